@@ -1,0 +1,106 @@
+"""How an expert ends its turn: a report, a triage decision or a plan."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Status = Literal["Done", "Failed", "NeedsClarification"]
+_STATUSES = {"done": "Done", "failed": "Failed", "needsclarification": "NeedsClarification"}
+
+
+def _status(value: object) -> object:
+    return _STATUSES.get("".join(filter(str.isalpha, value)).lower(), value) if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Strings = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Arguments(BaseModel):
+    """Arguments written by a model, where null and "" stand for absent."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_absent(cls, data: Any) -> Any:
+        return (
+            {key: value for key, value in data.items() if value not in (None, "")} if isinstance(data, dict) else data
+        )
+
+
+class Envelope(Arguments):
+    """End the task. Done is checked before it counts. Ask instead of guessing."""
+
+    status: Annotated[Status, BeforeValidator(_status)]
+    message: str = Field("", description="What you did or found; later tasks read it")
+    output_artifact_paths: Strings = Field([], description="Files that you made or changed")
+    clarification_question: str | None = None
+    error_details: str | None = None
+    next_role: str | None = Field(None, description="Only if another role must continue")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "Envelope":
+        if self.status == "NeedsClarification" and not self.question:
+            raise ValueError("NeedsClarification needs a clarification_question")
+        return self
+
+    @property
+    def question(self) -> str:
+        return self.clarification_question or self.message
+
+
+class Triage(Arguments):
+    """Decide where the goal goes."""
+
+    route: Literal["simple", "complex", "ambiguous", "brainstorm"]
+    expert: str | None = Field(None, description="For simple: the role that does it")
+    goal: str | None = Field(None, description="The goal restated with the user's answers")
+    question: str | None = Field(None, description="For ambiguous: what to ask the user")
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> "Triage":
+        if self.route == "ambiguous" and not self.question:
+            raise ValueError("the ambiguous route needs a question")
+        return self
+
+
+class PlannedTask(Arguments):
+    id: str = Field(description="A short name, unique in this plan")
+    expert: str
+    goal: str
+    context: str | None = Field(None, description="Files to look at and what finished means")
+    dependencies: Strings = Field([], description="Ids of the tasks that must finish first")
+    verify: str | None = Field(None, description="A shell command that exits 0 only when the task is done")
+
+
+class Plan(Arguments):
+    """Hand in the plan."""
+
+    summary: str
+    tasks: list[PlannedTask] = Field(min_length=1, max_length=200)
+    assumptions: Strings = []
+    risks: Strings = []
+
+
+Outcome = Envelope | Triage | Plan
+OUTCOMES: dict[str, type[Outcome]] = {"report": Envelope, "triage": Triage, "submit_plan": Plan}
+
+
+def objects_in(text: str) -> list[dict[str, Any]]:
+    """The JSON objects that stand in a plain reply, fenced or among prose."""
+    decoder, found, start = json.JSONDecoder(strict=False), [], text.find("{")
+    for _ in range(1000):  # each try may scan the whole text
+        if start < 0:
+            break
+        try:
+            value, end = decoder.raw_decode(text, start)
+            found.append(value)
+        except (ValueError, RecursionError):
+            end = start + 1
+        start = text.find("{", end)
+    return found

@@ -1,0 +1,25 @@
+"""The kinds of error, sorted by who can mend them."""
+
+
+class Mistake(Exception):
+    """The model can mend it. The message goes back to the model."""
+
+
+class UserError(Exception):
+    """Bad usage, config or input. The message names the cause, the place and the fix."""
+
+
+class ModelUnavailable(Exception):
+    """No model, a bad key, or a provider that stays down. The run stops and its tasks stay pending."""
+
+
+class RequestRejected(Exception):
+    """The provider refuses this one request. Its task stays pending and the others go on."""
+
+
+class ContextOverflow(Exception):
+    """The conversation no longer fits the model's window."""
+
+
+class BudgetReached(Exception):
+    """The next call would pass a token, dollar or time limit."""

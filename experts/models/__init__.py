@@ -1,0 +1,1 @@
+"""The Model protocol, its transports, retries, prices and budget."""

@@ -1,0 +1,72 @@
+"""What every model offers: one request in, one reply out, in OpenAI's chat format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pydantic import BaseModel
+
+Json = dict[str, Any]
+
+
+class Usage(BaseModel):
+    """The provider's own figures. `usd` is None when the price is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        # One unpriced call makes the whole sum unknown; an empty usage adds nothing.
+        prices = [part.usd for part in (self, other) if part.tokens or part.usd is not None]
+        known = [price for price in prices if price is not None]
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            usd=sum(known) if known and len(known) == len(prices) else None,
+        )
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON text, as the model wrote it
+
+
+@dataclass(frozen=True)
+class Request:
+    role: str
+    task_id: str
+    messages: list[Json]
+    tools: list[Json] = field(default_factory=list)
+    force_tool: str | None = None
+    reply_schema: Json | None = None  # the reply's text must fit this JSON schema
+    max_tokens: int | None = None
+    on_text: Callable[[str], None] | None = None  # gets the reply's text as it streams in
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Json  # the assistant message, whole: providers hide signatures in it that must be sent back
+    usage: Usage
+    truncated: bool = False  # cut off by the token limit
+
+
+def calls_in(message: Json) -> list[ToolCall]:
+    return [
+        ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"])
+        for call in message.get("tool_calls") or []
+    ]
+
+
+class Model(Protocol):
+    @property
+    def window(self) -> int | None:
+        """How many tokens fit in one conversation, if known."""
+
+    async def complete(self, request: Request) -> Reply: ...

@@ -1,0 +1,1 @@
+"""Roles and teams: data files and their loaders."""

@@ -1,0 +1,31 @@
+"""A role: a prompt and what its holder may do."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Group = Literal["read", "edit", "command", "mcp"]
+Finish = Literal["report", "triage", "submit_plan"]
+
+
+class Role(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    slug: str
+    name: str
+    description: str = ""  # when to use it; shown to triage and planners
+    prompt: str
+    groups: tuple[Group, ...] = ("read",)
+    # With the edit group: regexes, one of which a project path must match (unanchored). None allows every path.
+    # Artifacts in the task's own folder and its plan's folder are always allowed.
+    writes: tuple[str, ...] | None = None
+    owns: tuple[str, ...] = ()  # folders, such as memory-bank/re/, that this role alone may write
+    updates_memory: bool = False  # may change the memory bank's top-level files
+    finishes: tuple[Finish, ...] = ("report",)  # the tools that end its turn
+    must_write: tuple[str, ...] = ()  # needed before Done; {task} and {plan} stand for those folders
+    triggers: dict[str, tuple[str, ...]] = {}  # next role -> the named reasons for passing work to it
+    rules_as: tuple[str, ...] = ()  # other slugs whose rules files also apply
+
+    @property
+    def edits_freely(self) -> bool:
+        return "edit" in self.groups and self.writes is None

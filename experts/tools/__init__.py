@@ -1,0 +1,1 @@
+"""What an expert can do to a project, behind one permission gate."""

@@ -1,0 +1,28 @@
+"""What one task may touch, as plain data."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from experts.roles.role import Role
+
+
+class CommandPolicy(BaseModel):
+    """The machine owner's choices about commands."""
+
+    commands: Literal["auto", "ask", "allow", "deny"] = "auto"
+    allow_commands: list[str] = []  # prefixes that run without asking
+    command_timeout: float = Field(600, gt=0)
+    network: bool = False  # whether sandboxed commands can reach the network
+    sandbox_writable: list[str] = []  # more folders that sandboxed commands may write
+
+
+class Access(BaseModel):
+    role: Role
+    folder: Path  # where the task's edits go: the workspace itself, or its place in a worktree
+    home: Path  # the workspace, which always holds .rooroo/ and memory-bank/
+    task_id: str
+    plan_id: str | None = None
+    protect: list[str] = []  # gitignore-style globs that must not change
+    others: list[Role] = []  # teammates, so that a refusal can name the role that is allowed

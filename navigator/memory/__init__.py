@@ -1,0 +1,1 @@
+"""The memory bank: what one task learns and a later one needs."""

@@ -1,0 +1,1 @@
+"""Everything under .rooroo/: the queue, task folders and the activity log."""

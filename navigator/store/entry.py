@@ -1,0 +1,36 @@
+"""One entry of the queue, under the key names that rooroo writes."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from experts.envelope import Plan
+from experts.roles.team import Stage
+
+
+class Entry(BaseModel):
+    # Unknown keys are kept, because other tools share the queue.
+    model_config = ConfigDict(extra="allow", populate_by_name=True, serialize_by_alias=True)
+
+    task_id: str = Field(serialization_alias="taskId", validation_alias="taskId")
+    expert: str = Field("rooroo-developer", serialization_alias="suggested_mode", validation_alias="suggested_mode")
+    goal: str | None = Field(None, serialization_alias="goal_for_expert", validation_alias="goal_for_expert")
+    context_file_path: str | None = None
+    dependencies: list[str] = []
+    plan_id: str | None = None
+    auto_proceed_plan: bool = True
+    verify: str | None = None
+    # The engine's own keys.
+    notes: str | None = Field(None, serialization_alias="rooroo_notes", validation_alias="rooroo_notes")
+    source: str | None = Field(None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
+    route: "Route | None" = Field(None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
+
+
+class Route(BaseModel):
+    """Where a task stands on its goal's way through a team."""
+
+    team: str
+    goal: str = ""  # the goal that set the pipeline going
+    stages: tuple[Stage, ...] = ()
+    at: int = 0  # index of this task's stage; on a detour, of the stage to continue with
+    detour: bool = False
+    hops: int = 0
+    plan: Plan | None = None  # held until this stage has reviewed it

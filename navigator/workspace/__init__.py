@@ -1,0 +1,1 @@
+"""Where a task's edits go, and how they are landed or undone."""
