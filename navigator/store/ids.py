@@ -1,0 +1,55 @@
+"""Task ids: making them, checking them, and finding one from a part of it."""
+
+import itertools
+import os
+import re
+import time
+from collections.abc import Iterable
+
+from experts.errors import UserError
+from experts.text import printable, suggest
+
+# A file name has 255 bytes, and an id also starts longer names such as <ID>_plan_overview.md.
+MAX_ID_BYTES = 200
+
+_count = itertools.count(int.from_bytes(os.urandom(2)))
+_process = os.urandom(2).hex().upper()
+
+
+def new_id(prefix: str = "ROO#TASK") -> str:
+    """The counter keeps one process's ids apart, and the random parts keep processes apart."""
+    return f"{prefix}_{time.strftime('%Y%m%d%H%M%S')}_{_process}{next(_count) % 0x10000:04X}"
+
+
+def check_id(text: str) -> str | None:
+    """Why this cannot name a task's folder, worded to follow "the id X". None if it can."""
+    if not text.strip():
+        return "is empty"
+    if "/" in text or "\\" in text:
+        return "contains a path separator"
+    if not text.strip(". "):
+        return "is only dots"
+    if not text.isprintable() and (printable(text) != text or re.search(r"[\t\n\u2028\u2029]", text)):
+        return "contains a control character"
+    if text != text.strip():
+        return "starts or ends with a space"
+    if len(text.encode()) > MAX_ID_BYTES:
+        return f"is longer than {MAX_ID_BYTES} bytes"
+    return None
+
+
+def match_id(part: str, ids: Iterable[str]) -> str:
+    """The id that the user means: the exact one, else the only one that contains the part, in any case."""
+    known = list(dict.fromkeys(ids))
+    if part in known:
+        return part
+    wanted = part.strip().casefold()
+    if not wanted:
+        raise UserError("The task id is empty. `rooroo status` lists the tasks.")
+    found = [one for one in known if one.casefold() == wanted] or [one for one in known if wanted in one.casefold()]
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise UserError(f"No task matches {part!r}.{suggest(part, known[-500:])} `rooroo status` lists the tasks.")
+    more = f" and {len(found) - 8} more" if len(found) > 8 else ""
+    raise UserError(f"{part!r} matches {len(found)} tasks: {', '.join(found[:8])}{more}. Give more of the id.")
