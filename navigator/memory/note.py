@@ -1,0 +1,23 @@
+"""Something for the bank to learn. It is stored with its task first, so that a crash cannot lose it."""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Kind = Literal[
+    "started", "done", "failed", "cancelled", "undone",
+    "question", "answer",
+    "decision", "pattern", "context", "product",
+]  # fmt: skip
+
+
+class Note(BaseModel):
+    kind: Kind
+    text: str = ""
+    task_id: str
+    commit: str | None = None
+    at: str = Field(
+        default_factory=lambda: time.strftime("%Y-%m-%d %H:%M:%S"), pattern=r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$"
+    )
+    question: str | None = None  # what an answer replies to; by default, the task's open question in the bank
