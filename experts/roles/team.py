@@ -1,5 +1,7 @@
 """A team: which roles work together, and how a goal travels between them."""
 
+import re
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -29,3 +31,15 @@ class Team(BaseModel):
     # "goal" replaces triage. "memory", "memory-role" and "analyze" serve those commands.
     pipelines: dict[str, tuple[Stage, ...]] = {}
     escalation: tuple[str, ...] = ()  # a task that the first role fails climbs this chain and comes back down
+
+    def route_for(self, goal: str) -> str | None:
+        """The one role whose keywords the goal contains. None if there is no such role, or more than one."""
+        said = _words(goal)
+        matches = [role for role, keywords in self.routes.items() if any(_words(word) in said for word in keywords)]
+        return matches[0] if len(matches) == 1 else None
+
+
+def _words(text: str) -> str:
+    """Words between spaces, so that `in` matches only whole ones. A file name is one word; so is a Chinese character."""
+    words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./][^\W\u3040-\u9fff]+)*[+#]*", text.casefold())
+    return f" {' '.join(words)} "

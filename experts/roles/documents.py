@@ -1,0 +1,102 @@
+"""Reads the YAML, JSON and front matter that roles and teams are written in."""
+
+import json
+import re
+from collections import Counter
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from experts.errors import UserError
+from experts.text import suggest
+
+MAX_DEPTH = 50
+Schema = TypeVar("Schema", bound=BaseModel)
+_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^[ \t]*(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+
+
+def parse(text: str, place: str) -> Any:
+    """YAML or JSON. Plain YAML scalars stay text, so that a keyword such as `no` or `404` is what it looks like."""
+    import yaml
+
+    try:
+        try:
+            return json.loads(text, object_pairs_hook=_unique)  # YAML would refuse its tabs and escaped emoji
+        except (json.JSONDecodeError, RecursionError):
+            _limit_depth(text)
+            return yaml.load(text, _loader())
+    except yaml.MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{place}{line}: {error.problem}. Check the indentation and quotes there.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{place}: {str(error).splitlines()[0]}.") from None
+
+
+def front_matter(text: str, place: str) -> tuple[dict[str, Any], str]:
+    """A Markdown file's settings and its body."""
+    if not (found := _FRONT_MATTER.match(text)):
+        raise UserError(f"{place}: begin the file with its settings between two `---` lines, then write the prompt.")
+    return settings(parse(found[1], place) or {}, place), found[2].strip()
+
+
+def settings(data: Any, place: str) -> dict[str, Any]:
+    """The data as a mapping, in which null stands for absent."""
+    if not isinstance(data, dict):
+        raise UserError(f"{place}: expected `key: value` settings.")
+    return {str(key): value for key, value in data.items() if value is not None}
+
+
+def listed(value: Any) -> Any:
+    """Lets one item be written without brackets."""
+    return [value] if isinstance(value, str) else value
+
+
+def validated(schema: type[Schema], data: Any, place: str) -> Schema:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as errors:
+        # A misspelt key also makes the right one missing; the misspelling is the cause.
+        error = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        raise UserError(f"{place}: unknown key `{key}`.{suggest(key, schema.model_fields) or ' Remove it.'}")
+    if error["type"] == "missing":
+        raise UserError(f"{place}: `{key}` is missing. Add it.")
+    found = f", not {error['input'][:60]!r}" if isinstance(error["input"], str) else ""
+    raise UserError(f"{place}: `{key}`: {error['msg'].replace('tuple', 'list')}{found}.")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"`{key}` is set twice in one block. Keep one")
+    return dict(pairs)
+
+
+def _limit_depth(text: str) -> None:
+    """The C loader recurses without a limit, and would take the process down with it."""
+    import yaml
+
+    depth = 0
+    for event in yaml.parse(text, _loader()):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise ValueError(f"nested more than {MAX_DEPTH} deep")
+
+
+@cache
+def _loader() -> Any:
+    import yaml
+
+    base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    resolvers = {
+        first: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
+        for first, rules in base.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(loader: Any, node: Any, deep: bool = False) -> Any:
+        _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+        return base.construct_mapping(loader, node, deep)
+
+    return type("Loader", (base,), {"yaml_implicit_resolvers": resolvers, "construct_mapping": construct_mapping})

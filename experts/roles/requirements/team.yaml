@@ -1,0 +1,56 @@
+description: Approved requirements first, then patterns, tracking, design and code, each kept in the memory bank.
+roles: [re, po, tm, swe, dev]
+default: dev
+routes:
+  # Phrases, because a bare "status" would also catch "Add a status page".
+  tm:
+    - what tasks
+    - which tasks
+    - task status
+    - project status
+    - status report
+    - status update
+    - what is the status
+    - what's the status
+    - being worked on
+    - what is left
+    - what's left
+  dev: [bug, bugs, fix, debug, broken, crash, crashes, regression]
+escalation: [dev, swe, po]
+pipelines:
+  goal:
+    - role: re
+      brief: Settle and record the requirements for this goal. Sum them up for the user to approve.
+      approval: true
+    - role: po
+      brief: Decide and record the patterns that the approved requirements will be built with.
+    - role: tm
+      brief: Record the tasks that this goal adds, and correct the state of the others.
+    - role: swe
+      brief: Write the implementation steps, within the approved patterns.
+    - role: dev
+      brief: Build and test what the steps describe, then record where it lives.
+  memory:
+    - role: re
+      brief: Update your files from the recent activity and answers. Sum up the changes for the user to approve.
+      approval: true
+    - role: po
+      brief: &update Update your own memory bank file to match the requirements and the recent work. Change nothing else.
+    - {role: tm, brief: *update}
+    - {role: swe, brief: *update}
+    - {role: dev, brief: *update}
+  memory-role:
+    - role: re
+      brief: Check the recent work against the requirements, and report any conflict for the role that updates next.
+    - {role: "{role}", brief: *update}
+  analyze:
+    - role: re
+      brief: Review the requirements against the code, the package manifests and any projects they refer to. Record the findings.
+    - role: po
+      brief: Review the patterns that the code really uses, judge how well they work, and update your decisions.
+    - role: tm
+      brief: Check each task against the code and recent work. Record what is done, under way and pending.
+    - role: swe
+      brief: Record the steps and integration points for the work that is pending.
+    - role: dev
+      brief: Record where each feature is implemented and how the parts connect. Change no code.
