@@ -55,6 +55,8 @@ class Reply:
     message: Json  # the assistant message, whole: providers hide signatures in it that must be sent back
     usage: Usage
     truncated: bool = False  # cut off by the token limit
+    cache_read_tokens: int = 0  # parts of usage.input_tokens that have prices of their own
+    cache_write_tokens: int = 0
 
 
 def calls_in(message: Json) -> list[ToolCall]:

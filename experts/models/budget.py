@@ -1,0 +1,186 @@
+"""Hard limits on tokens, dollars and time, shared by every job of a run."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+from experts.errors import BudgetReached
+from experts.models.protocol import Usage
+
+SHORTEST_REPLY = 256  # tokens; a call with less room than this would only be cut off
+ROOMY_REPLY = 4096  # tokens; with this much room a call starts at once instead of waiting for more
+
+
+@dataclass
+class Hold:
+    """A part of the budget that is set aside. Unless it is settled, all of it counts as used."""
+
+    max_tokens: int | None
+    max_usd: float | None
+    usage: Usage | None = None
+    unreported: Usage | None = None
+
+    def settle(self, usage: Usage, unreported: Usage | None = None) -> None:
+        """Record what was really used. A worker also passes on its own budget's `unreported`."""
+        self.usage, self.unreported = usage, unreported
+
+
+class Budget:
+    def __init__(
+        self, max_tokens: int | None = None, max_usd: float | None = None, deadline: float | None = None
+    ) -> None:
+        self.max_tokens = max_tokens
+        self.max_usd = max_usd
+        self.spent = Usage()  # the provider's own figures
+        self._ends_at = None if deadline is None else time.monotonic() + deadline
+        self._tokens = _Account(max_tokens)
+        self._usd = _Account(max_usd)
+        self._released = asyncio.Event()
+
+    @property
+    def capped(self) -> bool:
+        return self.max_tokens is not None or self.max_usd is not None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self._ends_at is None else max(0.0, self._ends_at - time.monotonic())
+
+    @property
+    def unreported(self) -> Usage:
+        """What counts against the caps beyond `spent`: the most that calls which reported nothing can have cost."""
+        return Usage(input_tokens=int(self._tokens.unreported), usd=self._usd.unreported)
+
+    def check(self) -> None:
+        if self.seconds_left == 0:
+            raise _too_late()
+        if self._tokens.left < 1:
+            raise self._out_of_tokens()
+        if self._usd.left <= 0:
+            raise self._out_of_dollars()
+
+    @asynccontextmanager
+    async def until_deadline(self) -> AsyncIterator[None]:
+        """Cut the enclosed work short when the deadline passes."""
+        try:
+            async with asyncio.timeout(self.seconds_left) as timeout:
+                yield
+        except TimeoutError:
+            if timeout.expired():
+                raise _too_late() from None
+            raise
+
+    @asynccontextmanager
+    async def reserve(
+        self, input_tokens: int, output_tokens: int, input_usd: float = 0, usd_per_output_token: float = 0
+    ) -> AsyncIterator[tuple[Hold, int]]:
+        """Set aside the most that one call can use. Gives the hold, and the output limit lowered to fit."""
+
+        def room(tokens: float, usd: float) -> float:
+            if usd < input_usd:
+                return 0
+            affordable = (usd - input_usd) / usd_per_output_token if usd_per_output_token else math.inf
+            return min(output_tokens, tokens - input_tokens, affordable)
+
+        shortest = min(output_tokens, SHORTEST_REPLY)
+        while True:
+            self.check()
+            if room(self._tokens.left, math.inf) < shortest:
+                raise self._out_of_tokens(f", and the next call may need {input_tokens + shortest:,} more")
+            if (at_best := room(self._tokens.left, self._usd.left)) < shortest:
+                need = input_usd + shortest * usd_per_output_token
+                raise self._out_of_dollars(f", and the next call may need ${need:.4f} more")
+            if (now := room(self._tokens.free, self._usd.free)) >= min(at_best, ROOMY_REPLY):
+                break
+            await self._next_release()
+        limit = int(now)
+        with self._holding(input_tokens + limit, input_usd + limit * usd_per_output_token) as hold:
+            yield hold, limit
+
+    @asynccontextmanager
+    async def slice(self, parts: int) -> AsyncIterator[Hold]:
+        """Set aside one of `parts` shares of what is left, for a worker that keeps a budget of its own."""
+        while True:
+            self.check()
+            tokens, usd = max(1, self._tokens.left / parts), self._usd.left / parts
+            # Half a share is worth starting with; insisting on a whole one would leave workers idle.
+            if self._tokens.free >= max(1, tokens / 2) and self._usd.free >= usd / 2:
+                break
+            await self._next_release()
+        with self._holding(min(tokens, self._tokens.free), min(usd, self._usd.free)) as hold:
+            yield hold
+
+    async def _next_release(self) -> None:
+        async with self.until_deadline():
+            await self._released.wait()
+
+    @contextmanager
+    def _holding(self, tokens: float, usd: float) -> Iterator[Hold]:
+        hold = Hold(None if self.max_tokens is None else int(tokens), None if self.max_usd is None else usd)
+        tokens, usd = hold.max_tokens or 0, hold.max_usd or 0
+        self._tokens.hold(tokens)
+        self._usd.hold(usd)
+        try:
+            yield hold
+        finally:
+            usage, unreported = hold.usage, hold.unreported or Usage()
+            if usage is None:
+                usage, unreported = Usage(), Usage(input_tokens=int(tokens), usd=usd)
+            self.spent += usage
+            self._tokens.release(tokens, usage.tokens, unreported.tokens)
+            unpriced = usage.usd is None and usage.tokens > 0
+            self._usd.release(usd, usage.usd or 0, usd if unpriced else unreported.usd or 0)
+            self._released.set()
+            self._released = asyncio.Event()
+
+    def _out_of_tokens(self, need: str = "") -> BudgetReached:
+        unsure = self._tokens.unreported
+        note = f" (and up to {unsure:,.0f} by calls that reported nothing)" if unsure else ""
+        return BudgetReached(
+            f"The token budget is reached: {self.spent.tokens:,} of {self.max_tokens:,} used{note}{need}. "
+            "Run again, or raise --max-tokens."
+        )
+
+    def _out_of_dollars(self, need: str = "") -> BudgetReached:
+        unsure = self._usd.unreported
+        note = f" (and up to ${unsure:.4f} by calls that reported nothing)" if unsure else ""
+        return BudgetReached(
+            f"The dollar budget is reached: ${self._usd.reported:.4f} of ${self.max_usd:g} used{note}{need}. "
+            "Run again, or raise --max-usd."
+        )
+
+
+@dataclass
+class _Account:
+    """The books of one unit, tokens or dollars."""
+
+    cap: float | None
+    reported: float = 0
+    unreported: float = 0
+    held: float = 0
+    holds: int = 0
+
+    @property
+    def left(self) -> float:
+        return math.inf if self.cap is None else self.cap - self.reported - self.unreported
+
+    @property
+    def free(self) -> float:
+        return self.left - self.held
+
+    def hold(self, amount: float) -> None:
+        self.held += amount
+        self.holds += 1
+
+    def release(self, amount: float, reported: float, unreported: float) -> None:
+        self.holds -= 1
+        # A rounding error left behind would look like a call in flight, and be waited for forever.
+        self.held = self.held - amount if self.holds else 0
+        self.reported += reported
+        self.unreported += unreported
+
+
+def _too_late() -> BudgetReached:
+    return BudgetReached("The deadline has passed. Run again, or give a later --deadline.")

@@ -1,0 +1,114 @@
+"""What is known of a model (price, window, tool calling), read from litellm's bundled table without importing it."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from experts.models.options import Price
+from experts.models.protocol import Json, Reply
+
+TABLE = "model_prices_and_context_window_backup.json"
+LONGEST_ENTRY = 64_000  # bytes
+FREE = Price(input=0, output=0)
+
+
+@dataclass(frozen=True)
+class Facts:
+    provider: str | None = None
+    prices: dict[int, Price] = field(default_factory=dict)  # by the prompt size above which each applies
+    window: int | None = None
+    max_output_tokens: int | None = None
+    hidden_tokens: int = 0  # what the provider is known to add to every prompt
+    calls_tools: bool = True
+
+    def price(self, input_tokens: int) -> Price | None:
+        sizes = [size for size in self.prices if size < input_tokens or size == 0]
+        return self.prices[max(sizes)] if sizes else None
+
+    def cost(self, reply: Reply) -> float | None:
+        usage, read, written = reply.usage, reply.cache_read_tokens, reply.cache_write_tokens
+        price = self.price(usage.input_tokens)
+        if price is None:
+            return None
+        return (
+            max(0, usage.input_tokens - read - written) * price.input
+            + read * (price.input if price.cache_read is None else price.cache_read)
+            + written * (price.input if price.cache_write is None else price.cache_write)
+            + usage.output_tokens * price.output
+        ) / 1e6
+
+
+def look_up(name: str) -> Facts:
+    """Only an exact name counts: a guess from a similar one would put a wrong price on the model."""
+    entry = _find(name)
+    if entry is None:
+        return Facts()
+    return Facts(
+        provider=entry.get("litellm_provider"),
+        prices=_prices(entry),
+        window=entry.get("max_input_tokens"),
+        max_output_tokens=entry.get("max_output_tokens"),
+        hidden_tokens=entry.get("token_count_framing", 0) + entry.get("token_count_tool_framing", 0),
+        calls_tools=entry.get("supports_function_calling") is not False,
+    )
+
+
+def table_path() -> Path | None:
+    spec = find_spec("litellm")
+    return Path(spec.origin).with_name(TABLE) if spec and spec.origin else None
+
+
+def _find(name: str) -> Json | None:
+    path = table_path()
+    if path is None or not path.is_file():
+        return None
+    table = path.read_bytes()
+    if entry := _entry(table, name):
+        return entry
+    # The largest providers' models are listed without their prefix.
+    provider, _, bare = name.partition("/")
+    entry = _entry(table, bare) if bare else None
+    return entry if entry and entry["litellm_provider"].startswith(provider) else None
+
+
+def _entry(table: bytes, key: str) -> Json | None:
+    """Decode one entry alone: the whole table takes ten times as long, and 20 MB."""
+    for found in re.finditer(re.escape(json.dumps(key).encode()) + rb"\s*:\s*(?=\{)", table):
+        text = table[found.end() : found.end() + LONGEST_ENTRY].decode(errors="ignore")
+        try:
+            entry: Json = json.JSONDecoder().raw_decode(text)[0]
+        except ValueError:
+            continue
+        if "alias_of" in entry:
+            return _entry(table, entry["alias_of"])
+        if "litellm_provider" in entry:
+            return entry
+    return None
+
+
+def _prices(entry: Json) -> dict[int, Price]:
+    tiers = {0: entry}
+    for key in entry:
+        if above := re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key):
+            dearer = {name.removesuffix(above[1]): cost for name, cost in entry.items() if name.endswith(above[1])}
+            tiers[int(above[2]) * 1000] = entry | dearer
+    tiers |= {int(tier["range"][0]): tier for tier in entry.get("tiered_pricing", []) if "range" in tier}
+    prices = {size: price for size, tier in tiers.items() if (price := _price(tier))}
+    return prices if 0 in prices else {}
+
+
+def _price(costs: Json) -> Price | None:
+    def per_million(key: str) -> float | None:
+        return None if costs.get(key) is None else costs[key] * 1e6
+
+    prompt, reply = per_million("input_cost_per_token"), per_million("output_cost_per_token")
+    if prompt is None or reply is None or not (prompt or reply):  # the table also writes 0 for "not known"
+        return None
+    return Price(
+        input=prompt,
+        output=reply,
+        cache_read=per_million("cache_read_input_token_cost"),
+        cache_write=per_million("cache_creation_input_token_cost"),
+    )

@@ -1,0 +1,101 @@
+"""OpenAI's chat format as every transport sends and returns it."""
+
+import json
+import os
+from urllib.parse import quote
+
+from experts.models.protocol import Json, Reply, Request, Usage
+
+SILENCE_SECONDS = 1800  # the only time-out: a reply may take as long as it likes while the server keeps talking
+
+
+def headers_for(request: Request) -> dict[str, str]:
+    named = {"X-Rooroo-Role": request.role, "X-Rooroo-Task": request.task_id}
+    return {name: quote(value, safe="", errors="replace") for name, value in named.items()}
+
+
+def body_for(request: Request) -> Json:
+    body: Json = {"messages": [_sendable(message) for message in request.messages]}
+    if request.tools:
+        body["tools"] = request.tools
+    if request.force_tool:
+        body["tool_choice"] = {"type": "function", "function": {"name": request.force_tool}}
+    if request.reply_schema:
+        schema = {"name": "reply", "schema": request.reply_schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if request.max_tokens:
+        body["max_tokens"] = request.max_tokens
+    return body
+
+
+def encode(value: object) -> bytes:
+    """Lone surrogates (from file names that are not UTF-8, say) become "?": providers refuse them even escaped."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def reply_from(request: Request, message: Json, finish_reason: str | None, usage: Json | None) -> Reply:
+    message = {key: value for key, value in message.items() if value not in (None, [], {})}
+    calls = message.pop("tool_calls", [])
+    message |= {"role": "assistant", "content": _whole(text_of(message)) or (None if calls else "")}
+    if calls:
+        taken = {call["id"] for earlier in request.messages for call in earlier.get("tool_calls") or []}
+        message["tool_calls"] = [_tidy_call(call, taken) for call in calls]
+    usage = usage or {}
+    details = usage.get("prompt_tokens_details") or {}
+    prompt = _count(usage.get("prompt_tokens"))
+    # Some servers count reasoning in the total only.
+    output = max(_count(usage.get("completion_tokens")), _count(usage.get("total_tokens")) - prompt)
+    return Reply(
+        message,
+        Usage(input_tokens=prompt, output_tokens=output),
+        truncated=finish_reason in ("length", "max_tokens", "model_length"),
+        cache_read_tokens=_count(details.get("cached_tokens")),
+        cache_write_tokens=_count(usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens")),
+    )
+
+
+def text_of(message: Json) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
+
+
+def _sendable(message: Json) -> Json:
+    if not message.get("tool_calls"):
+        return message
+    return message | {"tool_calls": [_sendable_call(call) for call in message["tool_calls"]]}
+
+
+def _sendable_call(call: Json) -> Json:
+    """Providers parse the arguments of past calls, so one malformed call would spoil every later request."""
+    arguments = call["function"]["arguments"]
+    try:
+        parsed = json.loads(arguments)
+    except (ValueError, RecursionError):
+        parsed = None
+    if not isinstance(parsed, dict):
+        arguments = "{}"
+    elif "\\ud" in arguments or "\\uD" in arguments:
+        arguments = encode(parsed).decode()
+    return call | {"function": call["function"] | {"arguments": arguments}}
+
+
+def _tidy_call(call: Json, taken: set[str]) -> Json:
+    call_id = call.get("id")
+    if not call_id or not isinstance(call_id, str) or call_id in taken:
+        call_id = os.urandom(5).hex()[:9]  # the one shape that Mistral takes too
+    taken.add(call_id)
+    function = call.get("function") or {}
+    arguments = function.get("arguments") or "{}"
+    text = _whole(arguments) if isinstance(arguments, str) else json.dumps(arguments)
+    extras = {key: value for key, value in call.items() if value is not None and key != "index"}
+    name = str(function.get("name") or "unnamed")
+    return extras | {"id": call_id, "type": "function", "function": {"name": name, "arguments": text}}
+
+
+def _whole(text: str) -> str:
+    """Rejoin surrogate pairs that a stream split between two chunks."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _count(value: object) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < 1e12 else 0
