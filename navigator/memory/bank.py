@@ -1,0 +1,101 @@
+"""The memory bank as the rest of the navigator uses it."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from experts import disk
+from experts.errors import UserError
+from navigator.memory import selection
+from navigator.memory.filing import file_notes
+from navigator.memory.folder import Folder
+from navigator.memory.index import FILE_NAME, Index
+from navigator.memory.layout import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT
+from navigator.memory.note import Note
+from navigator.memory.page import Page
+
+
+class Bank:
+    def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
+        self._folder = Folder(root, warn)
+        self._in_memory: Index | None = None
+
+    @property
+    def active(self) -> bool:
+        return os.path.isdir(self._folder.path)  # noqa: PTH112 (Path.is_dir raises where it may not look)
+
+    def init(self) -> list[str]:
+        """Create whichever of the five files are missing, and return their names."""
+        folder = self._folder
+        if not Path(os.path.realpath(folder.path)).is_relative_to(folder.root):
+            raise UserError(f"{FOLDER} links outside the workspace. Move the bank here, then run: rooroo memory init")
+        try:
+            folder.path.mkdir(exist_ok=True)
+            with folder.locked():
+                missing = [name for name in BLANKS if not os.path.lexists(folder.named(name))]
+                for name in missing:
+                    page = Page(BLANKS[name].encode())
+                    if name == PRODUCT and (brief := self._brief()):
+                        page.insert(GOAL, brief)
+                    disk.replace(folder.path / name, bytes(page))
+        except OSError as error:
+            cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
+            raise UserError(f"Cannot create {FOLDER}/: {cause}. Fix that, then run: rooroo memory init") from error
+        return missing
+
+    def record(self, notes: list[Note]) -> None:
+        """File the notes, in order. Recording the same notes again changes nothing."""
+        if notes and self.active:
+            with self._folder.locked():
+                file_notes(self._folder, notes)
+
+    def select(self, goal: str, budget: int) -> str:
+        """What an expert with this goal gets: at most `budget` bytes."""
+        if budget <= 0 or not self.active:
+            return ""
+        return self._consult(lambda index: selection.select(index, goal, budget))
+
+    def search(self, query: str, limit: int = 20) -> str:
+        if not self.active:
+            return "There is no memory bank. To make one, run: rooroo memory init"
+        found = self._consult(lambda index: selection.render(index.matching(query, min(max(limit, 1), 10_000))))
+        return found or "Nothing in the memory bank matches. Try other words."
+
+    def _brief(self) -> str:
+        """The project brief, with its headings moved two levels down."""
+        for path in self._folder.files():
+            if path.name.lower() == BRIEF and path.parent in (self._folder.root, self._folder.path):
+                try:
+                    if text := self._folder.read(path).strip():
+                        fence_or_heading = r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )"
+                        return re.sub(fence_or_heading, lambda match: "##" * bool(match[2]) + match[0], text)
+                except OSError as error:
+                    self._folder.unreadable(path, error)
+        return ""
+
+    def _consult(self, ask: Callable[[Index], str]) -> str:
+        """Ask an up-to-date index: the cached one, else a rebuilt one, else one in memory."""
+        cache = self._folder.root / ".rooroo" / "cache"
+        with self._folder.locked():
+            for damaged in () if self._in_memory else (False, True):
+                with suppress(OSError, sqlite3.Error), closing(_open(cache, damaged)) as index:
+                    index.update(self._folder)
+                    return ask(index)
+            self._in_memory = self._in_memory or Index(None)
+            self._in_memory.update(self._folder)
+            return ask(self._in_memory)
+
+
+def _open(cache: Path, damaged: bool) -> Index:
+    if Path(os.path.realpath(cache)) != cache:
+        raise OSError("a cache behind a link could be anywhere")
+    if not cache.is_dir():
+        cache.mkdir(parents=True, exist_ok=True)
+        (cache / ".gitignore").write_text("*\n")
+    if damaged or (cache / FILE_NAME).is_symlink():
+        for path in cache.glob(f"{FILE_NAME}*"):
+            path.unlink()
+    return Index(cache / FILE_NAME)

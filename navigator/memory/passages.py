@@ -1,0 +1,111 @@
+"""Cuts a bank file, in whatever style it was written, into passages that can be chosen one by one."""
+
+import html
+import re
+import zlib
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from experts.text import printable
+from navigator.memory.entry import UNDONE_MARK, read_entry
+from navigator.memory.layout import ACTIVE, BRIEF, FOCUS, FOLDER, PRODUCT, QUESTIONS
+
+_BLOCK = 8192
+_LONGEST = 2000
+_TIME = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[ T]+(\d\d?):(\d\d)(?::(\d\d))?)?")
+_HEADING = re.compile(r"(#{1,6})[ \t]+(.*)")
+_STARTS_ENTRY = re.compile(r"(?:[-*+]|\d+[.)])\s|\W{0,3}\d{4}[-/]\d\d[-/]\d\d")
+_UNINDENTED = re.compile(r"\n(\S.{0,200})")
+_PRESENT = re.compile(f"(?i){FOCUS.spellings}|{QUESTIONS.spellings}")
+
+
+class Tier(IntEnum):
+    BRIEF = 0
+    FOCUS = 1
+    ANSWER = 2
+    ENTRY = 3
+    UNDONE = 4  # found by a search, with its mark, but never offered
+
+
+class Passage(NamedTuple):
+    tier: int
+    heading: str
+    at: str  # empty if undated
+    text: str
+
+
+def blocks(text: str) -> Iterator[str]:
+    """Runs of whole entries. Their content sets their ends, so an edit changes its own block and seldom the next."""
+    start = 0
+    while start < len(text):
+        ends = (
+            line.start() + 1
+            for line in _UNINDENTED.finditer(text, start + _BLOCK)
+            if line.start() > start + 4 * _BLOCK or (zlib.crc32(line[1].encode()) % 8 == 0 and line[1][0] in "*-[#")
+        )
+        end = next(ends, len(text))
+        yield text[start:end]
+        start = end
+
+
+def passages(file: str, block: str, trail: list[str]) -> Iterator[Passage]:
+    """The trail holds the headings in force, and is left as it stands at the block's end."""
+    bare = None  # a heading with nothing under it, which may be all that a person had to say
+    for text in _paragraphs(printable(block)):
+        if heading := _HEADING.fullmatch(text):
+            if bare and len(heading[1]) <= _level(bare):
+                yield from _passages_of(file, trail[:-1], bare.lstrip("# "))
+            trail[:] = [*(above for above in trail if _level(above) < len(heading[1])), text]
+            bare = text if len(heading[1]) > 2 or len(heading[2].split()) > 4 else None
+        elif text.strip("*-_= \n"):
+            bare = None
+            yield from _passages_of(file, trail, text)
+    if bare:
+        yield from _passages_of(file, trail[:-1], bare.lstrip("# "))
+
+
+def _level(heading: str) -> int:
+    return len(heading) - len(heading.lstrip("#"))
+
+
+def _paragraphs(block: str) -> Iterator[str]:
+    """Headings, list items with what is indented under them, paragraphs and fenced code."""
+    lines: list[str] = []
+    fenced = closed = False
+    for line in block.split("\n"):
+        ours = read_entry(line) is not None
+        fenced &= not ours
+        heading = not fenced and _HEADING.match(line) is not None
+        starts = line[:1].strip() and (closed or heading or _STARTS_ENTRY.match(line) or not (lines and lines[-1]))
+        if not fenced and (starts or (lines and lines[0].startswith("#") and _HEADING.match(lines[0]))):
+            yield "\n".join(lines).strip()
+            lines, closed = [], ours
+        fenced ^= line.startswith(("```", "~~~"))
+        lines.append(line.rstrip())
+    yield "\n".join(lines).strip()
+
+
+def _passages_of(file: str, trail: list[str], text: str) -> Iterator[Passage]:
+    heading = " > ".join(above.lstrip("# \t")[:100] for above in trail[-3:] if len(trail) == 1 or _level(above) > 1)
+    name = file.removeprefix(f"{FOLDER}/").lower()
+    if found := read_entry(text):
+        entry = found[0]
+        if entry.sealed and entry.label in ("Started", "Changed", "Noted"):
+            return  # each repeats an entry of another file
+        tier = Tier.UNDONE if entry.undone else Tier.FOCUS if entry.sealed else Tier.ENTRY
+        tier = Tier.ANSWER if entry.label == "Answer" else tier
+        if entry.sealed:
+            text = str(entry._replace(sealed=False))
+        text = re.sub(r"&#\d{3,6};", lambda reference: printable(html.unescape(reference[0])), text)
+    elif name in (BRIEF, PRODUCT.lower()):
+        tier = Tier.BRIEF
+    else:
+        tier = Tier.FOCUS if name == ACTIVE.lower() and _PRESENT.search(heading) else Tier.ENTRY
+    time = _TIME.search(text, 0, 40) or _TIME.search(heading)
+    at = "{}-{}-{} {:0>2}:{}:{}".format(*time.groups("00")) if time else ""
+    while len(text) > _LONGEST:
+        cut = max(text.rfind("\n", _LONGEST // 2, _LONGEST), 0) or max(text.rfind(" ", _LONGEST // 2, _LONGEST), 0)
+        yield Passage(tier, heading, at, f"{text[: cut or _LONGEST]} ...")
+        text = f"{UNDONE_MARK * (tier == Tier.UNDONE)}... {text[cut or _LONGEST :].lstrip()}"
+    yield Passage(tier, heading, at, text)
