@@ -13,24 +13,42 @@ from experts.text import suggest
 
 MAX_DEPTH = 50
 Schema = TypeVar("Schema", bound=BaseModel)
+_JSON_START = re.compile(r'\s*(//|/\*|(\[\s*)?\{\s*["/])')
+# Each matches strings first, to leave alone what is inside them.
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[]}])")
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^[ \t]*(?:---|\.\.\.)[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 
 
 def parse(text: str, place: str) -> Any:
     """YAML or JSON. Plain YAML scalars stay text, so that a keyword such as `no` or `404` is what it looks like."""
+    if _JSON_START.match(text):  # YAML would refuse its tabs and escaped emoji
+        return parse_json(text, place)
     import yaml
 
     try:
-        try:
-            return json.loads(text, object_pairs_hook=_unique)  # YAML would refuse its tabs and escaped emoji
-        except (json.JSONDecodeError, RecursionError):
-            _limit_depth(text)
-            return yaml.load(text, _loader())
+        _limit_depth(text)
+        return yaml.load(text, _loader())
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{place}{line}: {error.problem}. Check the indentation and quotes there.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{place}: {str(error).splitlines()[0]}.") from None
+
+
+def parse_json(text: str, place: str) -> Any:
+    """JSON as editors allow it in settings files: with comments and trailing commas."""
+    for extra in (_JSON_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    try:
+        return json.loads(text, object_pairs_hook=_unique)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{place} line {error.lineno}: {error.msg}. Check the commas and quotes there.") from None
+    except RecursionError:
+        raise UserError(f"{place}: nested too deep.") from None
+    except ValueError as error:
+        raise UserError(f"{place}: {error}.") from None
 
 
 def front_matter(text: str, place: str) -> tuple[dict[str, Any], str]:

@@ -57,8 +57,7 @@ def from_mode(data: Any, place: str, base: Role | None = None) -> Role:
         "groups": groups,
         **({} if "edit" in groups else {"must_write": []}),
     }
-    exported = make_role({**fields, **extras}, place, base)
-    if "writes" in extras and _file_regex(exported) == pattern:
+    if "writes" in extras and _file_regex(exported := make_role({**fields, **extras}, place, base)) == pattern:
         return exported
     # The regex is what a person sees and edits, so it outranks the extras.
     return make_role({**fields, **extras, "writes": pattern}, place, base)

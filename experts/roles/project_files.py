@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.secrets import is_secret_file
 from experts.text import decode
 
 MAX_BYTES = 4 << 20
@@ -15,7 +16,7 @@ def is_safe(root: Path, path: Path) -> bool:
         parts = path.resolve().relative_to(root.resolve()).parts
     except (ValueError, OSError, RuntimeError):  # outside, or a loop of links
         return False
-    return not any(part.lower() == ".git" or part.lower().startswith(".env") for part in parts)
+    return not any(part.lower() == ".git" or is_secret_file(part) for part in parts)
 
 
 def read(root: Path, path: Path) -> str:

@@ -51,6 +51,8 @@ def _problem(role: Role) -> str | None:
             return f"`must_write` takes paths in the workspace, which may begin with {{task}} or {{plan}}, not {path!r}"
     if role.must_write and "edit" not in role.groups:
         return "`must_write` needs the edit group. Add it, with `writes: []` to keep the project read-only"
+    if role.updates_memory and (role.writes != ("^memory-bank/",) or "command" in role.groups):
+        return "with `updates_memory`, a role changes only the memory bank. Set `writes: ^memory-bank/`, drop command"
     if not role.finishes:
         return "`finishes` is empty, so the role could never stop. Add report"
     return None

@@ -40,6 +40,6 @@ class Team(BaseModel):
 
 
 def _words(text: str) -> str:
-    """Words between spaces, so that `in` matches only whole ones. A file name is one word; so is a Chinese character."""
+    """Words between spaces, so that `in` matches whole ones. A file name is one word; so is a Chinese character."""
     words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./][^\W\u3040-\u9fff]+)*[+#]*", text.casefold())
     return f" {' '.join(words)} "

@@ -1,0 +1,76 @@
+import re
+
+import pytest
+
+from experts.roles import catalog as catalog_module
+from experts.roles.catalog import Catalog
+from experts.roles.team import Team
+
+
+@pytest.mark.parametrize(
+    ("team", "goal", "role"),
+    [
+        ("flow", "Implement a cache", "flow-code"),
+        ("flow", "Find the ROOT\ncause.", "flow-debug"),
+        ("flow", "Explain build.py", "flow-ask"),
+        ("flow", "What's this?", "flow-ask"),
+        ("flow", "Add tests for the parser", "flow-test"),
+        ("flow", "Design and build a cache", None),
+        ("flow", "Rename the prefix and the planet", None),
+        ("requirements", "What’s being worked on?", "tm"),
+        ("requirements", "The switch is broken", "dev"),
+        ("requirements", "Add a status page", None),
+        ("rooroo", "Fix it", None),
+    ],
+)
+def test_a_goal_routes_only_when_its_words_point_to_one_role(root, team, goal, role):
+    assert Catalog(root).team(team).route_for(goal) == role
+
+
+def test_keywords_work_in_languages_without_spaces():
+    team = Team(name="t", roles=("a", "b"), default="a", routes={"a": ("翻译",), "b": ("c++",)})
+    assert [team.route_for(goal) for goal in ("请翻译这个", "Port to C++.", "Port to C.")] == ["a", "b", None]
+
+
+@pytest.mark.parametrize(
+    ("slug", "allowed", "refused"),
+    [
+        ("rooroo-documenter", "README docs/a.txt a/b.md", "docs/conf.py requirements.txt a.md.py"),
+        ("rooroo-analyzer", "", "a.md"),
+        ("rooroo-archivist", "memory-bank/progress.md", "src/memory-bank/a.md"),
+        ("flow-architect", "design.md", "app.py"),
+        ("flow-test", "tests/a.py a_test.go a/b.spec.ts ATest.java test_a.py", "latest.py contest/a.py attest_a.py"),
+        ("re", "memory-bank/re/constraints.md", "memory-bank/po/systemPatterns.md app.py"),
+    ],
+)
+def test_limited_roles_match_only_their_files(root, slug, allowed, refused):
+    patterns = Catalog(root).role(slug).writes
+    matched = [path for path in f"{allowed} {refused}".split() if any(re.search(each, path) for each in patterns)]
+    assert matched == allowed.split()
+
+
+def test_every_team_can_do_what_its_files_promise(root):
+    catalog = Catalog(root)
+    assert {team.name for team in catalog.teams} == {"rooroo", "flow", "requirements", "adaptive"}
+    for team in catalog.teams:
+        assert "submit_plan" in catalog.role(team.planner).finishes
+        assert catalog.role(team.triage).finishes == ("triage",)
+        for role in catalog.members(team):
+            assert role.description and "report" in role.finishes and not role.updates_memory
+            assert set(role.triggers) <= set(team.roles) - {role.slug}
+            assert catalog.team_of(role.slug) is team
+    assert catalog.warnings == []
+
+
+def test_prompts_stay_short(root):
+    words = {role.slug: len(role.prompt.split()) for role in Catalog(root).roles}
+    assert words["rooroo-developer"] < 130 and max(words.values()) < 170
+
+
+def test_a_run_reads_only_the_roles_that_it_uses(root):
+    catalog_module._built_in.cache_clear()
+    catalog = Catalog(root)
+    catalog.role("rooroo-developer", catalog.team("rooroo"))
+    catalog.role("developer")
+    catalog.role("code", catalog.team("flow"))
+    assert catalog.warnings == [] and catalog_module._built_in.cache_info().misses == 2
