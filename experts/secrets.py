@@ -1,0 +1,96 @@
+"""Keeps known secret values out of prompts, logs and commands."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+
+PLACEHOLDER = re.compile(r"\[secret:\w+\]")
+
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:KEYS?|PASS|PASSPHRASE|PAT|AUTH|CREDENTIALS?|COOKIE)(?:_|$)"
+    r"|(?:API|ACCESS|SECRET|PRIVATE)KEY|(?:TOKEN|SECRETS?|PASSWORD|PASSWD|_PWD)(?:_|\d*$)",
+    re.IGNORECASE,
+)
+_ONLY_LOOKS_SECRET = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+")
+_ADDRESS_NAME = re.compile(r"URL|URI|DSN|PROXY|BASE|ENDPOINT", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+_RANDOM_RUN = re.compile(r"(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{20}")
+# Values such as "postgres", "changeme", "8080" or a path would be masked all over ordinary text.
+_ORDINARY = re.compile(r".{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{0,15}|[\d.]{0,11}|-----.*|\$\{?\w+\}?|[~.]*/[\w./ -]*")
+_ENV_FILE = re.compile(r"\.env(?:rc)?(?:[._-].*)?", re.IGNORECASE | re.DOTALL)
+_ENV_SAMPLE = re.compile(r"[._-](?:example|sample|template|tmpl|dist|defaults?|schema)(?:\.\w+)?$", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))""", re.MULTILINE
+)
+
+_learned: dict[str, str] = {}  # value -> placeholder
+
+
+def mask(text: str) -> str:
+    """The text with each known secret value replaced by [secret:NAME]. Line numbers stay as they are."""
+    known = dict(_learned)
+    for name in filter(_may_hold_secret, os.environ):
+        known.update(_secrets_in(name, os.environ.get(name, "")))
+    for value in sorted(known, key=len, reverse=True):
+        text = text.replace(value, known[value])
+    return text
+
+
+def learn(folder: Path) -> None:
+    """From now on, also mask the secrets in this folder's .env files."""
+    for path in folder.glob(".env*"):
+        if is_secret_file(path.name):
+            learn_file(path)
+
+
+def learn_file(path: Path) -> None:
+    try:
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            data = file.read(1_000_000)
+    except OSError:
+        return  # what rooroo cannot read, its commands cannot print
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    for name, double, single, bare in _ASSIGNMENT.findall(text):
+        value = double or single or bare.partition(" #")[0].strip()
+        for spelling in (value, value.replace("\\n", "\n")):
+            _learned.update(_secrets_in(name, spelling, bool(_RANDOM_RUN.search(value))))
+
+
+def is_secret_file(name: str) -> bool:
+    """True for .env, .envrc and .env.production; false for .env.example."""
+    return bool(_ENV_FILE.fullmatch(name)) and not _ENV_SAMPLE.search(name)
+
+
+def keyless_env() -> dict[str, str]:
+    """This process's environment, less its keys and rooroo's own settings."""
+    return {name: value for name, value in os.environ.items() if not (_is_secret(name) or name.startswith("ROOROO_"))}
+
+
+@cache
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _ONLY_LOOKS_SECRET.fullmatch(name)
+
+
+@cache
+def _may_hold_secret(name: str) -> bool:
+    return _is_secret(name) or bool(_ADDRESS_NAME.search(name))
+
+
+@lru_cache(maxsize=1024)
+def _secrets_in(name: str, value: str, looks_random: bool = False) -> dict[str, str]:
+    placeholder = "[secret:{}]".format(re.sub(r"\W", "_", name))
+    return dict.fromkeys(_spellings(value, whole=looks_random or _is_secret(name)), placeholder)
+
+
+def _spellings(value: str, whole: bool) -> Iterator[str]:
+    for part in _URL_PASSWORD.findall(value) + (value.splitlines() if whole else []):
+        part = part.strip()
+        is_base64 = part.startswith("/") and _RANDOM_RUN.search(part)
+        if is_base64 or not _ORDINARY.fullmatch(part):
+            yield part
+            yield json.dumps(part)[1:-1]

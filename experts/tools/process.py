@@ -1,0 +1,138 @@
+"""One command's process group: started, heard, and ended whatever happens."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from experts.secrets import mask
+
+_MARK = "ROOROO_COMMAND_ID"
+_KEPT = 1_000_000  # bytes from each end of the output
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
+# Its stdin is a pipe from rooroo. Nothing runs until a line arrives, and the group ends if the pipe closes:
+# which it does even when rooroo is killed outright.
+_LAUNCHER = """
+read -r go || exit 125
+exec 3<&0 </dev/null
+{ read -r gone <&3; kill -9 0; } >/dev/null 2>&1 &
+watcher=$!
+"$@" 3<&-
+code=$?
+{ kill -9 "$watcher"; wait "$watcher"; } 2>/dev/null
+exit "$code"
+"""
+
+
+class Process(BaseModel):
+    """A command's processes carry `token` in their environment. Neither a reused pid nor a forged record can."""
+
+    group: int  # for people: it decides nothing
+    token: str
+
+
+async def execute(
+    argv: list[str], folder: Path, env: dict[str, str], seconds: float, on_process: Callable[[Process], None] | None
+) -> tuple[int | None, str]:
+    """The exit code, or None after a time-out; and the output, masked."""
+    token, loop, output = os.urandom(16).hex(), asyncio.get_running_loop(), _Output()
+    with ExitStack() as ours:
+        # Pipes of our own, because asyncio waits for its pipes to close, and a stray child can hold one open.
+        with ExitStack() as theirs:
+            stdin, lifeline = _pipe(theirs, ours)
+            heard, stdout = _pipe(ours, theirs)
+            child = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _LAUNCHER, "sh", *argv),
+                cwd=folder,
+                env=env | {_MARK: token},
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stdout,
+                start_new_session=True,
+            )
+        code: int | None = None
+        try:
+            if on_process:
+                on_process(Process(group=child.pid, token=token))
+            os.set_blocking(heard, False)
+            loop.add_reader(heard, lambda: output.hear(heard) or loop.remove_reader(heard))
+            os.write(lifeline, b"\n")
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(child.wait(), seconds)
+        finally:
+            _end_group(child.pid)
+            loop.remove_reader(heard)
+            await child.wait()
+        for _ in range(16):  # what is in the pipe now, and no more
+            output.hear(heard)
+    if code is None:
+        end_survivors(Process(group=child.pid, token=token))
+    return (128 - code if code and code < 0 else code), output.text()
+
+
+def end_survivors(process: Process) -> None:
+    """End whatever is left of a command, such as a daemon that had left its group when rooroo died."""
+    if re.fullmatch(r"[0-9a-f]{32}", process.token):
+        for pid in _bearers(f"{_MARK}={process.token}".encode()):
+            with suppress(OSError):
+                if (group := os.getpgid(pid)) != os.getpgrp():
+                    _end_group(group)
+
+
+def _bearers(mark: bytes) -> Iterator[int]:
+    if Path("/proc/self/environ").exists():
+        for entry in Path("/proc").iterdir():
+            with suppress(OSError):
+                if entry.name.isdigit() and mark in (entry / "environ").read_bytes().split(b"\0"):
+                    yield int(entry.name)
+    else:
+        listing = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,command="], capture_output=True).stdout
+        yield from (int(words[0]) for words in map(bytes.split, listing.splitlines()) if mark in words[1:])
+
+
+def _end_group(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a group of zombies
+        os.killpg(group, signal.SIGKILL)
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    read, write = os.pipe()
+    reader.callback(os.close, read)
+    writer.callback(os.close, write)
+    return read, write
+
+
+class _Output:
+    """The two ends of a stream of any length."""
+
+    def __init__(self) -> None:
+        self._data, self._dropped = bytearray(), 0
+
+    def hear(self, pipe: int) -> bool:
+        """False once the pipe has closed."""
+        try:
+            chunk = os.read(pipe, 65536)
+        except BlockingIOError:
+            return True
+        self._data += chunk
+        if (excess := len(self._data) - 2 * _KEPT) > 0:
+            del self._data[_KEPT : _KEPT + excess]
+            self._dropped += excess
+        return bool(chunk)
+
+    def text(self) -> str:
+        if not self._dropped:
+            return _plain(self._data)
+        # Cut again after masking: the first cut may have halved a secret, which masking would not know.
+        head, tail = _plain(self._data[:_KEPT])[:-4096], _plain(self._data[_KEPT:])[4096:]
+        return f"{head}\n[... about {self._dropped + 8192} bytes were not kept ...]\n{tail}"
+
+
+def _plain(data: bytearray) -> str:
+    return mask(_TERMINAL_CODES.sub("", data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")))

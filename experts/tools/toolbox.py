@@ -1,0 +1,70 @@
+"""The tools that a role gets."""
+
+import errno
+from collections.abc import Awaitable, Callable
+
+from experts.envelope import Arguments
+from experts.errors import Mistake
+from experts.models.protocol import Json
+from experts.secrets import mask
+from experts.tools import reading, writing
+from experts.tools.access import Access
+from experts.tools.gate import Gate
+from experts.tools.shell import Process, Shell
+from experts.tools.tool import Model, Result, Tool, clip, parse, schema_of
+
+_BEYOND_THE_MODEL = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+class RunCommand(Arguments):
+    """Run a shell command in the workspace. No stdin; background jobs end with it."""
+
+    command: str
+
+
+def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None]) -> list[Tool]:
+    gate, role = Gate(access), access.role
+
+    def tool(name: str, model: type[Model], act: Callable[[Gate, Model], Awaitable[Result]]) -> Tool:
+        async def run(arguments: Json) -> Result:
+            call = parse(model, arguments)
+            try:
+                result = await act(gate, call)
+            except Mistake as mistake:
+                raise Mistake(clip(mask(str(mistake)))) from None
+            except OSError as error:
+                if error.errno in _BEYOND_THE_MODEL:
+                    raise
+                raise Mistake(_explain(error, getattr(call, "path", name))) from None
+            return Result(clip(mask(result.text)), result.failed, result.edited)
+
+        function = schema_of(name, model)["function"]
+        return Tool(name, function["description"], function["parameters"], run)
+
+    async def run_command(_: Gate, call: RunCommand) -> Result:
+        ran = await shell.run(call.command, access, on_process=on_process)
+        limit = shell.policy.command_timeout
+        ending = f"[Timed out after {limit:g} s and was ended.]" if ran.timed_out else f"[Exit code {ran.exit_code}.]"
+        return Result(f"{ran.output.rstrip()}\n{ending}".lstrip("\n"), failed=not ran.ok, edited=True)
+
+    tools = []
+    if "read" in role.groups:
+        tools.append(tool("read_file", reading.ReadFile, reading.read_file))
+        tools.append(tool("list_files", reading.ListFiles, reading.list_files))
+        tools.append(tool("search_files", reading.SearchFiles, reading.search_files))
+    if role.finishes != ("triage",) or "edit" in role.groups:  # every role that does a task may leave artifacts
+        tools.append(tool("write_file", writing.WriteFile, writing.write_file))
+        tools.append(tool("edit_file", writing.EditFile, writing.edit_file))
+    if "edit" in role.groups or role.owns:
+        tools.append(tool("delete_file", writing.DeleteFile, writing.delete_file))
+    if "command" in role.groups and shell.policy.commands != "deny":
+        tools.append(tool("run_command", RunCommand, run_command))
+    return tools
+
+
+def _explain(error: OSError, subject: str) -> str:
+    if error.errno == errno.ENOENT:
+        return f"{subject} does not exist. See what does with list_files."
+    if error.errno in (errno.ENOTDIR, errno.EEXIST):
+        return f"A part of {subject} is a file, not a folder."
+    return f"{subject}: {error.strerror or error}."

@@ -1,0 +1,119 @@
+"""The tools that change files: write_file, edit_file and delete_file."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from experts.disk import sync_folder
+from experts.errors import Mistake
+from experts.tools.edits import edited, refuse_placeholders
+from experts.tools.gate import Gate
+from experts.tools.reading import LARGEST_FILE, load
+from experts.tools.text import Text, decode
+from experts.tools.tool import Result
+
+
+class Change(BaseModel, coerce_numbers_to_str=True):
+    """Arguments in which white space and the empty string count."""
+
+    path: str = Field(min_length=1)
+
+
+class WriteFile(Change):
+    """Create or replace a whole file."""
+
+    content: str
+
+
+class EditFile(Change):
+    """Replace the one occurrence of old with new."""
+
+    old: str
+    new: str
+
+
+class DeleteFile(Change):
+    """Delete a file."""
+
+
+async def write_file(gate: Gate, call: WriteFile) -> Result:
+    if call.path.endswith("/"):
+        raise Mistake(f"{call.path} names a folder. Write a file in it, and the folder is made for you.")
+    path = gate.writable(call.path)
+    before = _present(path, call.path)
+    text = decode(before or b"") or Text("")
+    refuse_placeholders(text.content, call.content)
+    gate.allow_change(path, text.content, call.content)
+    after = text.encode(text.in_own_endings(call.content))
+    if after == before:
+        return Result(f"{call.path} already holds exactly that.")
+    _swap(path, call.path, before, after)
+    return Result(f"{'Created' if before is None else 'Replaced'} {call.path}.", edited=True)
+
+
+async def edit_file(gate: Gate, call: EditFile) -> Result:
+    path = gate.writable(call.path)
+    before = _present(path, call.path)
+    if not before and not call.old:
+        return await write_file(gate, WriteFile(path=call.path, content=call.new))
+    if before is None:
+        raise FileNotFoundError(errno.ENOENT, "No such file")
+    if not call.old:
+        raise Mistake("`old` is empty. To insert text, put a nearby line in both `old` and `new`.")
+    if not (text := decode(before)):
+        raise Mistake(f"{call.path} is a binary file.")
+    content, line = edited(text, call.old, call.new)
+    if content == text.content:
+        raise Mistake("The edit changes nothing: `new` is what the file already holds.")
+    gate.allow_change(path, text.content, content)
+    _swap(path, call.path, before, text.encode(content))
+    return Result(f"Edited {call.path} at line {line}.", edited=True)
+
+
+async def delete_file(gate: Gate, call: DeleteFile) -> Result:
+    path = gate.writable(call.path, follow=False)
+    if stat.S_ISDIR(path.lstat().st_mode):
+        raise Mistake(f"{call.path} is a folder. Delete its files one by one.")
+    gate.allow_change(path, "", None)
+    path.unlink()
+    return Result(f"Deleted {call.path}.", edited=True)
+
+
+def _present(path: Path, name: str) -> bytes | None:
+    try:
+        data = load(path, name)
+    except FileNotFoundError:
+        return None
+    if len(data) > LARGEST_FILE:
+        raise Mistake(f"{name} is over 16 MB, too large for the file tools.")
+    return data
+
+
+def _swap(path: Path, name: str, before: bytes | None, after: bytes) -> None:
+    """Replace the file atomically, unless it no longer holds `before`."""
+    if before is not None and not os.access(path, os.W_OK):  # a rename would not notice
+        raise Mistake(f"{name} is read-only.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".rooroo-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if before is not None:
+                status = path.stat()
+                with suppress(OSError):
+                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+            file.write(after)
+            file.flush()
+            os.fsync(file.fileno())
+        # Editors take no locks, so look again at the last moment, after the slow part.
+        if _present(path, name) != before:
+            raise Mistake(f"Nothing was written: someone else has just changed {name}. Read it again.")
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    sync_folder(path.parent)
