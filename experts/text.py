@@ -40,6 +40,12 @@ def read_text(path: Path) -> str:
     return decode(path.read_bytes())[0]
 
 
+def doubtful_line(data: bytes) -> int:
+    """The number of the first line that is not plain UTF-8 text."""
+    good = re.split(r"[\0\udc80-\udcff]", data.decode("utf-8", "surrogateescape"), maxsplit=1)[0]
+    return 1 + good.count("\n") + good.count("\r") - good.count("\r\n")
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence to add to an error if one of the choices is close to the word, else nothing."""
     from difflib import get_close_matches

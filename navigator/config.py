@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -58,7 +59,12 @@ def load_config(root: Path, flags: dict[str, object], environ: Mapping[str, str]
         in_effect = _part_in_effect(given, invocation)
         if in_effect is not None and _needs_trust(given.key, in_effect, own):
             needs_trust[given.key] = in_effect
-    return Config(Settings.model_validate(values), sources, needs_trust, list(_misspelt_variables(environ)))
+    warnings = [
+        f"{sources[key]}: {key} holds a no-break space, which a shell takes for a letter. Retype it."
+        for key in ("verify", "setup", "allow_commands")
+        if "\\xa0" in repr(values.get(key))
+    ]
+    return Config(Settings.model_validate(values), sources, needs_trust, [*warnings, *_misspelt_variables(environ)])
 
 
 def _merged(givens: list[_Given]) -> tuple[dict[str, Any], dict[str, str]]:
@@ -174,8 +180,6 @@ def _from_variables(environ: Mapping[str, str]) -> Iterator[_Given]:
 
 def _misspelt_variables(environ: Mapping[str, str]) -> Iterator[str]:
     """Only near misses, since scripts around rooroo have variables of their own."""
-    from difflib import get_close_matches
-
     for variable in environ:
         key = variable.removeprefix("ROOROO_").lower()
         unknown = variable.startswith("ROOROO_") and key not in _FIELDS
@@ -220,7 +224,7 @@ def _lines(path: Path, name: str) -> list[str]:
 
 
 def _parse(lines: list[str], name: str) -> dict[str, Any]:
-    for _attempt in _FIELDS:
+    for _attempt in range(100):
         try:
             # Decimals stay text, so that 60.000 tokens can be told from 60.
             return tomllib.loads("\n".join(lines) + "\n", parse_float=str)
@@ -230,12 +234,20 @@ def _parse(lines: list[str], name: str) -> dict[str, Any]:
             number = min(int(found[1]), len(lines)) if found else len("\n".join(lines).rstrip().split("\n"))
         except (RecursionError, ValueError):
             raise _error(name, "a value is nested too deeply or is too long a number. Simplify it.") from None
-        # 60k, 60,000 and 5h are not TOML without quotes, but they can mean only one thing.
         line = lines[number - 1]
-        if not (amount := re.fullmatch(r"(\s*[\w-]+\s*=\s*)([$\d][\w ,.]{0,40}?)\s*(#.*)?", line)):
+        lines[number - 1] = _mended(line)
+        if lines[number - 1] == line:
             break
-        lines[number - 1] = f'{amount[1]}"{amount[2]}"'
     raise _error(f"{name} line {number}", f"not valid TOML ({problem}). {_advice(line, problem)}")
+
+
+def _mended(line: str) -> str:
+    """A line that is not TOML but can mean only one thing: text pasted from a page, or 60k, 60,000 or 5h unquoted."""
+    if line.startswith("```"):
+        return ""
+    if amount := re.fullmatch(r"(\s*+[\w-]++\s*+=\s*+)([$\d][\w ,.]{0,40}?)\s*+(#.*)?", line):
+        return f'{amount[1]}"{amount[2]}"'
+    return line.replace("\xa0", " ")
 
 
 def _advice(line: str, problem: str) -> str:

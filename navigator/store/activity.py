@@ -1,0 +1,123 @@
+"""The activity log: one JSON event a line, for people. Nothing is decided by it."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from experts.secrets import mask
+from experts.text import decode
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=str)
+# The original's `echo` often left a backslash-n, not a line break, after an event.
+_EVENT_START = re.compile(r'(?:^|(?<=\}))(?:[\s,\ufeff]|\\[rn])*+(?=\{\s*+")')
+_LINE = re.compile(rb"[^\r\n]*+[\r\n]|[^\r\n]+")
+
+
+@dataclass(frozen=True)
+class Event:
+    timestamp: str
+    agent_slug: str
+    severity: str
+    task_id: str | None
+    event_type: str
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        """One line of ASCII, so that no control character reaches a terminal."""
+        return json.dumps(vars(self))
+
+
+class Activity:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def write(
+        self,
+        event_type: str,
+        task_id: str | None = None,
+        agent: str = "rooroo-navigator",
+        severity: str = "info",
+        **details: object,
+    ) -> Event:
+        """Record an event. A log that cannot be written never stops the work."""
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        event = Event(now, agent, severity, task_id, event_type, _masked(details))
+        line = event.to_json().encode() + b"\n"
+        with suppress(OSError):
+            try:
+                self._append(line)
+            except FileNotFoundError:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._append(line)
+        return event
+
+    def read(self, offset: int = 0) -> tuple[list[Event], int]:
+        """The events from this byte on, and the offset for the next call. Unreadable lines are passed over."""
+        if not self.path.is_file():
+            return [], 0
+        with self.path.open("rb") as file:
+            replaced = os.fstat(file.fileno()).st_size < offset
+            offset = file.seek(0 if replaced else offset)
+            data = file.read()
+        events: list[Event] = []
+        for line in _LINE.findall(data):
+            # PowerShell appends UTF-16, which without its NULs and its mark is near enough to read.
+            text = decode(line.replace(b"\0", b"").lstrip(b"\xff\xfe"))[0]
+            found = list(_objects(text))
+            if not line.endswith((b"\n", b"\r")) and not (found and re.fullmatch(r"(\s|\\[rn])*", found[-1][1])):
+                break  # its writer may not have finished
+            events += (_event(keys) for keys, _ in found)
+            offset += len(line)
+        return events, offset
+
+    def _append(self, line: bytes) -> None:
+        handle = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        try:
+            size = os.fstat(handle).st_size
+            unfinished = size and os.pread(handle, 1, size - 1) != b"\n"
+            os.write(handle, b"\n" + line if unfinished else line)
+        finally:
+            os.close(handle)
+
+
+def _masked(value: Any) -> Any:
+    """The value as plain JSON data, with no secret in it."""
+    if isinstance(value, dict):
+        return {mask(str(key)): _masked(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_masked(inner) for inner in value]
+    if hasattr(value, "model_dump"):
+        return _masked(value.model_dump(mode="json"))
+    return value if value is None or isinstance(value, int | float) else mask(str(value))
+
+
+def _objects(line: str) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each event on the line, with the first few characters after it."""
+    at = 0
+    while start := _EVENT_START.search(line, at):
+        try:
+            keys, at = _DECODER.raw_decode(line, start.end())
+        except (ValueError, RecursionError):
+            at = start.end() + 1
+        else:
+            yield keys, line[at : at + 20]
+
+
+def _event(keys: dict[str, Any]) -> Event:
+    def take(*names: str) -> str:
+        values = [keys.pop(name, None) for name in names]
+        return next((str(value) for value in values if value is not None), "")
+
+    details = keys.pop("details", None)
+    if not isinstance(details, dict):
+        details = {} if details is None else {"message": details}
+    timestamp, agent = take("timestamp"), take("agent_slug", "agent")
+    severity, event_type = take("severity", "level").lower(), take("event_type", "eventType", "event")
+    task_id = take("task_id", "taskId") or details.get("taskId") or details.get("task_id")
+    return Event(timestamp, agent, severity or "info", str(task_id) if task_id else None, event_type, keys | details)
