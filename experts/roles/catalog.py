@@ -1,6 +1,7 @@
 """Finds roles and teams by name: the built-in ones, and the project's own."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -187,6 +188,9 @@ class Catalog:
         for job, slug, tool in (("planner", team.planner, "submit_plan"), ("triage", team.triage, "triage")):
             if tool not in self.role(slug).finishes:
                 raise UserError(f"{place}: {slug} cannot be the `{job}`. Add {tool} to that role's `finishes`.")
+        if name == DEFAULT_TEAM:  # every other team falls back on this one's pipelines
+            original = read_team(name, (_HERE / name / "team.yaml").read_text("utf-8"), f"team {name}", self._slug)
+            return team.model_copy(update={"pipelines": original.pipelines | team.pipelines})
         return team
 
     def _files(self, folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:
@@ -206,7 +210,7 @@ def _define(source: str, read: Callable[..., Role], *arguments: object) -> _Defi
 
 def _key(name: str) -> str:
     """A name without its case, emoji or spacing."""
-    return "-".join(re.findall(r"[^\W_]+", name.lower()))
+    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower()))
 
 
 @cache

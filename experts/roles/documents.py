@@ -31,8 +31,8 @@ def parse(text: str, place: str) -> Any:
         _limit_depth(text)
         return yaml.load(text, _loader())
     except yaml.MarkedYAMLError as error:
-        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{place}{line}: {error.problem}. Check the indentation and quotes there.") from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        raise UserError(f"{place} line {line + 1}: {error.problem}. {_yaml_fix(text, line)}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{place}: {str(error).splitlines()[0]}.") from None
 
@@ -83,6 +83,15 @@ def validated(schema: type[Schema], data: Any, place: str) -> Schema:
         raise UserError(f"{place}: `{key}` is missing. Add it.")
     found = f", not {error['input'][:60]!r}" if isinstance(error["input"], str) else ""
     raise UserError(f"{place}: `{key}`: {error['msg'].replace('tuple', 'list')}{found}.")
+
+
+def _yaml_fix(text: str, line: int) -> str:
+    """YAML's own messages do not name the characters that people cannot see."""
+    nearby = "".join(text.split("\n")[max(0, line - 1) : line + 1])
+    for mark, name in (("\t", "tab"), ("\xa0", "no-break space")):
+        if mark in nearby:
+            return f"Replace each {name} there, or on the line before, with plain spaces."
+    return "Remove the ``` lines." if "```" in nearby else "Check the indentation and quotes there."
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

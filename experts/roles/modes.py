@@ -51,8 +51,8 @@ def from_mode(data: Any, place: str, base: Role | None = None) -> Role:
     texts = (mode.definition, mode.instructions.replace(EDITOR_NOTE, ""))
     fields = {
         "slug": mode.slug.strip(),
-        "name": mode.name.strip() or mode.slug,
-        "description": " ".join((mode.when_to_use or mode.description).split()),
+        "name": mode.name,
+        "description": mode.when_to_use or mode.description,
         "prompt": "\n\n".join(text.strip() for text in texts if text.strip()),
         "groups": groups,
         **({} if "edit" in groups else {"must_write": []}),

@@ -33,4 +33,4 @@ def read(root: Path, path: Path) -> str:
         raise UserError(f"Cannot read {place}: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise UserError(f"{place} is larger than {MAX_BYTES >> 20} MB. Shorten it.")
-    return re.sub(r"\r+\n?", "\n", decode(data)[0])
+    return re.sub(r"\r\r?\n|\r", "\n", decode(data)[0])

@@ -7,6 +7,7 @@ from typing import Any
 from experts.errors import UserError
 from experts.roles.documents import front_matter, listed, settings, validated
 from experts.roles.role import Role
+from experts.text import printable
 
 # A slug goes into request headers and the names of files.
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
@@ -30,7 +31,9 @@ def make_role(fields: dict[str, Any], place: str, base: Role | None = None) -> R
     role = validated(Role, {**data, "triggers": {slug: listed(why) for slug, why in triggers.items()}}, place)
     if problem := _problem(role):
         raise UserError(f"{place}: {problem}.")
-    return role.model_copy(update={"owns": tuple(f"{PurePosixPath(folder)}/" for folder in role.owns)})
+    owns = tuple(f"{PurePosixPath(folder)}/" for folder in role.owns)
+    name, description = (" ".join(printable(text).split()) for text in (role.name, role.description))
+    return role.model_copy(update={"owns": owns, "name": name or role.slug, "description": description})
 
 
 def _problem(role: Role) -> str | None:

@@ -1,6 +1,7 @@
 """A team: which roles work together, and how a goal travels between them."""
 
 import re
+import unicodedata
 
 from pydantic import BaseModel, ConfigDict
 
@@ -41,5 +42,6 @@ class Team(BaseModel):
 
 def _words(text: str) -> str:
     """Words between spaces, so that `in` matches whole ones. A file name is one word; so is a Chinese character."""
+    text = unicodedata.normalize("NFKC", text)
     words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./][^\W\u3040-\u9fff]+)*[+#]*", text.casefold())
     return f" {' '.join(words)} "

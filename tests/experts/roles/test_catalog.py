@@ -107,6 +107,8 @@ def test_a_broken_mode_is_named_and_the_others_load(root, put, change, message):
     [
         ("customModes:\n  - slug: a\n name: b\n", "line 3"),
         ('{"customModes": [\n{"slug" "a"}]}', "line 2"),
+        ("customModes:\n\t- slug: a\n", "each tab"),
+        ("customModes:\n  - slug:\xa0a\n    name: b\n", "no-break space"),
         ("modes: []", "customModes"),
         ("customModes: [7]", "mode 1"),
         ("customModes: []\ncustomModes: []", "set twice"),
@@ -216,6 +218,19 @@ def test_a_broken_team_is_named_and_the_others_load(root, put, content, message)
     with pytest.raises(UserError, match=f"teams/mine.yaml.*{message}"):
         catalog.team("mine")
     assert len(catalog.teams) == 4 and len(catalog.warnings) == 1
+
+
+def test_a_replaced_default_team_keeps_the_pipelines_that_others_fall_back_on(root, put):
+    put(".rooroo/teams/rooroo.yaml", "roles: dev")
+    team = Catalog(root).team("rooroo")
+    assert team.roles == ("dev",) and set(team.pipelines) == {"memory", "analyze"}
+
+
+@pytest.mark.parametrize("newline", ["\r", "\r\n", "\r\r\n"])
+def test_a_role_file_keeps_its_paragraphs_and_gets_a_one_line_name(root, put, newline):
+    put(".rooroo/roles/w.md", '---\nname: "\\e[32mCafé\\nwriter"\n---\nOne.\n\nTwo.'.replace("\n", newline))
+    role = Catalog(root).role("cafe\u0301 writer")
+    assert (role.name, role.prompt) == ("Café writer", "One.\n\nTwo.")
 
 
 def test_an_unknown_team_gets_a_suggestion(root):
