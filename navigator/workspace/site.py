@@ -9,6 +9,10 @@ from pydantic import BaseModel
 
 Isolation = Literal["inplace", "worktree"]
 
+WORK_PATCH = "work.patch"  # unlanded work from a worktree
+CHANGES_PATCH = "changes.patch"  # finished work, for people to read
+EDITS_LOG = "edits.log"  # what a task did in place
+
 
 class Work(BaseModel):
     """A task's edits, as recorded in its state.json."""
@@ -16,6 +20,7 @@ class Work(BaseModel):
     isolation: Isolation
     base: str | None = None  # the commit that the unlanded patch applies to
     commit: str | None = None  # recorded before the branch moves, so that a restart can tell whether it did
+    revert: str | None = None  # the commit that undoes it, recorded in the same way
     landed: bool = False
     undone: bool = False
 
@@ -24,6 +29,10 @@ class Work(BaseModel):
 class Change:
     path: str  # relative to the workspace
     kind: Literal["added", "modified", "deleted"]
+
+    @classmethod
+    def between(cls, path: str, was_there: bool, is_there: bool) -> "Change":
+        return cls(path, "added" if not was_there else "modified" if is_there else "deleted")
 
 
 class CannotLand(Exception):
@@ -36,11 +45,20 @@ class Tree(Protocol):
     @property
     def folder(self) -> Path: ...
 
+    def note(self, path: Path) -> None:
+        """Call before a file tool writes or deletes this path."""
+
+    def note_command(self) -> None:
+        """Call before anything else of the expert's may change the folder. A check is not the expert's."""
+
     async def changes(self) -> list[Change]:
         """All that this task has changed so far, shell edits included. Also saves that work in the task's folder."""
 
     async def catch_up(self) -> list[str]:
         """Put the work on top of the branch's tip. Returns the paths that hold conflict markers, old or new."""
+
+    async def tidy(self) -> None:
+        """Call after the checks: what they did since `changes` is no part of the work."""
 
     async def land(self, message: str) -> bool:
         """Land what `changes` last saw, as one commit. False if the tip has moved since `catch_up`."""
@@ -57,3 +75,22 @@ class Site(Protocol):
         """Start or resume a task. `work` is changed in place, and `save` makes it durable."""
 
     async def close(self) -> None: ...
+
+
+def task_folder(root: Path, task_id: str) -> Path:
+    return root / ".rooroo" / "tasks" / task_id
+
+
+_ENGINE_FOLDERS = {".rooroo", "memory-bank"}
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".nyc_output"}
+
+
+def is_engines(path: str) -> bool:
+    """Whether this workspace path always means the main workspace's, and so stays out of patches and commits."""
+    return path.partition("/")[0] in _ENGINE_FOLDERS
+
+
+def is_cache(path: str) -> bool:
+    """Whether an untracked path is only the trace of running something."""
+    parts = path.split("/")
+    return parts[-1] == ".coverage" or not _CACHES.isdisjoint(parts)

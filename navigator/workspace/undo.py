@@ -1,0 +1,136 @@
+"""Shows, takes back or tidies up after a task's work, in either isolation."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from experts.errors import UserError
+from navigator.workspace import files, landing, objects, saved_work
+from navigator.workspace.git import Head, Repo, aside
+from navigator.workspace.in_place import InPlace
+from navigator.workspace.ledger import Ledger
+from navigator.workspace.objects import Edit
+from navigator.workspace.pool import Pool
+from navigator.workspace.site import CHANGES_PATCH, CannotLand, Work, task_folder
+from navigator.workspace.worktrees import reconcile
+
+_BRIEFLY = 1.0  # seconds to wait for the git command of a run that was just killed
+
+
+async def diff(root: Path, task_id: str, work: Work) -> bytes:
+    """The task's work as a patch. Beside a live run, a running task shows what it last saved."""
+    if work.isolation == "inplace":
+        await _recover_in_place(root, 0)
+        return await aside(Ledger(root, task_id).patch)
+    if not work.landed and (repo := Repo.find(root)):
+        await aside(_empty_pool, repo, 0)
+    finished = task_folder(root, task_id) / CHANGES_PATCH
+    if patch := saved_work.read(root, task_id)[1]:
+        return patch
+    return finished.read_bytes() if (work.commit or work.undone) and finished.exists() else b""
+
+
+async def undo(root: Path, task_id: str, work: Work, save: Callable[[], None]) -> str:
+    """Take back one task's work and say what was done. On a conflict, change nothing."""
+    if work.undone:
+        raise UserError(f"{task_id} is already undone. To do it again: rooroo retry '{task_id}'")
+    if work.isolation == "inplace":
+        await _recover_in_place(root, _BRIEFLY)
+        said = await aside(_reverse_edits, Ledger(root.resolve(), task_id), task_id)
+    elif repo := Repo.find(root):
+        await aside(_empty_pool, repo, _BRIEFLY)
+        await reconcile(repo, task_id, work, save)
+        if work.commit:
+            said = await _revert(repo, task_id, work, save)
+        else:
+            saved_work.retire(root, task_id)
+            kept = task_folder(root, task_id) / CHANGES_PATCH
+            said = f"{task_id} landed nothing." + f" Its work is set aside in {kept}." * kept.exists()
+    else:
+        raise UserError(f"{task_id} worked in git, but {root} is not in a repository. Undo it in a clone.")
+    work.undone = True
+    save()
+    return said
+
+
+async def clean(root: Path) -> list[str]:
+    """Remove what a killed run left, saving its unlanded work first. Says what it did."""
+    await _recover_in_place(root, _BRIEFLY)
+    repo = Repo.find(root)
+    done = await aside(_empty_pool, repo, _BRIEFLY) if repo else []
+    if done is None:
+        raise UserError(f"A run is using the worktrees of {root}. It removes them itself when it ends.")
+    return done
+
+
+async def _recover_in_place(root: Path, wait: float) -> None:
+    if (root / ".rooroo/inplace/open").is_dir():
+        site = InPlace(root, Repo.find(root))
+        try:
+            await aside(site.recover, wait)
+        finally:
+            await site.close()
+
+
+def _empty_pool(repo: Repo, wait: float) -> list[str] | None:
+    pool = Pool(repo)
+    try:
+        return pool.empty() if pool.take(wait) else None
+    finally:
+        pool.release()
+
+
+def _reverse_edits(ledger: Ledger, task_id: str) -> str:
+    """Safe to repeat: a file that is already back as it was stays so."""
+    outcomes = {path: ledger.without(path) for path in ledger.steps}
+    versions = {path: version for path, (version, _) in outcomes.items()}
+    leaving = {path for path, version in versions.items() if version is None}
+    conflicts = [path for path, (_, clean) in outcomes.items() if not clean]
+    conflicts += filter(None, (files.obstacle(ledger.root, path, leaving) for path in versions.keys() - leaving))
+    if conflicts:
+        raise _conflict(task_id, conflicts)
+    files.write(ledger.root, versions)
+    return (
+        f"Took back the edits of {task_id} to {', '.join(sorted(versions))}."
+        if versions
+        else f"{task_id} changed no file."
+    )
+
+
+async def _revert(repo: Repo, task_id: str, work: Work, save: Callable[[], None]) -> str:
+    await aside(landing.finish, repo)
+    while not (work.revert and await aside(landing.find, repo, task_id, work.revert, None)):
+        head, revert, edits = await aside(_draft_revert, repo, task_id, work)
+        if not edits:
+            return f"The changes of {task_id} are no longer on {head.name}, so no commit was needed."
+        work.revert = revert
+        save()
+        try:
+            await aside(landing.fast_forward, repo, head, revert, edits)
+        except CannotLand as reason:
+            raise UserError(f"Cannot undo {task_id}, and nothing was changed. {reason}") from None
+    return f"Reverted {task_id} with commit {work.revert[:12]}."
+
+
+def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict[str, Edit]]:
+    git, head = repo.git, repo.head()
+    commit = landing.find(repo, task_id, work.commit, work.base)
+    if commit is None or head.commit is None:
+        raise UserError(f"The commit of {task_id}, {work.commit}, is not on {head.name}. Check out its branch first.")
+    # From the commit itself: at the edge of a shallow clone, git would say that it has no parent.
+    header, _, message = git.line("cat-file", "commit", commit).partition("\n\n")
+    parent = next((line[7:] for line in header.split("\n") if line.startswith("parent ")), None) or git.line("mktree")
+    if not git.holds("cat-file", "-e", parent):
+        raise UserError(f"This clone is too shallow to undo {task_id}. Run `git fetch --unshallow` first.")
+    tree, conflicts = objects.replay(git, objects.edits(git, commit, parent), commit, head.commit)
+    if conflicts:
+        raise _conflict(task_id, conflicts)
+    subject = message.partition("\n")[0]
+    text = f'Revert "{subject}"\n\nThis reverts commit {commit}, the work of {task_id}.'
+    return head, landing.commit(repo, tree, head.commit, text), objects.edits(git, head.commit, tree)
+
+
+def _conflict(task_id: str, paths: list[str]) -> UserError:
+    return UserError(
+        f"Cannot undo {task_id}: later changes to {', '.join(sorted(set(paths)))} conflict with it. Nothing was "
+        f"changed. Undo those first, or edit by hand from: rooroo diff '{task_id}'"
+    )
