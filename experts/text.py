@@ -86,6 +86,8 @@ def _legacy_codec(data: bytes) -> str:
 
 
 def _plausibility(text: str) -> int:
+    first_accent = re.search(r"[^\0-\x7f]|\Z", text).start()  # type: ignore[union-attr]
+    text = text[max(first_accent - 1, 0) : first_accent + 100_000]
     out_of_place = re.findall(r"[a-z][À-Þ]|\w[‘“]\w", text)
     return sum(map(text.count, _COMMON_IN_WESTERN_TEXT)) - len(out_of_place)
 
