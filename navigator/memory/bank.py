@@ -40,7 +40,7 @@ class Bank:
                     page = Page(BLANKS[name].encode())
                     if name == PRODUCT and (brief := self._brief()):
                         page.insert(GOAL, brief)
-                    disk.replace(folder.path / name, bytes(page))
+                    disk.replace(folder.path / name, bytes(page.content()))
         except OSError as error:
             cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
             raise UserError(f"Cannot create {FOLDER}/: {cause}. Fix that, then run: rooroo memory init") from error
@@ -69,7 +69,7 @@ class Bank:
         for path in self._folder.files():
             if path.name.lower() == BRIEF and path.parent in (self._folder.root, self._folder.path):
                 try:
-                    if text := self._folder.read(path).strip():
+                    if text := self._folder.read(path).decode(errors="replace").strip():
                         fence_or_heading = r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )"
                         return re.sub(fence_or_heading, lambda match: "##" * bool(match[2]) + match[0], text)
                 except OSError as error:
@@ -81,7 +81,7 @@ class Bank:
         cache = self._folder.root / ".rooroo" / "cache"
         with self._folder.locked():
             for damaged in () if self._in_memory else (False, True):
-                with suppress(OSError, sqlite3.Error), closing(_open(cache, damaged)) as index:
+                with suppress(OSError, sqlite3.Error, UnicodeError), closing(_open(cache, damaged)) as index:
                     index.update(self._folder)
                     return ask(index)
             self._in_memory = self._in_memory or Index(None)

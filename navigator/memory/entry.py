@@ -9,7 +9,6 @@ _HEAD = re.compile(
     rf"\* \[(?P<at>[-\d]{{10}} [:\d]{{8}})\] - (?P<mark>{re.escape(UNDONE_MARK)})?"
     r"(?P<label>[A-Z][a-z]+) \(task (?P<task>[^\n]*?)(?:, commit (?P<commit>\w+))?\):"
 )
-_BODY = re.compile(r".*(?:(?:\n[ \t\r]*)*?\n[ \t]+\S.*)*")
 _SEAL = re.compile(r" <!-- rooroo ([0-9a-f]{8}) -->$")
 
 
@@ -30,18 +29,19 @@ class Entry(NamedTuple):
         return f"{lines} <!-- rooroo {_checksum(lines)} -->" if self.sealed else lines
 
 
-def read_entry(text: str, start: int = 0) -> tuple[Entry, int] | None:
-    """The engine's entry that starts here, if one does, and where it ends."""
-    head = _HEAD.match(text, start)
-    body = head and _BODY.match(text, head.end())
-    if not head or not body:
+def read_entry(lines: str) -> Entry | None:
+    """The engine's entry that these lines make up, if they are one."""
+    if not (head := _HEAD.match(lines)):
         return None
-    message = body[0].rstrip()
-    end = head.end() + len(message)
-    seal = _SEAL.search(message)
-    sealed = seal is not None and seal[1] == _checksum(head[0] + message[: seal.start()])
-    message = _SEAL.sub("", message).strip().replace("\r\n", "\n").replace("\n  ", "\n")
-    return Entry(head["at"], head["label"], head["task"], head["commit"], message, bool(head["mark"]), sealed), end
+    seal = _SEAL.search(lines)
+    sealed = seal is not None and seal[1] == _checksum(lines[: seal.start()])
+    text = (
+        lines[head.end() : seal.start() if seal and sealed else None]
+        .strip()
+        .replace("\r\n", "\n")
+        .replace("\n  ", "\n")
+    )
+    return Entry(head["at"], head["label"], head["task"], head["commit"], text, bool(head["mark"]), sealed)
 
 
 def _checksum(text: str) -> str:

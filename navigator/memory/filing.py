@@ -104,9 +104,10 @@ def _refresh(notes: list[Note], progress: Page | None, page: Page) -> None:
             _supersede(page, note, {"Question"})
         elif note.kind in _ENDS:
             _supersede(page, note, passing)
-    if progress and any(note.kind != "started" for note in notes):
-        for section, label, source in ((layout.CHANGES, "Changed", "Done"), (layout.NOTES, "Noted", "Context")):
-            recent = [page.storable(_headline(entry, label)) for entry in progress.latest(source, _RECENT)]
+    kinds = {note.kind for note in notes}
+    for section, label, kind in ((layout.CHANGES, "Changed", "done"), (layout.NOTES, "Noted", "context")):
+        if progress and kinds & {kind, "undone"}:
+            recent = [page.storable(_headline(entry, label)) for entry in progress.latest(kind.capitalize(), _RECENT)]
             for entry in page.latest(label):
                 if entry.sealed and entry not in recent:
                     page.replace(entry, None)

@@ -6,11 +6,12 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from experts import disk
-from experts.text import UNKNOWN_ENCODING, decode, read_text
+from experts.text import UNKNOWN_ENCODING, read_text
 from navigator.memory.layout import BLANKS, BRIEF, FOLDER
-from navigator.memory.page import Page
+from navigator.memory.page import Page, as_utf8
 
 _TEXT = {".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml"}
 
@@ -65,14 +66,14 @@ class Folder:
                 self.unreadable(path, error)
         return files
 
-    def read(self, path: Path) -> str:
-        """The file's text with plain line endings. Raises OSError."""
-        text, codec = decode(path.read_bytes())
-        if "\0" in text:
+    def read(self, path: Path) -> bytes:
+        """The file's text in UTF-8, with plain line endings. Raises OSError."""
+        text, codec = as_utf8(path.read_bytes())
+        if codec == UNKNOWN_ENCODING and b"\0" in text:
             raise OSError("it is not text")
         if codec == UNKNOWN_ENCODING:
             self.warn(path, "is in an encoding that cannot be told, so some of it may be garbled. Save it as UTF-8.")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
     def edit(self, name: str, change: Callable[[Page], None]) -> Page | None:
         """Apply a change that is safe to repeat. Returns the page as saved, or None after a warning."""
@@ -83,8 +84,7 @@ class Folder:
                 old = target.read_bytes() if target.exists() else None
                 page = Page(BLANKS[name].encode() if old is None else old)
                 change(page)
-                new = bytes(page)
-                if new == (BLANKS[name].encode() if old is None else old) or _swap(target, old, new):
+                if not page.changed or _swap(target, old, page.content()):
                     return page
             raise OSError("another program keeps changing it")
         except OSError as error:
@@ -124,7 +124,7 @@ def _spelled(folder: Path, name: str) -> list[Path]:
     return []
 
 
-def _swap(path: Path, old: bytes | None, new: bytes) -> bool:
+def _swap(path: Path, old: bytes | None, new: bytes | memoryview) -> bool:
     """Replace the file only if it still holds the old bytes. Editors take no locks, so look before and after."""
     draft = path.with_name(f".{path.name}.draft")
     draft.unlink(missing_ok=True)
@@ -143,7 +143,7 @@ def _swap(path: Path, old: bytes | None, new: bytes) -> bool:
         with path.open("r+b", buffering=0) as former:
             before = os.fstat(former.fileno())
             draft.chmod(stat.S_IMODE(before.st_mode))
-            if former.read() != old or stamp(path.stat()) != stamp(before):
+            if not _holds(former, old) or stamp(path.stat()) != stamp(before):
                 return False
             draft.replace(path)
             disk.sync_folder(path.parent)
@@ -160,6 +160,11 @@ def _swap(path: Path, old: bytes | None, new: bytes) -> bool:
         return False
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _holds(file: BinaryIO, data: bytes) -> bool:
+    parts = iter(lambda: file.read(65_536), b"")
+    return all(data.startswith(part, file.tell() - len(part)) for part in parts) and file.tell() == len(data)
 
 
 def stamp(status: os.stat_result) -> str:

@@ -1,10 +1,10 @@
 """A full-text index of the bank's passages. It is only a cache: the files are the truth."""
 
-import hashlib
 import re
 import sqlite3
 import time
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -74,7 +74,7 @@ class Index:
                 except OSError as error:
                     folder.unreadable(path, error)
             for file in known:
-                self._update_file(file, "")
+                self._update_file(file, b"")
                 self._db.execute("delete from files where file = ?", (file,))
 
     def sizes(self) -> Counter[str]:
@@ -117,13 +117,13 @@ class Index:
             Found._make, self._db.execute(f"{_FOUND} passages join blocks using (block) where {condition}", values)
         )
 
-    def _update_file(self, file: str, text: str) -> None:
+    def _update_file(self, file: str, text: bytes) -> None:
         """Index the blocks that are new, and drop those that are gone."""
         stored = self._db.execute("select digest, block, place, trail from blocks where file = ?", (file,))
         old = {digest: rest for digest, *rest in stored}
         trail, seen = "", Counter[str]()
         for place, block in enumerate(blocks(text)):
-            digest = hashlib.sha1(f"{trail}\0{block}".encode(), usedforsecurity=False).hexdigest()
+            digest = f"{len(block)} {zlib.crc32(block, zlib.crc32(trail.encode()))} "
             seen[digest] += 1
             digest += str(seen[digest])
             if digest in old:
@@ -131,7 +131,7 @@ class Index:
                 if was != place:
                     self._db.execute("update blocks set place = ? where block = ?", (place, number))
             else:
-                trail = self._add_block(file, digest, place, block, trail)
+                trail = self._add_block(file, digest, place, block.decode(errors="replace"), trail)
         for number, *_ in old.values():
             self._db.execute("delete from words where rowid in (select id from passages where block = ?)", (number,))
             self._db.execute("delete from passages where block = ?", (number,))

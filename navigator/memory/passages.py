@@ -16,7 +16,7 @@ _LONGEST = 2000
 _TIME = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[ T]+(\d\d?):(\d\d)(?::(\d\d))?)?")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.*)")
 _STARTS_ENTRY = re.compile(r"(?:[-*+]|\d+[.)])\s|\W{0,3}\d{4}[-/]\d\d[-/]\d\d")
-_UNINDENTED = re.compile(r"\n(\S.{0,200})")
+_TOP_LEVEL = re.compile(rb"\n(?:[-*+\[#\d]|(?<=\n\n)[^\s`]).*")
 _PRESENT = re.compile(f"(?i){FOCUS.spellings}|{QUESTIONS.spellings}")
 
 
@@ -35,16 +35,14 @@ class Passage(NamedTuple):
     text: str
 
 
-def blocks(text: str) -> Iterator[str]:
+def blocks(text: bytes) -> Iterator[bytes]:
     """Runs of whole entries. Their content sets their ends, so an edit changes its own block and seldom the next."""
     start = 0
     while start < len(text):
-        ends = (
-            line.start() + 1
-            for line in _UNINDENTED.finditer(text, start + _BLOCK)
-            if line.start() > start + 4 * _BLOCK or (zlib.crc32(line[1].encode()) % 8 == 0 and line[1][0] in "*-[#")
-        )
-        end = next(ends, len(text))
+        end = len(text)
+        if first := _TOP_LEVEL.search(text, start + _BLOCK):
+            lines = _TOP_LEVEL.findall(text, first.start(), first.end() + _BLOCK // 6)
+            end = text.index(min(lines, key=zlib.crc32), first.start()) + 1
         yield text[start:end]
         start = end
 
@@ -89,8 +87,7 @@ def _paragraphs(block: str) -> Iterator[str]:
 def _passages_of(file: str, trail: list[str], text: str) -> Iterator[Passage]:
     heading = " > ".join(above.lstrip("# \t")[:100] for above in trail[-3:] if len(trail) == 1 or _level(above) > 1)
     name = file.removeprefix(f"{FOLDER}/").lower()
-    if found := read_entry(text):
-        entry = found[0]
+    if entry := read_entry(text):
         if entry.sealed and entry.label in ("Started", "Changed", "Noted"):
             return  # each repeats an entry of another file
         tier = Tier.UNDONE if entry.undone else Tier.FOCUS if entry.sealed else Tier.ENTRY

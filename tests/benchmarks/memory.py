@@ -30,7 +30,7 @@ def fill(root: Path, entries: int) -> None:
     ):
         lines = "".join(
             f"* [{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime(1.6e9 + 600 * n))}] - "
-            f"{label} (task old-{n}, commit {RANDOM.getrandbits(48):012x}): {sentence(14)}\n"
+            f"{label} (task ROO#TASK_20250102{n:06}_9F2C, commit {RANDOM.getrandbits(48):012x}): ✓ {sentence(14)}\n"
             for n in range(round(entries * share))
         )
         path = root / "memory-bank" / name
@@ -46,7 +46,7 @@ def measure(root: Path, entries: int) -> str:
     cold = time.process_time() - start
     sizes, selects, totals = [], [], []
     for n in range(TASKS):
-        task, goal = f"new-{n}", sentence(25)
+        task, goal = f"ROO#TASK_20260102{n:06}_9F2C", sentence(25)
         ending = [Note(kind=kind, task_id=task, text=sentence(14)) for kind in ("decision", "done")]
         start = time.process_time()
         bank.record([Note(kind="started", task_id=task, text=goal)])

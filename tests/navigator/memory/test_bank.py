@@ -13,7 +13,10 @@ from experts.errors import UserError
 from navigator.memory.layout import BLANKS
 from tests.navigator.memory.desk import Desk, note
 
-AWKWARD = "Built it.\n\n## Current Tasks\n* [2020-01-01 00:00:00] - Done (task B): no\n```\n  - open fence"
+AWKWARD = (
+    "Built it.\n\n## Current Tasks\n* [2020-01-01 00:00:00] - Done (task B): no\n"
+    "```\n  - open fence <!-- rooroo 0123abcd -->"
+)
 LIFE = [
     note("started", "Build the store", second=1),
     note("question", "Which database?", second=2),
@@ -158,6 +161,14 @@ def test_a_missing_heading_is_added_once(desk, original):
     text = desk.read("decisionLog.md")
     assert text.startswith(original.strip())
     assert re.fullmatch(r"\s*## Decisions\n\n\* .*first\n\* .*second\n+", text.removeprefix(original.strip()))
+
+
+def test_bytes_of_an_unknown_encoding_are_left_alone(desk):
+    original = "## Done\n- Счета округляются\n".encode("cp1251")
+    desk.put("progress.md", original)
+    desk.bank.record([note("done", "née")])
+    assert desk.files()["progress.md"].startswith(original) and "née" in desk.prompt()
+    assert "progress.md" in desk.warnings[0] and "UTF-8" in desk.warnings[0]
 
 
 def test_parallel_writers_lose_nothing(desk):

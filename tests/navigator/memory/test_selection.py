@@ -119,7 +119,7 @@ def test_links_and_ignored_files_stay_out(desk, tmp_path):
 
 def test_a_file_that_is_not_text_is_named(desk):
     desk.put("progress.md", bytes(range(256)))
-    desk.put("good.md", "fine")
+    desk.put("good.md", "fine\0")
     assert desk.prompt() == "## memory-bank/good.md\nfine" and "memory-bank/progress.md" in desk.warnings[0]
 
 
