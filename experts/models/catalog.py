@@ -42,7 +42,7 @@ class Facts:
 
 def look_up(name: str) -> Facts:
     """Only an exact name counts: a guess from a similar one would put a wrong price on the model."""
-    entry = _find(name)
+    entry = _find(name.replace("/responses/", "/"))  # that part picks a protocol, not a model
     if entry is None:
         return Facts()
     return Facts(

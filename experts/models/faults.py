@@ -4,7 +4,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
@@ -19,7 +19,8 @@ _OVERFLOW = re.compile(
 # Gemini words its per-minute limit like OpenAI's empty account, so "exceeded your quota" alone decides nothing.
 _NO_CREDIT = re.compile(
     r"insufficient[ _](quota|balance|credits|funds)|credit balance|billing_hard_limit|budget_exceeded"
-    r"|exceeded your current quota(?!.*(gemini|google|RESOURCE_EXHAUSTED|retry))|reached your specified .*usage limits",
+    r"|credits are depleted|reached your specified .*usage limits"
+    r"|exceeded your current quota(?!.*(gemini|google|RESOURCE_EXHAUSTED|retry))",
     re.IGNORECASE | re.DOTALL,
 )
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|incorrect api key", re.IGNORECASE)
@@ -44,7 +45,7 @@ def unreachable(endpoint: Endpoint, cause: str) -> Transient:
 
 
 def broken(endpoint: Endpoint, cause: str) -> Transient:
-    return Transient(f"{endpoint} did not finish its reply ({endpoint.quote(cause)})", billed=True)
+    return Transient(f"{endpoint} did not finish its reply ({endpoint.quote(_message_in(cause))})", billed=True)
 
 
 def refusal(
@@ -64,11 +65,11 @@ def refusal(
         return ModelUnavailable(f"{endpoint} was not found ({said}). Check --model{also}.")
     if status == 407:
         return ModelUnavailable(f"The proxy refused the way to {endpoint} ({said}). Check HTTPS_PROXY and HTTP_PROXY.")
+    if re.search(r"not support (tools|function)|enable-auto-tool-choice|--jinja", body):
+        return ModelUnavailable(f'{endpoint} cannot call tools ({said}). Set tool_calls = "constrained" in the config.')
     if status >= 500 or status in (408, 409, 425, 429):
         state = "is rate limited" if status == 429 else "failed"
         return Transient(f"{endpoint} {state} ({said})", billed=midway or status in _TIMED_OUT, retry_after=wait)
-    if re.search(r"not support (tools|function)|enable-auto-tool-choice|--jinja", body):
-        return ModelUnavailable(f'{endpoint} cannot call tools ({said}). Set tool_calls = "constrained" in the config.')
     return RequestRejected(f"{endpoint} rejected the request ({said}). Try the task with another --model.")
 
 
@@ -77,13 +78,13 @@ def _message_in(body: str) -> str:
     if found := re.search(r'"(?:message|error|detail)"\s*:\s*("(?:[^"\\]|\\.)*")', body[:10_000]):
         with suppress(ValueError):
             return str(json.loads(found[1]))
-    return re.sub(r"^(litellm\.\w+: )+", "", body) or "no reason given"
+    return re.sub(r"^(litellm\.\w+: )+(\w+Error: )?(\w+Exception - )?", "", body) or "no reason given"
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     named = {name.lower(): value for name, value in headers.items()}
     in_body = re.search(r"retryDelay\W+([\d.]+)s", body)  # Gemini's way
-    readings = (
+    readings: tuple[Callable[[], float], ...] = (
         lambda: float(named["retry-after-ms"]) / 1000,
         lambda: float(named["retry-after"]),
         lambda: parsedate_to_datetime(named["retry-after"]).timestamp() - time.time(),

@@ -11,9 +11,9 @@ import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, ClassVar
 
-from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
+from experts.errors import ContextOverflow, ModelUnavailable
 from experts.models import faults, wire
 from experts.models.endpoint import PROVIDERS, Endpoint, missing_key
 from experts.models.protocol import Json, Reply, Request
@@ -27,7 +27,7 @@ def start_import() -> Future[Any]:
     os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     logging.getLogger("LiteLLM").disabled = True  # it logs to stdout
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings|.*`ReadOnly` qualifier")
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()  # so that one cancelled job cannot cancel it for the rest
 
@@ -46,6 +46,7 @@ def start_import() -> Future[Any]:
 
 class HostedModel:
     window = None
+    _in_use: ClassVar[set["HostedModel"]] = set()  # litellm's connections belong to the whole process
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -71,20 +72,20 @@ class HostedModel:
                 if keys := [key for key in missing if key.endswith("_API_KEY")]:
                     raise missing_key(name, keys[0])
         self._litellm = litellm
+        self._in_use.add(self)
 
     async def complete(self, request: Request) -> Reply:
-        if self._litellm is None:
+        if self not in self._in_use:
             await self.load()
-        begun = False
+        chunks: list[Any] = []
         try:
             response = await self._litellm.acompletion(**self._arguments(request))
-            begun = True
             if isinstance(response, self._litellm.ModelResponse):
                 usage = response.usage
                 if request.on_text and response.choices[0].message.content:
                     request.on_text(response.choices[0].message.content)
             else:
-                response, usage = await self._read(request, response)
+                response, usage = await self._read(request, response, chunks)
             choice = response.choices[0]
             return wire.reply_from(
                 request, choice.message.model_dump(), choice.finish_reason, usage and usage.model_dump()
@@ -92,12 +93,14 @@ class HostedModel:
         except faults.Transient:
             raise
         except Exception as error:  # litellm lets its HTTP clients' and its parsers' errors through
-            raise self._sort(error, begun) from None
+            raise self._sort(error, begun=bool(chunks)) from None
 
     async def close(self) -> None:
-        litellm, self._litellm = self._litellm, None
-        if litellm:
-            await litellm.close_litellm_async_clients()
+        if self in self._in_use:
+            self._in_use.remove(self)
+            if not self._in_use:
+                await self._litellm.close_litellm_async_clients()
+                self._litellm.in_memory_llm_clients_cache.flush_cache()
 
     def _arguments(self, request: Request) -> Json:
         endpoint = self._endpoint
@@ -117,8 +120,7 @@ class HostedModel:
             "drop_params": True,  # a model that cannot be forced to call a tool is only offered it
         }
 
-    async def _read(self, request: Request, stream: Any) -> tuple[Any, Any]:
-        chunks = []
+    async def _read(self, request: Request, stream: Any, chunks: list[Any]) -> tuple[Any, Any]:
         try:
             async for chunk in stream:
                 chunks.append(chunk)
@@ -126,8 +128,12 @@ class HostedModel:
                     request.on_text(chunk.choices[0].delta.content)
         finally:
             await stream.aclose()
-        # litellm closes a stream that merely stopped with a finish reason of its own.
-        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            # The chunks cannot tell: litellm ends a stream that merely stopped with a finish reason of its own.
+            finished = stream.received_finish_reason or stream.intermittent_finish_reason
+            headers = stream._hidden_params.get("additional_headers") or {}
+            if not finished and "application/json" in headers.get("llm_provider-content-type", ""):
+                self._streams = False  # litellm has dropped a plain reply, so the next attempt asks for one
+        if not finished:
             raise faults.broken(self._endpoint, "the stream ended early")
         return self._litellm.stream_chunk_builder(chunks), stream.final_usage()
 
@@ -138,13 +144,14 @@ class HostedModel:
         causes = list(_causes(error))
         if isinstance(error, self._litellm.ContextWindowExceededError):
             return ContextOverflow(f"The conversation is too long for {endpoint} ({endpoint.quote(text)}).")
+        if isinstance(causes[-1], ImportError):
+            lack = endpoint.quote(str(causes[-1]))
+            return ModelUnavailable(f"{endpoint} needs another package ({lack}). Install it beside rooroo.")
         if any(isinstance(cause, ConnectionRefusedError | socket.gaierror) or _connecting(cause) for cause in causes):
             return faults.unreachable(endpoint, str(causes[-1]))
         headers = getattr(error, "litellm_response_headers", None) or {}
         if isinstance(status, int) and (status < 500 or headers):
             return faults.refusal(endpoint, status, text, headers, midway=begun)
-        if status is None and not begun:
-            return RequestRejected(f"litellm could not send the request to {endpoint} ({endpoint.quote(text)}).")
         return faults.broken(endpoint, text)
 
 

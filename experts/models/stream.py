@@ -17,7 +17,7 @@ async def events(blocks: AsyncIterable[bytes]) -> AsyncIterator[str]:
         if (size := size + len(block)) > LARGEST_REPLY:
             raise ValueError(f"the reply is over {LARGEST_REPLY // 2**20} MB")
         pending += block
-        if b"\n" not in block or (size == len(pending) and pending[:100].lstrip()[:1] in (b"{", b"")):
+        if b"\n" not in block or (size == len(pending) and bytes(pending[:100]).lstrip()[:1] in (b"{", b"")):
             continue
         *lines, pending = pending.split(b"\n")
         for line in lines:
@@ -51,13 +51,12 @@ class Draft:
         choice = chunk["choices"][0]
         whole = "delta" not in choice and "message" in choice
         self.finish_reason = choice.get("finish_reason") or self.finish_reason or ("stop" if whole else None)
-        delta = choice.get("message" if whole else "delta") or {}
+        delta: Json = choice.get("message" if whole else "delta") or {}
         text = text_of(delta)
+        for position, part in enumerate(delta.pop("tool_calls", None) or []):
+            self._add_call(part | {"index": position} if whole else part)
         for key, value in (delta | {"content": text}).items():
-            if key == "tool_calls":
-                for position, part in enumerate(value or []):
-                    self._add_call(part | {"index": position} if whole else part)
-            elif key in _GROWING_TEXT and isinstance(value, str):
+            if key in _GROWING_TEXT and isinstance(value, str):
                 self._texts.setdefault(key, []).append(value)
             elif isinstance(value, list):
                 self._fields.setdefault(key, []).extend(value)
