@@ -79,10 +79,11 @@ def _keep(name: str, notes: list[Note], page: Page) -> None:
 
 def _keep_answer(page: Page, note: Note) -> None:
     answer = page.storable(_entry(note))
+    with_question = answer._replace(text=f"{answer.text}{_REPLY}{note.question or ''}".strip())
     if note.question:
-        page.add(layout.ANSWERS, answer._replace(text=answer.text + _REPLY + note.question))
+        page.add(layout.ANSWERS, with_question)
     # On a repeat the question is no longer open, but the answer is there with it.
-    elif answer not in [kept._replace(text=kept.text.split(_REPLY)[0]) for kept in page.entries(note.task_id)]:
+    elif not any(str(kept).startswith(str(with_question)) for kept in page.entries(note.task_id)):
         page.add(layout.ANSWERS, answer)
 
 
