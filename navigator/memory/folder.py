@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from experts import disk
-from experts.text import UNKNOWN_ENCODING, read_text
+from experts.text import UNKNOWN_ENCODING
+from experts.tools.globs import globs_in, matches
 from navigator.memory.layout import BLANKS, BRIEF, FOLDER
 from navigator.memory.page import Page, as_utf8
 
@@ -106,16 +107,11 @@ class Folder:
     def _ignore_rules(self) -> Callable[[Path], bool]:
         rules = self.root / ".rooignore"
         try:
-            lines = read_text(rules).splitlines()
-            from pathspec import GitIgnoreSpec
-
-            spec = GitIgnoreSpec.from_lines(lines)
-        except FileNotFoundError:
-            return lambda _: False
-        except (OSError, ValueError) as error:
+            globs = globs_in(rules)
+        except OSError as error:
             self.warn(rules, f"cannot be read ({error}). Experts will not see the memory bank until that is fixed.")
             return lambda _: True
-        return lambda path: spec.match_file(path.relative_to(self.root))
+        return lambda path: matches(globs, path.relative_to(self.root).as_posix())
 
 
 def _spelled(folder: Path, name: str) -> list[Path]:
