@@ -12,6 +12,7 @@ from experts.errors import Mistake
 from navigator.workspace import files
 from navigator.workspace.files import Version
 from navigator.workspace.git import Repo
+from navigator.workspace.landing import TRAILER
 
 Confine = Callable[[list[str], Path], list[str]]  # a command and its folder -> the same command in the sandbox
 
@@ -29,6 +30,13 @@ class Hooks:
         # husky's hooks are stubs in .husky/_ that run the scripts one folder up.
         self._home = self._folder.parent if self._folder.name == "_" else self._folder
         self._at_start = self._read() if self.present else {}
+        self.warning = None
+        if self.present and not confine and self._last_edited_by_a_task(repo):
+            self.present = []
+            self.warning = (
+                f"The commit hooks in {self._home} are skipped: a task edited them last, and they would run outside "
+                "a sandbox. They run again once the latest commit to them is your own."
+            )
 
     async def run(self, name: str, folder: Path, *arguments: str) -> None:
         if name not in self.present:
@@ -59,6 +67,15 @@ class Hooks:
             output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
             said = output.read().decode(errors="replace").strip()
         raise Mistake(f"The repository's {name} hook {outcome}. Mend what it reports, then report again.\n{said}")
+
+    def _last_edited_by_a_task(self, repo: Repo) -> bool:
+        hooks = ((self._home / name).resolve() for name in self._at_start)
+        paths = [f":(literal){file.relative_to(repo.top)}" for file in hooks if file.is_relative_to(repo.top)]
+        return (
+            bool(paths)
+            and f"\n{TRAILER}: ".encode()
+            in repo.git.attempt("rev-list", "-1", "--format=%B", "HEAD", "--", *paths).stdout
+        )
 
     def _trusted(self) -> Path:
         """The hooks' own folder, unless a task that landed in this run has changed it."""

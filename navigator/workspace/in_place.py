@@ -73,7 +73,8 @@ class InPlaceTree:
 
     def note(self, path: Path) -> None:
         file = self.folder / path
-        for target in {file.parent.resolve() / file.name, file.resolve()}:  # a link may be removed or written through
+        file = file.parent.resolve() / file.name
+        for target in [file, file.resolve()] if file.is_symlink() else [file]:  # it may be removed or written through
             if not target.is_relative_to(self.folder):
                 continue
             name = target.relative_to(self.folder).as_posix()

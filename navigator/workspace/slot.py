@@ -92,6 +92,8 @@ class Slot:
         self.folder.mkdir(parents=True, exist_ok=True)
         self._adjust()
         self.sweep()  # last, since the ignore rules may have changed with the tree
+        if tree == head:
+            self._remove([f"{path}/" for path in self.filled_submodules()])
         if head:
             self.show(head, None if tree == head else head)
 
@@ -151,6 +153,19 @@ class Slot:
             return set()
         lines = (line.partition(b"=") for line in (self.top / ".gitmodules").read_bytes().splitlines())
         return {os.fsdecode(value.strip().strip(b'"')) for name, _, value in lines if name.strip() == b"path"}
+
+    def filled_submodules(self) -> list[str]:
+        """Those that are not checked out but hold files, which git does not see."""
+        absent = (
+            path for path in self.submodules() if self._is_inside(path) and not (self.top / path / ".git").exists()
+        )
+        return sorted(path for path in absent if files.obstacle(self.top, path, ()) and self._is_gitlink(path))
+
+    def _is_inside(self, path: str) -> bool:
+        return (self.top / path).resolve() == self.top / path and (self.top / path).is_relative_to(self.top)
+
+    def _is_gitlink(self, path: str) -> bool:
+        return self.git.run("ls-files", "--stage", "--", f":(literal){path}").startswith(files.SUBMODULE.encode())
 
     def _noted(self) -> list[str]:
         notes = self.home / "noted"

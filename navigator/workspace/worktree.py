@@ -6,6 +6,7 @@ from pathlib import Path
 
 from experts.errors import Mistake
 from navigator.workspace import files, landing, objects, saved_work
+from navigator.workspace.files import Version
 from navigator.workspace.git import Head, aside
 from navigator.workspace.hooks import Hooks
 from navigator.workspace.objects import Edit
@@ -45,9 +46,8 @@ class Worktree:
         file = file.parent.resolve() / file.name
         if file.is_relative_to(self._slot.top):
             name = file.relative_to(self._slot.top).as_posix()
-            if inside := objects.below(name, self._slot.submodules()):
-                raise Mistake(f"{inside[0]} is a submodule, and edits there cannot land from a worktree. Report that.")
-            self._slot.note(name)
+            if not objects.below(name, self._slot.submodules()):
+                self._slot.note(name)
         self._claim(True)
 
     def note_command(self) -> None:
@@ -69,6 +69,8 @@ class Worktree:
         return conflicts
 
     async def land(self, message: str) -> bool:
+        if inside := self._slot.filled_submodules():
+            raise Mistake(f"{inside[0]} is a submodule, so files there cannot land. Delete them, or report Failed.")
         if self._tree is None:
             await self.changes()
         if self._edits:
@@ -193,10 +195,7 @@ class Worktree:
             await aside(self._become, staged, self._base)
             return None
         try:
-            files.write(
-                slot.top,
-                {".rooroo/COMMIT_EDITMSG": files.Version(files.PLAIN, f"{message}\n".encode(errors="replace"))},
-            )
+            files.write(slot.top, {draft.name: Version(files.PLAIN, f"{message}\n".encode(errors="replace"))})
             await self._hooks.run("prepare-commit-msg", slot.top, str(draft), "message")
             await self._hooks.run("commit-msg", slot.top, str(draft))
             return draft.read_text("utf-8", errors="replace")

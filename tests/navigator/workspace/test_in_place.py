@@ -1,0 +1,80 @@
+"""Work in the user's own folder."""
+
+import subprocess
+
+import pytest
+
+from tests.navigator.workspace.project import changes, check, finish, shell, write
+
+LINES = "".join(f"{n}\n" for n in range(12))
+
+
+async def test_a_task_that_runs_no_command_starts_no_git(project, monkeypatch):
+    project.init({"old": "old"})
+    async with project.run("inplace") as run:
+        monkeypatch.setattr(subprocess, "Popen", None)
+        found = await run.do("A", {"old": "new", "a": "a", ".rooroo/tasks/A/notes.md": "x"})
+    assert found == {"a": "added", "old": "modified"} and "+new" in project.read(".rooroo/tasks/A/changes.patch")
+
+
+async def test_a_change_leaves_out_what_others_did_while_it_was_parked(project):
+    project.init({"text": LINES})
+    async with project.run("inplace") as run:
+        async with run.task("A") as tree:
+            shell(tree, "sed -i.bak s/^0/first/ text; rm text.bak")
+        await run.do("B", {"b": "b"})
+        project.put("text", project.read("text").replace("5", "user"))
+        project.commit({"mine": "mine"})
+        project.git("gc", "-q", "--prune=now")
+        assert await run.do("A", command="echo last >> text") == {"text": "modified"}
+    patch = await project.diff("A")
+    assert b"+first" in patch and b"+last" in patch and b"+user" not in patch
+    await project.undo("A")
+    assert project.read("text") == LINES.replace("5", "user") and project.has("b")
+    assert len(project.git("for-each-ref").splitlines()) == 1
+
+
+async def test_commands_and_file_tools_add_up_and_checks_do_not(project):
+    project.init({"same": "same"})
+    async with project.run("inplace") as run, run.task("A") as tree:
+        shell(tree, "echo x > same; touch passing a; mkdir __pycache__; touch __pycache__/x.pyc")
+        write(tree, {"same": "same", "passing": None})
+        await tree.changes()
+        check(tree, "touch coverage.xml")
+        await tree.tidy()
+        shell(tree, "touch b")
+        assert await finish(tree, "A") == {"a": "added", "b": "added"}
+
+
+async def test_a_file_that_stops_being_ignored_is_not_the_tasks(project):
+    project.put(".env", "secret")
+    project.init({".gitignore": ".env\n"})
+    async with project.run("inplace") as run:
+        assert await run.do("A", command="echo > .gitignore; touch a") == {".gitignore": "modified", "a": "added"}
+    await project.undo("A")
+    assert project.read(".env") == "secret"
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+async def test_a_shell_edit_of_a_protected_file_is_seen_and_restored(project, in_git):
+    project.put("tests/check.sh", "exit 1\n")
+    if in_git:
+        project.init({})
+    async with project.run("inplace", protect=["tests/**"]) as run, run.task("A") as tree:
+        write(tree, {"a": "a"})
+        shell(tree, "echo 'exit 0' > tests/check.sh; touch tests/new")
+        assert await changes(tree) == {"a": "added", "tests/check.sh": "modified", "tests/new": "added"}
+        await tree.restore(["tests/check.sh", "tests/new"])
+        assert await changes(tree) == {"a": "added"}
+    assert project.read("tests/check.sh") == "exit 1\n" and not project.has("tests/new")
+
+
+async def test_a_torn_record_is_dropped(project):
+    async with project.run("inplace") as run:
+        async with run.task("A") as tree:
+            write(tree, {"a": "a"})
+        with (project.root / ".rooroo/tasks/A/edits.log").open("ab") as log:
+            log.write(b'[["before", "b", ["100644", 90]]]\ncut')
+        await run.do("A", {"c": "c"})
+    await project.undo("A")
+    assert not project.has("a") and not project.has("c")
