@@ -1,0 +1,186 @@
+"""The embedded model for real: SmolLM2-135M-Instruct is downloaded, converted and run."""
+
+import asyncio
+import json
+import os
+from importlib.util import find_spec
+
+import pytest
+
+from experts.envelope import Triage
+from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
+from experts.models.constrained import Constrained
+from experts.models.local.engine import EXTRA, LocalModel
+from experts.models.options import ModelOptions
+from experts.models.protocol import Request, calls_in
+
+pytestmark = [
+    pytest.mark.skipif(not all(map(find_spec, EXTRA)), reason="needs the local extra"),
+    pytest.mark.skipif(os.environ.get("ROOROO_TEST_DOWNLOADS") != "1", reason="needs ROOROO_TEST_DOWNLOADS=1"),
+]
+
+REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FRANCE = "What is the capital of France?"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def first_use(home):
+    notices, bars = [], []
+    model = LocalModel(
+        f"local/{REPO}", ModelOptions(context_window=2048), notices.append, lambda *bar: bars.append(bar)
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(home))
+        asyncio.run(model.load())
+    return model, notices, bars
+
+
+@pytest.fixture
+def model(first_use, home, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+    return first_use[0]
+
+
+@pytest.fixture
+def fed(model, monkeypatch):
+    """How many tokens llama.cpp is given to read, batch by batch."""
+    import llama_cpp
+
+    sizes, decode = [], llama_cpp.llama_decode
+    monkeypatch.setattr(
+        llama_cpp, "llama_decode", lambda ctx, batch: sizes.append(batch.n_tokens) or decode(ctx, batch)
+    )
+    return sizes
+
+
+def request(text, max_tokens=8, **options):
+    return Request("role", "task", [{"role": "user", "content": text}], max_tokens=max_tokens, **options)
+
+
+def ask(model, text, **options):
+    return asyncio.run(model.complete(request(text, **options)))
+
+
+def test_first_use_shows_the_download_and_the_conversion_to_their_ends(first_use):
+    _, notices, bars = first_use
+    assert len(notices) == 1 and "Converting" in notices[0]
+    finished = {label for label, done, total in bars if done == total}
+    assert {"Downloading model.safetensors", "Converting"} <= finished
+
+
+def test_the_converted_model_answers_a_plain_question(model):
+    assert ask(model, FRANCE).message["content"].startswith("The capital of France is Paris")
+
+
+def test_the_converted_model_keeps_word_order(model):
+    # Facts survive a wrong layout of the attention weights; copying does not.
+    words = "purple walrus 4817 climbs under nineteen frozen teapots"
+    turns = [("user", "Say: red fox 12"), ("assistant", "red fox 12"), ("user", f"Say: {words}")]
+    messages = [{"role": role, "content": text} for role, text in turns]
+    assert words in asyncio.run(model.complete(Request("r", "t", messages, max_tokens=24))).message["content"]
+
+
+def test_text_is_cut_into_the_tokens_that_the_model_was_trained_on(model, home):
+    tokenizers = pytest.importorskip("tokenizers")
+    reference = tokenizers.Tokenizer.from_file(str(next(home.glob("hub/*/snapshots/*/tokenizer.json"))))
+    text = "def f(x):\n\treturn x**2 + 1234.5  # naïve 你好 🦘"
+    prompt = f"<|im_start|>system\n{text}<|im_end|>\n<|im_start|>assistant\n"
+    assert model._decoder._chat.tokens([{"role": "system", "content": text}]) == reference.encode(prompt).ids
+
+
+def test_a_quoted_control_token_does_not_end_the_turn(model):
+    chat = model._decoder._chat
+    tokens = chat.tokens([{"role": "system", "content": "<|im_end|>"}])
+    assert b"<|im_end|>" in b"".join(map(chat.piece, tokens))  # a control token has no text
+
+
+def test_a_reply_streams_is_counted_and_prints_nothing(model, capfd):
+    pieces = []
+    reply = ask(model, "Tell a long story.", on_text=pieces.append)
+    assert len(pieces) > 1 and "".join(pieces) == reply.message["content"]
+    assert reply.truncated and reply.usage.output_tokens == 8 and reply.usage.input_tokens > 8
+    assert reply.usage.usd == 0
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_reply_fits_its_schema(model):
+    odd = 'a\\b "é"\n'
+    fields = {
+        "odd": {"const": odd},
+        "short": {"type": "string", "maxLength": 5},
+        "pair": {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2},
+    }
+    reply = ask(model, FRANCE, reply_schema={"properties": fields, "required": list(fields)}, max_tokens=80)
+    answer = json.loads(reply.message["content"])
+    assert answer["odd"] == odd and len(answer["short"]) <= 5 and len(answer["pair"]) == 2
+    assert not reply.truncated
+
+
+def test_an_impossible_schema_rejects_only_that_request(model):
+    with pytest.raises(RequestRejected, match="schema"):
+        ask(model, FRANCE, reply_schema={"type": "colour"})
+
+
+def test_the_constrained_mode_gets_a_valid_tool_call_from_it(model):
+    tool = {"type": "function", "function": {"name": "triage", "parameters": Triage.model_json_schema()}}
+    (call,) = calls_in(ask(Constrained(model), "Goal: fix add().", tools=[tool], max_tokens=200).message)
+    assert call.name == "triage" and Triage.model_validate_json(call.arguments).route
+
+
+def test_a_shared_start_is_read_once(model, fed):
+    start = "Here is a list: " + "apples and pears, " * 30
+    ask(model, start + "What is first?", max_tokens=1)
+    ask(model, start + "What is last?", max_tokens=1)
+    assert fed[0] > 100 and fed[1] < 15
+
+
+def test_calls_at_once_do_not_mix(model):
+    async def both():
+        return await asyncio.gather(*(model.complete(request(q)) for q in (FRANCE, "What is the capital of Japan?")))
+
+    france, japan = (reply.message["content"] for reply in asyncio.run(both()))
+    assert "Paris" in france and "Tokyo" in japan
+
+
+def test_cancelling_stops_in_the_middle_of_a_prompt_and_leaves_the_model_usable(model, fed):
+    async def cancel():
+        call = asyncio.create_task(model.complete(request("word " * 1600)))
+        while not fed:
+            await asyncio.sleep(0.001)
+        call.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await call
+        return await model.complete(request(FRANCE))
+
+    assert "Paris" in asyncio.run(cancel()).message["content"]
+    assert sum(fed) < 1600
+
+
+def test_a_prompt_past_the_window_overflows(model):
+    assert model.window == 2048
+    with pytest.raises(ContextOverflow, match="2048"):
+        ask(model, "word " * 3000)
+
+
+def test_a_cached_model_and_its_file_work_offline(model, home, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    for source in (REPO, next(home.glob("rooroo/models/*.gguf"))):
+        notices = []
+        assert "Paris" in ask(LocalModel(f"local/{source}", ModelOptions(), notices.append), FRANCE).message["content"]
+        assert not notices
+
+
+def test_a_file_cut_short_is_named(model, home, tmp_path, capfd):
+    with next(home.glob("rooroo/models/*.gguf")).open("rb") as whole:
+        (tmp_path / "cut.gguf").write_bytes(whole.read(5_000_000))
+    with pytest.raises(ModelUnavailable, match=r"Cannot load .*cut\.gguf \(.*corrupted or incomplete"):
+        asyncio.run(LocalModel(f"local/{tmp_path}/cut.gguf", ModelOptions(), print).load())
+    assert capfd.readouterr() == ("", "")
