@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from experts import disk
+from experts.errors import UserError
 from navigator.workspace import files, objects
 from navigator.workspace.files import Version
 from navigator.workspace.git import Git, Repo, split
@@ -36,12 +37,15 @@ class GitSnapshots:
         self._tree: str | None = None
 
     def take(self) -> str:
+        self._tree = None  # so that git makes sure that its objects are all still there
         return f"{self._write_tree()} {time.time_ns() - _CLOCK_SLACK_NS}"
 
     def changed_since(self, name: str) -> dict[str, Version | None]:
         tree, _, taken = name.partition(" ")
-        if not (self._folder / "index").exists() or (now := self._write_tree()) == tree:
+        if not self._folder.exists() or (now := self._write_tree()) == tree:
             return {}
+        if not self._git.holds("cat-file", "-e", tree):
+            return {}  # borrowed from a history that the user has since destroyed
         edits = objects.edits(self._git.using(folder=self._repo.top), tree, now)
         versions = objects.load(self._git, (edit.old for edit in edits.values()))
         found = {p.removeprefix(self._repo.prefix): versions[e.old] for p, e in edits.items() if e.old in versions}
@@ -51,6 +55,15 @@ class GitSnapshots:
         return found
 
     def _write_tree(self) -> str:
+        try:
+            return self._stage_all()
+        except UserError:
+            # The index may name objects that have gone: pruned by the user, or half removed by a killed run.
+            (self._folder / "index").unlink(missing_ok=True)
+            self._tree = None
+            return self._stage_all()
+
+    def _stage_all(self) -> str:
         git = self._git
         changed, new = objects.scan(git)
         if not (self._folder / "index").exists():

@@ -1,5 +1,6 @@
 """Work in the user's own folder."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -78,3 +79,12 @@ async def test_a_torn_record_is_dropped(project):
         await run.do("A", {"c": "c"})
     await project.undo("A")
     assert not project.has("a") and not project.has("c")
+
+
+async def test_snapshots_go_on_when_their_objects_have_gone(project):
+    project.init({})
+    async with project.run("inplace") as run:
+        await run.do("A", command="echo a > a")
+        for folder in (project.root / ".rooroo/inplace/git/objects").glob("??"):
+            shutil.rmtree(folder)
+        assert await run.do("B", command="echo b > b") == {"b": "added"}
