@@ -14,7 +14,6 @@ from experts.models.protocol import Json, Model, Reply, Request, calls_in
 
 THOUGHT = {"type": "string", "maxLength": 300}
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
-CHANGES = ("write_file", "edit_file", "delete_file")
 
 
 class Constrained:
@@ -69,9 +68,12 @@ class _Step:
 
 
 def _steps(messages: list[Json]) -> list[_Step]:
-    results = {message.get("tool_call_id"): _text(message) for message in messages}
-    calls = (call for message in messages for call in calls_in(message))
-    return [_Step(call.name, _parsed(call.arguments), results.get(call.id, "")) for call in calls]
+    steps, results = [], {}
+    for message in reversed(messages):  # so that an id used twice finds the result that follows it
+        results[message.get("tool_call_id")] = _text(message)
+        for call in reversed(calls_in(message)):
+            steps.append(_Step(call.name, _parsed(call.arguments), results.get(call.id, "")))
+    return steps[::-1]
 
 
 def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:

@@ -1,9 +1,11 @@
 """The embedded model as a Model: loads it once and runs its calls off the event loop, one at a time."""
 
 import asyncio
+import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
@@ -65,7 +67,8 @@ class LocalModel:
 
         def open_model(stop: threading.Event) -> "Decoder":
             try:
-                from experts.models.local.decoder import Decoder
+                with _short_spins():
+                    from experts.models.local.decoder import Decoder
                 from experts.models.local.weights import Weights
             except (ImportError, RuntimeError, OSError) as error:  # such as a library built for another system
                 raise ModelUnavailable(
@@ -101,6 +104,19 @@ class LocalModel:
             # Waiting here keeps the interpreter from shutting down under llama.cpp's feet.
             thread.join(STOP_SECONDS)
             raise
+
+
+@contextmanager
+def _short_spins() -> Iterator[None]:
+    """OpenMP reads this as it loads. By default its threads spin for so long that on a busy machine they starve."""
+    if "GOMP_SPINCOUNT" in os.environ:
+        yield
+        return
+    os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        yield
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]  # the user's commands must not inherit it
 
 
 def _on_loop(callback: Callable[..., None]) -> Callable[..., None]:

@@ -1,0 +1,160 @@
+"""The constrained mode, around a model that says what it is told to."""
+
+import asyncio
+import json
+import re
+
+import pytest
+
+from experts.envelope import OUTCOMES
+from experts.models.constrained import Constrained
+from experts.models.protocol import Reply, Request, Usage, calls_in
+from experts.tools.reading import ReadFile
+from experts.tools.tool import schema_of
+from experts.tools.writing import EditFile, WriteFile
+
+ARGUMENTS = {"read_file": ReadFile, "edit_file": EditFile, "write_file": WriteFile, **OUTCOMES}
+DEVELOPER = ("read_file", "edit_file", "write_file", "report")
+OPENING = [{"role": "system", "content": "You are a developer."}, {"role": "user", "content": "Fix {this}."}]
+READ = '{"thought": "Look first.", "tool": "read_file", "arguments": {"path": "é.py"}}'
+
+
+class Parrot:
+    window = 1234
+
+    def __init__(self, text, truncated):
+        self.text, self.truncated = text, truncated
+
+    async def complete(self, request):
+        self.request = request
+        return Reply({"role": "assistant", "content": self.text}, Usage(input_tokens=7), self.truncated)
+
+
+def exchange(tools=DEVELOPER, history=(), says=READ, truncated=False, **options):
+    """What the inner model was sent, and what the caller got back."""
+    inner = Parrot(says, truncated)
+    schemas = [schema_of(tool, ARGUMENTS[tool]) if isinstance(tool, str) else tool for tool in tools]
+    reply = asyncio.run(Constrained(inner).complete(Request("r", "t", [*OPENING, *history], schemas, **options)))
+    return inner.request, reply
+
+
+def step(tool, result, **arguments):
+    call = {"id": "same", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "same", "content": result}]
+
+
+def offered(request):
+    actions = (choice["properties"] for choice in request.reply_schema["anyOf"])
+    return {action["tool"]["const"]: action["arguments"] for action in actions}
+
+
+def test_an_action_comes_back_as_a_native_call():
+    shown = []
+    sent, reply = exchange(says=f"Sure!\n```json\n{READ}\n```", max_tokens=50, on_text=shown.append)
+    (call,) = calls_in(reply.message)
+    assert (call.name, json.loads(call.arguments)) == ("read_file", {"path": "é.py"})
+    assert shown == ["Look first."] and reply.usage.tokens == 7
+    assert (sent.tools, sent.on_text, sent.max_tokens) == ([], None, 50)
+
+
+@pytest.mark.parametrize(("says", "truncated"), [(READ, True), ("No.", False), ('{"tool": 3}', False), (None, False)])
+def test_a_cut_off_or_shapeless_reply_is_never_a_call(says, truncated):
+    _, reply = exchange(says=says, truncated=truncated)
+    assert reply.message == {"role": "assistant", "content": says} and reply.truncated == truncated
+
+
+def test_each_turn_extends_the_last_with_the_models_own_words():
+    first, reply = exchange()
+    result = {"role": "tool", "tool_call_id": calls_in(reply.message)[0].id, "content": "x = {}"}
+    second, _ = exchange(history=[reply.message, result])
+    assert second.messages[:-1] == [*first.messages, {"role": "assistant", "content": READ}]
+    assert second.messages[-1] == {"role": "user", "content": "Result of read_file:\nx = {}"}
+    assert first.messages[0]["content"].startswith("You are a developer.")
+    assert first.messages[-1]["content"].endswith("Fix {this}.")
+
+
+def test_another_models_history_becomes_turns_that_alternate():
+    calls = [{"id": name, "function": {"name": "read_file", "arguments": name}} for name in "ab"]
+    results = [{"role": "tool", "tool_call_id": name, "content": [{"text": name.upper()}]} for name in "ba"]
+    history = [
+        {"role": "assistant", "content": None, "tool_calls": calls},
+        *results,
+        {"role": "user", "content": "Go."},
+    ]
+    _, *turns = exchange(history=history)[0].messages
+    assert [turn["role"] for turn in turns] == ["user", "assistant"] * (len(turns) // 2) + ["user"]
+    assert turns[-3]["content"].endswith("\nA") and turns[-1]["content"].endswith("\nB\n\nGo.")
+
+
+def test_a_call_id_used_twice_keeps_both_results():
+    sent, _ = exchange(history=step("read_file", "ONE", path="a") + step("read_file", "TWO", path="b"))
+    assert sent.messages[-3]["content"].endswith("ONE") and sent.messages[-1]["content"].endswith("TWO")
+
+
+@pytest.mark.parametrize(
+    ("tools", "ending"),
+    [
+        (DEVELOPER, "report"),
+        (("read_file", "report"), "report"),
+        (("read_file", "submit_plan", "report"), "submit_plan"),
+        *(((name,), name) for name in OUTCOMES),
+    ],
+)
+def test_the_worked_example_uses_the_tools_on_offer_correctly(tools, ending):
+    sent, _ = exchange(tools)
+    actions = [json.loads(turn["content"]) for turn in sent.messages if turn["role"] == "assistant"]
+    assert actions[-1]["tool"] == ending
+    for action in actions:
+        assert action["tool"] in tools
+        assert ARGUMENTS[action["tool"]](**action["arguments"]).model_fields_set == set(action["arguments"])
+
+
+def test_a_forced_tool_is_the_only_choice_even_if_it_repeats():
+    history = step("handoff", "Again.", status="x") * 2
+    sent, _ = exchange((*DEVELOPER, "handoff"), history, force_tool="handoff")
+    assert list(offered(sent)) == ["handoff"] and sent.force_tool is None
+    assert sent.messages[-1]["content"].endswith("handoff")
+
+
+def test_only_a_file_that_was_seen_can_be_edited():
+    assert "edit_file" not in offered(exchange()[0])
+    sent, _ = exchange(history=step("read_file", "1", path="a.py") + step("write_file", "Created", path="b.py"))
+    assert offered(sent)["edit_file"]["properties"]["path"]["enum"] == ["a.py", "b.py"]
+
+
+def test_paths_are_relative():
+    pattern = offered(exchange()[0])["read_file"]["properties"]["path"]["pattern"]
+    assert [path for path in ("src/a b.py", ".", "/home/a.py", "~/a", "") if re.match(pattern, path)] == [
+        "src/a b.py",
+        ".",
+    ]
+
+
+def test_a_call_repeated_to_no_effect_loses_its_tool_for_one_turn():
+    miss = step("read_file", "No such file", path="a.py")
+    assert "read_file" not in offered(exchange(history=miss * 2)[0])
+    assert "read_file" in offered(exchange(history=miss * 2 + step("write_file", "Created", path="a.py"))[0])
+    assert "read_file" in offered(exchange(history=miss + step("read_file", "x = 1", path="a.py"))[0])
+
+
+def test_a_schema_loses_its_references_nulls_and_large_counts():
+    tool = {"function": {"name": "submit_plan", "parameters": OUTCOMES["submit_plan"].model_json_schema()}}
+    sent, _ = exchange([tool])
+    assert not re.search(r"\$ref|null|maxItems", json.dumps(sent.reply_schema))
+    assert offered(sent)["submit_plan"]["properties"]["tasks"]["items"]["required"] == ["id", "expert", "goal"]
+    assert "tasks: [{id, expert, goal, context?" in sent.messages[0]["content"]
+
+
+def test_a_foreign_tool_with_a_recursive_schema_or_none_is_offered():
+    node = {"type": "object", "properties": {"child": {"$ref": "#/$defs/node"}, "any": True}}
+    tools = [
+        {"function": {"name": "tree", "parameters": {**node, "$defs": {"node": node}}}},
+        {"function": {"name": "ping"}},
+    ]
+    assert list(offered(exchange(tools)[0])) == ["tree", "ping"]
+
+
+def test_a_request_without_tools_is_a_plain_chat():
+    sent, reply = exchange(())
+    assert (sent.messages, sent.reply_schema, reply.message["content"]) == (OPENING, None, READ)
+    assert Constrained(Parrot("", False)).window == 1234
