@@ -9,7 +9,8 @@ def replace(path: Path, data: bytes) -> None:
     """Give the file these bytes or leave it as it was. An existing file keeps its mode."""
     draft = path.with_name(f".{path.name[:200]}.{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as file:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:  # never through a link that something left under this name
             file.write(data)
             file.flush()
             if path.exists():

@@ -1,4 +1,4 @@
-"""How an expert ends its turn: a report, a triage decision or a plan."""
+"""How an expert ends its turn: a report, a triage decision, a plan or a handoff."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -37,11 +37,11 @@ class Envelope(Arguments):
     """End the task. Done is checked before it counts. Ask instead of guessing."""
 
     status: Annotated[Status, BeforeValidator(_status)]
-    message: str = Field("", description="What you did or found; later tasks read it")
-    output_artifact_paths: Strings = Field([], description="Files that you made or changed")
+    message: str = Field(default="", description="What you did or found; later tasks read it")
+    output_artifact_paths: Strings = Field(default=[], description="Files that you made or changed")
     clarification_question: str | None = None
     error_details: str | None = None
-    next_role: str | None = Field(None, description="Only if another role must continue")
+    next_role: str | None = Field(default=None, description="Only if another role must continue")
 
     @model_validator(mode="after")
     def _says_something(self) -> "Envelope":
@@ -58,9 +58,9 @@ class Triage(Arguments):
     """Decide where the goal goes."""
 
     route: Literal["simple", "complex", "ambiguous", "brainstorm"]
-    expert: str | None = Field(None, description="For simple: the role that does it")
-    goal: str | None = Field(None, description="The goal restated with the user's answers")
-    question: str | None = Field(None, description="For ambiguous: what to ask the user")
+    expert: str | None = Field(default=None, description="For simple: the role that does it")
+    goal: str | None = Field(default=None, description="The goal restated with the user's answers")
+    question: str | None = Field(default=None, description="For ambiguous: what to ask the user")
 
     @model_validator(mode="after")
     def _asks_something(self) -> "Triage":
@@ -73,9 +73,9 @@ class PlannedTask(Arguments):
     id: str = Field(description="A short name, unique in this plan")
     expert: str
     goal: str
-    context: str | None = Field(None, description="Files to look at and what finished means")
-    dependencies: Strings = Field([], description="Ids of the tasks that must finish first")
-    verify: str | None = Field(None, description="A shell command that exits 0 only when the task is done")
+    context: str | None = Field(default=None, description="Files to look at and what finished means")
+    dependencies: Strings = Field(default=[], description="Ids of the tasks that must finish first")
+    verify: str | None = Field(default=None, description="A shell command that exits 0 only when the task is done")
 
 
 class Plan(Arguments):
@@ -87,8 +87,17 @@ class Plan(Arguments):
     risks: Strings = []
 
 
-Outcome = Envelope | Triage | Plan
-OUTCOMES: dict[str, type[Outcome]] = {"report": Envelope, "triage": Triage, "submit_plan": Plan}
+class Handoff(Arguments):
+    """Pass this task to a successor with a fresh context."""
+
+    status: str = Field(description="What is finished")
+    remaining: str = "Not stated."
+    context: str = Field(default="None.", description="Findings and decisions that the successor needs")
+    next_step: str = "Not stated."
+
+
+Outcome = Envelope | Triage | Plan | Handoff
+OUTCOMES: dict[str, type[Outcome]] = {"report": Envelope, "triage": Triage, "submit_plan": Plan, "handoff": Handoff}
 
 
 def objects_in(text: str) -> list[dict[str, Any]]:

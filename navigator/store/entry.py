@@ -11,26 +11,40 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="allow", populate_by_name=True, serialize_by_alias=True)
 
     task_id: str = Field(serialization_alias="taskId", validation_alias="taskId")
-    expert: str = Field("rooroo-developer", serialization_alias="suggested_mode", validation_alias="suggested_mode")
-    goal: str | None = Field(None, serialization_alias="goal_for_expert", validation_alias="goal_for_expert")
+    expert: str = Field(
+        default="rooroo-developer", serialization_alias="suggested_mode", validation_alias="suggested_mode"
+    )
+    goal: str | None = Field(default=None, serialization_alias="goal_for_expert", validation_alias="goal_for_expert")
     context_file_path: str | None = None
     dependencies: list[str] = []
     plan_id: str | None = None
     auto_proceed_plan: bool = True
     verify: str | None = None
     # The engine's own keys.
-    notes: str | None = Field(None, serialization_alias="rooroo_notes", validation_alias="rooroo_notes")
-    source: str | None = Field(None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
-    route: "Route | None" = Field(None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
+    notes: str | None = Field(default=None, serialization_alias="rooroo_notes", validation_alias="rooroo_notes")
+    source: str | None = Field(default=None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
+    route: "Route | None" = Field(default=None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
 
 
 class Route(BaseModel):
     """Where a task stands on its goal's way through a team."""
 
     team: str
+    after: tuple[str, ...] = ()  # the finished tasks that led to this one, oldest first
+    verify: str | None = None  # the project's check, which holds for this goal in later runs too
+    protect: tuple[str, ...] = ()
+    pipeline: str | None = None
     goal: str = ""  # the goal that set the pipeline going
     stages: tuple[Stage, ...] = ()
     at: int = 0  # index of this task's stage; on a detour, of the stage to continue with
     detour: bool = False
     hops: int = 0
     plan: Plan | None = None  # held until this stage has reviewed it
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.stages[self.at] if self.stages and not self.detour else None
+
+    @property
+    def updates_memory(self) -> bool:
+        return self.pipeline in ("memory", "memory-role")

@@ -1,0 +1,95 @@
+"""A transcript as the model sees it, and what is left to do in it."""
+
+import json
+
+from experts.assignment import Step
+from experts.envelope import OUTCOMES, Outcome
+from experts.models.protocol import Json, ToolCall, calls_in
+
+
+def this_turn(steps: list[Step]) -> list[Step]:
+    """The steps from the latest briefing on."""
+    start = next((n for n in reversed(range(len(steps))) if steps[n].kind == "briefing"), 0)
+    return steps[start:]
+
+
+def outcome_of(step: Step) -> Outcome | None:
+    return OUTCOMES[step.tool].model_validate(step.arguments) if step.kind == "outcome" and step.tool else None
+
+
+class Conversation:
+    """Everything here is derived from steps, so a restarted expert finds itself exactly where it was."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps: list[Step] = []
+        self.messages: list[Json] = []
+        self.open_calls: dict[str, ToolCall] = {}  # asked for, with no result yet
+        self.started: dict[str, Step] = {}  # the latest call or process step of each open call
+        self.slipped = False  # a call in the latest reply has failed
+        self.tokens = 0  # the size of the next request: the provider's last figure plus an estimate of the rest
+        self.opening_tokens: int | None = None  # the size of this context's first request
+        for step in this_turn(steps):
+            self.add(step)
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        match step.kind:
+            case "briefing" | "handoff":
+                self._start_afresh(step)
+            case "reply":
+                self._hear(step)
+            case "call" | "process":
+                self.started[step.call_id or ""] = step
+            case "result":
+                self.slipped |= step.failed
+                self._say(step.text, step.call_id)
+            case "refusal" | "answer" | "note":
+                # The call that ended the turn is still open, and this is its result.
+                self._say(step.text, next(iter(self.open_calls), None))
+
+    def _start_afresh(self, step: Step) -> None:
+        parts = [earlier.text for earlier in self.steps[:-1] if earlier.kind in ("briefing", "answer")]
+        self.messages, self.open_calls, self.tokens, self.opening_tokens = [], {}, 0, None
+        self._say("\n\n".join([*parts, step.text]), None)
+
+    def _hear(self, step: Step) -> None:
+        message = step.message or {}
+        self.open_calls = {call.id: call for call in calls_in(message)}
+        self.started, self.slipped = {}, False
+        self.messages.append(_sendable(message))
+        if self.opening_tokens is None:
+            self.opening_tokens = step.usage.input_tokens if step.usage and step.usage.input_tokens else self.tokens
+        self.tokens = step.usage.tokens if step.usage and step.usage.tokens else self.tokens + len(str(message)) // 4
+
+    def _say(self, text: str, call_id: str | None) -> None:
+        if call_id is not None and call_id in self.open_calls:
+            del self.open_calls[call_id]
+            self.messages.append({"role": "tool", "tool_call_id": call_id, "content": text or "(no output)"})
+        else:
+            self.messages.append({"role": "user", "content": text})
+        self.tokens += len(text.encode(errors="replace")) // 4
+
+
+def arguments_of(call: ToolCall) -> Json | None:
+    """None if what the model wrote is not a JSON object."""
+    try:
+        arguments = json.loads(call.arguments.strip() or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def _sendable(message: Json) -> Json:
+    """Providers refuse a history that holds an empty message or arguments that do not parse."""
+    calls = calls_in(message)
+    if not calls:
+        return message if message.get("content") else {**message, "content": "(no reply)"}
+    mended = [
+        raw if call.arguments and arguments_of(call) is not None else _without_arguments(raw)
+        for call, raw in zip(calls, message["tool_calls"], strict=True)
+    ]
+    return {**message, "tool_calls": mended}
+
+
+def _without_arguments(call: Json) -> Json:
+    return {**call, "function": {**call["function"], "arguments": "{}"}}

@@ -1,0 +1,75 @@
+"""Tells when an expert has stopped getting anywhere."""
+
+import json
+from collections import Counter
+
+from experts.assignment import Step
+
+MAX_REFUSALS = 3
+WARN_AT_REPEATS = 2
+MAX_REPEATS = 5
+MAX_IDLE_HANDOFFS = 3
+
+
+class Limits:
+    def __init__(self, max_steps: int) -> None:
+        self._max_steps = max_steps
+        self._replies = 0
+        self._refusals: list[str] = []
+        self._call = ""  # the call that the next result belongs to
+        self._failures: Counter[str] = Counter()  # since the last edit
+        self._last_failure = ""
+        self._successes: set[int] = set()
+        self._idle_handoffs = 0
+
+    def add(self, step: Step) -> None:
+        match step.kind:
+            case "reply":
+                self._replies += 1
+                self._call = "a reply that was cut off"
+            case "call":
+                self._call = f"{step.tool} {json.dumps(step.arguments, sort_keys=True)}"
+            case "result" if step.failed:
+                self._failures[self._call] += 1
+                self._last_failure = step.text
+            case "result":
+                self._succeeded(step)
+            case "refusal":
+                self._refusals.append(step.text)
+            case "answer":
+                self._refusals.clear()
+                self._failures.clear()
+            case "handoff":
+                self._idle_handoffs += 1
+
+    def _succeeded(self, step: Step) -> None:
+        is_new = hash(self._call) not in self._successes
+        self._successes.add(hash(self._call))
+        if is_new:
+            self._idle_handoffs = 0
+        # Any command may edit, but one that has run before is no reason to expect another result.
+        if step.edited and (is_new or step.tool in ("edit_file", "delete_file")):
+            self._failures.clear()
+
+    @property
+    def warning(self) -> str:
+        """What to add if the call under way fails."""
+        times = self._failures[self._call] + 1
+        if times <= WARN_AT_REPEATS:
+            return ""
+        return f"\nThis same call has now failed {times} times. Do something else: {MAX_REPEATS} times end the task."
+
+    @property
+    def reached(self) -> tuple[str, str] | None:
+        """Why the task must fail now, in short and in detail."""
+        if len(self._refusals) >= MAX_REFUSALS:
+            last = self._refusals[-1]
+            return f"Its report was refused {MAX_REFUSALS} times. {last.splitlines()[0]}", last
+        for call, times in self._failures.items():
+            if times >= MAX_REPEATS:
+                return f"The same call failed {times} times with no edit between: {call[:200]}", self._last_failure
+        if self._idle_handoffs >= MAX_IDLE_HANDOFFS:
+            return f"It handed off {MAX_IDLE_HANDOFFS} times in a row with no progress.", ""
+        if self._replies >= self._max_steps:
+            return f"It was not finished after {self._max_steps} steps. Split it up, or raise --max-steps.", ""
+        return None

@@ -1,0 +1,86 @@
+"""Holds a report against what is really in the folder."""
+
+import shutil
+
+from experts.envelope import Envelope, Plan
+from experts.errors import Mistake
+from experts.tools.gate import Gate
+from navigator.job import Job
+from navigator.plans import expert_fault
+from navigator.succession import MAX_HOPS, successors
+from navigator.workspace.site import Tree
+
+
+def faults(job: Job, tree: Tree) -> list[str]:
+    outcome, found = job.outcome, []
+    if changed := protected_changes(job):
+        found.append(f"These protected files were changed: {', '.join(changed[:20])}. Put them back as they were.")
+    if isinstance(outcome, Envelope | Plan):
+        found += missing_files(job)
+    if isinstance(outcome, Envelope):
+        found += filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
+        if outcome.next_role and (fault := expert_fault(outcome.next_role, job.run.board, job.team)):
+            return [*found, f"next_role: {fault}"]
+    if any(entry.route and entry.route.hops > MAX_HOPS for entry in successors(job.run.board, job.task, outcome)):
+        found.append(f"This work has been passed on {MAX_HOPS} times, the limit. Finish it here or report Failed.")
+    return found
+
+
+def missing_files(job: Job) -> list[str]:
+    folders = {"{task}": f".rooroo/tasks/{job.task.id}", "{plan}": f".rooroo/plans/{job.task.plan_id}"}
+    missing = []
+    for path in job.role.must_write:
+        for name, folder in folders.items():
+            path = path.replace(name, folder)
+        if not (job.run.root / path).exists() and all(change.path != path for change in job.task.changes):
+            missing.append(f"Write {path} first.")
+    return missing
+
+
+def protected_changes(job: Job) -> list[str]:
+    if not job.route.protect or not job.task.changes:
+        return []
+    from pathspec import GitIgnoreSpec
+
+    return list(GitIgnoreSpec.from_lines(job.route.protect).match_files(change.path for change in job.task.changes))
+
+
+def forbidden_changes(job: Job, tree: Tree) -> list[str]:
+    """What this role's commands changed that its file tools could not have."""
+    gate, found = Gate(job.access(tree)), []
+    for change in job.task.changes:
+        try:
+            gate.writable(change.path, follow=False)
+        except Mistake:
+            found.append(change.path)
+    return [path for path in found if path not in job.task.inherited]
+
+
+async def take_back(job: Job, tree: Tree, paths: list[str], why: str) -> None:
+    if not paths:
+        return
+    # In place, the change might be the user's own, made meanwhile. So a copy is kept.
+    kept = job.folder / "taken-back"
+    for path in paths:
+        if (tree.folder / path).is_file() and not (tree.folder / path).is_symlink():
+            (kept / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(tree.folder / path, kept / path)
+    await tree.restore(paths)
+    job.task.changes = await tree.changes()
+    where = job.run.layout.relative(kept)
+    job.run.tell("WARNING", job.task, "warning", message=f"Put back {', '.join(paths[:10])}: {why}. Copies: {where}/")
+
+
+def _artifact_fault(job: Job, tree: Tree, claimed: str) -> str | None:
+    try:
+        path = Gate(job.access(tree)).readable(claimed)
+    except Mistake as refusal:
+        return f"The artifact {claimed} cannot be checked: {refusal}"
+    folder = tree.folder.resolve()
+    relative = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
+    changed = any(f"{change.path}/".startswith(f"{relative}/") for change in job.task.changes)
+    if not path.exists() and not changed:  # a file that the task deleted counts
+        return f"The artifact {claimed} does not exist. Write it, or leave it out of output_artifact_paths."
+    if relative and not changed and not (job.run.root / relative).exists() and folder != job.run.root:
+        return f"Git ignores the artifact {claimed}, so it would be lost. Put it in your own folder, or leave it out."
+    return None

@@ -1,0 +1,84 @@
+"""The `rooroo` command. Each command imports what it needs only when it runs, which keeps start-up short."""
+
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from experts.errors import UserError
+from navigator.cli import inspecting, project, reporting, running, serving, tending, upkeep, working
+from navigator.cli.options import with_settings, with_workspace
+from navigator.cli.output import complain
+
+app = typer.Typer(
+    name="rooroo",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.callback(invoke_without_command=True)(with_settings(running.prompt, hidden=True))
+app.command()(with_settings(running.run))
+app.command()(with_settings(running.resume))
+app.command()(with_settings(running.batch))
+app.command()(with_settings(running.brainstorm))
+app.command()(with_settings(running.analyze))
+app.command()(with_workspace(inspecting.status))
+app.command()(with_workspace(inspecting.show))
+app.command()(with_workspace(inspecting.log))
+app.command()(with_workspace(inspecting.diff))
+app.command()(with_workspace(inspecting.check))
+app.command()(with_workspace(tending.add))
+app.command()(with_workspace(tending.answer))
+app.command()(with_workspace(tending.retry))
+app.command()(with_workspace(tending.cancel))
+app.command()(with_workspace(tending.undo))
+app.command()(with_workspace(reporting.report))
+app.command()(with_workspace(project.init))
+app.command()(with_settings(upkeep.doctor))
+app.command()(with_workspace(upkeep.clean))
+app.command()(with_settings(working.worker))
+app.command()(with_workspace(serving.mcp))
+
+memory = typer.Typer(help="The memory bank: what one task learns and a later one needs.", no_args_is_help=True)
+memory.command("init")(with_workspace(project.init_memory))
+memory.command("update")(with_settings(running.update_memory))
+memory.command("show")(with_workspace(project.show_memory))
+memory.command("search")(with_workspace(project.search_memory))
+app.add_typer(memory, name="memory")
+
+roles = typer.Typer(help="The roles and teams that this project can use.", no_args_is_help=True)
+roles.command("list")(with_workspace(project.list_roles))
+roles.command("show")(with_workspace(project.show_role))
+roles.command("export")(with_workspace(project.export_roles))
+app.add_typer(roles, name="roles")
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        code = app(standalone_mode=False) or 0
+        sys.stdout.flush()
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except BrokenPipeError:  # as in `rooroo log | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    except Exception as error:
+        if os.environ.get("ROOROO_DEBUG"):
+            raise
+        complain(_explain(error))
+        code = 2
+    sys.exit(code)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if hasattr(error, "format_message"):  # typer's own usage errors
+        context = getattr(error, "ctx", None)
+        return f"{error.format_message()} See `{context.command_path if context else 'rooroo'} --help`."
+    from navigator.runner import explain
+
+    return explain(error)

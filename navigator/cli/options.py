@@ -1,0 +1,112 @@
+"""The flags that several commands share. They stay text here: the config loader checks every source alike."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from navigator.board import Board
+    from navigator.config import Config
+    from navigator.memory.bank import Bank
+
+# Name, placeholder (None for a switch), help.
+_WORKSPACE = [("workspace", "DIR", "The project's folder. Default: found from the current one.")]
+_SETTINGS = [
+    ("model", "NAME", "A litellm model name, or `local` for the embedded model."),
+    ("api_base", "URL", "Where the model is served."),
+    ("transport", "KIND", "auto, direct or litellm."),
+    ("tool_calls", "KIND", "auto, native, or constrained for models without usable tool calling."),
+    ("team", "NAME", "rooroo, flow, requirements, adaptive or your own."),
+    ("verify", "CMD", "The project's check. Work counts as done only when it passes."),
+    ("protect", "GLOB", "Paths that no task may change. Can be repeated."),
+    ("allow_red", None, "Go on without the project's check if it fails before a batch starts."),
+    ("jobs", "N", "How many tasks run at once."),
+    ("isolation", "KIND", "inplace or worktree."),
+    ("commands", "POLICY", "auto, ask, allow or deny."),
+    ("command_timeout", "SECONDS", "The time limit of one command."),
+    ("max_steps", "N", "Model calls for one task."),
+    ("max_tokens", "N", "Tokens for this invocation."),
+    ("max_usd", "X", "Dollars for this invocation."),
+    ("deadline", "TIME", "Time for this invocation, such as 90m or 5h."),
+    ("handoff_tokens", "N", "The context size at which an expert hands off."),
+    ("temporal", "HOST:PORT", "Run experts on this Temporal server's workers."),
+    ("remote", "GIT_URL", "The git remote that is shared with the workers."),
+    ("yes", None, "Approve plans and approval gates. Never answers a question."),
+    ("trust", None, "Approve the project's config, MCP servers and queued checks."),
+    ("json", None, "Print JSON events, one a line."),
+]
+
+Command = Callable[..., Any]
+TaskId = Annotated[str, typer.Argument(metavar="ID", help="A task's id, or any unique part of it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@dataclass
+class Invocation:
+    """A command's first argument: the shared flags, and what follows from them."""
+
+    flags: dict[str, Any]
+    context: typer.Context
+
+    @cached_property
+    def root(self) -> Path:
+        from navigator.root import find_root
+
+        override = self.flags.get("workspace")
+        return find_root(Path.cwd(), Path(override) if override is not None else None)
+
+    @cached_property
+    def config(self) -> "Config":
+        from experts.secrets import learn
+        from navigator.config import load_config
+
+        learn(self.root)
+        return load_config(self.root, {key: value for key, value in self.flags.items() if key != "workspace"})
+
+    def board(self) -> "Board":
+        from navigator.board import Board
+
+        return Board(self.root, self.config.settings.team).load()
+
+    @cached_property
+    def bank(self) -> "Bank":
+        from navigator.cli.output import note
+        from navigator.memory.bank import Bank
+
+        return Bank(self.root, note)
+
+
+def with_workspace(command: Command) -> Command:
+    return _with(command, _WORKSPACE, hidden=False)
+
+
+def with_settings(command: Command, hidden: bool = False) -> Command:
+    return _with(command, _SETTINGS + _WORKSPACE, hidden)
+
+
+def _with(command: Command, options: list[Any], hidden: bool) -> Command:
+    names = [name for name, _, _ in options]
+
+    @wraps(command)
+    def called(context: typer.Context, **arguments: Any) -> Any:
+        given = {name: value for name in names if (value := arguments.pop(name)) not in (None, False, [])}
+        # Flags before the command's name count too, as in `rooroo --workspace DIR status`.
+        context.obj = {**(context.obj or {}), **given}
+        return command(Invocation(dict(context.obj), context), **arguments)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
+    parameters += [own.replace(kind=keyword) for own in list(inspect.signature(command).parameters.values())[1:]]
+    for name, placeholder, text in options:
+        kind = bool if placeholder is None else list[str] | None if name == "protect" else str | None
+        option = typer.Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text, hidden=hidden)
+        default = False if placeholder is None else None
+        parameters.append(inspect.Parameter(name, keyword, annotation=Annotated[kind, option], default=default))
+    called.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    called.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return called

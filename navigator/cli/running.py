@@ -1,0 +1,122 @@
+"""The commands that run tasks."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from experts.errors import UserError
+from navigator.cli.options import Invocation
+
+if TYPE_CHECKING:
+    from navigator.intake import QueueFile
+
+RoleOption = Annotated[str | None, typer.Option("--role", metavar="ROLE", help="Only this role's part.")]
+MAX_GOAL_BYTES = 500_000
+
+
+def prompt(
+    call: Invocation, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> int:
+    """Get a goal or a queue of tasks done in a real repository. With no command: the navigator's prompt."""
+    if version:
+        from importlib.metadata import version as installed
+
+        print(f"rooroo {installed('rooroo')}")
+    if version or call.context.invoked_subcommand:
+        return 0
+    from navigator.cli.prompt import converse
+
+    return converse(call)
+
+
+def run(
+    call: Invocation,
+    goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
+    expert: Annotated[str | None, typer.Option("--expert", metavar="ROLE", help="Skip triage: use this role.")] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Skip triage: plan first.")] = False,
+    queue_only: Annotated[bool, typer.Option("--queue-only", help="Triage and plan, but only queue.")] = False,
+) -> int:
+    """Triage a goal, plan it if needed, and do it."""
+    from navigator.cli.launch import goal_order, launch
+
+    if expert and plan:
+        raise UserError("--expert and --plan both skip triage, in different ways. Give one of them.")
+    return launch(call, lambda: goal_order(call, read_goal(goal, file), expert, plan=plan, queue_only=queue_only))
+
+
+def resume(call: Invocation) -> int:
+    """Work the queue, asking at the terminal if there is one."""
+    from navigator.cli.launch import Order, launch
+
+    return launch(call, Order)
+
+
+def batch(
+    call: Invocation,
+    file: Annotated[str | None, typer.Argument(help="A queue or a Markdown checklist; - reads stdin.")] = None,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Start nothing more once a task fails.")] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
+) -> int:
+    """Run a queue with no prompts. Run it again to continue."""
+    from navigator.cli.launch import Order, launch
+
+    def order() -> Order:
+        return Order(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
+
+    return launch(call, order)
+
+
+def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC")]) -> int:
+    """Think an idea through with the idea sparker."""
+    from navigator.cli.launch import brainstorm_order, launch
+
+    return launch(call, lambda: brainstorm_order(call, " ".join(topic)))
+
+
+def analyze(call: Invocation, role: RoleOption = None) -> int:
+    """Have the team's roles each study the project."""
+    from navigator.cli.launch import goal_order, launch
+
+    return launch(call, lambda: goal_order(call, "Analyze the project.", role, pipeline="analyze"))
+
+
+def update_memory(call: Invocation, role: RoleOption = None) -> int:
+    """Have a model bring the bank up to date. During a run, that run pauses to do it."""
+    from navigator.cli.launch import goal_order, launch
+
+    return launch(call, lambda: goal_order(call, f"Update memory bank{f' for {role}' if role else ''}"))
+
+
+def read_goal(words: list[str] | None, file: Path | None) -> str:
+    from experts.text import decode
+
+    if words and file:
+        raise UserError("Give the goal in words or with --file, not both.")
+    if words and words != ["-"]:
+        return " ".join(words).encode(errors="replace").decode()
+    if not file and not words and (sys.stdin is None or sys.stdin.isatty()):
+        return ""
+    try:
+        with file.open("rb") if file else nullcontext(sys.stdin.buffer) as source:
+            data = source.read(MAX_GOAL_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error.strerror}. Give the path of a text file.") from None
+    goal = decode(data)[0].replace("\r\n", "\n")
+    if len(data) > MAX_GOAL_BYTES or "\0" in goal:
+        raise UserError(
+            f"{file or 'The goal'} is not text under {MAX_GOAL_BYTES // 1000} KB. Name big files in the goal instead."
+        )
+    return goal
+
+
+def read_queue_file(call: Invocation, name: str | None) -> "QueueFile | None":
+    from navigator.intake import QueueFile
+    from navigator.store.queue_reader import MAX_QUEUE_BYTES, read_queue
+
+    if name == "-":
+        return QueueFile("stdin", read_queue(sys.stdin.buffer.read(MAX_QUEUE_BYTES + 1), "stdin"))
+    return None if name is None else QueueFile.read(Path(name), call.root)

@@ -1,0 +1,97 @@
+"""The commands that change tasks with no model call."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from navigator.cli.options import AsJson, Invocation, TaskId
+from navigator.cli.output import say, say_json
+from navigator.cli.running import read_goal
+
+if TYPE_CHECKING:
+    from navigator.store.task import Task
+
+
+def add(
+    call: Invocation,
+    goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
+    expert: Annotated[str | None, typer.Option("--expert", metavar="ROLE", help="Default: the developer.")] = None,
+    task_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Default: a generated one.")] = None,
+    after: Annotated[list[str] | None, typer.Option("--after", metavar="ID", help="Wait for this task.")] = None,
+    verify: Annotated[str | None, typer.Option("--verify", metavar="CMD", help="This task's own check.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue one task."""
+    from navigator import orders
+
+    board = call.board().require_sound()
+    task = orders.add(board, orders.new_entry(board, read_goal(goal, file), expert, task_id, after or [], verify))
+    _confirm(call, [task], as_json, f"Queued {task.id} for {task.role}. `rooroo batch` or `rooroo resume` runs it.")
+
+
+def answer(
+    call: Invocation,
+    task_id: TaskId,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
+    as_json: AsJson = False,
+) -> None:
+    """Answer a task's question."""
+    from navigator import orders
+
+    board = call.board()
+    orders.answer(board, call.bank, task := board.find(task_id), " ".join(text))
+    _confirm(call, [task], as_json, f"Answered {task.id}. `rooroo batch` or `rooroo resume` continues it.")
+
+
+def retry(
+    call: Invocation,
+    task_id: TaskId,
+    hint: Annotated[str | None, typer.Option("--hint", metavar="TEXT", help="Advice for the expert.")] = None,
+    model: Annotated[str | None, typer.Option("--model", metavar="NAME", help="Another model for it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue a failed or cancelled task again."""
+    from navigator import orders
+
+    board = call.board()
+    task = orders.retry(board, board.find(task_id), hint, model)
+    _confirm(call, [task], as_json, f"{task.id} is pending again. `rooroo batch` or `rooroo resume` runs it.")
+
+
+def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Cancel a task, or the rest of its plan."""
+    from navigator import orders
+
+    board = call.board()
+    ended = orders.cancel(board, call.bank, task := board.find(task_id))
+    lines = [f"Cancelled {other.id}." for other in ended] or [f"{task.id} was already cancelled."]
+    lines += [f"Its edits are kept; see `rooroo diff {other.id}`." for other in ended if other.changes]
+    _confirm(call, ended or [task], as_json, "\n".join(lines))
+
+
+def undo(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Take back one task's changes."""
+    import asyncio
+
+    from navigator import orders
+    from navigator.store.lock import sole_navigator
+
+    board = call.board()
+    task = board.find(task_id)
+    board.layout.create()
+    with sole_navigator(board.layout):
+        said = asyncio.run(orders.undo(board, call.bank, board.store.load(task.id) or task))
+    _confirm(call, [task], as_json, said)
+
+
+def _confirm(call: Invocation, tasks: "list[Task]", as_json: bool, text: str) -> None:
+    from navigator.summary import Summary
+
+    if as_json:
+        board = call.board()
+        summary = Summary(blocked=board.blocked())
+        say_json({"tasks": [summary.describe(board.tasks.get(task.id, task)) for task in tasks]})
+    else:
+        say(text)

@@ -1,0 +1,82 @@
+"""Phase 1: send a goal to an expert or a planner, and have the plan reviewed."""
+
+import json
+
+from experts.assignment import Step
+from experts.envelope import Plan, Triage
+from experts.errors import Mistake
+from experts.tools.tool import parse
+from navigator import claims, plans
+from navigator.job import Job
+from navigator.machine import Event
+
+
+async def route(job: Job) -> Event:
+    triage, team = job.outcome, job.team
+    assert isinstance(triage, Triage)
+    role = {"complex": team.planner, "brainstorm": team.brainstorm}.get(triage.route) or triage.expert or team.default
+    if triage.route == "simple":
+        if fault := plans.expert_fault(role, job.run.board, team):
+            return job.refuse(fault)
+        if job.queue_only:
+            return Event.ACCEPTED
+    # The user's own words stay the goal: a restatement can lose something.
+    restated = f"Triage read the goal as: {triage.goal}" if triage.goal not in (None, job.task.goal) else ""
+    return job.reassign(job.run.board.catalog.role(role, team).slug, restated)
+
+
+async def review_plan(job: Job) -> Event:
+    run, plan = job.run, job.outcome
+    assert isinstance(plan, Plan)
+    if faults := plans.faults_in(plan, run.board, job.team) + claims.missing_files(job) + await _unrunnable(job, plan):
+        return job.refuse("The plan is not valid. " + " ".join(faults) + " Submit the whole plan again.")
+    if run.user is None or run.settings.yes:
+        return Event.ACCEPTED
+    async with job.aside():
+        while True:
+            shown = plans.overview(job.task.goal, plan)
+            match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):
+                case "run" | "queue" as choice:
+                    job.queue_only |= choice == "queue"
+                    run.trust.grant(task.verify for task in plan.tasks if task.verify)  # the user has seen them
+                    return Event.ACCEPTED
+                case "change":
+                    if wish := await run.user.ask(job.task.id, "What should change?"):
+                        return job.relay(f"The user wants changes to the plan: {wish}\nSubmit the whole plan again.")
+                case "edit":
+                    plan = await _edited(job, plan)
+                case "drop":
+                    return Event.DROPPED
+                case _:
+                    run.halt(3, "The plan waits for your review.")
+                    return Event.PARKED
+
+
+async def _unrunnable(job: Job, plan: Plan) -> list[str]:
+    """Checks that would only park their tasks, since nobody is there to approve them."""
+    if job.run.user or any(step.kind == "refusal" and "cannot run here" in step.text for step in job.steps):
+        return []
+    commands = {task.verify for task in plan.tasks if task.verify and not job.run.trust.knows(task.verify)}
+    refused = [command for command in sorted(commands) if not await job.run.executor.permits(command)]
+    allowed = ", ".join(job.run.settings.allow_commands) or "none"
+    return [f"The check `{command}` cannot run here (allowed: {allowed}); leave it out." for command in refused]
+
+
+async def _edited(job: Job, plan: Plan) -> Plan:
+    import yaml
+
+    user = job.run.user
+    assert user is not None
+    text = yaml.safe_dump(plan.model_dump(), sort_keys=False, allow_unicode=True, width=100)
+    while True:
+        text = await user.edit(text)
+        try:
+            edited = parse(Plan, json.loads(json.dumps(yaml.safe_load(text), default=str)))
+            faults = plans.faults_in(edited, job.run.board, job.team)
+        except (Mistake, yaml.YAMLError, ValueError, RecursionError) as error:
+            faults = [str(error)]
+        if not faults:
+            job.record(Step(kind="outcome", tool="submit_plan", arguments=edited.model_dump()))
+            return edited
+        if await user.choose(job.task.id, "That plan is not valid. " + " ".join(faults), ["edit", "discard"]) != "edit":
+            return plan

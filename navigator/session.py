@@ -1,0 +1,220 @@
+"""One invocation from start to end: read and validate, get ready, run the tasks, put things away."""
+
+import asyncio
+import os
+import signal
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from experts import secrets
+from experts.errors import BudgetReached, ModelUnavailable, UserError
+from experts.tools.mcp_servers import read_servers
+from navigator import baseline, consent, effects, orders
+from navigator.board import Board
+from navigator.config import Config
+from navigator.intake import Intake, QueueFile
+from navigator.run import Listener, Run
+from navigator.runner import Runner, can_go_on, explain
+from navigator.store.entry import Entry
+from navigator.store.lock import sole_navigator
+from navigator.store.task import Task
+from navigator.summary import Summary
+from navigator.user import User
+
+
+@dataclass
+class Order:
+    """What to work on: new goals, a file's tasks, or with neither the workspace's queue."""
+
+    goals: list[Entry] = field(default_factory=list)
+    file: QueueFile | None = None
+    batch: bool = False
+    queue_only: bool = False
+    fail_fast: bool = False
+    retry_failed: bool = False
+
+    @property
+    def whole_queue(self) -> bool:
+        return not self.goals and not self.file
+
+
+async def navigate(root: Path, config: Config, order: Order, user: User | None, listener: Listener) -> Summary:
+    secrets.learn(root)
+    board = Board(root, config.settings.team)
+    run = Run(config.settings, board, user, listener, queue_only=order.queue_only, fail_fast=order.fail_fast)
+    with ExitStack() as held:
+        # Nothing is written until the input is known to be sound.
+        if existed := board.layout.folder.is_dir():
+            held.enter_context(sole_navigator(board.layout))
+        intake = Intake(board, order.file, order.goals)
+        board.load(intake.reading).require_sound().forget_runners()
+        _choose_isolation(run, order)
+        await _ask_consent(run, config, order)
+        board.layout.create()
+        if not existed:
+            held.enter_context(sole_navigator(board.layout))
+        board.layout.navigator.write_text(f"pid {os.getpid()}\n")
+
+        runner = Runner(run, _scope(board, order), order.whole_queue)
+        working = asyncio.create_task(_work(run, runner, config, order, intake))
+        held.enter_context(_on_signals(run, working))
+        try:
+            await working
+        except asyncio.CancelledError:
+            if run.stop is None:  # not by a signal of ours
+                raise
+        except ModelUnavailable as error:
+            run.halt(5, str(error))
+        except BudgetReached as error:
+            run.halt(4, str(error))
+        except (UserError, OSError) as error:
+            run.halt(2, explain(error))
+        await _put_away(run)
+        if runner.bug and os.environ.get("ROOROO_DEBUG"):
+            raise runner.bug
+        return _sum_up(run, runner, order)
+
+
+def _choose_isolation(run: Run, order: Order) -> None:
+    settings = run.settings
+    suits_worktrees = order.batch or settings.jobs > 1 or settings.temporal
+    run.isolation = settings.isolation or ("worktree" if run.repo and suits_worktrees else "inplace")
+    if settings.temporal and run.isolation != "worktree":
+        raise UserError(
+            "--temporal moves work through git worktrees. Run it in a repository, without --isolation inplace."
+        )
+    if run.isolation == "worktree" and run.repo is None:
+        raise UserError(f"--isolation worktree needs git, and {run.root} is not in a repository. Run `git init` there.")
+
+
+async def _ask_consent(run: Run, config: Config, order: Order) -> None:
+    servers = read_servers(run.root)
+    await consent.require(config, servers, run.trust, run.user)
+    if servers:
+        from experts.tools.mcp import Connections
+
+        run.mcp = Connections(servers, run.root, run.user.approve if run.user else None, run.warn)
+    # The user's own checks need no approval: those of a file that they name, and with --trust the queue's too.
+    entries = [task.entry for task in run.board.tasks.values() if run.settings.trust and not task.finished]
+    entries += order.file.reading.entries if order.file else []
+    kept = [entry.route.verify for entry in entries if entry.route]
+    run.trust.grant(filter(None, [run.settings.verify, *kept, *(entry.verify for entry in entries)]))
+
+
+def _scope(board: Board, order: Order) -> list[str]:
+    if order.whole_queue:
+        return [task.id for task in board.tasks.values() if not task.finished or task.id in board.queued]
+    asked = [entry.task_id for entry in order.goals] + (order.file.ids if order.file else [])
+    needed: set[str] = set()
+    fresh = asked
+    while fresh:  # with what they have planned, and what they wait for
+        family = [task for task in board.family(fresh) if task.id not in needed]
+        needed.update(task.id for task in family)
+        waits = (other for task in family if not task.finished for other in task.entry.dependencies)
+        fresh = [other for other in waits if other not in needed]
+    return list(dict.fromkeys([*asked, *(task_id for task_id in board.tasks if task_id in needed)]))
+
+
+async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: Intake) -> None:
+    board = run.board
+    tasks = [board.tasks[task_id] for task_id in runner.scope]
+    if order.queue_only:  # a goal that needs no triage or planning is only queued
+        runner.left_queued.update(task.id for task in tasks if board.role_of(task).finishes == ("report",))
+    to_retry = [task for task in tasks if task.status == "failed" and order.retry_failed]
+    blocked = board.blocked()
+    ready = [
+        task for task in tasks if can_go_on(run, task) and task.id not in runner.left_queued and task.id not in blocked
+    ]
+    if ready or to_retry:
+        await _get_ready(run, runner, ready + to_retry, config.warnings)
+        if order.batch:
+            await baseline.require_green(run, ready + to_retry)
+    intake.commit()
+    runner.accepted = True
+    for task in list(board.tasks.values()):
+        if effects.apply(board, run.bank, task):
+            board.store.save(task)
+    for task_id in runner.left_queued:
+        effects.write_context(board, board.tasks[task_id])
+    for task in to_retry:
+        orders.retry(board, task)
+    await runner.work()
+    if not run.stop:
+        await baseline.check_cut_plans(run, [board.tasks[task_id] for task_id in runner.scope])
+
+
+async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warnings: list[str]) -> None:
+    settings = run.settings
+    model = await run.executor.prepare()
+    run.tell(
+        "RUN_STARTED",
+        workspace=str(run.root),
+        model=model,
+        isolation=run.isolation,
+        jobs=run.jobs,
+        tasks=sum(not run.board.tasks[task_id].finished for task_id in runner.scope),
+        memory_bank=run.bank.active,
+        max_tokens=settings.max_tokens,
+        max_usd=settings.max_usd,
+    )
+    warnings = [*config_warnings, *run.board.warnings, *run.board.catalog.warnings]
+    if run.jobs < settings.jobs:
+        warnings.append("In place in a git repository, tasks run one at a time. Use --isolation worktree for more.")
+    if run.jobs > 1 and not run.repo:
+        warnings.append("Outside git the jobs share one folder, so they can overwrite each other's edits.")
+    if run.repo and run.isolation == "worktree":
+        if unseen := await run.repo.uncommitted():
+            more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
+            warnings.append(f"Tasks cannot see these uncommitted files: {', '.join(unseen[:10])}{more}.")
+        if settings.verify or any(task.entry.verify for task in tasks):
+            warnings += filter(None, [await run.worktrees.editable_trap()])
+    if not settings.temporal:
+        warnings += filter(None, [await run.shell.warning()])
+    for warning in warnings[:20]:
+        run.warn(warning)
+    if len(warnings) > 20:
+        run.warn(f"There are {len(warnings) - 20} more warnings. `rooroo check` lists them.")
+
+
+async def _put_away(run: Run) -> None:
+    try:
+        await run.close()
+        if not (run.stop and run.stop.exit_code == 2):
+            run.board.queue.remove({task.id for task in run.board.tasks.values() if task.finished})
+    except (UserError, OSError) as error:
+        run.halt(2, explain(error))
+
+
+def _sum_up(run: Run, runner: Runner, order: Order) -> Summary:
+    board = run.board
+    ids = [task_id for task_id in runner.scope if runner.accepted or not order.goals]
+    summary = Summary([board.tasks[task_id] for task_id in ids], board.blocked(), run.budget.spent)
+    if runner.queue_fault:
+        run.halt(2, runner.queue_fault)
+    if runner.rejections:
+        run.halt(5, next(iter(runner.rejections.values())))
+    summary.exit_code = summary.verdict(runner.left_queued)
+    if run.stop and not (run.stop.exit_code == 3 and summary.exit_code in (0, 1)):
+        summary.exit_code, summary.problem = run.stop.exit_code, secrets.mask(run.stop.reason)
+    if runner.accepted:
+        run.activity.write("RUN_ENDED", exit_code=summary.exit_code, tokens=summary.usage.tokens, usd=summary.usage.usd)
+    return summary
+
+
+def _on_signals(run: Run, working: asyncio.Task[None]) -> ExitStack:
+    """The first signal stops cleanly. A second leaves at once, which is as safe but may leave commands running."""
+
+    def interrupt(code: int) -> None:
+        if run.stop and run.stop.exit_code in (130, 143):
+            os._exit(code)
+        run.halt(code, "Interrupted. Nothing is lost.")
+        working.cancel()
+
+    loop, handlers = asyncio.get_running_loop(), ExitStack()
+    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 143)):
+        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup means carry on
+            with suppress(ValueError, RuntimeError):  # only the main thread gets signals
+                loop.add_signal_handler(number, interrupt, code)
+                handlers.callback(loop.remove_signal_handler, number)
+    return handlers

@@ -1,0 +1,55 @@
+"""Where things are under .rooroo/."""
+
+from pathlib import Path
+
+from experts import disk
+
+_GITIGNORE = b"""\
+# Only what people write is shared through git; the rest is this machine's state.
+/*
+!/config.toml
+!/rules/
+!/roles/
+!/teams/
+"""
+
+
+class Layout:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / ".rooroo"
+        self.config = self.folder / "config.toml"
+        self.queue = self.folder / "queue.jsonl"
+        self.tasks = self.folder / "tasks"
+        self.plans = self.folder / "plans"
+        self.brainstorming = self.folder / "brainstorming"
+        self.activity = self.folder / "logs" / "activity.jsonl"
+        self.navigator = self.folder / "navigator.pid"
+        self.pokes = self.folder / "pokes"  # ids of the tasks that other commands have changed during a run
+        self.memory_declined = self.folder / "memory-declined"
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def create(self) -> None:
+        self.tasks.mkdir(parents=True, exist_ok=True)
+        self.activity.parent.mkdir(exist_ok=True)
+        gitignore = self.folder / ".gitignore"
+        if not gitignore.exists() and not self._queue_is_tracked():
+            disk.replace(gitignore, _GITIGNORE)
+
+    def _queue_is_tracked(self) -> bool:
+        import subprocess
+
+        if not self.queue.exists():
+            return False
+        try:
+            listed = subprocess.run(["git", "ls-files", self.queue.name], cwd=self.folder, capture_output=True)
+        except FileNotFoundError:
+            return False
+        return bool(listed.stdout)
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    disk.replace(path, text.encode(errors="replace"))

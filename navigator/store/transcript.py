@@ -1,0 +1,47 @@
+"""A task's transcript.jsonl, appended step by step."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from experts import disk
+from experts.assignment import Step
+from experts.errors import UserError
+from experts.secrets import mask
+
+NAME = "transcript.jsonl"
+
+
+def read_steps(folder: Path, mend: bool = False) -> list[Step]:
+    """A last line that a crash left torn is passed over; `mend` cuts it off so that the file can grow again."""
+    path = folder / NAME
+    if not path.exists():
+        return []
+    data = path.read_bytes()
+    *lines, torn = data.split(b"\n")
+    if torn and mend:
+        os.truncate(path, len(data) - len(torn))
+    steps = []
+    for number, line in enumerate(lines, 1):
+        try:
+            steps.append(Step.model_validate_json(line))
+        except ValidationError:
+            raise UserError(f"{path} is damaged at line {number}. Delete that line and all after it.") from None
+    return steps
+
+
+def append_step(folder: Path, step: Step) -> None:
+    line = json.dumps(masked(step.model_dump(mode="python", exclude_defaults=True)), ensure_ascii=False)
+    disk.append(folder / NAME, line.encode(errors="replace") + b"\n")
+
+
+def masked(value: Any) -> Any:
+    """A copy of JSON data with known secrets masked in every string."""
+    if isinstance(value, dict):
+        return {key: masked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked(item) for item in value]
+    return mask(value) if isinstance(value, str) else value

@@ -1,0 +1,102 @@
+"""How things stand, for the end of a run and for `status`."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from experts.models.protocol import Usage
+from navigator.store.task import Task
+
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest\.py)|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
+)
+
+
+@dataclass
+class Summary:
+    tasks: list[Task] = field(default_factory=list)
+    blocked: dict[str, Task] = field(default_factory=dict)  # a blocked task -> the task at the root of that
+    usage: Usage = field(default_factory=Usage)
+    exit_code: int = 0
+    problem: str | None = None  # why the run stopped
+
+    def status(self, task: Task) -> str:
+        return "blocked" if task.id in self.blocked else task.status
+
+    def describe(self, task: Task) -> dict[str, Any]:
+        return {
+            "task_id": task.id,
+            "expert": task.role,
+            "goal": task.goal,
+            "dependencies": task.entry.dependencies,
+            "status": self.status(task),
+            "message": task.message,
+            "question": task.question.text if task.question else None,
+            "verified": task.verified,
+            "plan_id": task.entry.plan_id,
+            "commit": task.work.commit if task.work and task.work.landed else None,
+            "changed_files": [change.path for change in task.changes],
+            "changed_tests": changed_tests([task]),
+            "usage": describe_usage(task.usage),
+        }
+
+    def as_event(self) -> dict[str, Any]:
+        return {
+            "event_type": "RUN_SUMMARY",
+            "exit_code": self.exit_code,
+            "tasks": [self.describe(task) for task in self.tasks],
+            "usage": describe_usage(self.usage),
+            "error": self.problem,
+        }
+
+    def verdict(self, left_queued: set[str]) -> int:
+        """The exit code that the tasks alone call for."""
+        causes = [self.blocked.get(task.id, task) for task in self.tasks if task.id not in left_queued]
+        on_cancelled = any(task.id in self.blocked and self.blocked[task.id].finished for task in self.tasks)
+        if on_cancelled or any(task.status == "failed" for task in causes):
+            return 1
+        return 0 if all(task.finished for task in causes) else 3
+
+    def next_commands(self) -> list[str]:
+        commands = []
+        causes = {
+            task.id: task for task in [*self.tasks, *(self.blocked[t.id] for t in self.tasks if t.id in self.blocked)]
+        }
+        needed = {cause.id for cause in self.blocked.values()}
+        for task in causes.values():
+            name = quoted(task.id)
+            if task.question and task.question.kind != "landing":
+                commands.append(f"rooroo answer {name} " + ('"..."' if task.question.kind == "question" else "yes"))
+            elif task.status == "failed":
+                commands.append(f'rooroo retry {name} --hint "..."')
+            elif task.status == "cancelled" and task.id in needed:
+                commands.append(f"rooroo retry {name}")
+        if not all(task.finished for task in self.tasks):
+            return [*commands[:10], "rooroo resume"]
+        changed = [task for task in self.tasks if task.changes and task.status == "done"]
+        if len(changed) == 1:
+            return [f"rooroo diff {quoted(changed[0].id)}"]
+        return ["rooroo status"]
+
+
+def describe_usage(usage: Usage) -> dict[str, Any]:
+    return {"tokens": usage.tokens, "usd": usage.usd}
+
+
+def cost(usage: Usage) -> str:
+    if not usage.tokens:
+        return "0 tokens"
+    return f"{usage.tokens:,} tokens, " + ("price unknown" if usage.usd is None else f"${usage.usd:.4f}")
+
+
+def changed_tests(tasks: Iterable[Task]) -> list[str]:
+    """Tests that existed before and were edited or deleted: the easy way to turn a check green."""
+    paths = (change.path for task in tasks for change in task.changes if change.kind != "added")
+    return sorted(set(filter(_TEST_FILE.search, paths)))
+
+
+def quoted(task_id: str) -> str:
+    """An id as it can be pasted into a shell, where a # inside a word is plain text."""
+    return task_id if re.fullmatch(r"\w[\w#.-]*", task_id) else shlex.quote(task_id)
