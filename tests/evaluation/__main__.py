@@ -1,0 +1,64 @@
+"""Has a model do small tasks through rooroo, and scores them by checks that it never sees.
+
+Other options, such as --api-base, go to `rooroo run`. The hidden checks run the model's code without your keys, but
+outside any sandbox. Run the embedded model once beforehand, or its download counts against the first task.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from tests.evaluation.trial import FALSE_DONE, SOLVED, NotRun, Score, attempt, load_tasks
+
+
+def main() -> None:
+    tasks = load_tasks()
+    parser = argparse.ArgumentParser("python -m tests.evaluation", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--model", required=True, metavar="NAME")
+    parser.add_argument("--verify", action="store_true", help="give rooroo each task's visible check")
+    parser.add_argument("--triage", action="store_true", help="let the navigator choose the expert")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help=f"parts of names: {', '.join(tasks)}")
+    parser.add_argument("--max-steps", default="10", metavar="N", help="model calls for a task (10)")
+    parser.add_argument("--deadline", default="60", metavar="TIME", help="time for a task (60 seconds)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the workspaces and transcripts")
+    options, flags = parser.parse_known_args()
+    if unknown := [part for part in options.only if not any(part in name for name in tasks)]:
+        parser.error(f"no task's name holds {unknown[0]!r}. The tasks are: {', '.join(tasks)}")
+    if options.out and options.out.exists():
+        parser.error(f"{options.out} exists. Name a new folder.")
+
+    out = (options.out or Path(tempfile.mkdtemp(prefix="rooroo-evaluation-"))).resolve()
+    flags += ["--model", options.model, "--max-steps", options.max_steps, "--deadline", options.deadline]
+    print(
+        f"{options.model}, {'with' if options.verify else 'without'} --verify, "
+        f"{'through triage' if options.triage else 'expert named'}; a task gets {options.max_steps} steps "
+        f"and a deadline of {options.deadline}.\nWorkspaces are kept in {out}, "
+        "with the transcripts at TASK/workspace/.rooroo/tasks/*/transcript.jsonl.\n"
+    )
+    print("| Task | Outcome | Hidden check | Calls | Tokens | Seconds |\n|---|---|---|---|---|---|", flush=True)
+    scores = []
+    for name, task in tasks.items():
+        if any(part in name for part in options.only):
+            try:
+                score = attempt(task, out / name, flags, dict(os.environ), verify=options.verify, triage=options.triage)
+            except NotRun as error:
+                sys.exit(f"rooroo could not run {name}:\n{error}")
+            scores.append(score)
+            (out / "scores.json").write_text(json.dumps([asdict(score) for score in scores], indent=2))
+            print(line(name, score.outcome, score.hidden_check, [score]), flush=True)
+    outcomes, checks = [score.outcome for score in scores], [score.hidden_check for score in scores]
+    tally = f"{outcomes.count(SOLVED)} of {len(scores)} solved, {outcomes.count(FALSE_DONE)} false Done"
+    print(line("**Total**", tally, f"{checks.count('passes')} pass", scores))
+
+
+def line(name: str, outcome: str, check: str, scores: list[Score]) -> str:
+    calls, tokens, seconds = (sum(getattr(score, key) for score in scores) for key in ("calls", "tokens", "seconds"))
+    return f"| {name} | {outcome} | {check} | {calls} | {tokens:,} | {seconds:.0f} |"
+
+
+if __name__ == "__main__":
+    main()
