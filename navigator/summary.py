@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,14 +59,15 @@ class Summary:
             return 1
         return 0 if all(task.finished for task in causes) else 3
 
-    def next_commands(self) -> list[str]:
+    def next_commands(self, again: str = "rooroo resume", name_of: Callable[[str], str] = str) -> list[str]:
+        """`again` carries the work on, and `name_of` says how to write an id."""
         commands = []
         causes = {
             task.id: task for task in [*self.tasks, *(self.blocked[t.id] for t in self.tasks if t.id in self.blocked)]
         }
         needed = {cause.id for cause in self.blocked.values()}
         for task in causes.values():
-            name = quoted(task.id)
+            name = quoted(name_of(task.id))
             if task.question and task.question.kind != "landing":
                 commands.append(f"rooroo answer {name} " + ('"..."' if task.question.kind == "question" else "yes"))
             elif task.status == "failed":
@@ -74,10 +75,10 @@ class Summary:
             elif task.status == "cancelled" and task.id in needed:
                 commands.append(f"rooroo retry {name}")
         if not all(task.finished for task in self.tasks):
-            return [*commands[:10], "rooroo resume"]
+            return [*commands[:10], again]
         changed = [task for task in self.tasks if task.changes and task.status == "done"]
         if len(changed) == 1:
-            return [f"rooroo diff {quoted(changed[0].id)}"]
+            return [f"rooroo diff {quoted(name_of(changed[0].id))}"]
         return ["rooroo status"]
 
 
@@ -98,5 +99,5 @@ def changed_tests(tasks: Iterable[Task]) -> list[str]:
 
 
 def quoted(task_id: str) -> str:
-    """An id as it can be pasted into a shell, where a # inside a word is plain text."""
-    return task_id if re.fullmatch(r"\w[\w#.-]*", task_id) else shlex.quote(task_id)
+    """An id or a path as it can be pasted into a shell, where a # inside a word is plain text."""
+    return task_id if re.fullmatch(r"[\w.][\w#./-]*", task_id) else shlex.quote(task_id)

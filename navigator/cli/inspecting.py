@@ -6,22 +6,31 @@ from typing import Annotated
 import typer
 
 from experts.errors import UserError
+from navigator.cli import completion
 from navigator.cli.options import AsJson, Invocation, TaskId
-from navigator.cli.output import complain, note, one_line, say, say_json
+from navigator.cli.output import complain, count, label, note, say, say_json
 from navigator.cli.running import read_queue_file
 
 
 def status(call: Invocation, as_json: AsJson = False) -> int:
     """List the tasks, with plans as trees."""
+    from navigator.cli.hints import from_here, next_commands, way_on
     from navigator.cli.views import print_status
+    from navigator.store.lock import navigator_is_running
     from navigator.summary import Summary
 
-    board = call.board()
+    board = call.board(lenient=True)
     summary = Summary(list(board.tasks.values()), board.blocked())
     if as_json:
         say_json({"tasks": [summary.describe(task) for task in summary.tasks]})
     elif summary.tasks or not board.errors:
-        print_status(summary)
+        commands = []
+        if navigator_is_running(board.layout):  # it takes up answers and retries by itself
+            commands = [from_here(call, hint) for hint in summary.next_commands("rooroo log --follow", label)]
+        elif not all(task.finished for task in summary.tasks):
+            commands = next_commands(call, summary, way_on(call, summary.tasks))
+        print_status(summary, commands)
+        sys.stdout.flush()
     board.require_sound()
     return 0
 
@@ -33,26 +42,29 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a task's briefing, report, checks and changes."""
-    from navigator.cli.views import details_of, print_details
+    from navigator.cli.details import details_of, print_details
 
-    board = call.board()
+    board = call.board(lenient=True)
     details = details_of(board, board.find(task_id), conversation)
     say_json(details) if as_json else print_details(details)
 
 
 def log(
     call: Invocation,
-    task_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Only this task's events.")] = None,
+    task_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Only this task's events.", autocompletion=completion.task_ids)
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the activity log."""
     import time
 
+    from navigator.cli.views import print_event
     from navigator.store.activity import Activity
     from navigator.store.layout import Layout
 
-    wanted = call.board().find(task_id).id if task_id else None
+    wanted = call.board(lenient=True).find(task_id).id if task_id else None
     activity, offset = Activity(Layout(call.root).activity), 0
     while True:
         events, offset = activity.read(offset)
@@ -60,9 +72,10 @@ def log(
             if as_json:
                 print(event.to_json())
             else:
-                details = " ".join(f"{key}={value}" for key, value in event.details.items() if value not in (None, []))
-                say(one_line(f"{event.timestamp[:19]} {event.event_type} {event.task_id or '-'} {details}", 300))
+                print_event(event)
         if not follow:
+            if not offset:
+                note("Nothing is logged yet.")
             return
         sys.stdout.flush()
         time.sleep(0.2)
@@ -74,7 +87,7 @@ def diff(call: Invocation, task_id: TaskId) -> None:
 
     from navigator.workspace.undo import diff as patch_of
 
-    task = call.board().find(task_id)
+    task = call.board(lenient=True).find(task_id)
     patch = asyncio.run(patch_of(call.root, task.id, task.work)) if task.work else b""
     if not patch:
         note(f"{task.id} has changed nothing.")
@@ -91,6 +104,7 @@ def check(
 ) -> int:
     """Validate a queue. No model, no writes."""
     from navigator.board import Board
+    from navigator.cli.results import print_row
     from navigator.intake import Intake
     from navigator.summary import Summary
 
@@ -108,8 +122,8 @@ def check(
         say_json({"tasks": list(map(summary.describe, summary.tasks)), "warnings": warnings, "errors": board.errors})
     elif not board.errors:
         for task in summary.tasks:
-            say(f"{summary.status(task):<9} {task.id}  {task.role}  {one_line(task.goal, 80)}")
-        say(f"The queue is sound: {len(summary.tasks)} task(s).")
+            print_row(summary.status(task), f"{label(task.id)}  {task.role}", task.goal)
+        say(f"The queue is sound: {count(len(summary.tasks), 'task')}.")
     for warning in warnings:
         note(f"Warning: {warning}")
     for fault in board.errors:

@@ -3,12 +3,14 @@
 import asyncio
 import sys
 from collections.abc import Callable
+from contextlib import closing, suppress
 
 from experts.errors import UserError
 from experts.roles.catalog import Catalog
 from navigator import orders
+from navigator.cli.hints import next_commands
 from navigator.cli.options import Invocation
-from navigator.cli.output import complain, note, say_json
+from navigator.cli.output import complain, even_unread, has_keyboard, is_screen, note, say_json
 from navigator.cli.progress import JsonLines, PlainLines
 from navigator.cli.results import print_summary
 from navigator.routing import entry_for
@@ -17,7 +19,7 @@ from navigator.store.layout import Layout
 from navigator.store.lock import navigator_is_running
 from navigator.summary import Summary
 
-__all__ = ["Order", "brainstorm_order", "goal_order", "launch"]
+__all__ = ["Order", "brainstorm_order", "display_for", "goal_order", "launch"]
 
 
 def goal_order(
@@ -38,35 +40,50 @@ def brainstorm_order(call: Invocation, topic: str) -> Order:
     return goal_order(call, topic, Catalog(call.root).team(call.config.settings.team).brainstorm)
 
 
-def launch(call: Invocation, make_order: Callable[[], Order]) -> int:
-    as_json = bool(call.flags.get("json"))
+def launch(call: Invocation, make_order: Callable[[], Order], again: str = "resume") -> int:
+    """`again` is the command that would continue this run."""
+    as_json, asks = bool(call.flags.get("json")), False
     try:
         as_json = call.config.settings.json_output
         order = make_order()
-        summary = _pass_to_running_navigator(call, order) or asyncio.run(_attend(call, order))
+        asks = has_keyboard() and not order.batch
+        summary = _pass_to_running_navigator(call, order) or asyncio.run(_attend(call, order, asks))
     except UserError as error:
         summary = Summary(exit_code=2, problem=str(error))
-    if as_json:
-        say_json(summary.as_event())
-    elif summary.tasks or not summary.problem:
-        print_summary(summary)
-    if summary.problem:
-        sys.stdout.flush()
+    except KeyboardInterrupt:
+        summary = Summary(exit_code=130, problem="Interrupted.")
+    with even_unread(sys.stdout):
+        if as_json:
+            say_json(summary.as_event())
+        elif summary.tasks or not summary.problem:
+            print_summary(summary, next_commands(call, summary, again))
+    if summary.exit_code in (130, 143) and not summary.tasks:
+        complain("Interrupted before any work began. Give the same command to start again.")
+    elif summary.problem:
         complain(summary.problem)
+    succeeded = summary.exit_code == 0 and any(task.status == "done" for task in summary.tasks)
+    if succeeded and asks and not as_json and not call.config.settings.yes:
+        _offer_memory_bank(call)
     return summary.exit_code
 
 
-async def _attend(call: Invocation, order: Order) -> Summary:
-    lines = JsonLines() if call.config.settings.json_output else PlainLines()
-    if order.batch or sys.stdin is None or not sys.stdin.isatty():
-        return await navigate(call.root, call.config, order, None, lines)
-    from navigator.cli.terminal import Terminal, offer_memory_bank
+def display_for(as_json: bool) -> PlainLines:
+    if as_json:
+        return JsonLines()
+    if not is_screen(sys.stderr):
+        return PlainLines()
+    from navigator.cli.live import LiveView
 
-    terminal = Terminal(lines)
-    summary = await navigate(call.root, call.config, order, terminal, terminal)
-    if summary.exit_code == 0 and summary.tasks and not call.config.settings.yes:
-        await offer_memory_bank(terminal, call.bank, Layout(call.root))
-    return summary
+    return LiveView()
+
+
+async def _attend(call: Invocation, order: Order, asks: bool) -> Summary:
+    with closing(display_for(call.config.settings.json_output)) as display:
+        if not asks:
+            return await navigate(call.root, call.config, order, None, display)
+        from navigator.cli.terminal import Terminal
+
+        return await navigate(call.root, call.config, order, Terminal(display), display)
 
 
 def _pass_to_running_navigator(call: Invocation, order: Order) -> Summary | None:
@@ -77,3 +94,22 @@ def _pass_to_running_navigator(call: Invocation, order: Order) -> Summary | None
     task = orders.add(call.board(), order.goals[0])
     note("A run is under way here. It will pause to update the memory bank.")
     return Summary([task])
+
+
+def _offer_memory_bank(call: Invocation) -> None:
+    """The run has succeeded, and nothing that happens here changes that."""
+    from navigator.cli.terminal import Terminal
+
+    declined = Layout(call.root).memory_declined
+    if call.bank.active or declined.exists():
+        return
+    text = "Create memory-bank/, so that later tasks know what earlier ones decided?"
+    try:
+        with suppress(KeyboardInterrupt):
+            if asyncio.run(Terminal(PlainLines()).choose("", text, ["yes", "no"])) == "yes":
+                note(f"Created memory-bank/ with {', '.join(call.bank.init())}.")
+            elif has_keyboard():  # a closed terminal has refused nothing
+                declined.touch()
+                note("It will not be offered again. `rooroo memory init` creates it.")
+    except (UserError, OSError) as error:
+        note(f"Warning: {error}")

@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from experts.errors import UserError
+from navigator.cli import completion
+from navigator.cli.output import note
+
 if TYPE_CHECKING:
     from navigator.board import Board
     from navigator.config import Config
@@ -42,7 +46,9 @@ _SETTINGS = [
 ]
 
 Command = Callable[..., Any]
-TaskId = Annotated[str, typer.Argument(metavar="ID", help="A task's id, or any unique part of it.")]
+TaskId = Annotated[
+    str, typer.Argument(metavar="ID", help="A task's id, or any unique part of it.", autocompletion=completion.task_ids)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -68,14 +74,25 @@ class Invocation:
         learn(self.root)
         return load_config(self.root, {key: value for key, value in self.flags.items() if key != "workspace"})
 
-    def board(self) -> "Board":
+    @property
+    def at_prompt(self) -> bool:
+        return bool(self.context.meta.get("at_prompt"))
+
+    def board(self, lenient: bool = False) -> "Board":
+        """`lenient` is for commands that need only the team's name from the config, and can do without."""
         from navigator.board import Board
 
-        return Board(self.root, self.config.settings.team).load()
+        try:
+            team = self.config.settings.team
+        except UserError as error:
+            if not lenient:
+                raise
+            note(f"Warning: {error} Going on without the config.")
+            return Board(self.root).load()
+        return Board(self.root, team).load()
 
     @cached_property
     def bank(self) -> "Bank":
-        from navigator.cli.output import note
         from navigator.memory.bank import Bank
 
         return Bank(self.root, note)

@@ -1,26 +1,64 @@
 """A run as it happens, as plain lines or as JSON."""
 
-from navigator.cli.output import note, one_line
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from navigator.cli.output import count, even_unread, note, one_line, short
 from navigator.store.activity import Event
 
 
-class JsonLines:
+class PlainLines:
+    """The Listener for logs and simple terminals, and the base of the others."""
+
+    def __init__(self) -> None:
+        self._held: list[Event] | None = None
+        self._loaded = ("", 0)
+
     def show(self, event: Event) -> None:
-        print(event.to_json(), flush=True)
-        if event.event_type in ("RUN_STARTED", "WARNING", "MEMORY_UPDATING"):
-            note(line_for(event) or "")
+        if self._held is None:
+            self._print(event)
+        else:
+            self._held.append(event)
 
     def stream(self, task_id: str, text: str) -> None:
         """Only whole events are printed."""
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Leave the screen to a question or an editor, and catch up afterwards."""
+        self._held = [] if self._shares_screen() else None
+        try:
+            yield
+        finally:
+            held, self._held = self._held, None
+            for event in held or ():
+                self._print(event)
 
-class PlainLines:
-    def show(self, event: Event) -> None:
+    def close(self) -> None:
+        """Lines leave nothing to clear away."""
+
+    def _shares_screen(self) -> bool:
+        return sys.stderr.isatty()
+
+    def _print(self, event: Event) -> None:
+        if event.event_type == "MODEL_LOADING":  # one line for each tenth
+            before, self._loaded = self._loaded, (event.details["label"], event.details["percent"] // 10)
+            if before == self._loaded:
+                return
         if line := line_for(event):
             note(line)
 
-    def stream(self, task_id: str, text: str) -> None:
-        """Only whole events are printed."""
+
+class JsonLines(PlainLines):
+    def _shares_screen(self) -> bool:
+        return sys.stdout.isatty()
+
+    def _print(self, event: Event) -> None:
+        with even_unread(sys.stdout):
+            print(event.to_json())
+        if event.event_type in ("RUN_STARTED", "RUN_STOPPING", "WARNING", "MEMORY_UPDATING", "MODEL_LOADING"):
+            super()._print(event)
 
 
 def line_for(event: Event) -> str | None:
@@ -51,6 +89,10 @@ def action_of(event: Event) -> str | None:
             return str(details["message"])
         case "WARNING":
             return f"Warning: {details['message']}"
+        case "MODEL_LOADING":
+            return f"{brief('label')}: {details['percent']}%"
+        case "RUN_STOPPING":
+            return "Stopping. Ctrl-C again leaves at once."
         case "TASK_STARTED":
             return f"{role} {'continues' if details['resumed'] else 'starts'}: {brief('goal')}"
         case "TASK_REASSIGNED":
@@ -68,20 +110,21 @@ def action_of(event: Event) -> str | None:
         case "CONTEXT_HANDED_OFF":
             return f"handed off to a fresh context: {details['path']}"
         case "IDEA_SAVED":
-            return f"saved {details['path']}; `rooroo run --file` takes it as a goal"
+            return f"saved {details['path']}"
         case "WORK_PASSED_ON":
             return f"passed on to {details['next_role']}" + (f" ({details['trigger']})" if details["trigger"] else "")
         case "TASK_WAITING":
             return "waiting for you"
         case "TASK_DONE":
-            return "done" + (f", landed as {details['commit'][:8]}" if details["commit"] else "")
+            facts = [
+                "done",
+                "verified" if details.get("verified") else "",
+                f"landed as {details['commit'][:8]}" if details["commit"] else "",
+                f"queued {count(len(details['queued']), 'task')}" if details.get("queued") else "",
+            ]
+            return ", ".join(filter(None, facts))
         case "TASK_FAILED":
             return f"failed: {brief('message', 160)}"
         case "TASK_CANCELLED":
             return "cancelled"
     return None
-
-
-def short(task_id: str) -> str:
-    """A generated id's random end, which the commands accept in its place."""
-    return task_id.rpartition("_")[2] if task_id.startswith("ROO#") and len(task_id) > 20 else task_id

@@ -1,16 +1,17 @@
 """What is printed when a run ends."""
 
-import textwrap
 from collections import Counter
 
-from navigator.cli.output import one_line, say
+from navigator.cli.lines import cells
+from navigator.cli.output import columns, count, label, one_line, say, say_prose, say_status
 from navigator.store.task import Task
 from navigator.summary import Summary, changed_tests, cost
 
 MAX_LISTED = 40
+INDENT = " " * 10
 
 
-def print_summary(summary: Summary) -> None:
+def print_summary(summary: Summary, commands: list[str]) -> None:
     tasks = summary.tasks
     if not tasks:
         say('Nothing to do. Start with `rooroo run "goal"` or `rooroo add "goal"`.')
@@ -19,36 +20,50 @@ def print_summary(summary: Summary) -> None:
     listed = tasks if len(tasks) <= MAX_LISTED else [task for task in tasks if task.status in ("waiting", "failed")]
     say()
     for task in listed[:MAX_LISTED]:
-        say(f"{summary.status(task):<9} {task.id}  {one_line(task.goal, 80)}")
-        if detail := detail_of(summary, task, whole=len(tasks) == 1 or task is tasks[-1]):
-            say(textwrap.indent(detail, " " * 10))
-    if len(tasks) > 1:
-        say(f"\nTasks: {tally(summary)}")
-    else:
+        print_row(summary.status(task), label(task.id), task.goal)
+        if detail := detail_of(summary, task, whole=task is tasks[-1]):
+            say_prose(detail, INDENT)
+    if listed:
         say()
+    if len(tasks) > 1:
+        say(f"Tasks: {tally(summary)}")
     done = [task for task in tasks if task.status == "done"]
     unfinished = [task for task in tasks if task.status != "done" and task.work and not task.work.undone]
-    say(f"Changed: {_paths(done) or 'nothing'}")
-    if left := _paths([task for task in unfinished if task.work and task.work.isolation == "inplace"]):
-        say(f"Unfinished edits left in the folder: {left}")
-    if kept := _paths([task for task in unfinished if task.work and task.work.isolation == "worktree"]):
-        say(f"Unlanded edits, kept with their tasks: {kept}")
-    if tests := changed_tests(done):
-        say(f"Existing tests changed, so review them: {', '.join(tests)}")
-    say(f"Checks: {_checks(tasks)}")
-    say(f"Cost: {cost(summary.usage)}")
-    say("Next: " + "\n      ".join(summary.next_commands()))
+    in_place = [task for task in unfinished if task.work and task.work.isolation == "inplace"]
+    in_worktrees = [task for task in unfinished if task.work and task.work.isolation == "worktree"]
+    facts = {
+        "Changed": _paths(done) or ("" if _paths(in_place) else "nothing"),
+        "Unfinished edits left in the folder": _paths(in_place),
+        "Unlanded edits, kept with their tasks": _paths(in_worktrees),
+        "Existing tests changed, so review them": ", ".join(changed_tests(done)),
+        "Checks": _checks(tasks),
+        "Cost": cost(summary.usage),
+    }
+    for name, text in facts.items():
+        if text:
+            say_prose(f"{name}: {text}", rest="  ")
+    print_next(commands)
+
+
+def print_row(status: str, name: str, goal: str) -> None:
+    """One line for a task, with as much of its goal as fits."""
+    room = width - len(INDENT) - cells(name) - 2 if (width := columns()) else 80
+    say_status(status, f"{name}  {one_line(goal, max(room, 20))}")
+
+
+def print_next(commands: list[str]) -> None:
+    say("Next: " + "\n      ".join(commands))
 
 
 def tally(summary: Summary) -> str:
-    return ", ".join(f"{count} {status}" for status, count in Counter(map(summary.status, summary.tasks)).items())
+    return ", ".join(f"{number} {status}" for status, number in Counter(map(summary.status, summary.tasks)).items())
 
 
 def detail_of(summary: Summary, task: Task, whole: bool = False) -> str:
     if task.question:
         return task.question.text
     if cause := summary.blocked.get(task.id):
-        return f"needs {cause.id}, which is {cause.status}"
+        return f"needs {label(cause.id)}, which {'has' if cause.status == 'failed' else 'is'} {cause.status}"
     if task.work and task.work.undone:
         return "undone"
     if task.status not in ("done", "failed") or not task.envelope:
@@ -67,10 +82,10 @@ def _paths(tasks: list[Task]) -> str:
 
 def _checks(tasks: list[Task]) -> str:
     results = Counter((check.command, check.passed) for task in tasks for check in task.checks)
-    if not results:
-        return "none ran, so nothing is verified (see --verify)"
     done = [task for task in tasks if task.status == "done"]
-    verified = f"{sum(task.verified for task in done)} of {len(done)} done tasks verified"
+    if not results:
+        return "none ran, so nothing is verified (see --verify)" if done else "none ran"
+    verified = f"{sum(task.verified for task in done)} of {count(len(done), 'done task')} verified"
     if len(results) > 3:
         return verified
     listed = ", ".join(f"`{one_line(command, 60)}` {'passed' if passed else 'FAILED'}" for command, passed in results)

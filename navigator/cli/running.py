@@ -1,5 +1,6 @@
 """The commands that run tasks."""
 
+import shlex
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from experts.errors import UserError
+from navigator.cli import completion
 from navigator.cli.options import Invocation
 
 if TYPE_CHECKING:
@@ -36,7 +38,10 @@ def run(
     call: Invocation,
     goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
-    expert: Annotated[str | None, typer.Option("--expert", metavar="ROLE", help="Skip triage: use this role.")] = None,
+    expert: Annotated[
+        str | None,
+        typer.Option("--expert", metavar="ROLE", help="Skip triage: use this role.", autocompletion=completion.roles),
+    ] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Skip triage: plan first.")] = False,
     queue_only: Annotated[bool, typer.Option("--queue-only", help="Triage and plan, but only queue.")] = False,
 ) -> int:
@@ -67,7 +72,9 @@ def batch(
     def order() -> Order:
         return Order(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
 
-    return launch(call, order)
+    # Entries that came from stdin are in the workspace's queue from now on.
+    again = ["batch", *([file] if file and file != "-" else []), *(["--fail-fast"] if fail_fast else [])]
+    return launch(call, order, shlex.join(again))
 
 
 def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC")]) -> int:

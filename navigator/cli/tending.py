@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from navigator.cli import completion
 from navigator.cli.options import AsJson, Invocation, TaskId
-from navigator.cli.output import say, say_json
+from navigator.cli.output import label, say_json, say_prose
 from navigator.cli.running import read_goal
 
 if TYPE_CHECKING:
@@ -17,9 +18,15 @@ def add(
     call: Invocation,
     goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
-    expert: Annotated[str | None, typer.Option("--expert", metavar="ROLE", help="Default: the developer.")] = None,
+    expert: Annotated[
+        str | None,
+        typer.Option("--expert", metavar="ROLE", help="Default: the developer.", autocompletion=completion.roles),
+    ] = None,
     task_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Default: a generated one.")] = None,
-    after: Annotated[list[str] | None, typer.Option("--after", metavar="ID", help="Wait for this task.")] = None,
+    after: Annotated[
+        list[str] | None,
+        typer.Option("--after", metavar="ID", help="Wait for this task.", autocompletion=completion.task_ids),
+    ] = None,
     verify: Annotated[str | None, typer.Option("--verify", metavar="CMD", help="This task's own check.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -28,7 +35,7 @@ def add(
 
     board = call.board().require_sound()
     task = orders.add(board, orders.new_entry(board, read_goal(goal, file), expert, task_id, after or [], verify))
-    _confirm(call, [task], as_json, f"Queued {task.id} for {task.role}. `rooroo batch` or `rooroo resume` runs it.")
+    _confirm(call, [task], as_json, f"Queued {label(task.id)} for {task.role}. {_what_runs(call, task)}")
 
 
 def answer(
@@ -42,7 +49,7 @@ def answer(
 
     board = call.board()
     orders.answer(board, call.bank, task := board.find(task_id), " ".join(text))
-    _confirm(call, [task], as_json, f"Answered {task.id}. `rooroo batch` or `rooroo resume` continues it.")
+    _confirm(call, [task], as_json, f"Answered {label(task.id)}. {_what_runs(call, task)}")
 
 
 def retry(
@@ -57,7 +64,7 @@ def retry(
 
     board = call.board()
     task = orders.retry(board, board.find(task_id), hint, model)
-    _confirm(call, [task], as_json, f"{task.id} is pending again. `rooroo batch` or `rooroo resume` runs it.")
+    _confirm(call, [task], as_json, f"{label(task.id)} is pending again. {_what_runs(call, task)}")
 
 
 def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
@@ -66,8 +73,8 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
 
     board = call.board()
     ended = orders.cancel(board, call.bank, task := board.find(task_id))
-    lines = [f"Cancelled {other.id}." for other in ended] or [f"{task.id} was already cancelled."]
-    lines += [f"Its edits are kept; see `rooroo diff {other.id}`." for other in ended if other.changes]
+    lines = [f"Cancelled {label(other.id)}." for other in ended] or [f"{task.id} was already cancelled."]
+    lines += [f"Its edits are kept; see `rooroo diff {label(other.id)}`." for other in ended if other.changes]
     _confirm(call, ended or [task], as_json, "\n".join(lines))
 
 
@@ -86,6 +93,12 @@ def undo(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     _confirm(call, [task], as_json, said)
 
 
+def _what_runs(call: Invocation, task: "Task") -> str:
+    from navigator.cli.hints import from_here, way_on
+
+    return f"`{from_here(call, f'rooroo {way_on(call, [task])}')}` runs it."
+
+
 def _confirm(call: Invocation, tasks: "list[Task]", as_json: bool, text: str) -> None:
     from navigator.summary import Summary
 
@@ -94,4 +107,4 @@ def _confirm(call: Invocation, tasks: "list[Task]", as_json: bool, text: str) ->
         summary = Summary(blocked=board.blocked())
         say_json({"tasks": [summary.describe(board.tasks.get(task.id, task)) for task in tasks]})
     else:
-        say(text)
+        say_prose(text)

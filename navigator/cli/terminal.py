@@ -4,105 +4,97 @@ import asyncio
 import os
 import shlex
 import signal
-import sys
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.formatted_text import FormattedText
-from prompt_toolkit.output import create_output
-
 from experts.text import read_text
-from navigator.cli.output import note
-from navigator.cli.progress import short
-from navigator.memory.bank import Bank
-from navigator.run import Listener
-from navigator.store.activity import Event
-from navigator.store.layout import Layout
+from navigator.cli.keyboard import CtrlC, forget_typing, read_line, screen
+from navigator.cli.output import even_unread, note, safe, short
+from navigator.cli.progress import PlainLines
 
 
 class Terminal:
-    """A User, and a Listener that holds progress back while the user is typing."""
+    """The engine's User. The progress display stands aside while it asks."""
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, display: PlainLines) -> None:
+        self._display = display
         self._turn = asyncio.Lock()
-        self._held: list[Event] = []
-
-    def show(self, event: Event) -> None:
-        if self._turn.locked():
-            self._held.append(event)
-        else:
-            self._listener.show(event)
-
-    def stream(self, task_id: str, text: str) -> None:
-        self._listener.stream(task_id, text)
+        self._in_line = 0
 
     async def ask(self, task_id: str, question: str) -> str | None:
-        async with self._floor(task_id, question):
-            return await self._read("> ", placeholder="Enter alone leaves it for later") or None
+        async with self._floor():
+            self._tell(task_id, question)
+            return await _read("> ", "Enter alone skips this") or None
 
     async def choose(self, task_id: str, text: str, choices: list[str]) -> str:
-        async with self._floor(task_id, text):
-            while (typed := await self._read(f"{' / '.join(choices)}> ")) is not None:
-                fitting = [choice for choice in choices if typed and choice.startswith(typed.lower())]
-                if len(fitting) == 1:
-                    return fitting[0]
-                note("Type one of these, or enough of its first letters.")
-            return choices[-1]
+        async with self._floor():
+            self._tell(task_id, text)
+            return await _pick(choices)
 
     async def approve(self, task_id: str, what: str) -> bool:
-        return await self.choose(task_id, f"May it run this?\n{what}", ["yes", "no"]) == "yes"
+        async with self._floor():
+            self._tell(task_id, "May it run this?")
+            with even_unread(screen()):  # not wrapped: in a command, a line break has a meaning
+                print("  " + safe(what).replace("\n", "\n  "), file=screen())
+            return await _pick(["yes", "no"]) == "yes"
 
     async def edit(self, text: str) -> str:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-        async with self._floor("", ""):
+        async with self._floor():
             with tempfile.TemporaryDirectory(prefix="rooroo-") as folder:
                 path = Path(folder, "plan.yaml")
-                path.write_text(text, encoding="utf-8")
-                process = await asyncio.create_subprocess_shell(f"{editor} {shlex.quote(str(path))}", stdout=sys.stderr)
-                if await process.wait():
-                    note(f"`{editor}` failed, so nothing was changed. Set EDITOR to your editor.")
+                path.write_text(text, encoding="utf-8", errors="replace")
+                if await _run_editor(editor, path) or not path.is_file():
+                    note(f"`{editor}` failed, so nothing was changed. Set EDITOR to your editor.", screen())
                     return text
                 return read_text(path)
 
     @asynccontextmanager
-    async def _floor(self, task_id: str, text: str) -> AsyncIterator[None]:
-        async with self._turn:
-            try:
-                if text:
-                    note(f"\n[{short(task_id)}] {text}" if task_id else f"\n{text}")
-                yield
-            finally:
-                held, self._held = self._held, []
-                for event in held:
-                    self._listener.show(event)
-
-    async def _read(self, label: str, placeholder: str = "") -> str | None:
-        """None at the end of input."""
-        session: PromptSession[str] = PromptSession(output=create_output(sys.stderr), interrupt_exception=_Interrupt)
+    async def _floor(self) -> AsyncIterator[None]:
+        self._in_line += 1
         try:
-            hint = FormattedText([("fg:ansibrightblack", placeholder)])
-            return (await session.prompt_async(label, placeholder=hint, handle_sigint=False)).strip()
-        except EOFError:
-            return None
-        except _Interrupt:  # in raw mode Ctrl-C is only a key, so it is made a signal again
+            async with self._turn:
+                with self._display.aside():
+                    forget_typing()
+                    yield
+        finally:
+            self._in_line -= 1
+
+    def _tell(self, task_id: str, text: str) -> None:
+        name = f"[{short(task_id)}] " if task_id else ""
+        more = f"\n({self._in_line - 1} more waiting for you after this)" if self._in_line > 1 else ""
+        note(f"\n{name}{text.strip()}{more}", screen())
+
+
+async def _pick(choices: list[str]) -> str:
+    while (typed := await _read(f"{' / '.join(choices)}> ", words=choices)) is not None:
+        fitting = [choice for choice in choices if typed and choice.startswith(typed.lower())]
+        if len(fitting) == 1:
+            return fitting[0]
+        advice = f"That could be {' or '.join(fitting)}." if fitting else "Type one of these, or its first letters."
+        note(advice, screen())
+    return choices[-1]
+
+
+async def _read(label: str, hint: str = "", words: Iterable[str] = ()) -> str | None:
+    while True:
+        try:
+            return await read_line(label, hint, words)
+        except CtrlC:
             signal.raise_signal(signal.SIGINT)
-            await asyncio.Event().wait()
-            return None
+            await asyncio.sleep(1)  # the signal's handler cancels this, unless the signal is ignored
 
 
-class _Interrupt(Exception):
-    pass
-
-
-async def offer_memory_bank(terminal: Terminal, bank: Bank, layout: Layout) -> None:
-    if bank.active or layout.memory_declined.exists():
-        return
-    text = "Create memory-bank/, so that later tasks know what earlier ones decided? (Asked only once.)"
-    if await terminal.choose("", text, ["yes", "no"]) == "yes":
-        note(f"Created memory-bank/ with {', '.join(bank.init())}.")
-    else:
-        layout.memory_declined.touch()
+async def _run_editor(editor: str, path: Path) -> int:
+    process = await asyncio.create_subprocess_shell(
+        f"{editor} {shlex.quote(str(path))}", stdout=screen(), stderr=screen()
+    )
+    try:
+        return await process.wait()
+    except asyncio.CancelledError:  # it must not go on drawing over the shell
+        with suppress(ProcessLookupError, TimeoutError):
+            process.terminate()
+            await asyncio.wait_for(process.wait(), 2)
+        raise

@@ -1,5 +1,7 @@
 """Phase 0: keep what a brainstorm decided, and offer to act on it."""
 
+import textwrap
+
 from experts.envelope import Envelope
 from experts.secrets import mask
 from navigator.job import Job
@@ -12,7 +14,7 @@ async def save_idea(job: Job) -> Event:
     run, task, report = job.run, job.task, job.outcome
     if not isinstance(report, Envelope) or not report.message:
         return job.refuse("Your message becomes the handoff document. Put the decision and its reasons in it.")
-    talk = [f"- {asked.text}\n  - {asked.answer}" for asked in task.questions if asked.answer]
+    talk = [f"{asked.text}\n\n{textwrap.indent(asked.answer, '> ')}" for asked in task.questions if asked.answer]
     document = mask("\n\n".join([f"# {task.goal}", report.message, *(["## The dialogue", *talk] if talk else [])]))
     path = run.layout.relative(run.layout.brainstorming / f"{task.id}_handoff.md")
     write_text(run.root / path, document + "\n")

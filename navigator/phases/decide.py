@@ -1,5 +1,6 @@
 """Phase 4: the user's decision after a task has ended."""
 
+from experts.tools.tool import clip
 from navigator.job import Job
 from navigator.machine import Event
 from navigator.orders import reopen
@@ -13,7 +14,7 @@ async def offer_choices(job: Job) -> Event:
         return Event.ENDED
     if task.status == "failed":
         return await _after_failure(job)
-    if not task.entry.auto_proceed_plan:
+    if not task.entry.auto_proceed_plan and not all(other.finished for other in run.board.tasks.values()):
         async with job.aside():
             if await run.user.choose(task.id, "Done. Go on with the rest?", ["proceed", "stop"]) == "stop":
                 run.halt(3, "You stopped the run.")
@@ -29,10 +30,15 @@ async def cancel(job: Job) -> Event:
 
 async def _after_failure(job: Job) -> Event:
     run, task = job.run, job.task
-    assert run.user is not None
+    assert run.user is not None and task.envelope is not None
+    text = [
+        f"Failed: {task.message}",
+        clip(task.envelope.error_details or "", 1200).strip(),
+        "Retry it with a hint, have it planned anew, skip it, or stop the run?",
+    ]
     async with job.aside():
-        choice = await run.user.choose(task.id, f"Failed: {task.message}", ["retry", "replan", "skip", "stop"])
-        hint = await run.user.ask(task.id, "Any hint? (Enter for none)") if choice in ("retry", "replan") else None
+        choice = await run.user.choose(task.id, "\n".join(filter(None, text)), ["retry", "replan", "skip", "stop"])
+        hint = await run.user.ask(task.id, "Any hint?") if choice in ("retry", "replan") else None
     if choice == "stop":
         run.halt(1, "You stopped the run.")
     if choice in ("skip", "stop"):

@@ -1,0 +1,52 @@
+"""What Tab offers in a shell. It never fails, and never prints anything else."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from experts.errors import UserError
+from navigator.cli.output import one_line, short
+
+# A queue may be a stranger's, and shells paste or evaluate what they are offered.
+_PLAIN_WORD = re.compile(r"\w[\w#.-]*")
+_SUITS = {
+    "answer": ("waiting",),
+    "retry": ("failed", "cancelled"),
+    "cancel": ("pending", "running", "waiting", "failed"),
+}
+
+
+def task_ids(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
+    from navigator.board import Board
+
+    with suppress(UserError, OSError):
+        statuses = _SUITS.get(context.command.name or "")
+        tasks = Board(_root(context)).load().tasks.values()
+        return _offers(
+            (short(task.id) if short(task.id).startswith(incomplete) else task.id, f"{task.status} - {task.goal}")
+            for task in tasks
+            if statuses is None or task.status in statuses
+        )
+    return []
+
+
+def roles(context: typer.Context) -> list[tuple[str, str]]:
+    from experts.roles.catalog import Catalog
+
+    with suppress(UserError, OSError):
+        return _offers((role.slug, role.description) for role in Catalog(_root(context)).roles)
+    return []
+
+
+def _offers(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(word, re.sub(r"[^\w ,.-]", "", one_line(text, 60))) for word, text in pairs if _PLAIN_WORD.fullmatch(word)]
+
+
+def _root(context: typer.Context) -> Path:
+    from navigator.root import find_root
+
+    override = context.params.get("workspace") or context.find_root().params.get("workspace")
+    return find_root(Path.cwd(), Path(override) if override else None)

@@ -1,0 +1,56 @@
+"""The commands to type next, as they would have to be typed from here."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from navigator.cli.options import Invocation
+from navigator.cli.output import label
+from navigator.store.layout import Layout
+from navigator.store.task import Task
+from navigator.summary import Summary, quoted
+
+_NOT_REPEATED = ("workspace", "json", "trust")
+
+
+def next_commands(call: Invocation, summary: Summary, again: str) -> list[str]:
+    """`again` is the command that carries on, as "resume" or "batch FILE"."""
+    commands = summary.next_commands(f"rooroo {again}{_flags(call)}", label)
+    if idea := _unused_idea(call, summary):
+        commands = [f"rooroo run --file {quoted(idea)}{_flags(call)}"]
+    return [from_here(call, command) for command in commands]
+
+
+def from_here(call: Invocation, command: str) -> str:
+    if call.at_prompt:
+        return "proceed" if re.match("rooroo (resume|batch)", command) else command.removeprefix("rooroo ")
+    workspace = call.flags.get("workspace")
+    return f"{command} --workspace {shlex.quote(workspace)}" if workspace else command
+
+
+def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
+    """The command that runs these tasks: `batch FILE` if they all came from one file that is still there."""
+    sources = {task.entry.source for task in tasks if not task.finished}
+    if len(sources) == 1 and (source := sources.pop()) and (call.root / source).is_file():
+        return f"batch {shlex.quote(os.path.relpath(call.root / source))}"
+    return "resume"
+
+
+def _flags(call: Invocation) -> str:
+    """A run that was given its model or its limits by flags needs them again."""
+    words = []
+    for name, given in call.flags.items():
+        for value in () if name in _NOT_REPEATED else given if isinstance(given, list | tuple) else [given]:
+            has_password = name in ("api_base", "remote") and re.search(r"://.*[@?]", value)
+            words.append(f"--{name.replace('_', '-')}")
+            words += [] if value is True else ["..." if has_password else shlex.quote(value)]
+    return "".join(f" {word}" for word in words)
+
+
+def _unused_idea(call: Invocation, summary: Summary) -> str | None:
+    if len(summary.tasks) != 1 or summary.tasks[0].status != "done":
+        return None
+    path = Layout(call.root).brainstorming / f"{summary.tasks[0].id}_handoff.md"
+    return Path(os.path.relpath(path)).as_posix() if path.exists() else None
