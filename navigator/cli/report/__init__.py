@@ -1,0 +1,1 @@
+"""What `rooroo report` gathers, and the templates that show it."""

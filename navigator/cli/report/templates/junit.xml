@@ -1,0 +1,44 @@
+<?xml version="1.0" encoding="UTF-8"?>
+{% set failed = report.counts.get("failed", 0) %}
+{% set errors = 1 if report.errors else 0 %}
+{% set totals = {
+  "tests": report.tasks|length + errors,
+  "failures": failed,
+  "errors": errors,
+  "skipped": report.tasks|length - report.done|length - failed,
+  "time": "%.3f"|format(report.timeline.seconds.values()|sum),
+} %}
+<testsuites name="rooroo"{{ totals|xmlattr }}>
+  <testsuite name="{{ report.project|line }}"{{ totals|xmlattr }}>
+    {% if report.errors %}
+    <testcase classname="rooroo" name="The queue is sound" time="0">
+      <error message="{{ report.errors[0]|line }}">{{ report.errors|join("\n") }}</error>
+    </testcase>
+    {% endif %}
+    {% for task in report.tasks %}
+    {% set status, reason = report.status[task.id], report.reason(task)|plain(8000) %}
+    <testcase classname="{{ task.entry.plan_id or 'rooroo' }}" name="{{ task.id }}: {{ task.goal|line(100) }}" time="{{ '%.3f'|format(report.timeline.seconds[task.id]) }}">
+      <properties>
+        <property name="status" value="{{ status }}"/>
+        <property name="role" value="{{ task.role }}"/>
+        <property name="verified" value="{{ task.verified|lower }}"/>
+        <property name="tokens" value="{{ task.usage.tokens }}"/>
+      </properties>
+      {% if status == "failed" %}
+      <failure message="{{ reason|line }}">{{ reason }}
+{{ report.error(task)|plain(8000) }}</failure>
+      {% elif status != "done" %}
+      <skipped message="{{ status }}{% if reason %}: {{ reason|line(500) }}{% endif %}"/>
+      {% endif %}
+      <system-out>{{ reason }}
+{% for check in task.checks %}
+{{ "passed" if check.passed else "FAILED" }}: {{ check.command }}
+{{ check.output|plain(8000) }}
+{% else %}
+No check ran.
+{% endfor %}
+      </system-out>
+    </testcase>
+    {% endfor %}
+  </testsuite>
+</testsuites>

@@ -1,0 +1,97 @@
+"""Who worked on what and when, from the activity log, which outlasts cleaned transcripts."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from experts.models.protocol import Usage
+from navigator.store.activity import Event
+from navigator.store.task import Task
+
+_OPENS = ("TASK_STARTED", "TASK_REASSIGNED", "MODEL_REPLIED", "TOOL_CALLED", "CHECK_STARTED")
+_BY_THE_USER = ("TASK_CANCELLED", "TASK_RETRIED", "TASK_UNDONE")  # may come long after a killed run left a span open
+_CLOSES = {"TASK_DONE": "done", "TASK_FAILED": "failed", "TASK_WAITING": "waiting", "TASK_CANCELLED": "cancelled"}
+
+
+@dataclass
+class Span:
+    """One role's unbroken work on one task."""
+
+    task_id: str
+    role: str
+    start: float
+    end: float
+    ending: str = "unfinished"  # or "reassigned", or the status that it ended in
+
+
+@dataclass
+class Stretch:
+    """One run of the navigator."""
+
+    spans: list[Span] = field(default_factory=list)
+    exit_code: object = None
+
+    @property
+    def start(self) -> float:
+        return min(span.start for span in self.spans)
+
+    @property
+    def seconds(self) -> float:
+        return max(span.end for span in self.spans) - self.start
+
+    def lanes(self) -> list[list[Span]]:
+        """As many as there were jobs at once."""
+        lanes: list[list[Span]] = []
+        for span in self.spans:
+            free = [lane for lane in lanes if lane[-1].end <= span.start]
+            if free:
+                next((lane for lane in free if lane[-1].task_id == span.task_id), free[0]).append(span)
+            else:
+                lanes.append([span])
+        return lanes
+
+
+class Timeline:
+    def __init__(self, events: Iterable[Event], tasks: dict[str, Task]) -> None:
+        self.runs = [Stretch()]
+        self.seconds: dict[str, float] = defaultdict(float)  # by task; time spent waiting is no part of it
+        self.spent: dict[str, dict[str, Usage]] = defaultdict(lambda: defaultdict(Usage))  # by task, then role
+        self._open: dict[str, Span] = {}
+        for event in events:
+            if event.event_type == "RUN_STARTED":
+                self.runs.append(Stretch())
+                self._open = {}
+            elif event.event_type == "RUN_ENDED":
+                if self.runs[-1].exit_code is None:  # a run with nothing to do logs only its end
+                    self.runs[-1].exit_code = event.details.get("exit_code")
+                self._open = {}
+            elif event.task_id and event.task_id in tasks and (at := _moment(event)) is not None:
+                self._follow(event.task_id, event, at)
+        for span in self._open.values():
+            if tasks[span.task_id].status == "running":
+                span.end = max(span.end, time.time())
+        self.runs = [run for run in self.runs if run.spans]
+        for span in (span for run in self.runs for span in run.spans):
+            self.seconds[span.task_id] += span.end - span.start
+
+    def _follow(self, task_id: str, event: Event, at: float) -> None:
+        kind, role = event.event_type, event.agent_slug
+        if span := self._open.get(task_id):
+            span.end = span.end if kind in _BY_THE_USER else max(span.end, at)
+            if kind in _CLOSES or kind == "TASK_REASSIGNED":
+                self._open.pop(task_id).ending = _CLOSES.get(kind, "reassigned")
+        if kind in _OPENS and task_id not in self._open:
+            self._open[task_id] = Span(task_id, role, at, at)
+            self.runs[-1].spans.append(self._open[task_id])
+        tokens, usd = event.details.get("tokens"), event.details.get("usd")
+        if kind == "MODEL_REPLIED" and isinstance(tokens, int) and isinstance(usd, int | float | None):
+            self.spent[task_id][role] += Usage(input_tokens=tokens, usd=usd)
+
+
+def _moment(event: Event) -> float | None:
+    try:
+        return datetime.fromisoformat(event.timestamp).timestamp()
+    except (ValueError, OverflowError):
+        return None

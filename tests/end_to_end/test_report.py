@@ -1,0 +1,298 @@
+"""`rooroo report`, in each of its formats."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from navigator.cli.report import literal
+from tests.harness.model import PATIENCE, call, command, done, give_up, held, plan, question, write
+from tests.harness.project import task
+
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+MARKUP = "</pre><img src=x onerror=alert(1)> ]]> \"'&amp; {{ 7 }} | [a](//b.invalid) @team #12 :tada: ` **b** \x1b[31m"
+HOSTILE = f"{MARKUP}\n```\n# heading\n</details><script>document.title=1</script>\x01\uffff"
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.source, self.tags = source, []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def part(self, name):
+        return re.search(rf'<section id="{name}">(.*?)</section>', self.source, re.DOTALL)[1]
+
+    def text(self, name):
+        return " ".join(unescape(re.sub(r"<[^>]*>", " ", self.part(name))).split())
+
+    def having(self, name):
+        return [attributes for _, attributes in self.tags if name in attributes.get("class", "").split()]
+
+
+def page_of(project):
+    assert project.run("report").out == f"{project.root / '.rooroo/report.html'}\n"
+    return Page(project.read(".rooroo/report.html"))
+
+
+def record(project, entries, **state):
+    """Stands in for a run that would take too long."""
+    for entry in entries:
+        stored = {"taskId": entry["id"], "goal_for_expert": entry["goal"], "dependencies": entry["dependencies"]}
+        recorded = {"entry": stored, "role": "rooroo-developer", "started_at": 1, **state}
+        project.write(f".rooroo/tasks/{entry['id']}/state.json", json.dumps(recorded))
+
+
+def outside_code(markdown):
+    """The kinds of markup in it, and the text in which GitHub would look for links and mentions."""
+    tokens = [part for block in GITHUB.parse(markdown) for part in [block, *(block.children or [])]]
+    kinds = {token.type.removesuffix("_open").removesuffix("_close") for token in tokens}
+    return kinds, " ".join(token.content for token in tokens if token.type == "text")
+
+
+@pytest.fixture
+def night(project, model):
+    project.write("old.txt", "before\n")
+    project.commit()
+    project.queue(
+        task("good", verify="cat old.txt"),
+        task("asks", "good"),
+        task("after", "asks"),
+        task("bad", verify="echo broken-$((6*7)); false"),
+        task("dropped"),
+    )
+    model.on("good", call("read_file", path="old.txt"), write("old.txt", "after\n") + done(message="Rewrote it."))
+    model.on("asks", question("Tea or coffee?"))
+    model.on("bad", write("half.txt", "half\n"), done())
+    project.run("cancel", "dropped")
+    project.run("batch", "--jobs", "2", "--trust", code=1)
+
+
+def test_each_format_tells_the_story_of_a_night(project, night):
+    page = page_of(project)
+    sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
+    assert sections == ["needs", "graph", "timeline", "cost", "tasks"]
+    needs, tasks = page.text("needs"), page.text("tasks")
+    assert needs.index("Tea or coffee?") < needs.index('rooroo answer asks "..."') < needs.index("rooroo retry bad")
+    assert "holds up 1 more" in needs and "good" not in needs and "dropped" not in needs
+    assert len(page.having("box")) == 5 and len(page.having("lane")) == 2 and "exit code 1" in page.text("timeline")
+    assert "old.txt @@ -1 +1 @@ -before +after" in tasks and "not landed half.txt" in tasks
+    assert "broken-42" in tasks and "Call read_file old.txt Result before" in tasks
+    ids = {attributes["id"] for _, attributes in page.tags if "id" in attributes}
+    assert {attributes["href"] for _, attributes in page.tags if "href" in attributes} <= {f"#{id}" for id in ids}
+    assert not any("src" in attributes for _, attributes in page.tags) and "url(" not in page.source
+    assert project.git("status", "--porcelain") == ""
+
+    markdown = project.run("report", "--format", "md").out
+    assert markdown.startswith("## rooroo: 1 of 5 tasks done, 2 need you\n")
+    assert markdown.index("Tea or coffee?") < markdown.index("broken-42") < markdown.index("| done, verified | `good`")
+
+    suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)[0]
+    assert [suite.get(count) for count in ("tests", "failures", "skipped", "errors")] == ["5", "1", "3", "0"]
+    cases = {case.get("name").partition(":")[0]: case for case in suite}
+    assert "broken-42" in cases["bad"].find("failure").text and cases["good"].find("skipped") is None
+    assert cases["asks"].find("skipped").get("message") == "waiting: Tea or coffee?"
+
+
+# Drives the report inside a frame as narrow as a phone, and writes down what it saw.
+_VISITOR = """<iframe src="report.html" width="360"></iframe><pre></pre><script>
+onload = () => {
+  const page = frames[0].document, form = page.querySelector("form"), seen = {title: page.title};
+  const shown = (kind) => [...page.querySelectorAll(kind)].filter((task) => task.checkVisibility())
+    .map((task) => task.querySelector("summary code").textContent);
+  const fill = (field, value) => { field.value = value; field.dispatchEvent(new Event("input", {bubbles: true})) };
+  fill(form.status, "blocked"); seen.by_status = shown(".task");
+  fill(form.status, ""); fill(form.words, "on GOOD"); seen.by_words = shown(".task");
+  page.querySelector(".need.failed a").click(); seen.opened = shown(".task[open]");
+  page.querySelectorAll("details").forEach((details) => details.open = true);
+  seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
+  seen.background = Number(getComputedStyle(page.body).backgroundColor.match(/\\d+/));
+  seen.images = page.images.length;
+  document.querySelector("pre").textContent = JSON.stringify(seen);
+};</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_page_works_in_a_browser_with_no_network(project, night):
+    project.run("add", HOSTILE + "w" * 500, "--id", "odd")
+    project.run("report", "--output", project.base / "report.html")
+    (project.base / "visitor.html").write_text(_VISITOR)
+    flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync
+        --disable-component-update --allow-file-access-from-files --blink-settings=preferredColorScheme=0 --dump-dom"""
+    browser = ["chromium", *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={project.home}"]
+    browser += ["--no-sandbox"] * (os.geteuid() == 0)
+    address = (project.base / "visitor.html").as_uri()
+    ran = subprocess.run([*browser, address], env=project.env, capture_output=True, text=True, timeout=2 * PATIENCE)
+    written = re.search("<pre>(.+?)</pre>", ran.stdout)
+    assert written, ran.stderr
+    seen = json.loads(unescape(written[1]))
+    assert seen.pop("background") < 64, "the browser asked for a dark page"
+    assert seen == {
+        "title": "a project: 1 of 6 tasks done, 2 need you",
+        "by_status": ["after"],
+        "by_words": ["good"],
+        "opened": ["bad"],
+        "overflow": 0,
+        "images": 0,
+    }
+
+
+def test_text_stays_text(project, model):
+    odd = "<img a=\"'>`|@team"
+    project.commit()
+    project.queue(task(odd, goal=HOSTILE), task("fails", goal=HOSTILE), task("works"), task("waits", odd))
+    model.on(odd, question(HOSTILE))
+    model.on("fails", give_up(HOSTILE, error_details=HOSTILE))
+    model.on("works", write("tests/<img>|`@team.txt", HOSTILE) + done(message=HOSTILE))
+    project.run("batch", code=1)
+
+    page = page_of(project)
+    tags = [tag for tag, _ in page.tags]
+    assert "img" not in tags and tags.count("script") == 1 and not re.search("[\x01\x1b]", page.source)
+    assert all(MARKUP.removesuffix(" \x1b[31m") in page.text(part) for part in ("needs", "tasks"))
+
+    markdown = project.run("report", "--format", "md").out
+    kinds, text = outside_code(markdown)
+    assert not kinds & {"html_block", "html_inline", "link", "image", "strong", "em"}
+    assert not re.search("[@#<]|:tada:|//", text)
+    shown = GITHUB.render(markdown)
+    assert "<h1>" not in shown and shown.count("<td") == 4 * 4 + 4 and "<code>&lt;img a=&quot;'&gt;`|@team" in shown
+
+    suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)[0]
+    assert len(suite) == 4 and "</details><script>" in suite.find("testcase/failure").text
+
+
+@given(st.lists(st.sampled_from([*"`|\\ \n*_~[]()<>&#@:$!a1.", "www.", "GH-", "://", "\u2028"])).map("".join))
+def test_no_text_makes_markup_in_a_table_cell_or_escapes_a_code_block(text):
+    markdown = f"| a | b |\n|-|-|\n| {literal.cell(literal.words(text))} | last |\n\n{literal.fenced(text)}\n\nend"
+    kinds, rest = outside_code(markdown)
+    assert kinds <= {"table", "thead", "tbody", "tr", "th", "td", "inline", "text", "code_inline", "fence", "paragraph"}
+    assert rest.endswith("last end") and not re.search(r"[@#$/]|www\.|GH-\d|:\w", rest)
+
+
+def test_secrets_are_masked_even_if_they_were_not_known_during_the_run(project, model):
+    secret = "q7Zr2LmX9vKp4TnB8wYc"
+    project.commit()
+    project.queue(task("a", goal="x" * 90 + secret, verify=f"echo {secret}"), task("b"))
+    made = write("a.txt", secret) + command("echo SETTING=unheard-of > .env.local")
+    model.on("a", made, done(message=secret))
+    model.on("b", question(secret))
+    project.run("batch", "--trust", "--commands", "allow", code=3)
+    assert secret in project.read(".rooroo/tasks/a/changes.patch")
+    project.write(".env", f"LATE_TOKEN={secret}\n")
+    for kind in ("html", "md", "junit"):
+        text = project.run("report", "--format", kind, "--output", "-").out
+        assert secret[:6] not in text and "[secret:LATE_TOKEN]" in text and "+SETTING" not in text
+
+
+def test_cleaned_and_damaged_files_leave_gaps_that_are_named(project, model):
+    project.queue(task("cleaned"), task("damaged"))
+    model.on("*", lambda heard: write(f"{heard.task}.txt") + done(message=f"Said by {heard.task}."))
+    project.run("batch")
+    before = page_of(project)
+    (project.root / ".rooroo/tasks/cleaned/transcript.jsonl").unlink()
+    for name in ("tasks/damaged/transcript.jsonl", "logs/activity.jsonl"):
+        path = project.root / ".rooroo" / name
+        path.write_bytes(b"\xff[\n" + path.read_bytes() + b'{"kind": "rep')
+    project.write(".rooroo/tasks/damaged/edits.log", "[1]\n")
+    page = page_of(project)
+    gaps = ["No transcript is kept", "2 damaged line(s)", "Call write_file damaged.txt", "patch cannot be read"]
+    assert all(gap in page.text("tasks") for gap in gaps)
+    assert (page.part("cost"), page.part("timeline")) == (before.part("cost"), before.part("timeline"))
+    shutil.rmtree(project.root / ".rooroo/logs")
+    assert page_of(project).part("cost") == before.part("cost")
+
+
+def test_a_plan_is_drawn_in_order_and_each_role_pays_for_its_own_calls(project, model):
+    project.env["ROOROO_PRICES"] = '{"openai/fake": {"input": 100, "output": 100}}'
+    model.on("rooroo-navigator", call("triage", route="complex"))
+    model.on("rooroo-planner", plan({"id": "last", "dependencies": ["a", "b"]}, "a", "b"))
+    model.on("rooroo-developer", done())
+    project.run("run", "Big job.")
+    page = page_of(project)
+    tops = {box["title"].split(": ")[1]: int(re.search(r"top:(\d+)", box["style"])[1]) for box in page.having("box")}
+    assert tops["Big job."] < tops["Do a."] == tops["Do b."] < tops["Do last."]
+    assert page.part("graph").count("m-3-5") == 4, "an arrow that a longer path implies is left out"
+    for role, tasks in (("rooroo-navigator", 1), ("rooroo-planner", 1), ("rooroo-developer", 3)):
+        tokens = sum(heard.tokens + 10 for heard in model.heard(role))
+        assert f"{role} {tasks} {tokens:,} ${tokens / 10_000:.4f}" in page.text("cost")
+
+
+def test_a_report_can_be_made_during_a_run(project, model):
+    project.queue(task("slow"), task("next", "slow"))
+    model.on("slow", held(done()))
+    project.start("batch")
+    model.wait("slow")
+    page = page_of(project)
+    assert [row["data-status"] for row in page.having("task")] == ["running", "pending"]
+    assert page.having("unfinished") and "in progress" in page.text("needs")
+
+
+def test_a_chain_of_a_thousand_folds_around_the_task_that_failed(project):
+    entries = [task(f"t{n}", *[f"t{n - 1}"] * (n > 0)) for n in range(1000)]
+    record(project, entries[:600], status="done")
+    record(project, entries[600:601], status="failed")
+    project.queue(*entries[600:])
+    page = page_of(project)
+    assert len(page.having("task")) == 1000 and len(page.having("box")) == 5
+    assert "599 tasks in a row done t1 … t599 Work on t600. failed" in page.text("graph")
+    assert "holds up 399 more" in page.text("needs")
+
+
+def test_a_wide_fan_folds_into_one_box(project):
+    middle = [task(f"m{n}", "first") for n in range(50)]
+    project.queue(task("first"), *middle, task("last", *(entry["id"] for entry in middle)))
+    page = page_of(project)
+    assert len(page.having("box")) == 3 and "50 tasks side by side" in page.text("graph")
+
+
+def test_markdown_fits_in_a_comment_and_counts_what_it_leaves_out(project):
+    asked = [{"kind": "question", "text": "どちら ``` " * 500, "at": 1}]
+    record(project, [task(f"t{n}") for n in range(200)], status="waiting", questions=asked)
+    markdown = project.run("report", "--format", "md").out
+    listed = markdown.count("asks a question")
+    assert len(markdown.encode()) < 65_536 and listed >= 8
+    assert f"{200 - listed} more need you" in outside_code(markdown)[1]
+
+
+def test_a_long_task_keeps_its_briefing_and_its_end(project, model):
+    project.queue(task("long"))
+    model.on("long", write("big.txt", "a line\n" * 20_000) + done(message="The end."))
+    project.run("batch")
+    first, *rest = project.read(".rooroo/tasks/long/transcript.jsonl").splitlines(keepends=True)
+    filler = json.dumps({"kind": "result", "text": "r" * 30_000}) + "\n"
+    project.write(".rooroo/tasks/long/transcript.jsonl", "".join([first, filler * 100, *rest]))
+    page = page_of(project)
+    assert len(page.source) < 450_000
+    assert re.search("lines are left out.*Briefing.*steps are left out.*message: The end", page.text("tasks"))
+
+
+def test_a_broken_queue_is_reported_and_never_passes_for_an_empty_one(project):
+    project.queue(task("a", "b"), task("b", "a"), task("self", "self"))
+    assert "wait for each other" in page_of(project).text("needs")
+    project.write(".rooroo/queue.jsonl", "{not json\n")
+    ended = project.run("report", "--format", "junit")
+    assert "line 1" in ElementTree.fromstring(ended.out).find(".//error").text and "line 1" in ended.err
+    assert "line 1" in project.run("report", "--format", "md").out
+
+
+def test_where_the_output_goes(project):
+    assert "no tasks" in project.run("report", code=2).err
+    assert project.run("report", "--format", "md").out.strip() == "## rooroo: No tasks"
+    assert "html, md or junit" in project.run("report", "--format", "pdf", code=2).err
+    assert "--output" in project.run("report", "--output", ".", code=2).err
+    assert not project.files()
+    for name, start in (("out/a.md", "## rooroo"), ("b.xml", "<?xml"), ("c", "<!DOCTYPE")):
+        assert project.run("report", "--output", name).out == f"{name}\n" and project.read(name).startswith(start)
