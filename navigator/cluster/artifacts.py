@@ -1,0 +1,112 @@
+"""The files outside the code that travel with an errand: under .rooroo/, the memory bank, and the ignore rules."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from experts.errors import Mistake
+from experts.tools.gate import BANK, HOME_FOLDERS, STATE, Gate
+from navigator.cluster.parcel import Artifacts
+from navigator.workspace import files
+from navigator.workspace.files import Version
+from navigator.workspace.git import Git, environment
+
+_IGNORE_RULES = ".rooignore"
+_BOOKS = re.compile(r"\.rooroo/tasks/[^/]+/(state\.json|transcript\.jsonl|work\.patch|\.(?!output-).*)")
+_LINKED_FOLDER = re.compile(r"\.rooroo/(?:tasks|plans)/[^/\n]{1,200}/")
+_LINKED_FILE = re.compile(r"\.rooroo/(?:[^\n/]{1,200}/)?[^\n/]{1,255}?\.md\b")
+
+
+def gather(gate: Gate, links_in: str = "") -> Artifacts:
+    """The task's folder, its plan's and the bank, and of the rest of .rooroo/ what the text links to.
+
+    All of .rooroo/ would make the cost of a task grow with the queue.
+    """
+    linked = [*_LINKED_FOLDER.findall(links_in), *_LINKED_FILE.findall(links_in)]
+    found = _read(gate, [gate.task_folder, gate.plan_folder, BANK, *linked])
+    if (rules := gate.home / _IGNORE_RULES).is_file():
+        found[_IGNORE_RULES] = Version(files.PLAIN, rules.read_bytes())
+    return found
+
+
+def lay_out(gate: Gate, artifacts: Artifacts) -> None:
+    """Make a worker's stand-in for the workspace hold these files and no others."""
+    files.remove_folder(gate.home)
+    (gate.home / gate.task_folder).mkdir(parents=True)
+    files.write(gate.home, {name: version for name, version in artifacts.items() if _may_travel(name, version)})
+
+
+def regather(gate: Gate, before: Artifacts) -> Artifacts:
+    """What a worker's stand-in holds now."""
+    return {name: before[name] for name in [_IGNORE_RULES] if name in before} | _read(gate, HOME_FOLDERS)
+
+
+def bring_back(gate: Gate, before: Artifacts, after: Artifacts) -> list[str]:
+    """Repeat a worker's changes in the workspace. Returns the names that this task may not change."""
+    refused = []
+    for name in sorted({*before, *after}, key=after.__contains__):  # deletions first: they may make room
+        old, new = before.get(name), after.get(name)
+        if old != new:
+            try:
+                _put(gate, name, old, new)
+            except Mistake:
+                refused.append(name)
+    return refused
+
+
+def _put(gate: Gate, name: str, old: Version | None, new: Version | None) -> None:
+    if not _may_travel(name, new):
+        raise Mistake(name)
+    is_output = re.fullmatch(re.escape(gate.task_folder) + r"\.output-\w+\.log", name)  # the shell's, not the expert's
+    real = gate.readable(name) if is_output else gate.writable(name)
+    name = real.relative_to(gate.home).as_posix() if real.is_relative_to(gate.home) else name
+    if files.obstacle(gate.home, name, ()):
+        raise Mistake(name)
+    if (current := files.read(gate.home, name)) == new:
+        return
+    if current and name.startswith(BANK):
+        if new and current != old:  # the navigator or a person has added to it meanwhile
+            new = Version(current.mode, _union(old.data if old else b"", current.data, new.data))
+        gate.allow_change(
+            real, current.data.decode(errors="replace"), new.data.decode(errors="replace") if new else None
+        )
+    files.write(gate.home, {name: new}) if new else (gate.home / name).unlink()
+
+
+def _union(base: bytes, ours: bytes, theirs: bytes) -> bytes:
+    with TemporaryDirectory(prefix="rooroo-merge-") as folder:
+        for name, data in (("ours", ours), ("base", base), ("theirs", theirs)):
+            Path(folder, name).write_bytes(data)
+        merged = Git(Path(folder), environment()).attempt("merge-file", "-p", "--union", "ours", "base", "theirs")
+    return theirs if merged.returncode else merged.stdout  # it is not text
+
+
+def _read(gate: Gate, places: Iterable[str]) -> Artifacts:
+    found: Artifacts = {}
+    for place in dict.fromkeys(places):
+        for name in _names(gate, place):
+            with suppress(Mistake, FileNotFoundError, PermissionError):  # what the expert could not read either
+                real = gate.readable(name)
+                if not _BOOKS.fullmatch(name) and (version := files.read(real.parent, real.name)):
+                    found[name] = version
+    return found
+
+
+def _names(gate: Gate, place: str) -> Iterator[str]:
+    if not _may_travel(place.rstrip("/"), None):
+        return
+    if os.path.isfile(gate.home / place):  # noqa: PTH113 - never raises
+        yield place
+    for folder, _, names in os.walk(gate.home / place):
+        inside = Path(folder).relative_to(gate.home).as_posix()
+        if inside != f"{STATE}/cache":  # the bank's index, which each machine builds for itself
+            yield from (f"{inside}/{name}" for name in names)
+
+
+def _may_travel(name: str, version: Version | None) -> bool:
+    parts = name.split("/")
+    is_inside = (parts[0] in HOME_FOLDERS or name == _IGNORE_RULES) and {"", ".", ".."}.isdisjoint(parts)
+    return is_inside and "\0" not in name and (version is None or version.mode in (files.PLAIN, files.EXECUTABLE))

@@ -1,0 +1,36 @@
+"""The one workflow: have some worker carry out an errand, and another if that one falls silent."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+ACTIVITY = "carry_out"
+MOST_SHIFTS = 20  # an errand that kills every worker must not go round for ever
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """All that Temporal is told. The errand itself is behind the ref."""
+
+    ref: str
+    commit: str  # the parcel as it was sent
+    dispatch: str
+    silence: float  # seconds without a heartbeat after which a worker counts as dead
+
+
+@workflow.defn(name="rooroo-errand")
+class Errand:
+    @workflow.run
+    async def run(self, ticket: Ticket) -> str:
+        """Returns the commit of the finished parcel."""
+        commit: str = await workflow.execute_activity(
+            ACTIVITY,
+            ticket,
+            result_type=str,
+            start_to_close_timeout=timedelta(days=30),  # steps and commands have limits of their own
+            heartbeat_timeout=timedelta(seconds=ticket.silence),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=MOST_SHIFTS),
+        )
+        return commit
