@@ -133,8 +133,8 @@ class Doctor:
 
     async def _git(self) -> AsyncIterator[Finding]:
         if repo := Repo.find(self._root):
-            unseen = len(await repo.uncommitted())
-            note = f" Tasks in worktrees will not see the uncommitted files ({unseen})." if unseen else ""
+            unseen = await repo.uncommitted()
+            note = " Tasks in worktrees will not see what is uncommitted." if unseen else ""
             yield Finding("git", "ok", f"On {repo.head().name}.{note}")
             return
         cause, fix = "This is not a git repository", "Run `git init`, and commit."

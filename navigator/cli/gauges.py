@@ -49,6 +49,8 @@ class Gauges:
         elif kind == "MODEL_REPLIED":
             self._tokens += details["tokens"]
             self._usd = None if None in (self._usd, details["usd"]) else self._usd + details["usd"]
+            if row := self._rows.get(event.task_id or ""):  # unless a tool call follows, the reply ended its turn
+                row.action, row.said = "finishing", ""
         elif event.task_id:
             self._follow(event.task_id, event)
         elif kind.startswith("CHECK_"):

@@ -52,7 +52,7 @@ def show(
 def log(
     call: Invocation,
     task_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Only this task's events.", autocompletion=completion.task_ids)
+        str | None, typer.Argument(metavar="ID", help="Only this task's events.", autocompletion=completion.task_ids)
     ] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
     as_json: AsJson = False,

@@ -26,7 +26,7 @@ def cut(text: str, width: int) -> str:
 def wrap(text: str, width: int | None, first: str = "", rest: str | None = None) -> str:
     """Breaks lines between words. An indented line or a list item keeps its margin."""
     rest = " " * len(first) if rest is None else rest
-    room = None if width is None else width - len(rest)
+    room = None if width is None else width - max(len(first), len(rest))
     lines = [part for line in text.split("\n") for part in _broken(line, room)]
     return "\n".join((rest if number else first) + line for number, line in enumerate(lines))
 

@@ -85,8 +85,8 @@ class LiveView(PlainLines):
             width, height = self._console.size
             frame = self._gauges.draw(width - 1, max(min(height - 2, MOST_LINES), 1))
             live = self._live = self._live or self._take_screen()
-            live.update(Group(*frame), refresh=not self._lines)
             self._print_lines()
+            live.update(Group(*frame), refresh=True)
 
     def _take_screen(self) -> Live:
         self._on_screen.enter_context(_no_echo())

@@ -16,7 +16,7 @@ _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def doctor(call: Invocation) -> int:
-    """Check that a run could start here, and say how to fix what is wrong."""
+    """Check that a run could start here. Each problem comes with its fix."""
     import asyncio
 
     from navigator.doctor import Doctor
@@ -46,10 +46,10 @@ async def _print_findings(examiner: "Doctor") -> int:
             say_prose(f"{shown[key]}  ({settings[key]['source']})", "  ", "    ")
         unset = [key for key in defaults if settings[key]["value"] in (None, [], {})]
         at_default = (shown[key].replace(" = ", "=").replace('"', "") for key in defaults if key not in unset)
-        say_prose(", ".join(at_default), "  By default: ", "    ")
-        say_prose(", ".join(unset) + "\n", "  Not set: ", "    ")
+        say_prose(f"By default: {', '.join(at_default)}", "  ", "    ")
+        say_prose(f"Not set: {', '.join(unset)}\n", "  ", "    ")
     else:
-        say_prose(", ".join(examiner.setting_names) + "\n", "The settings are: ", "  ")
+        say_prose(f"The settings are: {', '.join(examiner.setting_names)}\n", rest="  ")
     async for finding in examiner.findings():
         say_status(finding.status, f"{finding.name}: {finding.text}" + (f"\nFix: {finding.fix}" if finding.fix else ""))
     say("\nA run could not start here." if examiner.exit_code else "\nA run can start here.")

@@ -26,7 +26,7 @@ def print_status(summary: Summary, commands: list[str]) -> None:
             say(f"{'plan':<9} {label(plan_id)}")
         for task in members:
             _print_task(summary, task, *(("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")), [])
-    say(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
+    say_prose(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
     if commands:
         print_next(commands)
 

@@ -1,0 +1,79 @@
+"""`rooroo doctor`."""
+
+import pytest
+
+from tests.harness.model import Turn, done
+from tests.harness.project import KEY, task
+
+
+def found(ended, status):
+    return {check["name"]: check for check in ended.json["checks"] if check["status"] == status}
+
+
+def everything(project):
+    paths = [*project.root.rglob("*"), *project.home.rglob("*")]
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def test_it_proves_tool_calling_names_each_source_and_changes_no_file(project, model):
+    project.write(".rooroo/config.toml", '\njobs = 3\nverify = "touch checked"\n[models]\nanalyzer = "openai/cheap"\n')
+    project.run("memory", "init")
+    project.queue(task("A"))
+    project.commit()
+    model.on("doctor", done())
+    before = everything(project)
+    ended = project.run("doctor", "--json", "--max-steps", "9", "--trust")
+    assert everything(project) == before and [heard.body["model"] for heard in model.requests] == ["fake", "cheap"]
+    assert found(ended, "ok").keys() >= {"workspace", "config", "git", "check", "queue", "memory", "model", "tools"}
+    sources = {key: setting["source"] for key, setting in ended.json["settings"].items()}
+    assert (sources["jobs"], sources["model"]) == (".rooroo/config.toml line 2", "ROOROO_MODEL")
+    assert (sources["max_steps"], sources["team"]) == ("--max-steps", "default")
+
+
+def test_it_goes_on_after_a_problem(project, model):
+    project.write(".rooroo/config.toml", "jbos = 3\n")
+    project.write(".roo/mcp.json", "{")
+    project.queue(task("A", "ghost"))
+    ended = project.run("doctor", code=2)
+    assert all(clue in ended.out for clue in ("Did you mean jobs?", "mcp.json", "ghost", "git init", "max_steps"))
+    assert "could not start" in ended.out and not model.requests
+
+
+def test_no_key_goes_to_a_projects_server_until_it_is_trusted(project, model):
+    project.write(".rooroo/config.toml", f'api_base = "{project.env.pop("ROOROO_API_BASE")}"\n')
+    model.on("doctor", done())
+    for _ in range(2):  # --trust holds for one examination, since nothing is written
+        calls = len(model.requests)
+        ended = project.run("doctor", "--json", code=2)
+        assert "--trust" in found(ended, "problem")["trust"]["fix"] and len(model.requests) == calls
+        assert "tools" in found(project.run("doctor", "--json", "--trust"), "ok")
+
+
+@pytest.mark.parametrize(
+    ("turn", "clue"),
+    [(Turn(text="Hello!"), "--tool-calls constrained"), (Turn(status=401, text=f"Bad key {KEY}"), "OPENAI_API_KEY")],
+)
+def test_a_model_that_cannot_work_is_a_problem_with_a_fix(project, model, turn, clue):
+    model.on("doctor", turn)
+    ended = project.run("doctor", code=5)
+    assert clue in ended.out and KEY not in ended.out + ended.err
+
+
+def test_a_missing_key_is_named(project, model):
+    del project.env["ROOROO_API_BASE"]
+    ended = project.run("doctor", "--json", "--model", "anthropic/claude-x", code=5)
+    assert "ANTHROPIC_API_KEY" in found(ended, "problem")["model"]["text"]
+
+
+def test_a_password_in_an_address_is_not_shown(project, model):
+    address = model.url.replace("://", "://me:hunter2@")
+    project.write(".rooroo/config.toml", f'remote = "{address}"\n')
+    assert "hunter2" not in project.run("doctor", "--api-base", address, code=2).out
+
+
+def test_the_embedded_model_is_not_downloaded(project):
+    pytest.importorskip("llama_cpp", reason="needs the local extra")
+    project.env["HF_HUB_OFFLINE"] = "1"
+    before = everything(project)
+    assert "first run" in found(project.run("doctor", "--json", "--model", "local"), "skipped")["model"]["text"]
+    assert everything(project) == before

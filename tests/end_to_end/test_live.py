@@ -1,0 +1,112 @@
+"""The live view."""
+
+import re
+import subprocess
+import sys
+import termios
+import threading
+from dataclasses import replace
+
+import pytest
+
+from navigator.cli.gauges import Gauges
+from navigator.cli.lines import wrap
+from navigator.store.activity import Event
+from tests.harness.model import command, done, held
+from tests.harness.project import task
+
+
+def event(kind, task_id=None, **details):
+    return Event("", "rooroo-developer", "info", task_id, kind, details)
+
+
+def gauges_of(*events, tasks=3, **limits):
+    gauges = Gauges()
+    for each in (event("RUN_STARTED", tasks=tasks, **limits), *events):
+        gauges.take(each)
+    return gauges
+
+
+def started(task_id):
+    return event("TASK_STARTED", task_id, goal="Work.", resumed=False)
+
+
+def text_of(gauges, width=79, height=22):
+    return "\n".join(line.plain for line in gauges.draw(width, height))
+
+
+@pytest.mark.parametrize(("width", "height"), [(79, 22), (79, 6), (39, 3), (20, 1)])
+def test_64_jobs_fit_any_screen(width, height):
+    ids = [f"任务{number}" * (number % 9 + 1) for number in range(64)]
+    questions = [event("TASK_WAITING", task_id, question="Why\nnot? " * 40) for task_id in ids[:5]]
+    gauges = gauges_of(*map(started, ids), *questions, tasks=100, max_tokens=10**9, max_usd=100, deadline=18_000)
+    for task_id in ids:
+        gauges.hear(task_id, "很长的话\n" * 99)
+    lines = gauges.draw(width, height)
+    assert 0 < len(lines) <= height and all(line.cell_len <= width and "\n" not in line.plain for line in lines)
+    if height > 3:
+        shown = sum("developer" in line.plain for line in lines)
+        assert f"and {59 - shown} more running" in text_of(gauges, width, height)
+
+
+def test_it_shows_actions_questions_progress_and_spending():
+    gauges = gauges_of(
+        *map(started, "ABCD"),
+        event("MODEL_REPLIED", "A", tokens=1200, usd=0.25),
+        event("TOOL_CALLED", "A", tool="run_command", subject="pytest -q"),
+        event("TASK_WAITING", "B", question="Which sea?"),
+        event("TASK_DONE", "C", queued=["E", "F"], commit=None),
+        tasks=4,
+        max_tokens=5000,
+        max_usd=2,
+    )
+    gauges.hear("D", "I will [red]look[/]\x1b[2J ")
+    gauges.hear("D", "first.")
+    text = text_of(gauges)
+    assert re.search(r"A  developer +0:\d\d  run_command pytest -q", text) and "I will [red]look[/] first." in text
+    assert "? B  Which sea?" in text and "1/6 done, 1 waiting" in text
+    assert "1,200 of 5,000 tokens · $0.25 of $2.00" in text
+
+
+def test_an_unknown_price_is_never_shown_as_a_sum():
+    replies = [event("MODEL_REPLIED", "A", tokens=10, usd=usd) for usd in (0.5, None, 0.5)]
+    assert "$" not in text_of(gauges_of(started("A"), *replies))
+
+
+def test_a_download_is_a_bar_in_the_view():
+    gauges = Gauges()
+    gauges.take(event("MODEL_LOADING", label="Downloading model.gguf", percent=50))
+    assert text_of(gauges) == "━━━━━━━━────────  50%  Downloading model.gguf"
+
+
+def test_wrapping_keeps_margins_and_commands_whole():
+    text = "1. When that is mended you can run `rooroo batch FILE` again."
+    assert wrap(text, 44) == "1. When that is mended you can run\n   `rooroo batch FILE` again."
+    assert wrap(text, None) == text
+
+
+def test_a_run_is_drawn_without_colour_on_request_and_ctrl_c_gives_the_terminal_back(project, model):
+    project.env["NO_COLOR"] = "1"
+    project.queue(task("A"), task("B"), path="night file.jsonl")
+    model.on("A", done())
+    model.on("B", held(replace(command("sleep 60"), text="Hm."), gate := threading.Event()))
+    terminal = project.terminal("batch", "night file.jsonl", "--commands", "allow", columns=80)
+    terminal.expect(r"(?s).*Workspace:.*\[A\].*Work on A\..*thinking.*1/2 done")
+    screen = terminal.after
+    gate.set()
+    terminal.expect_exact("run_command sleep 60")
+    terminal.sendintr()
+    terminal.expect_exact("Next: rooroo batch 'night file.jsonl' --commands allow")
+    assert termios.tcgetattr(terminal.child_fd)[3] & termios.ECHO
+    assert not re.search(r"\x1b\[(\d+;)*[39]\dm", screen + terminal.before + terminal.ends_with(130))
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["status"], ["batch"]])
+def test_the_terminals_libraries_are_imported_only_for_a_terminal(project, model, arguments):
+    project.queue(task("A"))
+    model.on("A", done())
+    start = [sys.executable, "-X", "importtime", "-c", "from navigator.cli.main import main; main()", *arguments]
+    ran = subprocess.run(start, cwd=project.root, env=project.env, input="", capture_output=True, text=True)
+    imported = set(re.findall(r"(?m)^import time:.*\| +([\w.]+)$", ran.stderr))
+    heavy = {"rich", "prompt_toolkit", "litellm"} | (set() if arguments == ["batch"] else {"asyncio", "aiohttp"})
+    assert ran.returncode == 0 and "typer" in imported and not imported & heavy
