@@ -1,19 +1,28 @@
-"""Validates a plan as a whole, and writes it out for people."""
+"""Validates a plan as a whole, and writes it out for people and for its workers."""
 
+import hashlib
+import re
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
-from experts.envelope import Plan
+from experts.envelope import Plan, PlannedTask
 from experts.errors import UserError
 from experts.roles.team import Team
+from experts.secrets import mask
+from experts.text import read_text
 from navigator.board import Board, find_cycle
 from navigator.store.entry import Entry
 from navigator.store.layout import Layout, write_text
+from navigator.store.task import Task
+
+VERIFY_FILE = "plan-verify.md"
+_SEAL = "\n<!-- Made by rooroo from the submitted plan. Once edited, it is left alone. {} -->\n"
 
 
 def faults_in(plan: Plan, board: Board, team: Team) -> list[str]:
     ids = Counter(task.id for task in plan.tasks)
-    faults = [f"The id {name} is used {count} times." for name, count in ids.items() if count > 1]
+    faults = [f"The id {name} is used {uses} times." for name, uses in ids.items() if uses > 1]
     for task in plan.tasks:
         if fault := expert_fault(task.expert, board, team):
             faults.append(f"Task {task.id}: {fault}")
@@ -58,3 +67,80 @@ def overview_path(layout: Layout, task_id: str) -> Path:
 
 def write_overview(layout: Layout, task_id: str, text: str) -> None:
     write_text(overview_path(layout, task_id), text)
+
+
+def write_out(board: Board, task: Task, plan: Plan) -> None:
+    """The overview and the plan's files, for the task that has made this plan or reviewed it."""
+    route = task.entry.route
+    queued = [entry for entry in task.owed_entries if entry.route and not entry.route.stages]
+    # In a pipeline, a plan replaces the one that was sent back.
+    owner = task.plan_id if route and route.stages else task.id
+    write_text(overview_path(board.layout, owner), mask(overview(task.goal, plan, queued)))
+    if not board.team_of(task).plan_files:
+        return
+    folder, texts = board.layout.plans / task.plan_id, {}
+    if parts := part_files(board, task, plan):
+        texts = {parts[part.id]: _part(part, plan) for part in plan.tasks}
+        texts[folder / VERIFY_FILE] = _verification(task.goal, plan, parts)
+    # Before anything is queued, nobody needs the files of a plan that was sent back.
+    if not any(other.entry.route and not other.entry.route.stages for other in board.plan(task.plan_id)):
+        for path in folder.glob("plan-*.md"):
+            if path not in texts and not _is_authored(path):
+                path.unlink()
+    for path, text in texts.items():
+        if not _is_authored(path):
+            write_text(path, _sealed(mask(text).encode(errors="replace").decode()))
+
+
+def part_files(board: Board, task: Task, plan: Plan) -> dict[str, Path]:
+    """Each task's plan-X.md. A lite plan has none: that is one task, whose planner wrote no such file."""
+    folder = board.layout.plans / task.plan_id
+    if not board.team_of(task).plan_files:
+        return {}
+    if len(plan.tasks) == 1 and not any(map(_is_authored, folder.glob("plan-*.md"))):
+        return {}
+    paths, taken = {}, {VERIFY_FILE}
+    for part in plan.tasks:
+        stem = "plan-" + ("-".join(re.findall(r"\w+", part.id))[:50] or "task")  # an id is a model's words
+        names = (f"{stem}-{number}.md" if number > 1 else f"{stem}.md" for number in count(1))
+        name = next(name for name in names if name.casefold() not in taken)
+        taken.add(name.casefold())
+        paths[part.id] = folder / name
+    return paths
+
+
+def files_for(layout: Layout, task: Task) -> list[Path]:
+    """The plan's files that a briefing links to. A stage sees them all; a worker is told its own part."""
+    pattern = "plan*.md" if task.entry.route and task.entry.route.stage else "plan.md"
+    return sorted((layout.plans / task.plan_id).glob(pattern), key=lambda path: path.stem)
+
+
+def _part(part: PlannedTask, plan: Plan) -> str:
+    sections = {
+        "Goal": part.goal,
+        "Context": part.context,
+        "Comes after": ", ".join(part.dependencies),
+        "Finished when": f"`{part.verify}` passes." if part.verify else None,
+        "The whole plan": plan.summary,
+    }
+    return f"# {part.id}\n" + "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
+
+
+def _verification(goal: str, plan: Plan, parts: dict[str, Path]) -> str:
+    lines = ["# Verification", "", "## Goal", "", goal, "", "## Confirm each part", ""]
+    for part in plan.tasks:
+        check = f" Run `{part.verify}`." if part.verify else ""
+        lines.append(f"- {parts[part.id].name}: {part.goal}{check}")
+    return "\n".join([*lines, "", "Then confirm that the parts together meet the goal.", ""])
+
+
+def _sealed(body: str) -> str:
+    return body + _SEAL.format(hashlib.sha256(body.encode()).hexdigest()[:12])
+
+
+def _is_authored(path: Path) -> bool:
+    """Whether a planner or a person, and not the engine, had the last word on this file."""
+    if not path.is_file():
+        return path.exists()
+    text = read_text(path)
+    return text != _sealed(text.rpartition(_SEAL[:20])[0])

@@ -3,12 +3,14 @@
 import re
 
 from experts.errors import UserError
-from experts.roles.catalog import Catalog
+from experts.roles.catalog import DEFAULT_TEAM, Catalog
+from experts.roles.team import Team
+from experts.roles.team_file import CHOSEN_ROLE
 from navigator.settings import Settings
 from navigator.store.entry import Entry, Route
 from navigator.store.ids import new_id
 
-_MEMORY_REQUEST = re.compile(r"\s*(?:umb|update\s+(?:the\s+)?memory[\s-]+bank)(?:\s+for\s+([\w-]+))?[\s.!]*", re.I)
+_MEMORY_REQUEST = re.compile(r"(?:umb|update (?:the )?memory[ -]bank)(?: for (.{1,100}?))?[.! ]*", re.I)
 
 
 def entry_for(
@@ -33,31 +35,51 @@ def entry_for(
         route = memory
     else:
         role = role or team.route_for(goal)
-        has_pipeline = role is None and "goal" in team.pipelines
-        route = pipeline_route(catalog, team.name, "goal", goal) if has_pipeline else Route(team=team.name, goal=goal)
+        route = _goal_route(team, goal, role)
     route.verify, route.protect = settings.verify, tuple(settings.protect)
-    first = route.stages[0].role if route.stages else role or team.triage
+    first = route.stage.role if route.stage else role or team.triage
     return Entry(task_id=new_id(), expert=first, goal=goal.strip(), notes=notes, route=route)
 
 
 def memory_route(catalog: Catalog, team: str, goal: str) -> Route | None:
     """The route for "UMB" and "update memory bank [for ROLE]"; None for any other goal."""
-    if not (request := _MEMORY_REQUEST.fullmatch(goal)):
+    if not (request := _MEMORY_REQUEST.fullmatch(" ".join(goal.split()))):
         return None
-    role = catalog.role(request[1], catalog.team(team)).slug if request[1] else None
-    return pipeline_route(catalog, team, "memory-role" if role else "memory", goal, role)
+    if not request[1]:
+        return pipeline_route(catalog, team, "memory", goal)
+    name = re.sub(r"^the | (role|mode)$", "", request[1], flags=re.I)
+    try:
+        role = catalog.role(name, catalog.team(team)).slug
+    except UserError:
+        if " " in name:  # "... for the new login page" is an ordinary goal
+            return None
+        raise
+    return pipeline_route(catalog, team, "memory-role", goal, role)
 
 
-def pipeline_route(catalog: Catalog, team: str, name: str, goal: str, role: str | None = None) -> Route:
-    stages = catalog.team(team).pipelines.get(name) or catalog.team("rooroo").pipelines.get(name)
-    if not stages:
+def pipeline_route(catalog: Catalog, team_name: str, name: str, goal: str, role: str | None = None) -> Route:
+    team = catalog.team(team_name)
+    if role and role not in team.roles:
+        team = catalog.team_of(role) or team
+    stages = team.pipelines.get(name) or catalog.team(DEFAULT_TEAM).pipelines.get(name)
+    if not stages:  # the default team has every pipeline but memory-role
         raise UserError(
-            f"The {team} team has no {name} pipeline. Leave the role out, or name a team such as --team requirements."
+            f"The {team.name} team updates the memory bank as a whole, so {role} has no part of its own. "
+            "Run `rooroo memory update` with no role."
         )
-    if role and any(stage.role == "{role}" for stage in stages):
-        stages = tuple(stage.model_copy(update={"role": role}) if stage.role == "{role}" else stage for stage in stages)
+    if role and any(stage.role == CHOSEN_ROLE for stage in stages):
+        stages = tuple(each.model_copy(update={"role": role}) if each.role == CHOSEN_ROLE else each for each in stages)
     elif role:
-        stages = tuple(stage for stage in stages if stage.role == role)
-        if not stages:
-            raise UserError(f"{role} has no step in the {team} team's {name} pipeline. Leave --role out.")
-    return Route(team=team, pipeline=name, goal=goal, stages=stages)
+        others = ", ".join(dict.fromkeys(stage.role for stage in stages))
+        if not (stages := tuple(stage for stage in stages if stage.role == role)):
+            raise UserError(f"{role} has no step in the {team.name} team's `{name}`. Name no role, or one of {others}.")
+    return Route(team=team.name, pipeline=name, goal=goal, stages=stages)
+
+
+def _goal_route(team: Team, goal: str, role: str | None) -> Route:
+    """A named role works alone. Only the planner joins the pipeline, whose later stages review and verify its plan."""
+    stages = team.pipelines.get("goal", ())
+    roles = [stage.role for stage in stages]
+    if stages and (role is None or (role == team.planner and role in roles)):
+        return Route(team=team.name, pipeline="goal", goal=goal, stages=stages, at=roles.index(role) if role else 0)
+    return Route(team=team.name, goal=goal)

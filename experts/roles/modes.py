@@ -20,7 +20,7 @@ EDITOR_NOTE = (
 _ARTIFACTS = r"^\.rooroo/(tasks|plans)/"
 _GROUPS_WITHOUT_TOOLS = ("browser", "modes")
 # What a mode has no key for travels under `rooroo`, which Roo Code skips.
-_EXTRAS = {"writes", "owns", "updates_memory", "finishes", "must_write", "triggers", "rules_as"}
+_EXTRAS = {"writes", "owns", "keeps", "updates_memory", "finishes", "must_write", "triggers", "rules_as"}
 
 
 class _Mode(BaseModel):

@@ -11,7 +11,7 @@ from experts.text import printable
 
 # A slug goes into request headers and the names of files.
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
-_LISTS = ("groups", "writes", "owns", "finishes", "must_write", "rules_as")
+_LISTS = ("groups", "writes", "owns", "keeps", "finishes", "must_write", "rules_as")
 
 
 def read_role(slug: str, text: str, place: str, base: Role | None = None) -> Role:
@@ -49,6 +49,9 @@ def _problem(role: Role) -> str | None:
         parts = PurePosixPath(folder).parts
         if len(parts) < 2 or parts[0] != "memory-bank" or ".." in parts or parts[1].lower().endswith(".md"):
             return f"a role can own only a folder in the memory bank, such as memory-bank/{role.slug}/, not {folder!r}"
+    for path in role.keeps:
+        if not set(PurePosixPath(path).parents) & set(map(PurePosixPath, role.owns)) or ".." in path.split("/"):
+            return f"`keeps` takes files in a folder that the role `owns`, not {path!r}"
     for path in role.must_write:
         if path.startswith("/") or ".." in PurePosixPath(path).parts or re.search(r"[{}]", _without_folder(path)):
             return f"`must_write` takes paths in the workspace, which may begin with {{task}} or {{plan}}, not {path!r}"

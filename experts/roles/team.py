@@ -16,6 +16,7 @@ class Stage(BaseModel):
     approval: bool = False  # the user approves its result before the next step starts
     reviews_plan: bool = False  # the previous step's plan is queued only once this step is done
     rechecks: bool = False  # runs again after the work that it passes on
+    read_only: bool = False  # for this step, the role changes only artifacts and the folders that it owns
 
 
 class Team(BaseModel):
@@ -32,6 +33,7 @@ class Team(BaseModel):
     # "goal" replaces triage. "memory", "memory-role" and "analyze" serve those commands.
     pipelines: dict[str, tuple[Stage, ...]] = {}
     escalation: tuple[str, ...] = ()  # a task that the first role fails climbs this chain and comes back down
+    plan_files: bool = False  # a heavy plan gets a plan-X.md for each task, and a plan-verify.md
 
     def route_for(self, goal: str) -> str | None:
         """The one role whose keywords the goal contains. None if there is no such role, or more than one."""

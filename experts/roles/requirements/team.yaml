@@ -38,11 +38,11 @@ pipelines:
       brief: &update Update your own memory bank file to match the requirements and the recent work. Change nothing else.
     - {role: tm, brief: *update}
     - {role: swe, brief: *update}
-    - {role: dev, brief: *update}
+    - {role: dev, brief: *update, read_only: true}
   memory-role:
     - role: re
       brief: Check the recent work against the requirements, and report any conflict for the role that updates next.
-    - {role: "{role}", brief: *update}
+    - {role: "{role}", brief: *update, read_only: true}
   analyze:
     - role: re
       brief: Review the requirements against the code, the package manifests and any projects they refer to. Record the findings.
@@ -54,3 +54,4 @@ pipelines:
       brief: Record the steps and integration points for the work that is pending.
     - role: dev
       brief: Record where each feature is implemented and how the parts connect. Change no code.
+      read_only: true

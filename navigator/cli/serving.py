@@ -1,0 +1,17 @@
+"""The command that serves the queue to an editor."""
+
+from functools import partial
+from importlib.util import find_spec
+
+from experts.errors import UserError
+from navigator.cli.options import Invocation
+
+
+def mcp(call: Invocation) -> None:
+    """Serve add, status, show and answer to an editor's agent, over stdio."""
+    if find_spec("mcp") is None:
+        raise UserError('`rooroo mcp` needs the mcp extra. In rooroo\'s folder, run: pip install ".[mcp]"')
+    from navigator.cli.details import details_of
+    from navigator.mcp_server import build_server
+
+    build_server(call.board, call.bank, partial(details_of, conversation=False)).run("stdio")
