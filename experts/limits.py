@@ -63,8 +63,8 @@ class Limits:
     def reached(self) -> tuple[str, str] | None:
         """Why the task must fail now, in short and in detail."""
         if len(self._refusals) >= MAX_REFUSALS:
-            last = self._refusals[-1]
-            return f"Its report was refused {MAX_REFUSALS} times. {last.splitlines()[0]}", last
+            why, _, details = self._refusals[-1].partition("\n")
+            return f"Its report was refused {MAX_REFUSALS} times. {why}", details
         for call, times in self._failures.items():
             if times >= MAX_REPEATS:
                 return f"The same call failed {times} times with no edit between: {call[:200]}", self._last_failure

@@ -7,6 +7,7 @@ from experts.tools.tool import clip
 from navigator.board import Board
 from navigator.plans import overview_path
 from navigator.store.task import Task
+from navigator.store.transcript import read_steps
 
 MAX_REPORTS = 12
 
@@ -91,7 +92,7 @@ def _report(task: Task, room: int) -> str:
 
 
 def _activity(board: Board) -> str:
-    """Taken from the tasks' states, so an interrupted run's work is included."""
+    """Taken from the tasks' own folders, so an interrupted run's work is included."""
     started = [task for task in board.tasks.values() if task.started_at]
     updates = [task for task in started if task.entry.route and task.entry.route.updates_memory]
     whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
@@ -103,6 +104,7 @@ def _activity(board: Board) -> str:
             status = "interrupted" if task.status == "pending" else task.status
             lines.append(f"{_report(task, 2000) if task.envelope else f'- {task.id} ({task.role})'}")
             lines.append(f"  Status: {status}. Goal: {clip(task.goal, 500)}")
-            if not task.envelope and task.changes:
-                lines.append(f"  Changed so far: {', '.join(change.path for change in task.changes[:20])}")
+            if not task.envelope:
+                calls = [step for step in read_steps(board.store.folder(task.id)) if step.kind == "call"]
+                lines += [f"  It had called {step.tool} {step.text}" for step in calls[-10:]]
     return clip("\n".join(lines), 40_000) or "No task has run."

@@ -4,6 +4,7 @@ import shutil
 
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
+from experts.tools import globs
 from experts.tools.gate import Gate
 from navigator.job import Job
 from navigator.plans import expert_fault
@@ -38,11 +39,7 @@ def missing_files(job: Job) -> list[str]:
 
 
 def protected_changes(job: Job) -> list[str]:
-    if not job.route.protect or not job.task.changes:
-        return []
-    from pathspec import GitIgnoreSpec
-
-    return list(GitIgnoreSpec.from_lines(job.route.protect).match_files(change.path for change in job.task.changes))
+    return [change.path for change in job.task.changes if globs.matches(job.route.protect, change.path)]
 
 
 def forbidden_changes(job: Job, tree: Tree) -> list[str]:

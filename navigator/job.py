@@ -87,6 +87,8 @@ class Job:
             self.run.tell("MODEL_REPLIED", self.task, tokens=step.usage.tokens, usd=step.usage.usd)
         if step.kind == "call":
             self.run.tell("TOOL_CALLED", self.task, tool=step.tool, subject=step.text)
+        elif step.kind == "result":
+            self.run.listener.stream(self.task.id, "")
 
     def refuse(self, why: str) -> Event:
         self.record(Step(kind="refusal", text=clip(mask(why))))
@@ -168,6 +170,17 @@ class Job:
             self._tree = await self.run.site(work.isolation).open(self.task.id, work, self.save)
             self._closers.push_async_callback(self._tree.close)
         return self._tree
+
+    async def put_down(self) -> None:
+        """End the job, whatever stopped it. A task that was cut short is pending again."""
+        try:
+            if self._tree and self.task.status == "running" and self.steps and self.steps[-1].kind != "outcome":
+                self.task.changes = await self._tree.changes()
+        finally:
+            await self.close()
+        if self.task.status == "running":
+            self.task.become("pending")
+            self.save()
 
     async def close(self) -> None:
         self._tree = None

@@ -40,7 +40,7 @@ class Listener(Protocol):
     def show(self, event: Event) -> None: ...
 
     def stream(self, task_id: str, text: str) -> None:
-        """A piece of a model's reply. It is not logged."""
+        """A piece of a model's reply; empty while the next reply is awaited. It is not logged."""
 
 
 @dataclass
@@ -74,7 +74,8 @@ class Run:
         self.repo = Repo.find(self.root)
         self.bank = Bank(self.root, self.warn)
         self.budget = Budget(settings.max_tokens, settings.max_usd, settings.deadline)
-        self.models = Models(settings, self.budget, self.notify)
+        self.models = Models(settings, self.budget, self.notify, self._loading)
+        self._loaded = ("", 0)
         self.shell = Shell(settings, self.user.approve if self.user else None)
         self._prompts: dict[tuple[str, str], str] = {}
 
@@ -110,6 +111,11 @@ class Run:
     def warn(self, message: str) -> None:
         self.tell("WARNING", severity="warning", message=message)
 
+    def _loading(self, label: str, done: int, total: int | None) -> None:
+        if (now := (label, 100 * done // total if total else 0)) != self._loaded:
+            self._loaded = now
+            self.tell("MODEL_LOADING", label=label, percent=now[1], size=total)
+
     def halt(self, exit_code: int, reason: str) -> None:
         """Start nothing more. Of several reasons, the one with the weightier exit code is kept."""
         order = (130, 143, 2, 5, 4, 1, 3)
@@ -131,7 +137,9 @@ class Run:
 
     @cached_property
     def _folder(self) -> InPlace:
-        return InPlace(self.root, self.repo, protect=self.settings.protect)
+        routes = (task.entry.route for task in self.board.tasks.values() if task.entry.route and not task.finished)
+        protect = dict.fromkeys([*(glob for route in routes for glob in route.protect), *self.settings.protect])
+        return InPlace(self.root, self.repo, list(protect))
 
     @cached_property
     def worktrees(self) -> "Worktrees":
@@ -139,12 +147,16 @@ class Run:
 
         if self.repo is None:
             raise UserError(f"Worktrees need git, and {self.root} is not in a repository. Run `git init` there.")
-        return Worktrees(self.root, self.repo, self._set_up if self.settings.setup else None, self.notify)
+        set_up = self._set_up if self.settings.setup else None
+        return Worktrees(self.root, self.repo, set_up, self.notify, self._confine)
 
     def own_access(self, folder: Path) -> Access:
         """For the user's commands that belong to no task."""
         role = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
         return Access(role=role, folder=folder, home=self.root, task_id=".run")
+
+    async def _confine(self, argv: list[str], folder: Path) -> list[str] | None:
+        return await self.shell.confined(argv, self.own_access(folder))
 
     async def _set_up(self, folder: Path) -> None:
         ran = await self.shell.run(self.settings.setup or "", self.own_access(folder), approved=True, network=True)

@@ -117,7 +117,7 @@ class Runner:
                 self._start(job)
                 await drive(job)
             finally:
-                await _uninterrupted(self._put_down(job))
+                await _uninterrupted(job.put_down())
         except Overruled:
             self._resting.discard(task.id)
         except RequestRejected as rejection:
@@ -146,14 +146,6 @@ class Runner:
         resumed = bool(job.steps)
         job.mark("running")
         run.tell("TASK_STARTED", task, goal=task.goal, resumed=resumed)
-
-    async def _put_down(self, job: Job) -> None:
-        try:
-            await job.close()
-        finally:
-            if job.task.status == "running":
-                job.task.become("pending")
-                job.save()
 
     def _after(self, job: Job, ended: asyncio.Task[None]) -> None:
         task = job.task

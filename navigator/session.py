@@ -118,6 +118,8 @@ def _scope(board: Board, order: Order) -> list[str]:
 
 async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: Intake) -> None:
     board = run.board
+    if run.repo and any(run.repo.common_dir.glob("worktrees/rooroo-*")):
+        await run.worktrees.recover()  # a killed run left them, maybe with a landing half done
     tasks = [board.tasks[task_id] for task_id in runner.scope]
     if order.queue_only:  # a goal that needs no triage or planning is only queued
         runner.left_queued.update(task.id for task in tasks if board.role_of(task).finishes == ("report",))
@@ -130,6 +132,8 @@ async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: 
         await _get_ready(run, runner, ready + to_retry, config.warnings)
         if order.batch:
             await baseline.require_green(run, ready + to_retry)
+    elif run.settings.temporal:
+        await run.executor.prepare()  # a killed run may have left refs, or a cancelled task's workflow
     intake.commit()
     runner.accepted = True
     for task in list(board.tasks.values()):
@@ -157,6 +161,7 @@ async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warning
         memory_bank=run.bank.active,
         max_tokens=settings.max_tokens,
         max_usd=settings.max_usd,
+        deadline=settings.deadline,
     )
     warnings = [*config_warnings, *run.board.warnings, *run.board.catalog.warnings]
     if run.jobs < settings.jobs:
@@ -188,6 +193,7 @@ async def _put_away(run: Run) -> None:
 
 def _sum_up(run: Run, runner: Runner, order: Order) -> Summary:
     board = run.board
+    board.forget_runners()  # a full disk may have kept a job from saying so itself
     ids = [task_id for task_id in runner.scope if runner.accepted or not order.goals]
     summary = Summary([board.tasks[task_id] for task_id in ids], board.blocked(), run.budget.spent)
     if runner.queue_fault:
@@ -209,6 +215,7 @@ def _on_signals(run: Run, working: asyncio.Task[None]) -> ExitStack:
         if run.stop and run.stop.exit_code in (130, 143):
             os._exit(code)
         run.halt(code, "Interrupted. Nothing is lost.")
+        run.tell("RUN_STOPPING")
         working.cancel()
 
     loop, handlers = asyncio.get_running_loop(), ExitStack()

@@ -19,11 +19,13 @@ _CREDENTIALS = """
     .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass .vault-token .password-store
     .config/gcloud .config/gh .config/git/credentials .config/op .local/share/keyrings .cargo/credentials
     .cargo/credentials.toml .gem/credentials .terraform.d .cache/huggingface/token .cache/huggingface/stored_tokens
+    .config/temporalio
     .claude .claude.json .codex .gemini .env .mozilla .config/google-chrome .config/chromium Library/Keychains
     .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .config/fish .bash_history .zsh_history
 """
 _NAMES_A_SECRET = """
     SSH_AUTH_SOCK XDG_RUNTIME_DIR DOCKER_HOST GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE KUBECONFIG
+    TEMPORAL_CONFIG_FILE TEMPORAL_TLS_CLIENT_KEY_PATH
 """
 _CACHES = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER", "GOCACHE", "CCACHE_DIR")
 _IN_PROJECT = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "COVERAGE_FILE")

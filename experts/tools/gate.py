@@ -14,7 +14,9 @@ from experts.tools.text import lines_of
 
 STATE, BANK = ".rooroo", "memory-bank"
 HOME_FOLDERS = (STATE, BANK)  # always the main workspace's, even for a task in a worktree
-_RESERVED_IN_TASK = re.compile(r"context\.md|state\.json|transcript\.jsonl|work\.patch|changes\.patch|\..*", re.DOTALL)
+_RESERVED_IN_TASK = re.compile(
+    r"context\.md|state\.json|transcript\.jsonl|(work|changes)\.patch|edits\.log|taken-back|\..*", re.DOTALL
+)
 _RESERVED_IN_PLAN = re.compile(r"handoff-.*\.md|\..*", re.DOTALL)
 _ONLY_GROW = (f"{BANK}/decisionlog.md", f"{BANK}/progress.md")
 

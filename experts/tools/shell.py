@@ -120,6 +120,11 @@ class Shell:
         notes = [_spill(gate, output) if shown != output else "", _hint(box, shown, outbox) if box else ""]
         return Ran(code, "\n".join(filter(None, [shown, *notes])), timed_out=code is None)
 
+    async def confined(self, argv: list[str], access: Access) -> list[str] | None:
+        """A program of the user's, such as a commit hook, wrapped as a check would be. None with no sandbox."""
+        box = await self._confinement(Gate(access), approved=True, network=self.policy.network)
+        return [*_SANDBOX.wrap(self._program, box), *argv] if box else None
+
     async def _ask(self, command: str, task_id: str) -> None:
         if self.policy.commands == "deny":
             raise Mistake("Commands are turned off (--commands deny).")

@@ -34,7 +34,7 @@ async def review_plan(job: Job) -> Event:
         return Event.ACCEPTED
     async with job.aside():
         while True:
-            shown = plans.overview(job.task.goal, plan)
+            shown = f"{_outline(plan)}\n\nRun it, only queue it, ask for a change, edit it yourself, or drop it?"
             match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):
                 case "run" | "queue" as choice:
                     job.queue_only |= choice == "queue"
@@ -50,6 +50,18 @@ async def review_plan(job: Job) -> Event:
                 case _:
                     run.halt(3, "The plan waits for your review.")
                     return Event.PARKED
+
+
+def _outline(plan: Plan) -> str:
+    """Short enough for one screen."""
+    lines = [f"Plan: {plan.summary}", ""]
+    for number, task in enumerate(plan.tasks, 1):
+        after = f", after {', '.join(task.dependencies)}" if task.dependencies else ""
+        lines.append(f"{number}. {task.id} ({task.expert}{after}): {task.goal}")
+        lines += [f"   {task.context}"] if task.context else []
+        lines.append(f"   Check: `{task.verify}`" if task.verify else "   No check.")
+    remarks = [*(f"Assumes: {item}" for item in plan.assumptions), *(f"Risk: {item}" for item in plan.risks)]
+    return "\n".join([*lines, "", *remarks]).strip()
 
 
 async def _unrunnable(job: Job, plan: Plan) -> list[str]:

@@ -1,6 +1,5 @@
 """Task ids: making them, checking them, and finding one from a part of it."""
 
-import itertools
 import os
 import re
 import time
@@ -12,13 +11,19 @@ from experts.text import printable, suggest
 # A file name has 255 bytes, and an id also starts longer names such as <ID>_plan_overview.md.
 MAX_ID_BYTES = 200
 
-_count = itertools.count(int.from_bytes(os.urandom(2)))
-_process = os.urandom(2).hex().upper()
+_this_second: dict[str, set[str]] = {}
 
 
 def new_id(prefix: str = "ROO#TASK") -> str:
-    """The counter keeps one process's ids apart, and the random parts keep processes apart."""
-    return f"{prefix}_{time.strftime('%Y%m%d%H%M%S')}_{_process}{next(_count) % 0x10000:04X}"
+    """The random end is enough to type, and keeps apart the ids that processes make in the same second."""
+    now = time.strftime("%Y%m%d%H%M%S")
+    if now not in _this_second:
+        _this_second.clear()
+    taken = _this_second.setdefault(now, set())
+    while (end := os.urandom(3).hex().upper()) in taken:
+        pass
+    taken.add(end)
+    return f"{prefix}_{now}_{end}"
 
 
 def check_id(text: str) -> str | None:

@@ -104,7 +104,8 @@ class Tasks:
             self._put(task_id, "context.md", _sealed(text).encode())
 
     def _write(self, task: Task) -> None:
-        state = {"format": FORMAT, "status": task.status, **task.model_dump(mode="json", exclude_defaults=True)}
+        # Defaults are written too: a note's time is one, and must not be made anew when the file is read.
+        state = task.model_dump(mode="json", exclude_none=True)
         self._put(task.id, "state.json", json.dumps(state, ensure_ascii=False).encode(errors="replace") + b"\n")
         self._seen[task.id] = _stamp(self._state(task.id))
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,7 +14,8 @@ from navigator.workspace.files import Version
 from navigator.workspace.git import Repo
 from navigator.workspace.landing import TRAILER
 
-Confine = Callable[[list[str], Path], list[str]]  # a command and its folder -> the same command in the sandbox
+# A command and its folder -> the same command in the sandbox, or None where there is none.
+Confine = Callable[[list[str], Path], Awaitable[list[str] | None]]
 
 TIMEOUT = 600.0
 _NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -30,13 +31,20 @@ class Hooks:
         # husky's hooks are stubs in .husky/_ that run the scripts one folder up.
         self._home = self._folder.parent if self._folder.name == "_" else self._folder
         self._at_start = self._read() if self.present else {}
-        self.warning = None
-        if self.present and not confine and self._last_edited_by_a_task(repo):
-            self.present = []
-            self.warning = (
-                f"The commit hooks in {self._home} are skipped: a task edited them last, and they would run outside "
-                "a sandbox. They run again once the latest commit to them is your own."
-            )
+        self._edited_by_a_task = bool(self.present) and self._last_edited_by_a_task(repo)
+
+    async def vet(self, folder: Path) -> str | None:
+        """Hooks that a task wrote never run unconfined. Returns the warning if they are skipped."""
+        if not self._edited_by_a_task or await self._confined(["true"], folder):
+            return None
+        self.present = []
+        return (
+            f"The commit hooks in {self._home} are skipped: a task edited them last, and they would run outside "
+            "a sandbox. They run again once the latest commit to them is your own."
+        )
+
+    async def _confined(self, command: list[str], folder: Path) -> list[str] | None:
+        return await self._confine(command, folder) if self._confine else None
 
     async def run(self, name: str, folder: Path, *arguments: str) -> None:
         if name not in self.present:
@@ -45,7 +53,7 @@ class Hooks:
         command = ["/bin/sh", "-c", '"$0" "$@"', str(self._trusted() / name), *arguments]
         with TemporaryFile() as output:
             process = await asyncio.create_subprocess_exec(
-                *(self._confine(command, folder) if self._confine else command),
+                *(await self._confined(command, folder) or command),
                 cwd=folder,
                 env=self._env,
                 stdin=asyncio.subprocess.DEVNULL,

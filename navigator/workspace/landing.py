@@ -79,7 +79,7 @@ def _desk(repo: Repo) -> Path:
 
 @contextmanager
 def _turn(repo: Repo) -> Iterator[Git]:
-    lock = locks.take(repo.git_dir / "rooroo" / "landing.lock", locks.PATIENCE)
+    lock = locks.take(repo.git_dir / "rooroo" / "landing.flock", locks.PATIENCE)
     if lock is None:
         raise CannotLand(f"Another rooroo is landing work in {repo.top}. Run again when it has ended.")
     try:

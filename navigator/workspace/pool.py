@@ -24,7 +24,7 @@ class Pool:
 
     def take(self, wait: float) -> bool:
         """Become the pool's only user. False beside a live run."""
-        self._lock = locks.take(self._repo.common_dir / "rooroo" / f"{self._name}.lock", wait)
+        self._lock = locks.take(self._repo.common_dir / "rooroo" / f"{self._name}.flock", wait)
         return self._lock is not None
 
     def release(self) -> None:

@@ -43,8 +43,8 @@ class Worktrees:
                     self._notify("Recovered the worktrees of a run that was cut short.")
                 self._head = await aside(self._repo.head)
                 self._hooks = await aside(Hooks, self._repo, self._pool.folder / "hooks", self._confine)
-                if self._hooks.warning:
-                    self._notify(self._hooks.warning)
+                if warning := await self._hooks.vet(self._root):
+                    self._notify(warning)
             except BaseException:
                 self._pool.release()
                 raise

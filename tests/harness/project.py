@@ -26,6 +26,8 @@ _FORKS.set_forkserver_preload(
     [
         "navigator.cli.main",
         "navigator.cli.launch",
+        "navigator.cli.report.render",
+        "navigator.workspace.worktrees",
         "experts.models.direct",
         "aiohttp",
         "filelock",

@@ -229,7 +229,11 @@ async def test_hooks_run_without_keys_and_may_refuse_or_amend(project, monkeypat
     refuse = 'if git diff --cached | grep -q bad; then echo "no [$OPENAI_API_KEY] $BOX"; exit 1; fi'
     hook(project, "pre-commit", f"{refuse}; echo formatted > a; git add a; touch litter")
     hook(project, "commit-msg", 'echo "Change-Id: 7" >> "$1"')
-    async with project.run(confine=lambda command, _: ["env", "BOX=boxed", *command]) as run, run.task("A") as tree:
+
+    async def confine(command, folder):
+        return ["env", "BOX=boxed", *command]
+
+    async with project.run(confine=confine) as run, run.task("A") as tree:
         write(tree, {"a": "bad"})
         with pytest.raises(Mistake, match=r"(?s)pre-commit.*no \[\] boxed"):
             await finish(tree, "A")
