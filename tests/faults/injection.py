@@ -1,0 +1,56 @@
+"""Faults that are armed inside a rooroo process before it starts. The product has no hooks for them."""
+
+import errno
+import itertools
+import os
+import signal
+import sys
+from pathlib import Path
+
+_WRITING = os.O_WRONLY | os.O_RDWR
+
+
+def _is_a_write(path, _mode, flags):
+    # The log decides nothing, and is most of the writes.
+    return isinstance(path, str | Path) and flags & _WRITING and not str(path).endswith(("activity.jsonl", os.devnull))
+
+
+def _watch(strike):
+    """Call `strike(what)` before every write, rename, removal and child process, and before and after every fsync."""
+    fsync = os.fsync
+
+    def synced(handle):
+        strike("fsync")
+        fsync(handle)
+        strike("synced")
+
+    def audit(event, arguments):
+        if event in ("os.rename", "os.remove", "os.mkdir", "os.truncate", "os.symlink", "subprocess.Popen"):
+            strike(event)
+        elif event == "open" and _is_a_write(*arguments):
+            strike("open")
+
+    os.fsync = synced
+    sys.addaudithook(audit)
+
+
+def kill_at(instant):
+    count = itertools.count()
+    _watch(lambda _: next(count) == instant and os.kill(os.getpid(), signal.SIGKILL))
+
+
+def fill_disk_at(instant):
+    """From that instant on, nothing more can be stored."""
+    count = itertools.count()
+
+    def strike(what):
+        if next(count) >= instant and what in ("open", "fsync", "os.mkdir"):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    _watch(strike)
+
+
+def count_into(path):
+    """Leave one byte in the file for every instant."""
+    handle = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    _watch(lambda _: os.write(handle, b"."))
