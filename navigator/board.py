@@ -100,7 +100,9 @@ class Board:
 
     def role_of(self, task: Task) -> Role:
         team = task.entry.route.team if task.entry.route else self.team_name
-        return self.catalog.role(task.role, self.catalog.team(team))
+        role = self.catalog.role(task.role, self.catalog.team(team))
+        stage = task.entry.route.stage if task.entry.route else None
+        return role.model_copy(update={"writes": ()}) if stage and stage.read_only else role
 
     def plan(self, plan_id: str) -> Iterator[Task]:
         """A plan's tasks and the task that made it, latest first."""

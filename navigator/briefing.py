@@ -1,11 +1,13 @@
 """What an expert is told: context.md, and the first message that is built around it."""
 
 import time
+from itertools import islice
+from textwrap import indent, shorten
 
 from experts.text import read_text
 from experts.tools.tool import clip
 from navigator.board import Board
-from navigator.plans import overview_path
+from navigator.plans import files_for, overview, overview_path
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 
@@ -15,20 +17,25 @@ MAX_REPORTS = 12
 def context_of(board: Board, task: Task) -> str:
     """The text of context.md. Files are linked, not embedded."""
     entry, route = task.entry, task.entry.route
-    checks = [entry.verify, route.verify if route and not route.stages else None]
+    checks = [f"- `{entry.verify}` must pass."] if entry.verify else []
+    if route and route.verify not in (None, entry.verify) and route.pipeline in (None, "goal"):
+        checks.append(f"- `{route.verify}` must pass{' once the whole plan is done' if entry.plan_id else ''}.")
     links = [entry.context_file_path] if entry.context_file_path and _has_own_briefing(board, task) else []
     for planner in dict.fromkeys([task.plan_id, *(route.after if route else ())]):
         if planner != task.id and (path := overview_path(board.layout, planner)).exists():
             links.append(board.layout.relative(path))
+    links += map(board.layout.relative, files_for(board.layout, task))
     return _sections(
         {
             "Goal": entry.goal,
             "Your step": route.stage.brief if route and route.stage else None,
             "Part of": route.goal if route and route.after and route.goal != entry.goal else None,
+            "Left to other tasks": _others(board, task),
             "Notes": entry.notes,
-            "Acceptance": "\n".join(f"- `{check}` must pass." for check in dict.fromkeys(checks) if check),
+            "Acceptance": "\n".join(checks),
             "Links": "\n".join(f"- {link}" for link in links),
             "What earlier tasks reported": _reports(board, task),
+            "The plan under review": indent(overview(route.goal, route.plan), "> ") if route and route.plan else None,
             "Since the last update": _activity(board) if route and route.updates_memory else None,
         }
     )
@@ -41,14 +48,13 @@ def first_message(board: Board, task: Task, memory: str, project_map: str) -> st
     parts = [written] if is_persons else []
     if _has_own_briefing(board, task) and (path := board.context_file(task)):
         parts.append(read_text(path))
-    answered = [question for question in task.questions if question.kind == "question" and question.answer]
     protected = task.entry.route.protect if task.entry.route else ()
     folders = f"Your own folder, for notes and reports: .rooroo/tasks/{task.id}/"
     if task.entry.plan_id or "submit_plan" in board.role_of(task).finishes:
         folders += f"\nThe plan's folder: .rooroo/plans/{task.plan_id}/"
     rest = {
         "So far": task.handover,
-        "The user's answers": "\n".join(f"- {question.text}\n  {question.answer}" for question in answered),
+        "The user's answers": "\n".join(f"- {said}" for said in _users_words(task)),
         "Must not change": ", ".join(protected),
         "Memory bank": memory,
         "Folders": folders if "report" in board.role_of(task).finishes else None,
@@ -65,6 +71,15 @@ def _has_own_briefing(board: Board, task: Task) -> bool:
 
 def _sections(sections: dict[str, str | None]) -> str:
     return "\n\n".join(f"## {heading}\n\n{text.strip()}" for heading, text in sections.items() if text)
+
+
+def _others(board: Board, task: Task) -> str:
+    """The rest of the plan, so that the expert does not do that too."""
+    others = (other for other in islice(board.plan(task.plan_id), 20) if other is not task and not other.finished)
+    goals = [
+        f"- {shorten(other.goal, 200)}" for other in others if other.goal != task.goal and other.id != task.plan_id
+    ]
+    return "\n".join(reversed(goals))
 
 
 def _reports(board: Board, task: Task) -> str:
@@ -87,8 +102,18 @@ def _report(task: Task, room: int) -> str:
     artifacts = task.envelope.output_artifact_paths if task.envelope else []
     files = list(dict.fromkeys([*artifacts, *(change.path for change in task.changes)]))
     lines = [f"- {task.id} ({task.role}): {task.message or 'Done.'}"]
-    lines += [f"  The user was asked: {q.text} They said: {q.answer}" for q in task.questions if q.kind == "question"]
+    lines += [f"  {said}" for said in _users_words(task)]
     return clip("\n".join([*lines, f"  Files: {', '.join(files[:20])}"] if files else lines), room)
+
+
+def _users_words(task: Task) -> list[str]:
+    said = []
+    for question in task.questions:
+        if question.kind == "question" and question.answer:
+            said.append(f"The user was asked: {question.text} They said: {question.answer}")
+        elif question.kind == "approval" and question.answer and not question.agreed:
+            said.append(f"The user sent an earlier version back: {question.answer}")
+    return said
 
 
 def _activity(board: Board) -> str:

@@ -101,6 +101,7 @@ TABLE: dict[Phase, dict[Event, tuple[Phase, Action]]] = {
         _E.REFUSED: (_P.DECIDE, _A.BEGIN),
         _E.REASSIGNED: (_P.DECIDE, _A.BEGIN),
         _E.PARKED: (_P.DECIDE, _A.REST),
+        _E.DROPPED: (_P.DECIDE, _A.CANCEL),
         _E.ENDED: (_P.DECIDE, _A.OFFER_CHOICES),
     },
     _P.DECIDE: {

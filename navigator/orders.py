@@ -27,7 +27,8 @@ def new_entry(
     return Entry(task_id=task_id, expert=role, goal=goal.strip(), dependencies=after, verify=verify or None)
 
 
-def add(board: Board, entry: Entry) -> Task:
+def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
+    """Only a check that the user gave runs without approval."""
     if problem := check_id(entry.task_id):
         raise UserError(f"--id {entry.task_id!r} cannot be used: {problem}")
     if entry.task_id.casefold() in map(str.casefold, board.tasks):
@@ -37,7 +38,8 @@ def add(board: Board, entry: Entry) -> Task:
     board.lay_over(Reading(entries=[*(task.entry for task in board.tasks.values()), entry], warnings=[], errors=[]))
     task = board.require_sound().tasks[entry.task_id]
     board.layout.create()
-    Trust(board.layout.root).grant(filter(None, [entry.verify, entry.route.verify if entry.route else None]))
+    if by_user:
+        Trust(board.layout.root).grant(filter(None, [entry.verify, entry.route.verify if entry.route else None]))
     effects.write_context(board, task)
     board.queue.append([entry])
     _log(board, "TASK_QUEUED", task, goal=task.goal)

@@ -65,10 +65,6 @@ def overview_path(layout: Layout, task_id: str) -> Path:
     return layout.plans / f"{task_id}_plan_overview.md"
 
 
-def write_overview(layout: Layout, task_id: str, text: str) -> None:
-    write_text(overview_path(layout, task_id), text)
-
-
 def write_out(board: Board, task: Task, plan: Plan) -> None:
     """The overview and the plan's files, for the task that has made this plan or reviewed it."""
     route = task.entry.route

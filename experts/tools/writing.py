@@ -14,7 +14,7 @@ from experts.tools.edits import edited, refuse_placeholders
 from experts.tools.gate import Gate
 from experts.tools.reading import LARGEST_FILE, load
 from experts.tools.text import Text, decode
-from experts.tools.tool import Result
+from experts.tools.tool import Result, clip
 
 
 class Change(BaseModel, coerce_numbers_to_str=True):
@@ -71,7 +71,15 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
         raise Mistake("The edit changes nothing: `new` is what the file already holds.")
     gate.allow_change(path, text.content, content)
     _swap(path, call.path, before, text.encode(content))
-    return Result(f"Edited {call.path} at line {line}.", edited=True)
+    return Result(f"Edited {call.path} at line {line}.{_spliced(content, line, call.new)}", edited=True)
+
+
+def _spliced(content: str, line: int, new: str) -> str:
+    """An edit that ends in mid-line makes a line that the model has not seen, and may not have meant."""
+    given = [part.strip() for part in new.strip("\n").split("\n")]
+    made = content.split("\n")[line - 1 : line - 1 + len(given)]
+    unseen = [whole.rstrip() for whole in dict.fromkeys(made[:1] + made[-1:]) if whole.strip() not in ("", *given)]
+    return " It now has:\n" + clip("\n".join(unseen), 400) if unseen and new.strip() else ""
 
 
 async def delete_file(gate: Gate, call: DeleteFile) -> Result:

@@ -1,6 +1,7 @@
 """Phase 3: deal with the envelope. Done is a claim until it has been inspected, checked and landed."""
 
 import textwrap
+from contextlib import suppress
 
 from experts.assignment import Step
 from experts.conversation import this_turn
@@ -8,11 +9,15 @@ from experts.envelope import Envelope, Plan, Triage
 from experts.errors import Mistake
 from experts.secrets import mask
 from experts.text import printable
+from experts.tools.access import Access
+from experts.tools.gate import Gate
 from experts.tools.memory import Remember
 from navigator import checks, claims, plans
 from navigator.job import Job
 from navigator.machine import Event
-from navigator.succession import successors
+from navigator.phases.triage import offer_plan
+from navigator.store.layout import write_text
+from navigator.succession import passed_to, plan_to_queue, successors
 from navigator.workspace.site import CannotLand
 
 
@@ -26,8 +31,12 @@ async def ask(job: Job) -> Event:
 
 
 async def inspect(job: Job) -> Event:
-    task = job.task
-    if faults := claims.faults(job, await job.tree()):
+    task, tree = job.task, await job.tree()
+    if isinstance(job.outcome, Plan) and task.work and task.work.isolation == "worktree":
+        # After a replan they would land with the plan, and no check has passed on them.
+        await claims.take_back(job, tree, task.inherited, "the attempt that made those edits failed")
+        task.inherited = []
+    if faults := claims.faults(job, tree):
         return job.refuse(" ".join(faults))
     report = _envelope(job)
     if task.relay:
@@ -39,6 +48,8 @@ async def inspect(job: Job) -> Event:
             return Event.PARKED
         if not question.agreed:
             return job.relay(f"The user does not approve your result: {question.answer}")
+    if isinstance(job.outcome, Envelope) and job.route.plan:
+        return await offer_plan(job, f"Send it back: set next_role to {job.team.planner}, and say what must change.")
     return Event.ACCEPTED
 
 
@@ -74,9 +85,10 @@ async def finish(job: Job) -> Event:
     is_brainstorm = task.role == job.team.brainstorm
     task.owed_entries = job.adopted if is_brainstorm else successors(run.board, task, outcome)
     task.children = [entry.task_id for entry in task.owed_entries]
-    if isinstance(outcome, Plan):
-        queued = [entry for entry in task.owed_entries if entry.route and not entry.route.stages]
-        plans.write_overview(run.layout, task.id, mask(plans.overview(task.goal, outcome, queued)))
+    if plan := outcome if isinstance(outcome, Plan) else plan_to_queue(run.board, task, outcome):
+        plans.write_out(run.board, task, plan)
+    if job.route.stage:
+        _start_kept_files(job, report)
     if not job.route.updates_memory:
         for remembered in _remembered(job):
             job.remember(remembered.kind, remembered.text)
@@ -84,8 +96,7 @@ async def finish(job: Job) -> Event:
     job.mark("done")
     commit = task.work.commit if task.work else None
     run.tell("TASK_DONE", task, message=report.message, verified=task.verified, commit=commit, queued=task.children)
-    if report.next_role and task.children:
-        role = run.board.tasks[task.children[0]].role
+    if task.children and (role := passed_to(run.board, task, report)):
         named = [name for name in job.role.triggers.get(role, ()) if name in report.message]
         trigger = next(iter(named or job.role.triggers.get(role, ())), None)
         run.tell("WORK_PASSED_ON", task, next_role=role, trigger=trigger)
@@ -96,7 +107,7 @@ async def fail(job: Job) -> Event:
     task, chain = job.task, job.team.escalation
     assert task.envelope is not None
     cause = "\n".join(filter(None, [task.envelope.message, task.envelope.error_details]))
-    if chain and task.role == chain[0] and task.escalations < len(chain) - 1:
+    if chain and (task.role == chain[0] or task.relay) and task.escalations < len(chain) - 1:
         task.escalations += 1
         first, *task.relay = reversed(chain[: task.escalations + 1])
         task.envelope = None
@@ -118,6 +129,17 @@ def _envelope(job: Job) -> Envelope:
             return Envelope(status="Done", message=f"Planned {len(outcome.tasks)} task(s). {outcome.summary}")
         case _:
             return Envelope(status="Done", message="Triaged and queued.")
+
+
+def _start_kept_files(job: Job, report: Envelope) -> None:
+    """The later stages read these files, so one that the role has not written at least holds its report."""
+    root, role = job.run.root, job.role
+    gate = Gate(Access(role=role, folder=root, home=root, task_id=job.task.id, protect=list(job.route.protect)))
+    for name in role.keeps:
+        with suppress(Mistake):
+            if not (path := gate.writable(name)).exists():
+                origin = f"{role.slug} has not written this file yet. Its report on {job.task.id} was:"
+                write_text(path, mask(f"# {path.stem}\n\n{origin}\n\n{report.message or 'Done.'}\n"))
 
 
 def _remembered(job: Job) -> list[Remember]:

@@ -5,10 +5,13 @@ import json
 from experts.assignment import Step
 from experts.envelope import Plan, Triage
 from experts.errors import Mistake
+from experts.secrets import mask
 from experts.tools.tool import parse
 from navigator import claims, plans
 from navigator.job import Job
 from navigator.machine import Event
+from navigator.store.task import Question
+from navigator.succession import plan_to_queue
 
 
 async def route(job: Job) -> Event:
@@ -22,7 +25,8 @@ async def route(job: Job) -> Event:
             return Event.ACCEPTED
     # The user's own words stay the goal: a restatement can lose something.
     restated = f"Triage read the goal as: {triage.goal}" if triage.goal not in (None, job.task.goal) else ""
-    return job.reassign(job.run.board.catalog.role(role, team).slug, restated)
+    advice = "Triage found that this needs a plan." if triage.route == "complex" else ""
+    return job.reassign(job.run.board.catalog.role(role, team).slug, f"{advice} {restated}".strip())
 
 
 async def review_plan(job: Job) -> Event:
@@ -30,7 +34,13 @@ async def review_plan(job: Job) -> Event:
     assert isinstance(plan, Plan)
     if faults := plans.faults_in(plan, run.board, job.team) + claims.missing_files(job) + await _unrunnable(job, plan):
         return job.refuse("The plan is not valid. " + " ".join(faults) + " Submit the whole plan again.")
-    if run.user is None or run.settings.yes:
+    return await offer_plan(job, "Submit the whole plan again.")
+
+
+async def offer_plan(job: Job, how_to_change: str) -> Event:
+    """The user sees a plan once, when it is about to be queued: after the team's own review, if there is one."""
+    run = job.run
+    if run.user is None or run.settings.yes or (plan := plan_to_queue(run.board, job.task, job.outcome)) is None:
         return Event.ACCEPTED
     async with job.aside():
         while True:
@@ -42,7 +52,10 @@ async def review_plan(job: Job) -> Event:
                     return Event.ACCEPTED
                 case "change":
                     if wish := await run.user.ask(job.task.id, "What should change?"):
-                        return job.relay(f"The user wants changes to the plan: {wish}\nSubmit the whole plan again.")
+                        asked = Question(kind="approval", text="Run this plan?", at=len(job.steps), answer=mask(wish))
+                        job.task.questions.append(asked)  # later tasks are told of it
+                        job.save()
+                        return job.relay(f"The user wants changes to the plan: {wish}\n{how_to_change}")
                 case "edit":
                     plan = await _edited(job, plan)
                 case "drop":
@@ -88,7 +101,11 @@ async def _edited(job: Job, plan: Plan) -> Plan:
         except (Mistake, yaml.YAMLError, ValueError, RecursionError) as error:
             faults = [str(error)]
         if not faults:
-            job.record(Step(kind="outcome", tool="submit_plan", arguments=edited.model_dump()))
+            if isinstance(job.outcome, Plan):
+                job.record(Step(kind="outcome", tool="submit_plan", arguments=edited.model_dump()))
+            else:
+                job.route.plan = edited
+                job.save()
             return edited
         if await user.choose(job.task.id, "That plan is not valid. " + " ".join(faults), ["edit", "discard"]) != "edit":
             return plan

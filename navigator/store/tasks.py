@@ -33,7 +33,7 @@ class Tasks:
         """Every task that has started, in that order."""
         self._pokes_read = len(self._read_pokes())
         folders = list(os.scandir(self._layout.tasks)) if self._layout.tasks.is_dir() else []
-        tasks = (self.load(folder.name) for folder in folders if not folder.name.startswith(".draft-"))
+        tasks = (self.load(folder.name) for folder in folders)
         return sorted(filter(None, tasks), key=lambda task: task.started_at or 0)
 
     def load(self, task_id: str) -> Task | None:
@@ -115,7 +115,7 @@ class Tasks:
             disk.replace(folder / name, data)
             return
         # An empty folder would pass for a task that another tool has finished, so it appears with its first file.
-        draft = self._layout.tasks / f".draft-{os.getpid()}"
+        draft = self._layout.folder / f".draft-{os.getpid()}"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         disk.replace(draft / name, data)

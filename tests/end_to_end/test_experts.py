@@ -148,3 +148,11 @@ def test_a_request_that_the_provider_refuses_does_not_hold_up_the_others(project
     model.on("B", done())
     ended = project.run("batch", "--json", code=5)
     assert ended.statuses == {"A": "pending", "B": "done"} and "not allowed" in ended.err
+
+
+def test_an_edit_that_ends_in_mid_line_shows_the_line_that_it_made(project, model):
+    project.write("a.py", "def pop(self, key=None):\n    pass\n")
+    edits = [("def pop(self, key", "x"), ("    pass", "    return 1")]
+    model.on("A", *(call("edit_file", path="a.py", old=old, new=new) for old, new in edits), done())
+    project.run("batch")
+    assert model.requests[1].last.endswith("\nx=None):") and model.requests[2].last == "Edited a.py at line 2."

@@ -142,3 +142,12 @@ def test_text_from_a_model_cannot_steer_the_terminal(project, model):
     )
     ended = project.run("run", "Do it.", "--expert", "developer")
     assert "[red]a" in ended.out and "\x1b" not in ended.out + ended.err + project.run("log").out
+
+
+def test_a_planned_task_is_told_what_is_left_to_others(project, model):
+    model.on("rooroo-planner", plan("code", {"id": "docs", "dependencies": ["code"]}))
+    model.on("rooroo-developer", done())
+    project.run("run", "Big job.", "--plan", "--verify", "true")
+    first, last = (heard.text for heard in model.heard("rooroo-developer"))
+    assert "Left to other tasks\n\n- Do docs." in first and "once the whole plan is done" in first
+    assert "Left to other tasks" not in last

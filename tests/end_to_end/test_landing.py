@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.harness.model import Turn, call, command, done, give_up, held, question, write
+from tests.harness.model import Turn, call, command, done, give_up, held, plan, question, write
 from tests.harness.project import task, until
 
 
@@ -250,3 +250,14 @@ def test_a_rate_limit_holds_back_every_job(project, model):
     running.signal(15)
     assert set(running.wait(143).statuses.values()) == {"pending"} and len(model.requests) == 2
     assert_tidy(project)
+
+
+def test_a_failed_attempts_edits_do_not_land_with_the_plan_that_replaces_it(project, model):
+    project.queue(task("A"))
+    model.on("rooroo-planner", plan("again"))
+    model.on("*", lambda heard: write("broken.txt") + give_up() if heard.task == "A" else done())
+    terminal = project.terminal("resume", "--isolation", "worktree", "--yes")
+    terminal.reply("Failed", "replan")
+    terminal.reply("hint", "")
+    terminal.ends_with(0)
+    assert project.landed() == [] and project.exists(".rooroo/tasks/A/taken-back/broken.txt")
