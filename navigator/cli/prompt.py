@@ -47,8 +47,9 @@ def converse(call: Invocation) -> int:
         raise UserError('The prompt needs a terminal. Use `rooroo run "goal"` or `rooroo batch`; see `rooroo --help`.')
     call.context.meta["at_prompt"] = True
     prompt = _Prompt(call)
-    with suppress(UserError):  # the first run says what is wrong
-        Models(call.config.settings, Budget(), note).warm()  # a slow import overlaps the user's typing
+    settings = call.config.settings
+    with suppress(UserError):  # the first run says what is wrong with the model
+        Models(settings, Budget(), note).warm()  # a slow import overlaps the user's typing
     prompt.greet()
     while True:
         _leave_on_signals()
