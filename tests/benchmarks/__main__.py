@@ -18,8 +18,8 @@ A task is two calls to a loopback model: write a file, then finish. {JOBS} run a
 rooroo runs as `rooroo batch`, streams, syncs its state to disk and checks each reported file. The peers are async and
 keep their cheaper default of not streaming. Only LangGraph keeps state, in SQLite checkpoints. Contenders take turns,
 after one untimed run each. A cost per task is the slope from a run of one task to a long one. CPU includes child
-processes; memory is the peak of a process and its children together, sampled every 50 ms on Linux. Where both transports
-are shown, the target is the direct one's."""
+processes; memory is the peak of a process and its children together, sampled every 50 ms on Linux. Where both
+transports are shown, the target is the direct one's."""
 
 
 def main() -> None:
