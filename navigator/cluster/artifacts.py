@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from experts.errors import Mistake
+from experts.secrets import mask
 from experts.tools.gate import BANK, HOME_FOLDERS, STATE, Gate
 from navigator.cluster.parcel import Artifacts
 from navigator.workspace import files
@@ -26,7 +27,11 @@ def gather(gate: Gate, links_in: str = "") -> Artifacts:
     All of .rooroo/ would make the cost of a task grow with the queue.
     """
     linked = [*_LINKED_FOLDER.findall(links_in), *_LINKED_FILE.findall(links_in)]
-    found = _read(gate, [gate.task_folder, gate.plan_folder, BANK, *linked])
+    found = {
+        # A worker does not know this machine's secrets, so it could not keep them from its model.
+        name: Version(mode, mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+        for name, (mode, data) in _read(gate, [gate.task_folder, gate.plan_folder, BANK, *linked]).items()
+    }
     if (rules := gate.home / _IGNORE_RULES).is_file():
         found[_IGNORE_RULES] = Version(files.PLAIN, rules.read_bytes())
     return found

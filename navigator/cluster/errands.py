@@ -46,6 +46,10 @@ class Errands:
         """The errands that are out, this run's and those that an earlier one left."""
         return list(self._out)
 
+    @property
+    def running(self) -> int:
+        return sum(parcel is not None and not parcel.ended for parcel in self._out.values())
+
     async def open(self) -> None:
         left = await self._remote.refs(self._ref("*"))
         server = await Server.connect(self.address, await self._remote.queue())

@@ -58,16 +58,14 @@ class ClusterExecutor:
             steps = len(mirror.steps)
             async with self._slices.lend(parts) as loan:
                 parcel = await self._attempt(name, task_id, mirror, loan)
+            self._errands.forget(name)
             if parcel and parcel.fault and parcel.fault.kind == "BudgetReached":
                 if loan.is_all_of(parcel.slice):
-                    self._errands.forget(name)
                     raise self._slices.exhausted()
                 if len(mirror.steps) == steps:  # the slice was too small for even one call
                     parts = max(1, parts // 2)
             elif parcel and parcel.fault:
-                self._errands.forget(name)
                 raise _raised(parcel)
-        self._errands.forget(name)
         return outcome
 
     async def permits(self, command: str) -> bool:
@@ -116,7 +114,7 @@ class ClusterExecutor:
         except (UserError, TimeoutError):
             self._errands.notify("Some refs under refs/rooroo/ could not be deleted. The next run deletes them.")
         else:
-            if count := len(self._errands.names):
+            if count := self._errands.running:
                 self._errands.notify(f"{count} task(s) stay with the workers. Run the same command to take them up.")
 
     async def _attempt(self, name: str, task_id: str, mirror: Mirror, loan: Loan) -> Parcel | None:

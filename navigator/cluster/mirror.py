@@ -70,7 +70,8 @@ class Mirror:
             await self._tree.adopt(tree)
             self._code = here.model_copy(update={"tree": tree})
         before = self._taken.get(parcel.dispatch, parcel.sent)
-        if refused := await aside(artifacts.bring_back, self._gate, before, parcel.artifacts):
+        # Not in a thread: other jobs write to the memory bank too.
+        if refused := artifacts.bring_back(self._gate, before, parcel.artifacts):
             self._notify(f"{self._gate.access.task_id} may not change {', '.join(refused[:10])}. That was left out.")
         self._taken[parcel.dispatch] = parcel.artifacts
         for step in parcel.errand.steps[len(self.steps) :]:

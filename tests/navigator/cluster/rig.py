@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import shutil
 import signal
 import socket
@@ -14,6 +15,7 @@ import pytest
 from tests.harness.project import Project, until
 
 SILENCE = 4.0  # seconds: long enough for a live worker's heartbeat on a busy machine
+slow = pytest.mark.skipif(os.environ.get("ROOROO_TEST_SLOW") != "1", reason="slow: set ROOROO_TEST_SLOW=1")
 
 
 def require_temporal():
