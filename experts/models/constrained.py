@@ -3,6 +3,7 @@
 import json
 import re
 import uuid
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,7 @@ from experts.models.protocol import Json, Model, Reply, Request, calls_in
 
 THOUGHT = {"type": "string", "maxLength": 300}
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
+MOST_LINES = 300  # a longer list of choices makes a grammar slow
 
 
 class Constrained:
@@ -84,9 +86,23 @@ def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
         shapes["edit_file"] = _with(shapes["edit_file"], path={"type": "string", "enum": seen})
         if not seen:
             del shapes["edit_file"]
+        elif lines := _lines_after_a_miss(steps):
+            shapes["edit_file"] = _with(shapes["edit_file"], old={"type": "string", "enum": lines})
     if steps and steps[-1] in steps[:-1] and len(shapes) > 1:
         shapes.pop(steps[-1].tool, None)
     return shapes
+
+
+def _lines_after_a_miss(steps: list[_Step]) -> list[str]:
+    """If the last call was an edit whose `old` was refused: the lines that it could have named instead."""
+    last = steps[-1]
+    if last.tool != "edit_file" or "`old`" not in last.result:
+        return []
+    before = [step for step in steps[:-1] if step.path == last.path]
+    if not before or before[-1].tool != "read_file":  # the file may have changed since it was read
+        return []
+    lines = Counter(line.strip() for line in before[-1].result.splitlines())
+    return [line for line, count in lines.items() if line and count == 1] if len(lines) <= MOST_LINES else []
 
 
 def _with(shape: Json, **narrower: Json) -> Json:

@@ -94,8 +94,9 @@ class Weights:
         return entry.readlink() if entry.is_symlink() else entry
 
     def _fetch(self, repo: str, choice: str | None, target: Path) -> None:
-        whole_file = choice and choice.endswith(".gguf") and not _PART.search(choice)
-        files = [choice] if choice and whole_file else self._ask(repo, lambda: hub.list_repo_files(repo))
+        # Unlike the hub's other calls this one does not retry, so being offline is found out at once.
+        listing = self._ask(repo, lambda: hub.model_info(repo, timeout=15))
+        files = [file.rfilename for file in listing.siblings or []]
         if parts := choose(files, choice, repo):
             paths = [self._download(repo, part) for part in parts]
             target.symlink_to(paths[0].absolute())

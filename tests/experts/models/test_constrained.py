@@ -7,9 +7,12 @@ import re
 import pytest
 
 from experts.envelope import OUTCOMES
+from experts.errors import Mistake
 from experts.models.constrained import Constrained
 from experts.models.protocol import Reply, Request, Usage, calls_in
+from experts.tools.edits import edited
 from experts.tools.reading import ReadFile
+from experts.tools.text import Text
 from experts.tools.tool import schema_of
 from experts.tools.writing import EditFile, WriteFile
 
@@ -158,3 +161,15 @@ def test_a_request_without_tools_is_a_plain_chat():
     sent, reply = exchange(())
     assert (sent.messages, sent.reply_schema, reply.message["content"]) == (OPENING, None, READ)
     assert Constrained(Parrot("", False)).window == 1234
+
+
+def test_after_a_missed_edit_old_is_one_of_the_files_own_lines():
+    def old(history):
+        return offered(exchange(history=history)[0])["edit_file"]["properties"]["old"]
+
+    with pytest.raises(Mistake) as refusal:
+        edited(Text("x = 1\n"), "x=2", "x = 3")
+    read = step("read_file", "if a:\n    pass\n\nelse:\n    pass\n", path="a.py")
+    hit, miss = (step("edit_file", result, path="a.py") for result in ("Edited a.py.", str(refusal.value)))
+    assert old(read + miss)["enum"] == ["if a:", "else:"]
+    assert "enum" not in old(read + hit) and "enum" not in old(read + hit + miss)

@@ -81,7 +81,7 @@ def test_the_converted_model_answers_a_plain_question(model):
 
 
 def test_the_converted_model_keeps_word_order(model):
-    # Facts survive a wrong layout of the attention weights; copying does not.
+    # Copying depends on positions, so a wrong layout of the attention weights breaks it.
     words = "purple walrus 4817 climbs under nineteen frozen teapots"
     turns = [("user", "Say: red fox 12"), ("assistant", "red fox 12"), ("user", f"Say: {words}")]
     messages = [{"role": role, "content": text} for role, text in turns]

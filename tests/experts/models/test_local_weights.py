@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import CancelledError
+from types import SimpleNamespace
 
 import pytest
 
@@ -59,8 +60,8 @@ class Hub:
             (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / file).touch()
 
-    def list_repo_files(self, repo):
-        return [file.name for file in (self.folder / repo).iterdir()]
+    def model_info(self, repo, **_):
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=f.name) for f in (self.folder / repo).iterdir()])
 
     def hf_hub_download(self, repo, file, **_):
         self.downloads.append(file)
@@ -71,7 +72,7 @@ class Hub:
 def hub(tmp_path, monkeypatch):
     hub = Hub(tmp_path / "hub")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr("huggingface_hub.list_repo_files", hub.list_repo_files)
+    monkeypatch.setattr("huggingface_hub.model_info", hub.model_info)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", hub.hf_hub_download)
     return hub
 
