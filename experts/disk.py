@@ -5,8 +5,11 @@ import stat
 from pathlib import Path
 
 
-def replace(path: Path, data: bytes) -> None:
-    """Give the file these bytes or leave it as it was. An existing file keeps its mode."""
+def replace(path: Path, data: bytes, sync: bool = True) -> None:
+    """Give the file these bytes or leave it as it was. An existing file keeps its mode.
+
+    Without `sync`, the write outlasts this process but perhaps not a power cut.
+    """
     draft = path.with_name(f".{path.name[:200]}.{os.getpid()}.tmp")
     try:
         draft.unlink(missing_ok=True)
@@ -15,15 +18,17 @@ def replace(path: Path, data: bytes) -> None:
             file.flush()
             if path.exists():
                 os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError:
         draft.unlink(missing_ok=True)
         raise
-    sync_folder(path.parent)
+    if sync:
+        sync_folder(path.parent)
 
 
-def append(path: Path, data: bytes) -> None:
+def append(path: Path, data: bytes, sync: bool = True) -> None:
     """Add bytes to the end of the file. If the disk fills up, the part that was written is taken back."""
     with path.open("ab", buffering=0) as file:
         start = file.tell()
@@ -31,7 +36,8 @@ def append(path: Path, data: bytes) -> None:
             written = 0
             while written < len(data):
                 written += file.write(data[written:])
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         except OSError:
             file.truncate(start)
             raise

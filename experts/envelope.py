@@ -21,16 +21,18 @@ Strings = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class Arguments(BaseModel):
-    """Arguments written by a model, where null and "" stand for absent."""
+    """Arguments written by a model, where null and blank text stand for absent."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     @model_validator(mode="before")
     @classmethod
     def _drop_absent(cls, data: Any) -> Any:
-        return (
-            {key: value for key, value in data.items() if value not in (None, "")} if isinstance(data, dict) else data
-        )
+        if not isinstance(data, dict):
+            return data
+        if any(isinstance(value, str) and "\0" in value for value in data.values()):
+            raise ValueError("the text holds a NUL character")
+        return {key: value for key, value in data.items() if value is not None and str(value).strip()}
 
 
 class Envelope(Arguments):
@@ -72,8 +74,10 @@ class Triage(Arguments):
 class PlannedTask(Arguments):
     id: str = Field(description="A short name, unique in this plan")
     expert: str
-    goal: str
-    context: str | None = Field(default=None, description="Files to look at and what finished means")
+    goal: str = Field(max_length=100_000)
+    context: str | None = Field(
+        default=None, max_length=100_000, description="Files to look at and what finished means"
+    )
     dependencies: Strings = Field(default=[], description="Ids of the tasks that must finish first")
     verify: str | None = Field(default=None, description="A shell command that exits 0 only when the task is done")
 

@@ -14,10 +14,12 @@ from experts.models.pool import Models
 from experts.models.protocol import Json, Reply, Request, ToolCall, calls_in
 from experts.prompt import template
 from experts.secrets import mask
+from experts.tools.gate import Gate
 from experts.tools.memory import memory_tools
 from experts.tools.shell import Process, Shell, end_survivors
 from experts.tools.tool import Result, Tool, clip, parse, schema_of
 from experts.tools.toolbox import toolbox
+from experts.tools.writing import drop_draft
 
 INTERRUPTED = "This call was interrupted and its outcome is unknown. Look at what it did before you run it again."
 CUT_OFF = "Your reply was cut off by the token limit, so none of it was run. Write less at once."
@@ -124,6 +126,8 @@ class _Expert:
         if started := self.conversation.started.get(call.id):
             if started.process:
                 end_survivors(started.process)
+            elif path := (started.arguments or {}).get("path"):
+                drop_draft(Gate(self.assignment.access), str(path))
             result = Result(INTERRUPTED, failed=True)
         else:
             result = await self._run(call)

@@ -31,6 +31,8 @@ _learned: dict[str, str] = {}  # value -> placeholder
 
 def mask(text: str) -> str:
     """The text with each known secret value replaced by [secret:NAME]. Line numbers stay as they are."""
+    if len(text) < 8:  # too short to hold one
+        return text
     known = dict(_learned)
     for name in filter(_may_hold_secret, os.environ):
         known.update(_secrets_in(name, os.environ.get(name, "")))

@@ -158,10 +158,13 @@ class Board:
             self._plans[task.entry.plan_id].append(task.id)
 
     def _compare(self, task: Task, entry: Entry) -> None:
-        if (entry.goal, entry.verify, entry.expert) == (task.entry.goal, task.entry.verify, task.entry.expert):
+        def essence(one: Entry) -> tuple[object, ...]:
+            return one.goal or one.context_file_path, one.verify, one.expert, one.dependencies
+
+        if essence(entry) == essence(task.entry):
             return
         self.edits[task.id] = entry
-        if task.finished and entry.goal != task.entry.goal:
+        if task.finished and essence(entry)[0] != essence(task.entry)[0]:
             self.errors.append(f"Task {task.id} is already {task.status}, with another goal. Give this one a new id.")
         elif not task.finished:
             self.warnings.append(

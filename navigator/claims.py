@@ -1,11 +1,9 @@
 """Holds a report against what is really in the folder."""
 
-import shutil
-
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
-from experts.tools import globs
 from experts.tools.gate import Gate
+from navigator import protection
 from navigator.job import Job
 from navigator.plans import expert_fault
 from navigator.succession import MAX_HOPS, successors
@@ -14,7 +12,7 @@ from navigator.workspace.site import Tree
 
 def faults(job: Job, tree: Tree) -> list[str]:
     outcome, found = job.outcome, []
-    if changed := protected_changes(job):
+    if changed := protection.changed_by(job.task):
         found.append(f"These protected files were changed: {', '.join(changed[:20])}. Put them back as they were.")
     if isinstance(outcome, Envelope | Plan):
         found += missing_files(job)
@@ -38,10 +36,6 @@ def missing_files(job: Job) -> list[str]:
     return missing
 
 
-def protected_changes(job: Job) -> list[str]:
-    return [change.path for change in job.task.changes if globs.matches(job.route.protect, change.path)]
-
-
 def forbidden_changes(job: Job, tree: Tree) -> list[str]:
     """What this role's commands changed that its file tools could not have."""
     gate, found = Gate(job.access(tree)), []
@@ -51,21 +45,6 @@ def forbidden_changes(job: Job, tree: Tree) -> list[str]:
         except Mistake:
             found.append(change.path)
     return [path for path in found if path not in job.task.inherited]
-
-
-async def take_back(job: Job, tree: Tree, paths: list[str], why: str) -> None:
-    if not paths:
-        return
-    # In place, the change might be the user's own, made meanwhile. So a copy is kept.
-    kept = job.folder / "taken-back"
-    for path in paths:
-        if (tree.folder / path).is_file() and not (tree.folder / path).is_symlink():
-            (kept / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(tree.folder / path, kept / path)
-    await tree.restore(paths)
-    job.task.changes = await tree.changes()
-    where = job.run.layout.relative(kept)
-    job.run.tell("WARNING", job.task, "warning", message=f"Put back {', '.join(paths[:10])}: {why}. Copies: {where}/")
 
 
 def _artifact_fault(job: Job, tree: Tree, claimed: str) -> str | None:

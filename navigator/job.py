@@ -13,7 +13,7 @@ from experts.secrets import mask
 from experts.tools.access import Access
 from experts.tools.gate import Gate
 from experts.tools.tool import clip
-from navigator import effects
+from navigator import effects, protection
 from navigator.machine import Event
 from navigator.memory.note import Kind
 from navigator.run import Run
@@ -183,8 +183,14 @@ class Job:
             self.save()
 
     async def close(self) -> None:
-        self._tree = None
-        await self._closers.aclose()
+        tree, self._tree, work = self._tree, None, self.task.work
+        async with self._closers.pop_all():
+            if tree and work and work.isolation == "inplace" and not work.landed:
+                # Or the next task's check would run on them.
+                changed = protection.changed_by(self.task)
+                await protection.take_back(self.run, self.task, tree, changed, "that is protected")
+                if changed:
+                    self.save()
 
     def _warn_tree(self, tree: Tree, step: Step) -> None:
         """Let the tree record how things stood before a call changes them."""

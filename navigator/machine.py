@@ -67,7 +67,7 @@ TABLE: dict[Phase, dict[Event, tuple[Phase, Action]]] = {
         _E.HANDED_OFF: (_P.BRAINSTORM, _A.CONSULT),
         _E.DONE: (_P.BRAINSTORM, _A.SAVE_IDEA),
         _E.REFUSED: (_P.BRAINSTORM, _A.CONSULT),
-        _E.ACCEPTED: (_P.REPORT, _A.FINISH),
+        _E.ACCEPTED: (_P.REPORT, _A.INSPECT),
         _E.FAILED: (_P.REPORT, _A.FAIL),
         _E.PARKED: (_P.DECIDE, _A.REST),
     },

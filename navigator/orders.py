@@ -11,7 +11,7 @@ from navigator.store.activity import Activity
 from navigator.store.entry import Entry
 from navigator.store.ids import check_id, match_id, new_id
 from navigator.store.queue_reader import Reading
-from navigator.store.task import Task
+from navigator.store.task import Question, Task
 from navigator.trust import Trust
 from navigator.workspace.site import Work
 
@@ -46,7 +46,7 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
     return task
 
 
-def answer(board: Board, bank: Bank, task: Task, text: str) -> None:
+def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
     if not text.strip():
         raise UserError(f'The answer is empty, so {task.id} still waits. Try `rooroo answer {task.id} "your answer"`.')
     with board.store.edit(task) as task:
@@ -56,6 +56,7 @@ def answer(board: Board, bank: Bank, task: Task, text: str) -> None:
         task.become("pending")
     bank.record(task.owed_notes)
     _log(board, "QUESTION_ANSWERED", task, question=question.text, answer=text)
+    return question
 
 
 def retry(board: Board, task: Task, hint: str | None = None, model: str | None = None) -> Task:
@@ -82,7 +83,7 @@ def reopen(board: Board, task: Task, hint: str | None) -> None:
     if edited := board.edits.pop(task.id, None):
         role = role if edited.expert == task.entry.expert else board.catalog.role(edited.expert).slug
         task.entry = edited.model_copy(update={"route": edited.route or task.entry.route})
-    parts = []
+    parts = [task.handover] if task.handover and task.status != "failed" else []  # it may not have been read yet
     if task.envelope and task.envelope.status == "Failed":
         cause = clip(f"{task.envelope.message}\n{task.envelope.error_details or ''}".strip(), 6000)
         parts.append(f"An earlier attempt failed, and its edits are still in place. {cause}")

@@ -1,6 +1,5 @@
 """Validates a plan as a whole, and writes it out for people and for its workers."""
 
-import hashlib
 import re
 from collections import Counter
 from itertools import count
@@ -14,10 +13,10 @@ from experts.text import read_text
 from navigator.board import Board, find_cycle
 from navigator.store.entry import Entry
 from navigator.store.layout import Layout, write_text
+from navigator.store.seal import sealed, unsealed
 from navigator.store.task import Task
 
 VERIFY_FILE = "plan-verify.md"
-_SEAL = "\n<!-- Made by rooroo from the submitted plan. Once edited, it is left alone. {} -->\n"
 
 
 def faults_in(plan: Plan, board: Board, team: Team) -> list[str]:
@@ -85,7 +84,7 @@ def write_out(board: Board, task: Task, plan: Plan) -> None:
                 path.unlink()
     for path, text in texts.items():
         if not _is_authored(path):
-            write_text(path, _sealed(mask(text).encode(errors="replace").decode()))
+            write_text(path, sealed(mask(text).encode(errors="replace").decode()))
 
 
 def part_files(board: Board, task: Task, plan: Plan) -> dict[str, Path]:
@@ -130,13 +129,9 @@ def _verification(goal: str, plan: Plan, parts: dict[str, Path]) -> str:
     return "\n".join([*lines, "", "Then confirm that the parts together meet the goal.", ""])
 
 
-def _sealed(body: str) -> str:
-    return body + _SEAL.format(hashlib.sha256(body.encode()).hexdigest()[:12])
-
-
 def _is_authored(path: Path) -> bool:
     """Whether a planner or a person, and not the engine, had the last word on this file."""
     if not path.is_file():
         return path.exists()
     text = read_text(path)
-    return text != _sealed(text.rpartition(_SEAL[:20])[0])
+    return unsealed(text) is None

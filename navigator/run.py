@@ -60,7 +60,8 @@ class Run:
     isolation: Isolation = "inplace"
     queue_only: bool = False
     fail_fast: bool = False
-    skip_project_check: bool = False  # it was red from the start, and --allow-red leaves it out
+    left_out_check: str | None = None  # the project's, if it was red from the start and --allow-red is given
+    edited_in_place: set[str] = field(default_factory=set)  # tasks whose edits may still be uncommitted
     mcp: "Connections | None" = None
     stop: Stop | None = None
     landing: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -58,6 +58,7 @@ class Runner:
         self.accepted = False  # its entries have reached the queue
         self.bug: BaseException | None = None
         self._follows_queue = follows_queue
+        self._asked: set[str] = set()
         self._schedule = Schedule(run.board)
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._resting: set[str] = set()  # this run has already done what it can for them
@@ -136,7 +137,8 @@ class Runner:
         run.budget.check()
         job.load_transcript()
         # Checks and protected paths are fixed here, in the task's state, where no expert can reach them.
-        job.route.verify = settings.verify or job.route.verify
+        verify = settings.verify or job.route.verify
+        job.route.verify = None if verify == run.left_out_check else verify
         job.route.protect = tuple(dict.fromkeys([*job.route.protect, *settings.protect]))
         if job.route.updates_memory:
             run.bank.init()
@@ -194,8 +196,9 @@ class Runner:
             board.lay_over(Reading(entries=known, warnings=[], errors=[]))
         known_ids = {entry.task_id for entry in known}
         new = [task for task in board.tasks.values() if task.id not in known_ids]
-        self.scope |= {task.id: None for task in new if self._follows_queue or _updates_memory(task)}
-        self.scope = {task_id: None for task_id in board.tasks if task_id in self.scope}
+        # An entry that an editor has cut may be pasted back, so what was asked for is not forgotten.
+        self._asked.update(self.scope, (task.id for task in new if self._follows_queue or _updates_memory(task)))
+        self.scope = {task_id: None for task_id in board.tasks if task_id in self._asked}
         # A memory update that is asked for during a run goes first.
         self._schedule.reset([*(task.id for task in new if _updates_memory(task)), *self.scope])
 

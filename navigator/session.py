@@ -145,7 +145,10 @@ async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: 
         orders.retry(board, task)
     await runner.work()
     if not run.stop:
-        await baseline.check_cut_plans(run, [board.tasks[task_id] for task_id in runner.scope])
+        plans = {board.tasks[task_id].plan_id for task_id in runner.scope}
+        # A withdrawn task has left the scope, and its plan's finished tasks the queue.
+        concerned = [task for task in board.tasks.values() if not order.goals or task.plan_id in plans]
+        await baseline.settle_owed_checks(run, concerned)
 
 
 async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warnings: list[str]) -> None:
@@ -163,13 +166,18 @@ async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warning
         max_usd=settings.max_usd,
         deadline=settings.deadline,
     )
+    uncommitted = set(await run.repo.uncommitted()) if run.repo and run.isolation == "worktree" else set()
+    for task in run.board.tasks.values():
+        in_place = task.work is not None and task.work.isolation == "inplace"
+        if in_place and (not task.finished or uncommitted.intersection(change.path for change in task.changes)):
+            run.edited_in_place.add(task.id)
     warnings = [*config_warnings, *run.board.warnings, *run.board.catalog.warnings]
     if run.jobs < settings.jobs:
         warnings.append("In place in a git repository, tasks run one at a time. Use --isolation worktree for more.")
     if run.jobs > 1 and not run.repo:
         warnings.append("Outside git the jobs share one folder, so they can overwrite each other's edits.")
     if run.repo and run.isolation == "worktree":
-        if unseen := await run.repo.uncommitted():
+        if unseen := sorted(uncommitted):
             more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
             warnings.append(f"Tasks cannot see these uncommitted files: {', '.join(unseen[:10])}{more}.")
         if settings.verify or any(task.entry.verify for task in tasks):

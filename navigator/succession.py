@@ -46,7 +46,7 @@ class _Heirs:
         role = self.board.catalog.role(report.next_role, self.team).slug if report.next_role else None
         # A memory update or an analysis must not turn into other work.
         strays = self.route.pipeline not in (None, "goal") and role not in self.roles
-        return None if strays or role == self.task.role else role
+        return None if strays or (role == self.task.role and self.roles) else role
 
     def errand(self, report: Envelope) -> Entry | None:
         """The task for the report's next role. None if the work reaches that role anyway, in its turn."""

@@ -17,7 +17,7 @@ NO_MODEL = """No model is set, no provider's key is in the environment, and no O
   export ANTHROPIC_API_KEY=...    (or OPENAI_API_KEY, or GEMINI_API_KEY)
   ollama serve & ollama pull qwen3
   export ROOROO_MODEL=openai/NAME ROOROO_API_BASE=http://localhost:8000/v1    (any OpenAI-compatible server)
-  pip install '.[local]' && export ROOROO_MODEL=local    (in rooroo's checkout: the embedded model, no key)"""
+  pip install ".[local]" && export ROOROO_MODEL=local    (in rooroo's checkout: the embedded model, no key)"""
 ANTHROPIC_CACHE_WRITE = 1.25  # times the input price
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from experts.errors import Mistake, UserError
@@ -21,6 +21,12 @@ _RESERVED_IN_PLAN = re.compile(r"handoff-.*\.md|\..*", re.DOTALL)
 _ONLY_GROW = (f"{BANK}/decisionlog.md", f"{BANK}/progress.md")
 
 
+@lru_cache(maxsize=256)
+def _resolved(folder: Path) -> Path:
+    """A task makes several gates, always on the same folders."""
+    return folder.resolve()
+
+
 class Gate:
     """A *name* is a path relative to the workspace. Refusals ignore its case; grants do not."""
 
@@ -31,11 +37,11 @@ class Gate:
 
     @cached_property
     def folder(self) -> Path:
-        return self.access.folder.resolve()
+        return _resolved(self.access.folder)
 
     @cached_property
     def home(self) -> Path:
-        return self.access.home.resolve()
+        return _resolved(self.access.home)
 
     @cached_property
     def ignored(self) -> Globs:

@@ -95,7 +95,7 @@ async def list_files(gate: Gate, call: ListFiles) -> Result:
 async def search_files(gate: Gate, call: SearchFiles) -> Result:
     pattern, start = _compile(call.pattern), gate.readable(call.path)
     walk = Walk(gate, call.path, limit=MOST_SEARCHED)
-    files = walk if stat.S_ISDIR(start.stat().st_mode) else [Found(gate.name(call.path), start)]
+    files = walk if stat.S_ISDIR(start.stat().st_mode) else [Found(gate.name(call.path), str(start))]
     matches: list[str] = []
     notes: list[str] = []
     try:
@@ -134,7 +134,7 @@ def _matches(pattern: Any, files: Iterable[Found], notes: list[str]) -> Iterator
     for name, path in files:
         seconds_left()
         try:
-            data = load(path, name)
+            data = load(Path(path), name)
         except (Mistake, OSError):
             continue
         if not (text := decode(data)):

@@ -18,7 +18,7 @@ Rules = tuple[tuple[str, Globs], ...]  # each .gitignore with its folder, innerm
 
 class Found(NamedTuple):
     name: str  # a folder's ends with a slash
-    path: Path
+    path: str  # making a Path of each would be most of the cost
 
 
 class Walk:
@@ -46,12 +46,12 @@ class Walk:
                 if name != BANK and _ignores(rules, shown):
                     continue
                 try:
-                    path = self._gate.readable(name) if is_link or name == BANK else folder / leaf
+                    path = str(self._gate.readable(name)) if is_link or name == BANK else f"{folder}/{leaf}"
                 except Mistake:
                     continue
                 yield Found(shown, path)
                 if is_folder and not is_link:
-                    folders.append((shown, path, () if name == BANK else rules))
+                    folders.append((shown, Path(path), () if name == BANK else rules))
         self.partial |= bool(folders)
 
     def _entries(self, prefix: str, folder: Path) -> dict[str, tuple[bool, bool]]:

@@ -91,6 +91,16 @@ async def delete_file(gate: Gate, call: DeleteFile) -> Result:
     return Result(f"Deleted {call.path}.", edited=True)
 
 
+def drop_draft(gate: Gate, path: str) -> None:
+    """Clear away what a write that was killed half-way has left in the project."""
+    with suppress(Mistake, OSError):
+        _draft_of(gate.writable(path)).unlink()
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name[:50]}.rooroo-draft")
+
+
 def _present(path: Path, name: str) -> bytes | None:
     try:
         data = load(path, name)
@@ -106,8 +116,9 @@ def _swap(path: Path, name: str, before: bytes | None, after: bytes) -> None:
     if before is not None and not os.access(path, os.W_OK):  # a rename would not notice
         raise Mistake(f"{name} is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".rooroo-{os.urandom(6).hex()}.tmp")
+    draft = _draft_of(path)
     try:
+        draft.unlink(missing_ok=True)
         with draft.open("xb") as file:
             if before is not None:
                 status = path.stat()

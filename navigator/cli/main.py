@@ -1,5 +1,6 @@
 """The `rooroo` command. Each command imports what it needs only when it runs, which keeps start-up short."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -55,6 +56,7 @@ app.add_typer(roles, name="roles")
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000, 20, 20)  # imports make many objects and no garbage, so looking for it only slows them
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

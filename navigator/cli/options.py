@@ -82,14 +82,15 @@ class Invocation:
         """`lenient` is for commands that need only the team's name from the config, and can do without."""
         from navigator.board import Board
 
+        root = self.root
         try:
             team = self.config.settings.team
         except UserError as error:
             if not lenient:
                 raise
             note(f"Warning: {error} Going on without the config.")
-            return Board(self.root).load()
-        return Board(self.root, team).load()
+            return Board(root).load()
+        return Board(root, team).load()
 
     @cached_property
     def bank(self) -> "Bank":

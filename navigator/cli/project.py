@@ -1,6 +1,6 @@
 """The commands that set a project up and show its memory and roles."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -76,7 +76,7 @@ def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROL
 
     catalog = Catalog(call.root)
     found = catalog.role(role, catalog.team(call.config.settings.team))
-    details = found.model_dump(mode="json") | {
+    details: dict[str, Any] = found.model_dump(mode="json") | {
         "source": catalog.source(found.slug),
         "rules": rules_for(call.root, found),
     }
@@ -85,7 +85,7 @@ def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROL
     texts = [details.pop("prompt"), details.pop("rules")]
     if not found.edits_freely and not ("edit" in found.groups and found.writes):
         details["writes"] = "only artifacts" + " and what it owns" * bool(found.owns)
-    details |= {f"passes to {slug} on": reasons for slug, reasons in details.pop("triggers").items()}
+    details |= {f"passes to {slug} on": reasons for slug, reasons in found.triggers.items()} | {"triggers": None}
     for name, value in details.items():
         if value:
             say(f"{name}: {', '.join(value) if isinstance(value, list) else value}")

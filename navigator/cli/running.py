@@ -95,7 +95,8 @@ def update_memory(call: Invocation, role: RoleOption = None) -> int:
     """Have a model bring the bank up to date. During a run, that run pauses to do it."""
     from navigator.cli.launch import goal_order, launch
 
-    return launch(call, lambda: goal_order(call, f"Update memory bank{f' for {role}' if role else ''}"))
+    goal, pipeline = (f"Update memory bank for {role}", "memory-role") if role else ("Update memory bank", "memory")
+    return launch(call, lambda: goal_order(call, goal, role, pipeline=pipeline))
 
 
 def read_goal(words: list[str] | None, file: Path | None) -> str:

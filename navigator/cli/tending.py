@@ -48,8 +48,9 @@ def answer(
     from navigator import orders
 
     board = call.board()
-    orders.answer(board, call.bank, task := board.find(task_id), " ".join(text))
-    _confirm(call, [task], as_json, f"Answered {label(task.id)}. {_what_runs(call, task)}")
+    question = orders.answer(board, call.bank, task := board.find(task_id), " ".join(text))
+    reading = f" That counts as {'yes' if question.agreed else 'no'}." * (question.kind in ("approval", "check"))
+    _confirm(call, [task], as_json, f"Answered {label(task.id)}.{reading} {_what_runs(call, task)}")
 
 
 def retry(

@@ -86,7 +86,6 @@ class Errands:
         if len(self._out) == 1 and self._served_at:
             self._served_at = time.monotonic()
         ticket = Ticket(ref, parcel.commit, parcel.dispatch, SILENCE)
-        # Landing is serial, so every task waits for a check.
         await self._patiently(self.server.start, self._id(name), ticket, seconds, isinstance(parcel.errand, Check))
         return parcel
 

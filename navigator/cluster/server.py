@@ -12,7 +12,7 @@ from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
-from temporalio.common import Priority, WorkflowIDConflictPolicy
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityError
 from temporalio.runtime import Runtime, TelemetryConfig
@@ -59,6 +59,8 @@ class Ending:
 class Server:
     def __init__(self, client: Client, address: str, queue: str) -> None:
         self.client, self.address, self.queue = client, address, queue
+        # Landing is serial, so a check that waited behind an attempt would hold up every task.
+        self.check_queue = f"{queue}/checks"
 
     @classmethod
     async def connect(cls, address: str, queue: str) -> "Server":
@@ -90,17 +92,16 @@ class Server:
         with self._asking():
             return bool((await self.client.workflow_service.describe_task_queue(request, timeout=_ANSWER)).pollers)
 
-    async def start(self, name: str, ticket: Ticket, seconds: float | None, urgent: bool) -> None:
+    async def start(self, name: str, ticket: Ticket, seconds: float | None, is_check: bool) -> None:
         with self._asking():
             await self.client.start_workflow(
                 Errand.run,
                 ticket,
                 id=name,
-                task_queue=self.queue,
+                task_queue=self.check_queue if is_check else self.queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,  # so that asking twice is harmless
                 execution_timeout=None if seconds is None else timedelta(seconds=max(seconds, 1)),
                 task_timeout=timedelta(seconds=min(ticket.silence, 10)),
-                priority=Priority(priority_key=1) if urgent else Priority.default,
                 rpc_timeout=_ANSWER,
             )
 

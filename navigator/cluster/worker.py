@@ -70,32 +70,37 @@ async def _until_stopped(shop: Workshop, server: Server, jobs: int) -> int:
     async def carry_out(ticket: Ticket) -> str:
         return await _carry_out(shop, ticket)
 
-    worker = Worker(
-        server.client,
-        task_queue=server.queue,
-        identity=shop.name,
-        workflows=[Errand],
-        activities=[carry_out],
-        max_concurrent_activities=jobs,
-        workflow_runner=UnsandboxedWorkflowRunner(),  # the workflow is one call
-        max_cached_workflows=0,  # a cached workflow waits for its own worker, even a dead one
-        max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
-    )
+    pollers = [
+        Worker(
+            server.client,
+            task_queue=queue,
+            identity=shop.name,
+            workflows=[Errand],
+            activities=[carry_out],
+            max_concurrent_activities=most,
+            workflow_runner=UnsandboxedWorkflowRunner(),  # the workflow is one call
+            max_cached_workflows=0,  # a cached workflow waits for its own worker, even a dead one
+            max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
+        )
+        for queue, most in ((server.queue, jobs), (server.check_queue, 1))
+    ]
     loop = asyncio.get_running_loop()
     stopped: asyncio.Future[int] = loop.create_future()
     for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143)):
         loop.add_signal_handler(
             number, lambda code: os._exit(code) if stopped.done() else stopped.set_result(code), code
         )
-    running, watching = asyncio.create_task(worker.run()), asyncio.create_task(_watch(server, shop.notify))
+    running = asyncio.gather(*(poller.run() for poller in pollers))
+    watching = asyncio.create_task(_watch(server, shop.notify))
     either: list[asyncio.Future[Any]] = [running, stopped]
     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     watching.cancel()
-    if running.done():
-        cause = (error := running.exception()) and (error.__cause__ or error)
-        raise UserError(f"The Temporal server at {server.address} has turned this worker away: {cause}")
+    error = running.exception() if running.done() else None
     shop.notify("Stopping. Other workers continue its tasks.")
-    await worker.shutdown()
+    await asyncio.gather(*(poller.shutdown() for poller in pollers))
+    if error:
+        cause = error.__cause__ or error
+        raise UserError(f"The Temporal server at {server.address} has turned this worker away: {cause}")
     return stopped.result()
 
 

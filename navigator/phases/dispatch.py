@@ -9,7 +9,7 @@ from experts.envelope import Envelope, Handoff, Plan, Triage
 from experts.secrets import mask
 from experts.tools.gate import Gate
 from experts.tools.project_map import project_map
-from navigator import checks, claims
+from navigator import checks, claims, protection
 from navigator.briefing import first_message
 from navigator.job import Job
 from navigator.machine import Event
@@ -52,7 +52,8 @@ async def consult(job: Job) -> Event:
     outcome = await run.executor.work(assignment, tree, job.record, partial(run.listener.stream, task.id))
     task.changes = await tree.changes()
     if not job.role.edits_freely and any(step.tool == "run_command" for step in this_turn(job.steps)):
-        await claims.take_back(job, tree, claims.forbidden_changes(job, tree), f"{task.role} may not change that")
+        stray = claims.forbidden_changes(job, tree)
+        await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
     match outcome:
         case Handoff():
             return Event.CONTEXT_FULL
@@ -102,7 +103,13 @@ async def _unseen_edits(job: Job) -> str:
     run, task = job.run, job.task
     if not run.repo or job.steps or (task.work.isolation if task.work else run.isolation) != "worktree":
         return ""
-    earlier = [*run.board.family(task.entry.dependencies), *filter(None, map(run.board.tasks.get, job.route.after))]
-    in_place = [other for other in earlier if other.work and other.work.isolation == "inplace"]
-    paths = {change.path for other in in_place for change in other.changes}
+    if not run.edited_in_place:  # the usual case, which must not cost a walk through a long chain
+        return ""
+    paths: set[str] = set()
+    seen: set[str] = set()
+    fresh = [*task.entry.dependencies, *job.route.after]
+    while earlier := [other for other in run.board.family(fresh) if other.id not in seen]:
+        seen.update(other.id for other in earlier)
+        paths.update(change.path for other in earlier if other.id in run.edited_in_place for change in other.changes)
+        fresh = [other_id for other in earlier for other_id in other.entry.dependencies]
     return ", ".join(sorted(paths.intersection(await run.repo.uncommitted()))[:10]) if paths else ""

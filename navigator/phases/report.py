@@ -12,7 +12,7 @@ from experts.text import printable
 from experts.tools.access import Access
 from experts.tools.gate import Gate
 from experts.tools.memory import Remember
-from navigator import checks, claims, plans
+from navigator import checks, claims, plans, protection
 from navigator.job import Job
 from navigator.machine import Event
 from navigator.phases.triage import offer_plan
@@ -34,14 +34,16 @@ async def inspect(job: Job) -> Event:
     task, tree = job.task, await job.tree()
     if isinstance(job.outcome, Plan) and task.work and task.work.isolation == "worktree":
         # After a replan they would land with the plan, and no check has passed on them.
-        await claims.take_back(job, tree, task.inherited, "the attempt that made those edits failed")
+        await protection.take_back(job.run, task, tree, task.inherited, "the attempt that made those edits failed")
         task.inherited = []
     if faults := claims.faults(job, tree):
         return job.refuse(" ".join(faults))
     report = _envelope(job)
     if task.relay:
         return job.reassign(task.relay.pop(0), f"{task.handover}\n\n{task.role} then reported: {report.message}")
-    if job.route.stage and job.route.stage.approval and not job.run.settings.yes:
+    # --yes settles an open approval, never one that the user has answered.
+    answered = any(asked.answer and asked.at == len(job.steps) for asked in task.questions if asked.kind == "approval")
+    if job.route.stage and job.route.stage.approval and (answered or not job.run.settings.yes):
         files = "".join(f"\n- {path}" for path in report.output_artifact_paths)
         text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, or say what must change)"
         if (question := await job.ask("approval", text)) is None:
@@ -65,7 +67,7 @@ async def land(job: Job) -> Event:
                     task.changes = await tree.changes()
                 if conflicts:
                     return _send_back_conflicts(job, conflicts, moved)
-                commands = checks.due(job)
+                commands, task.owed_checks = checks.due(job)
                 if red := await checks.run_all(job, commands):
                     return job.refuse(red)
                 if commands:
@@ -113,8 +115,6 @@ async def fail(job: Job) -> Event:
         task.envelope = None
         advice = f"It was escalated to {first}, and comes back down through {', '.join(task.relay)}."
         return job.reassign(first, f"{task.handover}\n\n{task.role} could not finish: {cause}\n{advice}".strip())
-    if task.work and task.work.isolation == "inplace":  # or the next task's check would run on them
-        await claims.take_back(job, await job.tree(), claims.protected_changes(job), "that is protected")
     job.remember("failed", task.envelope.message or cause)
     job.mark("failed")
     job.run.tell("TASK_FAILED", task, "error", message=task.envelope.message, details=task.envelope.error_details)

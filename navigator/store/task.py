@@ -1,5 +1,6 @@
 """A task, as its state.json records it."""
 
+import re
 import time
 from typing import Literal
 
@@ -12,6 +13,8 @@ from navigator.store.entry import Entry
 from navigator.workspace.site import Change, Work
 
 FORMAT = 1
+_ASSENT = "y|yes|yep|yeah|sure|ok|okay|(i )?approved?|allow( it)?|lgtm|looks (good|fine)( to me)?|go ahead|proceed"
+_YES = re.compile(f"({_ASSENT})( ({_ASSENT}|please|thanks|thank you))*")
 
 # "blocked" is never stored: it follows from the dependencies.
 Status = Literal["pending", "running", "waiting", "done", "failed", "cancelled"]
@@ -29,7 +32,8 @@ class Question(BaseModel):
 
     @property
     def agreed(self) -> bool:
-        return (self.answer or "").strip(" .!").lower() in ("y", "yes", "ok", "okay", "approve", "approved")
+        """Only a plain yes counts: "yes, but ..." asks for a change."""
+        return _YES.fullmatch(" ".join(re.findall(r"[\w?]+", self.answer or "")).lower()) is not None
 
 
 class Check(BaseModel):
@@ -52,6 +56,7 @@ class Task(BaseModel):
     questions: list[Question] = Field(default_factory=list)
     envelope: Envelope | None = None
     checks: list[Check] = Field(default_factory=list)  # the latest round
+    owed_checks: list[str] = Field(default_factory=list)  # left to the end of its plan
     work: Work | None = None
     changes: list[Change] = Field(default_factory=list)
     inherited: list[str] = Field(default_factory=list)  # paths that earlier turns changed

@@ -1,9 +1,7 @@
 """Task folders: state.json and context.md."""
 
-import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +13,8 @@ from experts.errors import UserError
 from experts.text import read_text
 from navigator.store.layout import Layout
 from navigator.store.lock import locked
+from navigator.store.seal import sealed, unsealed
 from navigator.store.task import FORMAT, Task
-
-_SEAL = "\n<!-- Written by rooroo. Once you edit this file, rooroo leaves it alone. {} -->\n"
 
 
 class Tasks:
@@ -93,15 +90,15 @@ class Tasks:
         if not path.is_file():
             return "", False
         text = read_text(path)
-        body = text.rpartition(_SEAL[:20])[0]
-        return (body, False) if text == _sealed(body) else (text, True)
+        body = unsealed(text)
+        return (text, bool(text)) if body is None else (body, False)
 
     def write_context(self, task_id: str, text: str) -> None:
         """Does nothing to a file that a person wrote."""
         text = text.encode(errors="replace").decode()
         current, is_persons = self.context(task_id)
         if not is_persons and current != text:
-            self._put(task_id, "context.md", _sealed(text).encode())
+            self._put(task_id, "context.md", sealed(text).encode(), sync=False)  # it can be made again
 
     def _write(self, task: Task) -> None:
         # Defaults are written too: a note's time is one, and must not be made anew when the file is read.
@@ -109,14 +106,13 @@ class Tasks:
         self._put(task.id, "state.json", json.dumps(state, ensure_ascii=False).encode(errors="replace") + b"\n")
         self._seen[task.id] = _stamp(self._state(task.id))
 
-    def _put(self, task_id: str, name: str, data: bytes) -> None:
+    def _put(self, task_id: str, name: str, data: bytes, sync: bool = True) -> None:
         folder = self.folder(task_id)
         if folder.is_dir():
-            disk.replace(folder / name, data)
+            disk.replace(folder / name, data, sync)
             return
         # An empty folder would pass for a task that another tool has finished, so it appears with its first file.
-        draft = self._layout.folder / f".draft-{os.getpid()}"
-        shutil.rmtree(draft, ignore_errors=True)
+        draft = self._layout.folder / f".draft-{os.urandom(6).hex()}"
         draft.mkdir()
         disk.replace(draft / name, data)
         draft.rename(folder)
@@ -135,10 +131,6 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_ino ^ status.st_size << 64, status.st_mtime_ns
-
-
-def _sealed(body: str) -> str:
-    return body + _SEAL.format(hashlib.sha256(body.encode(errors="replace")).hexdigest()[:12])
 
 
 def _diagnosis(data: bytes, task: Task | None) -> str:

@@ -35,7 +35,8 @@ def read_steps(folder: Path, mend: bool = False) -> list[Step]:
 
 def append_step(folder: Path, step: Step) -> None:
     line = json.dumps(masked(step.model_dump(mode="python", exclude_defaults=True)), ensure_ascii=False)
-    disk.append(folder / NAME, line.encode(errors="replace") + b"\n")
+    # These two come before an effect, and syncing one syncs all before it. A power cut can cost only a model call.
+    disk.append(folder / NAME, line.encode(errors="replace") + b"\n", sync=step.kind in ("call", "outcome"))
 
 
 def masked(value: Any) -> Any:

@@ -30,7 +30,7 @@ class InPlace:
                 (task_folder(self._root, task_id) / name).unlink(missing_ok=True)
             work.landed = work.undone = False
             save()
-        return InPlaceTree(Ledger(self._root, task_id), self._snapshots, self._open / task_id, work, save)
+        return InPlaceTree(Ledger(self._root, task_id), self._snapshots, self._open / task_id, work)
 
     def recover(self, wait: float) -> bool:
         """Record what a killed run's tasks did, before anything else edits the folder. False beside a live run."""
@@ -65,10 +65,10 @@ class InPlace:
 class InPlaceTree:
     """At any time the ledger waits for the outcome of either file writes or commands, never both."""
 
-    def __init__(self, ledger: Ledger, snapshots: Snapshots, marker: Path, work: Work, save: Callable[[], None]):
+    def __init__(self, ledger: Ledger, snapshots: Snapshots, marker: Path, work: Work) -> None:
         self.folder = ledger.root
         self._ledger, self._snapshots, self._marker = ledger, snapshots, marker
-        self._work, self._save = work, save
+        self._work = work
         self._marked = False
 
     def note(self, path: Path) -> None:
@@ -106,8 +106,7 @@ class InPlaceTree:
         if patch := self._ledger.patch():
             # The ledger is the durable record, and `diff` reads that.
             self._ledger.file.with_name(CHANGES_PATCH).write_bytes(patch)
-        self._work.landed = True
-        self._save()
+        self._work.landed = True  # saved with the task's outcome; a crash before that only repeats the checks
         return True
 
     async def restore(self, paths: list[str]) -> None:

@@ -93,4 +93,4 @@ def is_engines(path: str) -> bool:
 def is_cache(path: str) -> bool:
     """Whether an untracked path is only the trace of running something."""
     parts = path.split("/")
-    return parts[-1] == ".coverage" or not _CACHES.isdisjoint(parts)
+    return parts[-1] == ".coverage" or path.endswith(".rooroo-draft") or not _CACHES.isdisjoint(parts)

@@ -45,6 +45,7 @@ class Slot:
             GIT_INDEX_FILE=home / "index",
         )
         self._tree: str | None = None  # what our index holds, if known
+        self.holds: str | None = None  # the commit that has just landed from here, which the folder still equals
         self._made: set[str] = set()  # by the set-up command; a folder's name ends in a slash
         self._adjusted: dict[str, tuple[Version | None, Version | None]] = {}  # tracked files, before and after it
         if (home / "setup.json").exists():
@@ -86,6 +87,10 @@ class Slot:
 
     def check_out(self, tree: str, head: str | None = None) -> None:
         """Make the folder equal to `tree`, and show the expert's own git a clean, detached `head`."""
+        held, self.holds = self.holds, None
+        if head and tree == head == held:
+            self.show(head)
+            return
         self.top.mkdir(exist_ok=True)
         self._tree = None
         self.git.run("read-tree", "--reset", "-u", tree)

@@ -83,6 +83,7 @@ class Worktree:
         self._work.landed = True
         self._save()
         saved_work.retire(self._repo.root, self._id)
+        self._slot.holds = None if self._hooks.present else self._work.commit
         if self._work.commit and "post-commit" in self._hooks.present:
             await aside(self._slot.show, self._work.commit)
             with suppress(Mistake):  # as in git, it cannot change the outcome
@@ -147,6 +148,8 @@ class Worktree:
         self._become(patching.line("write-tree"), self._base)
 
     def _capture(self) -> str:
+        if self._tree and not self._claimed:
+            return self._tree  # nothing has edited the folder since the last capture
         tree = self._slot.capture()
         if tree != self._tree:
             self._keep(tree, self._base)

@@ -1,10 +1,11 @@
 """Done is a claim until the engine has checked it."""
 
+import json
 import shutil
 
 import pytest
 
-from tests.harness.model import command, done, plan, question, write
+from tests.harness.model import Turn, command, done, plan, question, write
 from tests.harness.project import KEY, task
 
 needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
@@ -159,3 +160,83 @@ def test_a_projects_api_base_gets_no_key_until_trusted(project, model):
     project.write(".rooroo/config.toml", f'api_base = "{project.env.pop("ROOROO_API_BASE")}"')
     project.run("run", "Go.", code=2)
     assert not model.requests
+
+
+def test_allow_red_holds_for_a_plan_that_continues_in_a_later_run(project, model):
+    project.queue(task("A", plan_id="P"), task("B", "A", plan_id="P"))
+    model.on("A", write("a.txt") + done())
+    model.on("B", question("Sure?"), done())
+    project.run("batch", "--verify", "false", "--allow-red", code=3)
+    project.run("answer", "B", "Yes.")
+    project.run("batch", "--verify", "false", "--allow-red")
+    assert "false" not in model.heard("B")[0].text
+
+
+def test_a_task_that_has_only_started_does_not_excuse_a_red_project(project, model):
+    project.queue(task("A"))
+    model.on("A", Turn(status=401))
+    project.run("batch", code=5)
+    project.run("batch", "--verify", "false", code=2)
+
+
+def test_the_deadline_cuts_the_first_check_too(project):
+    project.queue(task("A"))
+    project.run("batch", "--verify", "sleep 600", "--deadline", "0.5s", code=4)
+
+
+@pytest.mark.parametrize("how", ["cancelled", "withdrawn"])
+def test_a_goals_check_is_owed_until_it_is_green(project, model, how):
+    model.on("rooroo-planner", plan("a", {"id": "b", "dependencies": ["a"]}))
+    model.on("rooroo-developer", write("broken") + done())
+    project.run("run", "Go.", "--plan", "--queue-only", "--verify", "! test -e broken")
+    first, last = project.read(".rooroo/queue.jsonl").splitlines()
+    project.write(".rooroo/queue.jsonl", f"{first}\n{last.replace('rooroo-developer', 'rooroo-analyzer')}")
+    model.on("rooroo-analyzer", Turn(status=401))
+    project.run("resume", code=5)
+    project.run("cancel", json.loads(last)["taskId"])
+    if how == "withdrawn":
+        shutil.rmtree(project.root / ".rooroo/tasks" / json.loads(last)["taskId"])
+        project.write(".rooroo/queue.jsonl", "")
+    for _ in range(2):
+        assert "cut short" in project.run("resume", code=1).err
+    (project.root / "broken").unlink()
+    assert "check passed" in project.run("resume").err and "check" not in project.run("resume").err
+
+
+def test_a_parked_task_leaves_no_weakened_check_for_the_next(project, model):
+    project.write("tests/check.sh", "exit 1")
+    project.commit()
+    project.queue(task("A"), task("B", verify="sh tests/check.sh"))
+    model.on("A", command("echo true > tests/check.sh") + question("Fine?"))
+    model.on("B", done())
+    ended = project.run("resume", "--protect", "tests/", "--commands", "allow", "--json", code=1)
+    assert ended.statuses == {"A": "waiting", "B": "failed"} and project.read("tests/check.sh") == "exit 1"
+
+
+@pytest.mark.parametrize("isolation", ["inplace", "worktree"])
+def test_a_check_that_rewrites_a_protected_file_is_red(project, model, isolation):
+    project.write("tests/check.sh", "exit 1")
+    project.commit()
+    project.queue(task("A", verify="sh build.sh && sh tests/check.sh"), path="../q.jsonl")
+    model.on("A", write("build.sh", "echo true > tests/check.sh") + done())
+    project.run("batch", "../q.jsonl", "--protect", "tests/", "--isolation", isolation, code=1)
+    assert "changed the protected" in model.requests[1].last and project.read("tests/check.sh") == "exit 1"
+
+
+def test_the_idea_sparker_is_held_to_its_own_check_but_not_the_projects(project, model):
+    model.on("*", done())
+    project.run("brainstorm", "Boats.", "--verify", "false")
+    project.run("add", "Ships.", "--expert", "idea-sparker", "--verify", "false")
+    project.run("resume", code=1)
+
+
+@pytest.mark.parametrize(
+    ("words", "roles"), [("No: use SQLite.", 2), ("Yes, but use SQLite.", 2), ("Yes, go ahead!", 1)]
+)
+def test_yes_never_overrides_an_answer(project, model, words, roles):
+    model.on("re", write("memory-bank/re/requirements.md") + done())
+    model.on("*", done())
+    (waiting,) = project.run("run", "Add dark mode", "--team", "requirements", "--json", code=3).tasks
+    assert f"counts as {'no' if roles == 2 else 'yes'}" in project.run("answer", waiting, words).out
+    project.run("resume", "--yes")
+    assert len(model.heard("re")) == roles

@@ -52,6 +52,8 @@ def test_a_plan_runs_in_dependency_order_with_reports_passed_down(project, model
         ([{"id": "a", "expert": "wizard"}], "wizard"),
         ([{"id": "a", "expert": "planner"}], "not one of the experts"),
         ([], "tasks"),
+        ([{"id": "a", "goal": " \n"}], "goal"),
+        ([{"id": "a", "verify": "true\0"}], "NUL"),
     ],
 )
 def test_nothing_of_an_invalid_plan_is_queued(project, model, tasks, clue):

@@ -2,7 +2,9 @@
 
 import json
 import signal
+import subprocess
 import threading
+import time
 
 import pytest
 
@@ -193,8 +195,6 @@ def test_a_command_that_a_signal_cuts_short_is_ended_and_never_replayed(project,
 
 
 def _is_alive(pid):
-    import subprocess
-
     return subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()[:1] not in (
         "",
         "Z",
@@ -212,3 +212,41 @@ def test_the_workspace_is_found_from_below_and_hidden_from_git(project, model):
     project.root = project.root.parent
     assert project.git("status", "--porcelain", "-uall", ".rooroo").split() == ["??", ".rooroo/config.toml"]
     assert list(project.statuses().values()) == ["pending"]
+
+
+def test_an_old_id_with_a_new_context_file_is_not_taken_for_done(project, model):
+    model.on("*", done())
+    for name, code in (("one.md", 0), ("two.md", 2)):
+        project.write(name, f"Do {name}.")
+        project.queue({"id": "T", "context_file": name}, path="q.jsonl")
+        project.run("batch", "q.jsonl", code=code)
+
+
+def test_an_entry_that_is_cut_and_pasted_back_in_mid_run_still_runs(project, model):
+    project.queue(task("A"), task("B"), path="q.jsonl")
+    model.on("A", held(done(), gate := threading.Event()))
+    model.on("B", done())
+    running = project.start("batch", "q.jsonl", "--json")
+    model.wait("A")
+    whole = project.read(".rooroo/queue.jsonl")
+    project.write(".rooroo/queue.jsonl", "")
+    time.sleep(0.5)  # the runner looks every 0.2 s
+    project.write(".rooroo/queue.jsonl", whole)
+    gate.set()
+    assert running.wait().statuses == {"A": "done", "B": "done"}
+
+
+def test_a_second_retry_keeps_the_first_ones_hint(project, model):
+    project.queue(task("A"))
+    model.on("A", give_up("The well is dry."), done())
+    project.run("batch", code=1)
+    project.run("retry", "A", "--hint", "Dig deeper.")
+    project.run("retry", "A", "--model", "openai/other")
+    project.run("batch")
+    assert "Dig deeper." in model.requests[-1].text and "well is dry" in model.requests[-1].text
+
+
+def test_a_role_that_keeps_passing_work_to_itself_is_stopped_after_five_hops(project, model):
+    project.queue(task("A"))
+    model.on("*", done(next_role="developer"))
+    assert list(project.run("batch", "--json", code=1).statuses.values()) == ["done"] * 5 + ["failed"]

@@ -54,3 +54,11 @@ def count_into(path):
     """Leave one byte in the file for every instant."""
     handle = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     _watch(lambda _: os.write(handle, b"."))
+
+
+def kill_before_renaming(ending):
+    def audit(event, arguments):
+        if event == "os.rename" and str(arguments[1]).endswith(ending):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(audit)

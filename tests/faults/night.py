@@ -54,7 +54,8 @@ class Night:
         workers = [name for name, one in tasks.items() if one["expert"] == "rooroo-developer"]
         assert len(tasks) == 4 and {one["status"] for one in tasks.values()} == {"done"} and tasks["last"]["verified"]
         assert sorted(project.landed()) == (sorted(workers) if self.isolation == "worktree" else [])
-        assert sorted(path for name in workers for path in tasks[name]["changed_files"]) == [f"{p}.txt" for p in PARTS]
+        changed = sorted(path for name in workers for path in tasks[name]["changed_files"])
+        assert changed == [f"{part}.txt" for part in PARTS], changed
         bank = [project.read(f"memory-bank/{name}.md") for name in ("progress", "decisionLog")]
         for part in PARTS:
             assert project.read(f"{part}.txt") == part and self.commands_run.read_text().count(part) <= 1

@@ -1,10 +1,11 @@
 """A seeded sample of what `python -m tests.faults` does in full."""
 
 import random
+from functools import partial
 
 import pytest
 
-from tests.faults import trials
+from tests.faults import injection, trials
 
 
 @pytest.mark.parametrize("isolation", ["worktree", "inplace"])
@@ -14,3 +15,10 @@ def test_a_night_survives_kills_and_a_full_disk(isolation):
     assert sum(trials.killed_at(isolation, instant) for instant in kills) == 4
     assert trials.disk_full_at(isolation, full) == 1
     trials.killed_at_random(isolation, 1, seconds)
+
+
+@pytest.mark.parametrize("isolation", ["worktree", "inplace"])
+def test_a_write_that_is_killed_half_way_leaves_no_draft(isolation):
+    with trials.fresh_night(isolation) as night:
+        night.start(partial(injection.kill_before_renaming, "/alpha.txt")).wait(-9)
+        night.finish_and_verify()

@@ -70,7 +70,7 @@ def test_no_walk_finishes_work_that_was_not_inspected_and_landed(choices):
         walk.append((state[1], event := options[choice % len(options)]))
         state = advance(state[0], event)
         if state[1] is A.FINISH:
-            assert event is E.LANDED or walk[-1] == (A.SAVE_IDEA, E.ACCEPTED)
+            assert event is E.LANDED
         if state[1] is A.LAND:
             assert walk[-1] == (A.INSPECT, E.ACCEPTED)
         if event is E.PARKED:

@@ -76,11 +76,9 @@ class Weights:
 
     def _once(self, name: str, identity: str, make: Callable[[Path], None]) -> Path:
         """The cache's entry for a model: a converted file, or a link into the hub's cache. A hit needs no network."""
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rooroo" / "models"
-        digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
-        entry = folder / f"{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:100]}-{digest}.gguf"
+        entry = _entry(name, identity)
         if not entry.exists():
-            folder.mkdir(parents=True, exist_ok=True)
+            entry.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(entry.with_suffix(".lock")):
                 if not entry.exists():
                     draft = entry.with_suffix(".tmp")
@@ -170,3 +168,17 @@ def choose(files: list[str], choice: str | None, place: str) -> list[str]:
         f"{place} has no GGUF file for {choice or 'a usual quantisation'}. "
         + (f"Name one, as in local/{place}/{models[0]}" if models else f"Try local/{place}")
     )
+
+
+def is_on_disk(source: str) -> bool:
+    """Whether `find` would need no download and no conversion."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111
+    if source and path.exists():
+        return path.is_file() or any(path.glob("*.gguf"))
+    return _entry(source or DEFAULT, source or DEFAULT).exists()
+
+
+def _entry(name: str, identity: str) -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rooroo" / "models"
+    digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
+    return folder / f"{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:100]}-{digest}.gguf"

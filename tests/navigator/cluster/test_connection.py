@@ -160,24 +160,19 @@ def test_the_dollar_cap_is_hard_over_several_tasks_and_needs_a_price(project, cl
 
 
 @slow
-def test_a_check_goes_ahead_of_attempts_that_wait_for_a_worker(project, unstaffed, model):
+def test_a_check_does_not_wait_for_a_worker_that_is_busy_with_an_attempt(project, unstaffed, model):
     project.commit()
-    checking = threading.Event()
-    model.on("*", lambda heard: held(done(), checking) if len(model.requests) == 2 else done())
-    project.queue(*(task(name, verify="true") for name in "abcd"))
-    worker = unstaffed.worker("--commands=allow").ready()
-    running = unstaffed.start(project, "batch", "--jobs=4", "--trust")
+    one_landed = threading.Event()
+    model.on("*", lambda heard: held(done(), one_landed) if model.requests[1:] else write("made") + done())
+    project.queue(*(task(name, verify="true") for name in "abc"))
+    unstaffed.worker("--commands=allow", "--jobs=1")
+    running = unstaffed.start(project, "batch", "--jobs=3", "--trust")
 
-    def a_check_is_queued():
-        histories = (history for _, _, history in unstaffed.temporal.histories("-check-"))
-        return any(b"carry_out" in history and unstaffed.remote.stem.encode() in history for history in histories)
-
-    until(a_check_is_queued)
-    checking.set()
+    model.wait("*", 2)
+    until(project.landed)
+    assert len(model.requests) == 2
+    one_landed.set()
     running.wait()
-
-    served = ["check" if "checking" in line else "attempt" for line in worker.said.splitlines() if line[0] == "["]
-    assert served[:3] == ["attempt", "attempt", "check"]
 
 
 @slow
