@@ -36,7 +36,7 @@ class Step(BaseModel):
     tool: str | None = None
     arguments: Json | None = None
     process: Process | None = None
-    failed: bool = False  # for a reply: it was cut off
+    failed: bool = False  # for a reply: it was cut off. For an answer: it rejects the outcome
     edited: bool = False
 
 

@@ -123,13 +123,23 @@ def _activity(board: Board) -> str:
     whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
     complete = [task for task in whole if all(other.status == "done" for other in board.family([task.id]))]
     since = max((task.started_at or 0 for task in complete if not task.entry.plan_id), default=0)
-    skipped, lines = {task.id for task in updates}, []
-    for task in started:
-        if task.id not in skipped and (task.ended_at or time.time()) > since:
-            status = "interrupted" if task.status == "pending" else task.status
-            lines.append(f"{_report(task, 2000) if task.envelope else f'- {task.id} ({task.role})'}")
-            lines.append(f"  Status: {status}. Goal: {clip(task.goal, 500)}")
-            if not task.envelope:
-                calls = [step for step in read_steps(board.store.folder(task.id)) if step.kind == "call"]
-                lines += [f"  It had called {step.tool} {step.text}" for step in calls[-10:]]
-    return clip("\n".join(lines), 40_000) or "No task has run."
+    skipped = {task.id for task in updates}
+    news = [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
+    # Each task gets its share of the room, so that none is cut out of the middle.
+    shown = news[-200:]
+    lines = [_news_of(board, task, min(2500, 48_000 // len(shown))) for task in shown]
+    if len(news) > len(shown):
+        lines.append(f"{len(news) - len(shown)} earlier tasks are left out here. memory-bank/progress.md lists them.")
+    return "\n".join(lines) or "No task has run."
+
+
+def _news_of(board: Board, task: Task, room: int) -> str:
+    status = "interrupted" if task.status == "pending" else task.status
+    lines = [_report(task, room * 2 // 3) if task.envelope else f"- {task.id} ({task.role})"]
+    lines.append(f"  Status: {status}. Goal: {shorten(task.goal, room // 5, placeholder='...')}")
+    if not task.envelope:
+        lines += [f"  {said}" for said in _users_words(task)]
+        calls = [step for step in read_steps(board.store.folder(task.id)) if step.kind == "call"]
+        for step in [*(call for call in calls[:-10] if call.tool == "remember"), *calls[-10:]]:
+            lines.append(f"  It had called {step.tool} {step.text or (step.arguments or {}).get('text', '')}")
+    return clip("\n".join(lines), room)

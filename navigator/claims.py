@@ -10,6 +10,12 @@ from navigator.succession import MAX_HOPS, successors
 from navigator.workspace.site import Tree
 
 
+def next_role_fault(job: Job) -> str | None:
+    role = job.outcome.next_role if isinstance(job.outcome, Envelope) else None
+    fault = expert_fault(role, job.run.board, job.team) if role else None
+    return fault and f"next_role: {fault}"
+
+
 def faults(job: Job, tree: Tree) -> list[str]:
     outcome, found = job.outcome, []
     if changed := protection.changed_by(job.task):
@@ -18,8 +24,8 @@ def faults(job: Job, tree: Tree) -> list[str]:
         found += missing_files(job)
     if isinstance(outcome, Envelope):
         found += filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
-        if outcome.next_role and (fault := expert_fault(outcome.next_role, job.run.board, job.team)):
-            return [*found, f"next_role: {fault}"]
+        if _drops_plan(job, outcome):
+            found.append("Your plan was sent back, so none is queued. Submit it again, or do the work yourself.")
     if any(entry.route and entry.route.hops > MAX_HOPS for entry in successors(job.run.board, job.task, outcome)):
         found.append(f"This work has been passed on {MAX_HOPS} times, the limit. Finish it here or report Failed.")
     return found
@@ -45,6 +51,14 @@ def forbidden_changes(job: Job, tree: Tree) -> list[str]:
         except Mistake:
             found.append(change.path)
     return [path for path in found if path not in job.task.inherited]
+
+
+def _drops_plan(job: Job, report: Envelope) -> bool:
+    """A planner that only edits the plan's files and reports Done would leave the work to nobody."""
+    route = job.route
+    reviewer = job.run.board.tasks.get(route.after[-1]) if route.after and route.stage else None
+    held = reviewer.entry.route.plan if reviewer and reviewer.entry.route else None
+    return bool(held) and "submit_plan" in job.role.finishes and not (job.task.changes or report.next_role)
 
 
 def _artifact_fault(job: Job, tree: Tree, claimed: str) -> str | None:

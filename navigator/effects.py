@@ -20,7 +20,7 @@ def take_answer(bank: Bank, trust: Trust, task: Task, answer: str) -> None:
     question.answer = mask(answer)
     if question.command and question.agreed:
         trust.grant([question.command])  # kept outside the repository, where a cloned state.json cannot forge it
-    if question.kind == "question":
+    if question.kind == "question" or (question.kind == "approval" and not question.agreed):
         owe_note(bank, task, "answer", answer, question.text)
 
 

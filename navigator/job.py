@@ -14,6 +14,7 @@ from experts.tools.access import Access
 from experts.tools.gate import Gate
 from experts.tools.tool import clip
 from navigator import effects, protection
+from navigator.bank_edits import BankEdits
 from navigator.machine import Event
 from navigator.memory.note import Kind
 from navigator.run import Run
@@ -35,6 +36,7 @@ class Job:
         self.holds_slot = True
         self.queue_only = run.queue_only  # what follows this task is left for a later run
         self.adopted: list[Entry] = []  # goals that the user took from it
+        self.bank_edits = BankEdits(run.root, task.id)
         self._tree: Tree | None = None
         self._closers = AsyncExitStack()
 
@@ -61,6 +63,8 @@ class Job:
 
     def access(self, tree: Tree) -> Access:
         role = self.role
+        if self.route.stage and self.route.stage.updates_memory:
+            role = role.model_copy(update={"updates_memory": True})
         if role.updates_memory and not self.route.updates_memory:  # naming it in a queue does not unlock the bank
             role = role.model_copy(update={"updates_memory": False})
         return Access(
@@ -88,6 +92,7 @@ class Job:
         if step.kind == "call":
             self.run.tell("TOOL_CALLED", self.task, tool=step.tool, subject=step.text)
         elif step.kind == "result":
+            self.bank_edits.settle()
             self.run.listener.stream(self.task.id, "")
 
     def refuse(self, why: str) -> Event:
@@ -95,9 +100,9 @@ class Job:
         self.run.tell("REPORT_REFUSED", self.task, "warning", message=why.splitlines()[0])
         return Event.REFUSED
 
-    def relay(self, words: str) -> Event:
+    def relay(self, words: str, rejects: bool = False) -> Event:
         """Give the user's words to the expert, in the same conversation."""
-        self.record(Step(kind="answer", text=mask(words)))
+        self.record(Step(kind="answer", text=mask(words), failed=rejects))
         return Event.ANSWERED
 
     def reassign(self, role: str, handover: str) -> Event:
@@ -196,6 +201,8 @@ class Job:
         """Let the tree record how things stood before a call changes them."""
         if step.tool in ("write_file", "edit_file", "delete_file"):
             with suppress(Mistake):
-                tree.note(Gate(self.access(tree)).writable(str((step.arguments or {}).get("path", ""))))
+                path = Gate(self.access(tree)).writable(str((step.arguments or {}).get("path", "")))
+                tree.note(path)
+                self.bank_edits.note(path)
         elif step.tool not in ("read_file", "list_files", "search_files", "remember", "search_memory"):
             tree.note_command()

@@ -5,6 +5,7 @@ from typing import Any
 from experts.errors import UserError
 from experts.tools.tool import clip
 from navigator import effects
+from navigator.bank_edits import BankEdits
 from navigator.board import Board
 from navigator.memory.bank import Bank
 from navigator.store.activity import Activity
@@ -90,7 +91,7 @@ def reopen(board: Board, task: Task, hint: str | None) -> None:
     if hint:
         parts.append(f"The user's hint: {hint}")
     if task.work and task.work.undone:
-        task.work, task.changes = None, []
+        task.work, task.changes, task.undone_turns = None, [], task.turn
     task.pass_to(role, "\n\n".join(parts))
     task.envelope, task.checks, task.relay, task.escalations = None, [], [], 0
     task.questions = [question for question in task.questions if question.kind == "question" and question.answer]
@@ -106,6 +107,8 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
                 continue
             if member.work and (member.work.landed or member.work.commit) and member.status != "waiting":
                 raise UserError(f"{member.id} is being landed. Let a run finish it, then `rooroo undo {member.id}`.")
+            if member.entry.route and member.entry.route.stage and member.entry.route.stage.approval:
+                BankEdits(board.layout.root, member.id).take_back()  # later tasks would take that text as approved
             effects.owe_note(bank, member, "cancelled", member.goal)
             member.become("cancelled")
         bank.record(member.owed_notes)
@@ -124,7 +127,12 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
     if work is None:
         raise UserError(f"{task.id} has changed nothing, so there is nothing to undo.")
 
+    edits = BankEdits(board.layout.root, task.id)
+    in_bank, conflicts = [change.path for change in edits.changes()], []
+
     def save() -> None:
+        if work.undone:
+            conflicts.extend(edits.take_back())
         if work.undone and task.status != "cancelled":  # in the same write, so that no crash leaves it done
             effects.owe_note(bank, task, "undone", task.goal)
             task.become("cancelled")
@@ -132,6 +140,10 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
 
     said = await take_back(board.layout.root, task.id, work, save)
     save()
+    if restored := [name for name in in_bank if name not in conflicts]:
+        said = f"{said.replace('changed no file', 'changed no project file')} Put back {', '.join(restored)}."
+    if conflicts:
+        said += f" Its text stays in {', '.join(conflicts)}, because later edits conflict. Remove it by hand."
     if effects.apply(board, bank, task):
         save()
     _log(board, "TASK_UNDONE", task, message=said)

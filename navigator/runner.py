@@ -58,6 +58,7 @@ class Runner:
         self.accepted = False  # its entries have reached the queue
         self.bug: BaseException | None = None
         self._follows_queue = follows_queue
+        self._updating = ""  # the memory update that was announced last
         self._asked: set[str] = set()
         self._schedule = Schedule(run.board)
         self._jobs: dict[str, asyncio.Task[None]] = {}
@@ -142,8 +143,10 @@ class Runner:
         job.route.protect = tuple(dict.fromkeys([*job.route.protect, *settings.protect]))
         if job.route.updates_memory:
             run.bank.init()
-            run.tell("MEMORY_UPDATING", task)
-        elif not task.started_at:
+            if self._updating != task.plan_id:  # once for all of its stages
+                self._updating = task.plan_id
+                run.tell("MEMORY_UPDATING", task)
+        elif task.status == "pending":
             job.remember("started", task.goal)
         resumed = bool(job.steps)
         job.mark("running")

@@ -154,6 +154,8 @@ async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: 
 async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warnings: list[str]) -> None:
     settings = run.settings
     model = await run.executor.prepare()
+    if any(task.entry.route and task.entry.route.stage and run.board.role_of(task).keeps for task in tasks):
+        run.bank.init()  # its files will make the folder anyway, and the answers before that must not be missed
     run.tell(
         "RUN_STARTED",
         workspace=str(run.root),

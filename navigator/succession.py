@@ -1,5 +1,7 @@
 """What follows a finished task: its plan's tasks, the role that it passes work to, or its pipeline's next stage."""
 
+from itertools import pairwise
+
 from experts.envelope import Envelope, Outcome, Plan, Triage
 from navigator.board import Board
 from navigator.plans import part_files
@@ -61,6 +63,9 @@ class _Heirs:
         comes_back = route.stage is not None and (route.stage.rechecks or route.stage.reviews_plan)
         at = route.at if comes_back else self.upcoming
         goal = f"Continue from {self.task.role}: {report.message or self.task.goal}"
+        for stage, review in pairwise(pipeline if not self.roles and route.pipeline == "goal" else ()):
+            if stage.role == role and review.reviews_plan:  # a worker asks for a new plan, which is reviewed too
+                return self.entry(role, goal, stages=(stage, review), hops=hops)
         return self.entry(role, goal, stages=route.stages, at=at, detour=True, hops=hops, plan=route.plan)
 
     def roles_ahead(self) -> set[str]:

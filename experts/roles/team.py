@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -13,10 +14,12 @@ class Stage(BaseModel):
 
     role: str
     brief: str = ""  # what this step does with the goal
-    approval: bool = False  # the user approves its result before the next step starts
+    # The user approves its result before the next step starts. "on-change": only if it altered what was there.
+    approval: bool | Literal["on-change"] = False
     reviews_plan: bool = False  # the previous step's plan is queued only once this step is done
     rechecks: bool = False  # runs again after the work that it passes on
     read_only: bool = False  # for this step, the role changes only artifacts and the folders that it owns
+    updates_memory: bool = False  # in a memory update, this step also keeps the bank's top-level files
 
 
 class Team(BaseModel):
@@ -29,17 +32,22 @@ class Team(BaseModel):
     planner: str = "rooroo-planner"
     triage: str = "rooroo-navigator"
     brainstorm: str = "rooroo-idea-sparker"
-    routes: dict[str, tuple[str, ...]] = {}  # role -> keywords that send a goal straight to it
+    routes: dict[str, tuple[str, ...]] = {}  # role -> keywords that send a goal straight to it; "^" means first
     # "goal" replaces triage. "memory", "memory-role" and "analyze" serve those commands.
     pipelines: dict[str, tuple[Stage, ...]] = {}
     escalation: tuple[str, ...] = ()  # a task that the first role fails climbs this chain and comes back down
     plan_files: bool = False  # a heavy plan gets a plan-X.md for each task, and a plan-verify.md
 
     def route_for(self, goal: str) -> str | None:
-        """The one role whose keywords the goal contains. None if there is no such role, or more than one."""
+        """The one role whose keywords the goal holds. None if there is none, or several, or it starts the pipeline."""
         said = _words(goal)
-        matches = [role for role, keywords in self.routes.items() if any(_words(word) in said for word in keywords)]
-        return matches[0] if len(matches) == 1 else None
+        matches = [role for role, keywords in self.routes.items() if any(_says(said, word) for word in keywords)]
+        first = [stage.role for stage in self.pipelines.get("goal", ())[:1]]
+        return matches[0] if len(matches) == 1 and matches != first else None
+
+
+def _says(said: str, keyword: str) -> bool:
+    return said.startswith(_words(keyword)) if keyword.strip().startswith("^") else _words(keyword) in said
 
 
 def _words(text: str) -> str:

@@ -15,7 +15,7 @@ from experts.tools.text import lines_of
 STATE, BANK = ".rooroo", "memory-bank"
 HOME_FOLDERS = (STATE, BANK)  # always the main workspace's, even for a task in a worktree
 _RESERVED_IN_TASK = re.compile(
-    r"context\.md|state\.json|transcript\.jsonl|(work|changes)\.patch|edits\.log|taken-back|\..*", re.DOTALL
+    r"context\.md|state\.json|transcript\.jsonl|(work|changes)\.patch|edits\.log|taken-back|replaced|\..*", re.DOTALL
 )
 _RESERVED_IN_PLAN = re.compile(r"handoff-.*\.md|\..*", re.DOTALL)
 _ONLY_GROW = (f"{BANK}/decisionlog.md", f"{BANK}/progress.md")
@@ -34,6 +34,7 @@ class Gate:
         self.access = access
         self.task_folder = f"{STATE}/tasks/{access.task_id}/"
         self.plan_folder = f"{STATE}/plans/{access.plan_id or access.task_id}/"
+        self.seen: dict[Path, int] = {}  # a hash of each file as the expert last read or wrote it
 
     @cached_property
     def folder(self) -> Path:
@@ -154,7 +155,7 @@ class Gate:
         if self._is_artifact(name) or self._may_write(role, name):
             return None
         if _is_bank_file(name):
-            why = "the memory bank's top-level files change only in a memory update; use remember if you have it"
+            why = "only the keeper of the bank's top-level files changes them, in a memory update; use remember"
         elif owner := self._owner(name):
             why = f"it belongs to {owner.slug}"
         else:

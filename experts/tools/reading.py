@@ -61,6 +61,7 @@ def load(path: Path, name: str) -> bytes:
 async def read_file(gate: Gate, call: ReadFile) -> Result:
     path = gate.readable(call.path)
     data = load(path, call.path)
+    gate.seen[path] = hash(data)
     whole = len(data) <= LARGEST_FILE
     text = decode(data if whole else data[: (data.rfind(b"\n") + 1) or -1])
     if text is None:

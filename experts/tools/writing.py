@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from experts.disk import sync_folder
 from experts.errors import Mistake
 from experts.tools.edits import edited, refuse_placeholders
-from experts.tools.gate import Gate
+from experts.tools.gate import BANK, Gate
 from experts.tools.reading import LARGEST_FILE, load
 from experts.tools.text import Text, decode
 from experts.tools.tool import Result, clip
@@ -51,7 +51,10 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
     after = text.encode(text.in_own_endings(call.content))
     if after == before:
         return Result(f"{call.path} already holds exactly that.")
+    if before and path.is_relative_to(gate.home / BANK) and gate.seen.get(path, hash(before)) != hash(before):
+        raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
     _swap(path, call.path, before, after)
+    gate.seen[path] = hash(after)
     return Result(f"{'Created' if before is None else 'Replaced'} {call.path}.", edited=True)
 
 
@@ -70,7 +73,9 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
     if content == text.content:
         raise Mistake("The edit changes nothing: `new` is what the file already holds.")
     gate.allow_change(path, text.content, content)
-    _swap(path, call.path, before, text.encode(content))
+    _swap(path, call.path, before, after := text.encode(content))
+    if gate.seen.get(path) == hash(before):
+        gate.seen[path] = hash(after)
     return Result(f"Edited {call.path} at line {line}.{_spliced(content, line, call.new)}", edited=True)
 
 

@@ -109,6 +109,8 @@ def action_of(event: Event) -> str | None:
             return f"sent back: conflicts in {one_line(', '.join(details['paths']))}"
         case "CONTEXT_HANDED_OFF":
             return f"handed off to a fresh context: {details['path']}"
+        case "BANK_FILE_REWRITTEN":
+            return f"took lines out of {details['path']}; the old text is in {details['earlier']}"
         case "IDEA_SAVED":
             return f"saved {details['path']}"
         case "WORK_PASSED_ON":

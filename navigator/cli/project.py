@@ -85,7 +85,7 @@ def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROL
     texts = [details.pop("prompt"), details.pop("rules")]
     if not found.edits_freely and not ("edit" in found.groups and found.writes):
         details["writes"] = "only artifacts" + " and what it owns" * bool(found.owns)
-    details |= {f"passes to {slug} on": reasons for slug, reasons in found.triggers.items()} | {"triggers": None}
+    details |= {f"passes to {slug} on": reasons for slug, reasons in details.pop("triggers").items()}
     for name, value in details.items():
         if value:
             say(f"{name}: {', '.join(value) if isinstance(value, list) else value}")

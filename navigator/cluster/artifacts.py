@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from experts.errors import Mistake
 from experts.secrets import mask
 from experts.tools.gate import BANK, HOME_FOLDERS, STATE, Gate
+from navigator.bank_edits import BankEdits
 from navigator.cluster.parcel import Artifacts
 from navigator.workspace import files
 from navigator.workspace.files import Version
@@ -78,7 +79,10 @@ def _put(gate: Gate, name: str, old: Version | None, new: Version | None) -> Non
         gate.allow_change(
             real, current.data.decode(errors="replace"), new.data.decode(errors="replace") if new else None
         )
+    edits = BankEdits(gate.home, gate.access.task_id)
+    edits.note(gate.home / name)
     files.write(gate.home, {name: new}) if new else (gate.home / name).unlink()
+    edits.settle()
 
 
 def _union(base: bytes, ours: bytes, theirs: bytes) -> bytes:

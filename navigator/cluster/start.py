@@ -30,5 +30,5 @@ def addresses(settings: Settings) -> tuple[str, str]:
             "--temporal needs --remote GIT_URL: a git repository that the navigator and every worker can push to."
         )
     if find_spec("temporalio") is None:
-        raise UserError("--temporal needs the cluster extra. In rooroo's checkout, run: pip install '.[cluster]'")
+        raise UserError('--temporal needs the cluster extra. In rooroo\'s checkout, run: pip install ".[cluster]"')
     return settings.temporal, settings.remote

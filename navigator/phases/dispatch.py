@@ -51,6 +51,8 @@ async def consult(job: Job) -> Event:
     )
     outcome = await run.executor.work(assignment, tree, job.record, partial(run.listener.stream, task.id))
     task.changes = await tree.changes()
+    for name, copy in job.bank_edits.keep_lost_text().items():
+        run.tell("BANK_FILE_REWRITTEN", task, path=name, earlier=run.layout.relative(copy))
     if not job.role.edits_freely and any(step.tool == "run_command" for step in this_turn(job.steps)):
         stray = claims.forbidden_changes(job, tree)
         await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")

@@ -32,24 +32,30 @@ async def ask(job: Job) -> Event:
 
 async def inspect(job: Job) -> Event:
     task, tree = job.task, await job.tree()
-    if isinstance(job.outcome, Plan) and task.work and task.work.isolation == "worktree":
-        # After a replan they would land with the plan, and no check has passed on them.
+    report = _envelope(job)
+    if fault := claims.next_role_fault(job):
+        return job.refuse(fault)
+    leaves_chain = bool(task.relay) and passed_to(job.run.board, task, report) not in (None, *job.team.escalation)
+    if (leaves_chain or isinstance(job.outcome, Plan)) and task.work and task.work.isolation == "worktree":
+        # They would land with the plan or the hand-over, and no check has passed on them.
         await protection.take_back(job.run, task, tree, task.inherited, "the attempt that made those edits failed")
         task.inherited = []
     if faults := claims.faults(job, tree):
         return job.refuse(" ".join(faults))
-    report = _envelope(job)
+    if leaves_chain:
+        task.relay = []
     if task.relay:
         return job.reassign(task.relay.pop(0), f"{task.handover}\n\n{task.role} then reported: {report.message}")
     # --yes settles an open approval, never one that the user has answered.
     answered = any(asked.answer and asked.at == len(job.steps) for asked in task.questions if asked.kind == "approval")
-    if job.route.stage and job.route.stage.approval and (answered or not job.run.settings.yes):
+    if _needs_approval(job) and (answered or not job.run.settings.yes):
         files = "".join(f"\n- {path}" for path in report.output_artifact_paths)
         text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, or say what must change)"
         if (question := await job.ask("approval", text)) is None:
             return Event.PARKED
         if not question.agreed:
-            return job.relay(f"The user does not approve your result: {question.answer}")
+            again = "\nWhat you asked to remember is dropped. Repeat what still holds." * bool(_remembered(job))
+            return job.relay(f"The user does not approve your result: {question.answer}{again}", rejects=True)
     if isinstance(job.outcome, Envelope) and job.route.plan:
         return await offer_plan(job, f"Send it back: set next_role to {job.team.planner}, and say what must change.")
     return Event.ACCEPTED
@@ -121,6 +127,13 @@ async def fail(job: Job) -> Event:
     return Event.ENDED
 
 
+def _needs_approval(job: Job) -> bool:
+    approval = job.route.stage.approval if job.route.stage else False
+    if approval == "on-change":
+        return any(change.kind != "added" for change in [*job.bank_edits.changes(), *job.task.changes])
+    return approval
+
+
 def _envelope(job: Job) -> Envelope:
     match outcome := job.outcome:
         case Envelope():
@@ -139,21 +152,28 @@ def _start_kept_files(job: Job, report: Envelope) -> None:
         with suppress(Mistake):
             if not (path := gate.writable(name)).exists():
                 origin = f"{role.slug} has not written this file yet. Its report on {job.task.id} was:"
+                job.bank_edits.note(path)
                 write_text(path, mask(f"# {path.stem}\n\n{origin}\n\n{report.message or 'Done.'}\n"))
+    job.bank_edits.settle()
 
 
 def _remembered(job: Job) -> list[Remember]:
-    """What the expert asked to keep. Earlier turns count too, unless they ended in failure."""
+    """What the expert asked to keep. Earlier turns count too, unless they failed, were rejected or were undone."""
     kept: list[Remember] = []
-    turn_start = 0
+    turn_start, stands = 0, True
     for step, following in zip(job.steps, job.steps[1:], strict=False):
         if step.kind == "briefing":
             turn_start = len(kept)
+            stands = (step.turn or 1) > job.task.undone_turns
         elif step.kind == "call" and step.tool == "remember" and following.kind == "result" and not following.failed:
-            kept.append(Remember.model_validate(step.arguments))
-        elif step.kind == "outcome" and (step.arguments or {}).get("status") == "Failed":
+            kept += [Remember.model_validate(step.arguments)] if stands else []
+        elif step.failed if step.kind == "answer" else _is_failure(step):
             del kept[turn_start:]
     return kept
+
+
+def _is_failure(step: Step) -> bool:
+    return step.kind == "outcome" and (step.arguments or {}).get("status") == "Failed"
 
 
 def _send_back_conflicts(job: Job, paths: list[str], are_new: bool) -> Event:

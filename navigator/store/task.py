@@ -48,6 +48,7 @@ class Task(BaseModel):
     status: Status = "pending"
     role: str  # who holds it now: triage, replanning and escalation pass one task between roles
     turn: int = 1  # how many briefings its transcript must hold
+    undone_turns: int = 0  # how many of the first turns the user has taken back
     handover: str = ""  # what the latest briefing says of the turns before it
     relay: list[str] = Field(default_factory=list)  # the roles that it comes back down through after an escalation
     escalations: int = 0

@@ -21,9 +21,9 @@ class Ledger:
     A path has several steps only if somebody else changed it between two of this task's edits.
     """
 
-    def __init__(self, root: Path, task_id: str) -> None:
+    def __init__(self, root: Path, task_id: str, name: str = EDITS_LOG) -> None:
         self.root = root
-        self.file = task_folder(root, task_id) / EDITS_LOG
+        self.file = task_folder(root, task_id) / name
         self.steps: dict[str, list[Step]] = {}
         self.noted: dict[str, Version | None] = {}  # about to be written; the outcome is not yet recorded
         self.snapshot: str | None = None  # the folder before the commands whose outcome is not yet recorded

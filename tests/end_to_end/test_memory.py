@@ -117,6 +117,45 @@ def test_an_update_during_a_run_pauses_dispatch(project, model):
     assert model.roles == ["rooroo-developer", "rooroo-archivist", "rooroo-developer"]
 
 
+def test_an_update_cannot_overwrite_an_edit_made_meanwhile_and_keeps_what_it_removes(project, model):
+    project.run("memory", "init")
+    name, read = "memory-bank/activeContext.md", call("read_file", path="memory-bank/activeContext.md")
+
+    def meanwhile(heard):
+        project.write(name, project.read(name) + "A person's note.\n")
+        return write(name, "Fresh.")
+
+    model.on("*", read, meanwhile, read, write(name, "Fresh."), done())
+    assert f"took lines out of {name}" in project.run("memory", "update").err
+    assert "since you read it" in model.requests[2].last and project.read(name) == "Fresh."
+    assert "A person's note." in project.read(f".rooroo/tasks/{model.requests[0].task}/replaced/{name}")
+
+
+def test_an_update_hears_of_every_task_and_of_what_an_unfinished_one_remembered(project, model):
+    project.run("memory", "init")
+    project.queue(*(task(f"T{number}x") for number in range(40)), task("last"))
+    model.on("last", remember("Use furlongs."), Turn(status=401))
+    model.on("*", done(message="Words. " * 400))
+    project.run("batch", code=5)
+    project.run("memory", "update", "--handoff-tokens", "100000")
+    news = model.requests[-1].text.partition("## Since the last update")[2].partition("## Memory bank")[0]
+    assert all(f"- T{number}x (" in news for number in range(40)) and "Use furlongs." in news
+
+
+def test_a_retried_task_is_current_again_and_what_was_undone_stays_so(project, model):
+    project.run("memory", "init")
+    project.queue(task("A"))
+    model.on("A", remember("Use cubits.") + done(), Turn(status=401), remember("Use metres.") + done())
+    project.run("batch")
+    project.run("undo", "A")
+    project.run("retry", "A")
+    project.run("batch", code=5)
+    assert "Started (task A)" in project.read("memory-bank/progress.md")
+    project.run("batch")
+    shown = project.run("memory", "show", "--for", "units").out
+    assert "metres" in shown and "cubits" not in shown
+
+
 def test_naming_the_archivist_does_not_unlock_the_bank(project, model):
     project.run("memory", "init")
     project.queue(task("A", expert="archivist"))

@@ -178,3 +178,17 @@ def test_the_user_can_put_a_reviewed_plan_off_and_then_drop_it(project, model):
     terminal.reply("Plan: Step by step.", "drop")
     terminal.ends_with(0)
     assert len(model.requests) == 3 and list(project.statuses().values()) == ["done", "done", "cancelled"]
+
+
+def test_a_plan_that_was_sent_back_must_be_submitted_again(project, model):
+    model.on(ARCHITECT, in_turn(planning(parts("api")), planning(done()), planning(parts("api"))))
+    model.on(MANAGER, in_turn(done(), done(message="Too vague.", next_role=ARCHITECT), done()))
+    project.run("run", "Build it")
+    assert "Submit it again" in model.heard(ARCHITECT)[-1].last and len(model.heard(CODE)) == 1
+
+
+def test_a_plan_that_a_worker_asks_for_is_reviewed_too(project, model):
+    model.on(ARCHITECT, planning(parts("api")))
+    model.on(CODE, in_turn(working(done(message="The plan cannot work.", next_role=ARCHITECT)), working(done())))
+    project.run("run", "Build it")
+    assert model.roles == [MANAGER, ARCHITECT, MANAGER, CODE, ARCHITECT, MANAGER, CODE, VERIFIER, MANAGER]

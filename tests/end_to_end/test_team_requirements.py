@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.harness.model import command, done, give_up, question, write
+from tests.harness.model import call, command, done, give_up, question, write
 
 CASCADE = ["re", "po", "tm", "swe", "dev"]
 FILES = [
@@ -207,3 +207,62 @@ def test_the_prompt_switches_to_a_role_of_any_team(project, model):
     terminal.reply("Next: ", "quit")
     terminal.ends_with(0)
     assert model.roles == ["re", "flow-ask"]
+
+
+@pytest.mark.parametrize("goal", ["Build a bug tracker", "Add a debug flag", "Add a project status page"])
+def test_a_feature_with_a_bugs_words_still_needs_approval(project, model, goal):
+    project.run("run", goal, code=3)
+    assert model.roles == ["re"]
+
+
+def test_a_new_projects_answers_and_rejections_reach_the_bank(project, model):
+    kept, dropped = (call("remember", kind="decision", text=text) for text in ("Use a timer.", "Use a sensor."))
+    model.on("re", question("Who uses it?"), dropped + requirements(), kept + requirements("2. A timer."))
+    ended = project.run("run", "Add dark mode", "--json", code=3)
+    assert "[MEMORY BANK: ACTIVE]" in ended.err
+    for answer in ("Night nurses.", "No sensors, please."):
+        project.run("answer", waiting(ended)["task_id"], answer)
+        ended = project.run("resume", "--json", code=3)
+    assert "Repeat what still holds" in model.requests[-1].last
+    project.run("resume", "--yes")
+    log = project.read("memory-bank/decisionLog.md")
+    assert all(text in log for text in ("Night nurses.", "No sensors", "Use a timer.")) and "a sensor" not in log
+
+
+def test_cancelling_takes_unapproved_requirements_back(project, model):
+    project.write("memory-bank/re/requirements.md", "1. Approved.\n")
+    project.run("cancel", waiting(project.run("run", "Add dark mode", "--json", code=3))["task_id"])
+    assert project.read("memory-bank/re/requirements.md") == "1. Approved.\n"
+
+
+def test_undo_takes_a_roles_files_back_and_names_one_that_was_edited_since(project, model):
+    model.on("re", write("memory-bank/re/constraints.md", "None.") + requirements())
+    first = next(iter(project.run("run", "Add dark mode", "--json", "--yes").tasks))
+    project.write("memory-bank/re/constraints.md", "Mine.")
+    assert "stays in memory-bank/re/constraints.md" in project.run("undo", first).out
+    assert [name for name in role_files(project) if name.startswith("re/")] == ["re/constraints.md"]
+
+
+@pytest.mark.parametrize(
+    "words", [["memory", "update", "--role", "po"], ["memory", "update", "--role", "re"], ["analyze"]]
+)
+def test_requirements_never_change_without_approval(project, model, words):
+    project.write("memory-bank/re/requirements.md", "1. Approved.\n")
+    project.run(*words, code=3)
+    project.run("resume", "--yes")
+    assert model.roles.count("re") == 1
+
+
+def test_an_escalation_that_finds_a_missing_requirement_goes_to_re(project, model):
+    model.on("dev", in_turn(write("half.py") + give_up(), done()))
+    model.on("swe", in_turn(done(message="This needs a new requirement.", next_role="re"), done()))
+    project.commit()
+    project.run("run", "Fix the flicker", "--yes", "--isolation", "worktree")
+    assert model.roles == ["dev", "swe", *CASCADE] and not project.exists("half.py")
+
+
+def test_in_a_memory_update_tm_keeps_the_top_level_files(project, model):
+    for role in ("po", "tm"):
+        model.on(role, write("memory-bank/activeContext.md", f"By {role}."), done())
+    assert project.run("memory", "update", "--yes").err.count("[MEMORY BANK: UPDATING]") == 1
+    assert project.read("memory-bank/activeContext.md") == "By tm." and "Cannot change" in model.heard("po")[1].last

@@ -2,6 +2,7 @@ description: Approved requirements first, then patterns, tracking, design and co
 roles: [re, po, tm, swe, dev]
 default: dev
 routes:
+  re: [^add, ^build, ^create, ^implement, ^design]  # so that "Build a bug tracker" is not taken for a bug
   # Phrases, because a bare "status" would also catch "Add a status page".
   tm:
     - what tasks
@@ -36,16 +37,22 @@ pipelines:
       approval: true
     - role: po
       brief: &update Update your own memory bank file to match the requirements and the recent work. Change nothing else.
-    - {role: tm, brief: *update}
+    - role: tm
+      brief: >-
+        Update your own memory bank file to match the requirements and the recent work. Then bring the files at the top
+        of memory-bank/ up to date. Read each first, and keep what people wrote.
+      updates_memory: true
     - {role: swe, brief: *update}
     - {role: dev, brief: *update, read_only: true}
   memory-role:
     - role: re
       brief: Check the recent work against the requirements, and report any conflict for the role that updates next.
+      approval: on-change
     - {role: "{role}", brief: *update, read_only: true}
   analyze:
     - role: re
       brief: Review the requirements against the code, the package manifests and any projects they refer to. Record the findings.
+      approval: on-change
     - role: po
       brief: Review the patterns that the code really uses, judge how well they work, and update your decisions.
     - role: tm
