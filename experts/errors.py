@@ -23,3 +23,12 @@ class ContextOverflow(Exception):
 
 class BudgetReached(Exception):
     """The next call would pass a token, dollar or time limit."""
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return f"{error.strerror or error}{place}. Mend that and run `rooroo resume`: nothing is lost."
+    return f"rooroo has a bug: {type(error).__name__}: {error}. Set ROOROO_DEBUG=1 to see where."

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from experts.errors import UserError
+from experts.errors import BudgetReached, ModelUnavailable, UserError, explain
 from experts.loop import Equipment
 from experts.models.budget import Budget
 from experts.models.pool import Models
@@ -32,6 +32,8 @@ from navigator.workspace.site import Isolation, Site
 if TYPE_CHECKING:
     from experts.tools.mcp import Connections
     from navigator.workspace.worktrees import Worktrees
+
+STOPPING = (ModelUnavailable, BudgetReached, UserError, OSError)  # these end the run, not just one task
 
 
 class Listener(Protocol):
@@ -123,6 +125,12 @@ class Run:
         if self.stop is None or order.index(exit_code) < order.index(self.stop.exit_code):
             self.stop = Stop(exit_code, reason)
         self.wake.set()
+
+    def halt_for(self, error: BaseException) -> None:
+        if isinstance(error, ModelUnavailable | BudgetReached):
+            self.halt(5 if isinstance(error, ModelUnavailable) else 4, str(error))
+        else:
+            self.halt(2, explain(error))
 
     def teammates(self, role: Role, team: Team) -> list[Role]:
         return [mate for mate in self.board.catalog.members(team) if mate.slug != role.slug]

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from experts.errors import BudgetReached, ModelUnavailable, RequestRejected, UserError
+from experts.errors import RequestRejected
 from navigator import effects
 from navigator.job import Job, Overruled
 from navigator.machine import Action, Event, Phase, advance
 from navigator.phases import brainstorm, decide, dispatch, report, triage
-from navigator.run import Run
+from navigator.run import STOPPING, Run
 from navigator.schedule import Schedule
 from navigator.store.queue_reader import Reading
 from navigator.store.task import Task
@@ -125,12 +125,8 @@ class Runner:
         except RequestRejected as rejection:
             self.rejections[task.id] = f"{task.id}: {rejection}"
             run.tell("WARNING", task, "warning", message=f"Set aside. {rejection}")
-        except ModelUnavailable as error:
-            run.halt(5, str(error))
-        except BudgetReached as error:
-            run.halt(4, str(error))
-        except (UserError, OSError) as error:
-            run.halt(2, explain(error))
+        except STOPPING as error:
+            run.halt_for(error)
 
     def _start(self, job: Job) -> None:
         run, task, settings = self.run, job.task, self.run.settings
@@ -160,7 +156,7 @@ class Runner:
         self.run.wake.set()
         if not ended.cancelled() and (bug := ended.exception()):
             self.bug = bug
-            self.run.halt(2, explain(bug))
+            self.run.halt_for(bug)
         if task.status == "done":
             self.left_queued.update(task.children if job.queue_only else ())
             self._offer([child for child in task.children if child in self.board.tasks], task.id)
@@ -220,12 +216,3 @@ async def _uninterrupted(work: Awaitable[None]) -> None:
     with suppress(asyncio.CancelledError):
         await asyncio.shield(shielded)
     await shielded
-
-
-def explain(error: BaseException) -> str:
-    if isinstance(error, UserError):
-        return str(error)
-    if isinstance(error, OSError):
-        place = f" ({error.filename})" if error.filename else ""
-        return f"{error.strerror or error}{place}. Mend that and run `rooroo resume`: nothing is lost."
-    return f"rooroo has a bug: {type(error).__name__}: {error}. Set ROOROO_DEBUG=1 to see where."

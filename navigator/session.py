@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from experts import secrets
-from experts.errors import BudgetReached, ModelUnavailable, UserError
+from experts.errors import UserError
 from experts.tools.mcp_servers import read_servers
 from navigator import baseline, consent, effects, orders
 from navigator.board import Board
 from navigator.config import Config
 from navigator.intake import Intake, QueueFile
-from navigator.run import Listener, Run
-from navigator.runner import Runner, can_go_on, explain
+from navigator.run import STOPPING, Listener, Run
+from navigator.runner import Runner, can_go_on
 from navigator.store.entry import Entry
 from navigator.store.lock import sole_navigator
 from navigator.store.task import Task
@@ -64,12 +64,8 @@ async def navigate(root: Path, config: Config, order: Order, user: User | None, 
         except asyncio.CancelledError:
             if run.stop is None:  # not by a signal of ours
                 raise
-        except ModelUnavailable as error:
-            run.halt(5, str(error))
-        except BudgetReached as error:
-            run.halt(4, str(error))
-        except (UserError, OSError) as error:
-            run.halt(2, explain(error))
+        except STOPPING as error:
+            run.halt_for(error)
         await _put_away(run)
         if runner.bug and os.environ.get("ROOROO_DEBUG"):
             raise runner.bug
@@ -198,7 +194,7 @@ async def _put_away(run: Run) -> None:
         if not (run.stop and run.stop.exit_code == 2):
             run.board.queue.remove({task.id for task in run.board.tasks.values() if task.finished})
     except (UserError, OSError) as error:
-        run.halt(2, explain(error))
+        run.halt_for(error)
 
 
 def _sum_up(run: Run, runner: Runner, order: Order) -> Summary:

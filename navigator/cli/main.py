@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from experts.errors import UserError
+from experts.errors import explain
 from navigator.cli import inspecting, project, reporting, running, serving, tending, upkeep, working
 from navigator.cli.options import with_settings, with_workspace
 from navigator.cli.output import complain
@@ -76,11 +76,7 @@ def main() -> NoReturn:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, UserError):
-        return str(error)
     if hasattr(error, "format_message"):  # typer's own usage errors
         context = getattr(error, "ctx", None)
         return f"{error.format_message()} See `{context.command_path if context else 'rooroo'} --help`."
-    from navigator.runner import explain
-
     return explain(error)

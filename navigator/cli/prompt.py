@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from experts.errors import UserError
+from experts.errors import UserError, explain
 from experts.models.budget import Budget
 from experts.models.pool import Models
 from experts.roles.catalog import Catalog
@@ -21,7 +21,6 @@ from navigator.cli.options import Invocation
 from navigator.cli.output import has_keyboard, note, short
 from navigator.cli.results import tally
 from navigator.root import user_folder
-from navigator.runner import explain
 from navigator.summary import Summary
 
 HELP = """\
