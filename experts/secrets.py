@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 PLACEHOLDER = re.compile(r"\[secret:\w+\]")
 
@@ -96,3 +97,14 @@ def _spellings(value: str, whole: bool) -> Iterator[str]:
         if is_base64 or not _ORDINARY.fullmatch(part):
             yield part
             yield json.dumps(part)[1:-1]
+
+
+def masked(value: Any) -> Any:
+    """The value as plain JSON data, with no secret in it."""
+    if isinstance(value, dict):
+        return {mask(str(key)): masked(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [masked(inner) for inner in value]
+    if hasattr(value, "model_dump"):
+        return masked(value.model_dump(mode="json"))
+    return value if value is None or isinstance(value, int | float) else mask(str(value))

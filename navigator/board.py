@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -40,6 +41,11 @@ class Board:
     def load(self, reading: Reading | None = None) -> "Board":
         """`reading` stands in for the workspace's queue."""
         self.tasks = {task.id: task for task in self.store.load_all()}
+        for task in (task for task in self.tasks.values() if task.status == "running"):
+            from navigator.store.transcript import read_steps, usage_in
+
+            with suppress(UserError, OSError):  # its state has the usage only up to its last change of status
+                task.usage = usage_in(read_steps(self.store.folder(task.id)))
         if not navigator_is_running(self.layout):
             self.forget_runners()
         self.lay_over(reading or self.queue.read())

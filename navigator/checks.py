@@ -63,8 +63,10 @@ async def run_all(job: Job, commands: list[str]) -> str | None:
             continue
         job.run.tell("CHECK_FAILED", task, "warning", command=command)
         fault = f"changed the protected {', '.join(tampered[:10])} as it ran" if tampered else failure(ran)
-        advice = "" if job.role.edits_freely else "\nIf you cannot fix that, pass the work on with next_role."
-        return f"The check `{command}` {fault}.\n{clip(ran.output, 12_000)}{advice}"
+        advice = "" if task.changes else "You have changed no file yet. "
+        advice += "Fix the cause in the project's files, not the check, and then report again."
+        advice += "" if job.role.edits_freely else " If you may not change them, pass the work on with next_role."
+        return f"The check `{command}` {fault}.\n{clip(ran.output, 12_000).rstrip()}\n{advice}"
     return None
 
 

@@ -16,14 +16,16 @@ from typing import Any, Literal
 from experts import secrets
 from experts.envelope import Envelope
 from experts.errors import BudgetReached, ContextOverflow, ModelUnavailable, RequestRejected, UserError
+from experts.extras import install_command
 from experts.models.budget import Budget
 from experts.models.pool import Models
 from experts.models.protocol import Request, calls_in
 from experts.tools.mcp_servers import SERVERS_FILE, Server, read_servers
 from experts.tools.shell import Shell
 from experts.tools.tool import schema_of
-from navigator import consent
+from navigator import cautions, consent
 from navigator.board import Board
+from navigator.cluster.start import addresses
 from navigator.config import Config, load_config
 from navigator.memory.folder import Folder
 from navigator.memory.layout import BLANKS
@@ -32,7 +34,7 @@ from navigator.starter import suggest_check
 from navigator.store.layout import Layout
 from navigator.store.lock import navigator_is_running
 from navigator.trust import Trust
-from navigator.workspace.git import Repo
+from navigator.workspace.git import Git, Repo, environment
 
 CALL_SECONDS = 180  # a server may have to load its model first
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[^=&\s]+=[^&\s\"]+")
@@ -85,6 +87,7 @@ class Doctor:
             "check": self._check,
             "queue": self._queue,
             "memory": self._memory,
+            "cluster": self._cluster,
             "model": self._models,
         }
         for name, check in checks.items():
@@ -107,15 +110,15 @@ class Doctor:
     async def _config(self) -> AsyncIterator[Finding]:
         if self.config is None:
             raise UserError(self._config_fault)
-        for warning in self.config.warnings:
+        for warning in (warnings := cautions.of_config(Board(self._root), self.config)):
             yield Finding("config", "warning", warning)
-        if not self.config.warnings:
+        if not warnings:
             yield Finding("config", "ok", "Every setting is valid.")
 
     async def _mcp(self) -> AsyncIterator[Finding]:
         self._servers = read_servers(self._root)
         if self._servers and not find_spec("mcp"):
-            yield Finding("mcp", "warning", f"The servers in {SERVERS_FILE} will be left out.", _install("mcp"))
+            yield Finding("mcp", "warning", f"The servers in {SERVERS_FILE} will be left out.", install_command("mcp"))
         elif self._servers:
             yield Finding("mcp", "ok", f"Configured, and not started here: {', '.join(self._servers)}.")
 
@@ -193,16 +196,30 @@ class Doctor:
         if not missing and not warnings:
             yield Finding("memory", "ok", f"The bank has {len(sizes)} files, {sum(sizes):,} bytes.")
 
+    async def _cluster(self) -> AsyncIterator[Finding]:
+        if not self._settings.temporal or self._unapproved({}):
+            return
+        address, url = addresses(self._settings)
+        from navigator.cluster.remote import Remote
+        from navigator.cluster.server import Server as Temporal
+
+        remote = Remote(Git(self._root, environment()), url)
+        await remote.refs("HEAD")
+        server = await Temporal.connect(address, await remote.queue())
+        if await server.has_workers():
+            yield Finding("cluster", "ok", f"The server and the remote answer, and {server.queue} has workers.")
+        else:
+            fix = f"rooroo worker --temporal {address} --remote {remote.shown}"
+            yield Finding("cluster", "warning", f"No worker is taking tasks from {server.queue}.", fix)
+
     async def _models(self) -> AsyncIterator[Finding]:
         settings = self._settings
         # Without the project's whole and approved config, a key could go to the wrong server.
         if self.config is None or self._unapproved({}):
             until = "approved (see --trust)" if self.config else "mended"
             yield Finding("model", "skipped", f"No call is made until the config is {until}.")
-        elif settings.temporal and not find_spec("temporalio"):
-            yield Finding("cluster", "problem", "temporal is set, and its client is missing.", _install("cluster"))
         elif settings.temporal:
-            yield Finding("model", "skipped", "The workers call the model. Run `rooroo doctor` on one of them.")
+            yield Finding("model", "skipped", 'Workers call the model. On each, run: rooroo doctor --temporal ""')
         else:
             budget = Budget(settings.max_tokens, settings.max_usd)
             for name in dict.fromkeys([settings.model, *settings.models.values()]):
@@ -247,7 +264,7 @@ def _embedded_obstacle(name: str) -> Finding | None:
     from experts.models.local.engine import EXTRA
 
     if not all(map(find_spec, EXTRA)):
-        return Finding("model", "problem", f"{name} needs the local extra.", _install("local"))
+        return Finding("model", "problem", f"{name} needs the local extra.", install_command("local"))
     from experts.models.local.weights import is_on_disk
 
     if not is_on_disk(name.removeprefix("local").removeprefix("/")):
@@ -263,7 +280,3 @@ async def _with_errors(name: str, findings: AsyncIterator[Finding]) -> AsyncIter
         yield Finding(name, "problem", str(error))
     except OSError as error:
         yield Finding(name, "problem", str(error), "Check that this path exists and that you may use it.")
-
-
-def _install(extra: str) -> str:
-    return f'In your clone of rooroo, run: pip install ".[{extra}]"'

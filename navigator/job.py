@@ -20,7 +20,7 @@ from navigator.memory.note import Kind
 from navigator.run import Run
 from navigator.store.entry import Entry, Route
 from navigator.store.task import Question, QuestionKind, Status, Task
-from navigator.store.transcript import append_step, read_steps
+from navigator.store.transcript import append_step, read_steps, usage_in
 from navigator.workspace.site import Tree, Work
 
 
@@ -79,7 +79,7 @@ class Job:
 
     def load_transcript(self) -> None:
         self.steps = read_steps(self.folder, mend=True)
-        self.task.usage = sum((step.usage for step in self.steps if step.usage), type(self.task.usage)())
+        self.task.usage = usage_in(self.steps)
 
     def record(self, step: Step) -> None:
         if step.kind == "call" and self._tree:
@@ -178,13 +178,15 @@ class Job:
 
     async def put_down(self) -> None:
         """End the job, whatever stopped it. A task that was cut short is pending again."""
+        cut_short = self.task.status in ("running", "cancelled")
         try:
-            if self._tree and self.task.status == "running" and self.steps and self.steps[-1].kind != "outcome":
+            if self._tree and cut_short and self.steps and self.steps[-1].kind != "outcome":
                 self.task.changes = await self._tree.changes()
         finally:
             await self.close()
         if self.task.status == "running":
             self.task.become("pending")
+        if cut_short:
             self.save()
 
     async def close(self) -> None:

@@ -11,6 +11,7 @@ from navigator.memory.bank import Bank
 from navigator.store.activity import Activity
 from navigator.store.entry import Entry
 from navigator.store.ids import check_id, match_id, new_id
+from navigator.store.lock import navigator_is_running
 from navigator.store.queue_reader import Reading
 from navigator.store.task import Question, Task
 from navigator.trust import Trust
@@ -112,7 +113,8 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
             effects.owe_note(bank, member, "cancelled", member.goal)
             member.become("cancelled")
         bank.record(member.owed_notes)
-        _log(board, "TASK_CANCELLED", member)
+        if not navigator_is_running(board.layout):  # a run logs it when it hears of it
+            _log(board, "TASK_CANCELLED", member)
         ended.append(member)
     if not ended and task.status == "done":
         raise UserError(f"{task.id} is already done. `rooroo undo {task.id}` takes its changes back.")

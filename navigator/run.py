@@ -63,6 +63,7 @@ class Run:
     queue_only: bool = False
     fail_fast: bool = False
     left_out_check: str | None = None  # the project's, if it was red from the start and --allow-red is given
+    uncommitted: set[str] = field(default_factory=set)  # at the start of a run in worktrees
     edited_in_place: set[str] = field(default_factory=set)  # tasks whose edits may still be uncommitted
     mcp: "Connections | None" = None
     stop: Stop | None = None

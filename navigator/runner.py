@@ -124,7 +124,7 @@ class Runner:
             self._resting.discard(task.id)
         except RequestRejected as rejection:
             self.rejections[task.id] = f"{task.id}: {rejection}"
-            run.tell("WARNING", task, "warning", message=f"Set aside. {rejection}")
+            run.tell("WARNING", task, "warning", message=f"Set aside. {rejection}", set_aside=True)
         except STOPPING as error:
             run.halt_for(error)
 

@@ -6,14 +6,16 @@ import signal
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from experts import secrets
 from experts.errors import UserError
 from experts.tools.mcp_servers import read_servers
-from navigator import baseline, consent, effects, orders
+from navigator import baseline, cautions, consent, effects, orders
 from navigator.board import Board
 from navigator.config import Config
 from navigator.intake import Intake, QueueFile
+from navigator.last_run import LastRun
 from navigator.run import STOPPING, Listener, Run
 from navigator.runner import Runner, can_go_on
 from navigator.store.entry import Entry
@@ -33,6 +35,7 @@ class Order:
     queue_only: bool = False
     fail_fast: bool = False
     retry_failed: bool = False
+    flags: dict[str, Any] = field(default_factory=dict)  # those that a run which goes on from this one would need
 
     @property
     def whole_queue(self) -> bool:
@@ -76,6 +79,8 @@ def _choose_isolation(run: Run, order: Order) -> None:
     settings = run.settings
     suits_worktrees = order.batch or settings.jobs > 1 or settings.temporal
     run.isolation = settings.isolation or ("worktree" if run.repo and suits_worktrees else "inplace")
+    if settings.temporal and settings.commands == "deny":
+        raise UserError("With --temporal, commands run on workers, so they cannot be denied here. Deny them there.")
     if settings.temporal and run.isolation != "worktree":
         raise UserError(
             "--temporal moves work through git worktrees. Run it in a repository, without --isolation inplace."
@@ -124,12 +129,17 @@ async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: 
     ready = [
         task for task in tasks if can_go_on(run, task) and task.id not in runner.left_queued and task.id not in blocked
     ]
-    if ready or to_retry:
-        await _get_ready(run, runner, ready + to_retry, config.warnings)
+    if to_run := ready + to_retry:
+        await _get_ready(run, runner, to_run)
+        dropped = None if order.goals else LastRun.of(run.root).warning(run.settings)
+        cautions.give(run, [dropped, *cautions.of_input(run.board, config), *await cautions.of_site(run, to_run)])
         if order.batch:
-            await baseline.require_green(run, ready + to_retry)
-    elif run.settings.temporal:
-        await run.executor.prepare()  # a killed run may have left refs, or a cancelled task's workflow
+            await baseline.require_green(run, to_run)
+        LastRun(order.flags, order.batch).keep(run.root)
+    else:
+        cautions.give(run, cautions.of_input(run.board, config))
+        if run.settings.temporal:
+            await run.executor.prepare()  # a killed run may have left refs, or a cancelled task's workflow
     intake.commit()
     runner.accepted = True
     for task in list(board.tasks.values()):
@@ -145,9 +155,11 @@ async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: 
         # A withdrawn task has left the scope, and its plan's finished tasks the queue.
         concerned = [task for task in board.tasks.values() if not order.goals or task.plan_id in plans]
         await baseline.settle_owed_checks(run, concerned)
+    if all(task.finished for task in board.tasks.values()):
+        LastRun.forget(run.root)
 
 
-async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warnings: list[str]) -> None:
+async def _get_ready(run: Run, runner: Runner, tasks: list[Task]) -> None:
     settings = run.settings
     model = await run.executor.prepare()
     if any(task.entry.route and task.entry.route.stage and run.board.role_of(task).keeps for task in tasks):
@@ -163,29 +175,14 @@ async def _get_ready(run: Run, runner: Runner, tasks: list[Task], config_warning
         max_tokens=settings.max_tokens,
         max_usd=settings.max_usd,
         deadline=settings.deadline,
+        cluster=bool(settings.temporal),
     )
-    uncommitted = set(await run.repo.uncommitted()) if run.repo and run.isolation == "worktree" else set()
+    if run.repo and run.isolation == "worktree":
+        run.uncommitted = set(await run.repo.uncommitted())
     for task in run.board.tasks.values():
         in_place = task.work is not None and task.work.isolation == "inplace"
-        if in_place and (not task.finished or uncommitted.intersection(change.path for change in task.changes)):
+        if in_place and (not task.finished or run.uncommitted.intersection(change.path for change in task.changes)):
             run.edited_in_place.add(task.id)
-    warnings = [*config_warnings, *run.board.warnings, *run.board.catalog.warnings]
-    if run.jobs < settings.jobs:
-        warnings.append("In place in a git repository, tasks run one at a time. Use --isolation worktree for more.")
-    if run.jobs > 1 and not run.repo:
-        warnings.append("Outside git the jobs share one folder, so they can overwrite each other's edits.")
-    if run.repo and run.isolation == "worktree":
-        if unseen := sorted(uncommitted):
-            more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
-            warnings.append(f"Tasks cannot see these uncommitted files: {', '.join(unseen[:10])}{more}.")
-        if settings.verify or any(task.entry.verify for task in tasks):
-            warnings += filter(None, [await run.worktrees.editable_trap()])
-    if not settings.temporal:
-        warnings += filter(None, [await run.shell.warning()])
-    for warning in warnings[:20]:
-        run.warn(warning)
-    if len(warnings) > 20:
-        run.warn(f"There are {len(warnings) - 20} more warnings. `rooroo check` lists them.")
 
 
 async def _put_away(run: Run) -> None:

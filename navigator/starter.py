@@ -1,5 +1,8 @@
 """What `rooroo init` writes, with a check suggested from the project's own files."""
 
+import re
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from navigator.store.layout import Layout, write_text
@@ -27,8 +30,19 @@ _CONFIG = """\
 
 
 def suggest_check(root: Path) -> str | None:
-    found = (check for check, signs in _CHECKS.items() if any(next(root.glob(sign), None) for sign in signs))
-    return next(found, None)
+    for check, signs in _CHECKS.items():
+        if found := [path for sign in signs for path in islice(root.glob(sign), 50)]:
+            return "python3 -m unittest" if all(_suits_unittest(root, path) for path in found) else check
+    return None
+
+
+def _suits_unittest(root: Path, path: Path) -> bool:
+    """Whether the standard library finds and runs this file's tests, so that nothing needs installing."""
+    is_found = path.parent == root or path.with_name("__init__.py").exists()
+    with suppress(OSError):
+        text = path.read_bytes() if is_found and path.match("test_*.py") else b""
+        return b"TestCase" in text and not re.search(rb"pytest|^(async )?def test", text, re.MULTILINE)
+    return False
 
 
 def write_starter(root: Path) -> list[str]:

@@ -79,8 +79,10 @@ def _steps(messages: list[Json]) -> list[_Step]:
 
 
 def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
-    """Rule out what small models do wrong: absolute paths, edits to unread files, and the same call over again."""
+    """Rule out what small models do wrong: absolute paths, reading by the line, blind edits and repeated calls."""
     shapes = {name: _with(shape, path=RELATIVE_PATH) for name, shape in shapes.items()}
+    if "read_file" in shapes and not any("start_line=" in step.result for step in steps):
+        shapes["read_file"] = _without(shapes["read_file"], "start_line", "end_line")
     if "edit_file" in shapes and "read_file" in shapes:
         seen = sorted({step.path for step in steps if step.tool in ("read_file", "write_file") and step.path})
         shapes["edit_file"] = _with(shapes["edit_file"], path={"type": "string", "enum": seen})
@@ -109,6 +111,13 @@ def _with(shape: Json, **narrower: Json) -> Json:
     if "properties" not in shape:
         return shape
     return {**shape, "properties": {key: narrower.get(key, value) for key, value in shape["properties"].items()}}
+
+
+def _without(shape: Json, *names: str) -> Json:
+    return {
+        **shape,
+        "properties": {key: value for key, value in shape.get("properties", {}).items() if key not in names},
+    }
 
 
 def _shape(schema: Any, root: Json | None = None, depth: int = 0) -> Json:

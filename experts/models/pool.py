@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from experts.errors import ModelUnavailable, UserError
+from experts.extras import install_command
 from experts.models import catalog, hosted
 from experts.models.budget import Budget
 from experts.models.catalog import FREE, Facts
@@ -17,7 +18,7 @@ NO_MODEL = """No model is set, no provider's key is in the environment, and no O
   export ANTHROPIC_API_KEY=...    (or OPENAI_API_KEY, or GEMINI_API_KEY)
   ollama serve & ollama pull qwen3
   export ROOROO_MODEL=openai/NAME ROOROO_API_BASE=http://localhost:8000/v1    (any OpenAI-compatible server)
-  pip install ".[local]" && export ROOROO_MODEL=local    (in rooroo's checkout: the embedded model, no key)"""
+  {install} && export ROOROO_MODEL=local    (the embedded model, no key)"""
 ANTHROPIC_CACHE_WRITE = 1.25  # times the input price
 
 
@@ -58,7 +59,7 @@ class Models:
         role = role.lower()
         name = name or self._by_role.get(role) or self._by_role.get(role.removeprefix("rooroo-")) or self._default
         if not name:
-            raise ModelUnavailable(NO_MODEL)
+            raise ModelUnavailable(NO_MODEL.format(install=install_command("local")))
         return self._stack(name)
 
     def warm(self) -> None:
@@ -83,7 +84,7 @@ class Models:
 
         installed = await ollama.find()
         if installed is None:
-            raise ModelUnavailable(NO_MODEL)
+            raise ModelUnavailable(NO_MODEL.format(install=install_command("local")))
         name = f"openai/{installed.name}"
         facts = Facts(prices={0: FREE}, calls_tools=installed.calls_tools)
         self._found[name] = Endpoint(name, "openai", installed.api_base), facts

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from experts.errors import Mistake
+from experts.extras import install_command
 from experts.tools.mcp_servers import SERVERS_FILE, Server
 from experts.tools.tool import Result, Tool, clip
 
@@ -58,7 +59,7 @@ class Connections:
         try:
             await asyncio.to_thread(importlib.import_module, "experts.tools.mcp_session")  # slow enough to stall jobs
         except ImportError:
-            self._warn(f'Going on without the servers in {SERVERS_FILE}. To use them, run: pip install ".[mcp]"')
+            self._warn(f"Going on without the servers in {SERVERS_FILE}. To use them, run: {install_command('mcp')}")
             return {}
         from experts.tools.mcp_session import ServerFault, Session
 

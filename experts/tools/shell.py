@@ -42,7 +42,7 @@ _UNATTENDED = {
 _OFFLINE = re.compile(
     r"network is unreachable|name resolution|could not resolve|couldn't (?:resolve|connect)|name or service not known"
     r"|connection refused|failed to (?:connect|establish)|nodename nor servname|no such host|dns error"
-    r"|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|UnknownHostException",
+    r"|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|UnknownHostException)\b",
     re.IGNORECASE,
 )
 

@@ -13,6 +13,7 @@ from experts.errors import Mistake
 from experts.tools.edits import edited, refuse_placeholders
 from experts.tools.gate import BANK, Gate
 from experts.tools.reading import LARGEST_FILE, load
+from experts.tools.syntax import syntax_note
 from experts.tools.text import Text, decode
 from experts.tools.tool import Result, clip
 
@@ -55,7 +56,8 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
         raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
     _swap(path, call.path, before, after)
     gate.seen[path] = hash(after)
-    return Result(f"{'Created' if before is None else 'Replaced'} {call.path}.", edited=True)
+    verb = "Created" if before is None else "Replaced"
+    return Result(f"{verb} {call.path}.{syntax_note(call.path, text.content, call.content)}", edited=True)
 
 
 async def edit_file(gate: Gate, call: EditFile) -> Result:
@@ -76,7 +78,8 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
     _swap(path, call.path, before, after := text.encode(content))
     if gate.seen.get(path) == hash(before):
         gate.seen[path] = hash(after)
-    return Result(f"Edited {call.path} at line {line}.{_spliced(content, line, call.new)}", edited=True)
+    notes = _spliced(content, line, call.new) + syntax_note(call.path, text.content, content)
+    return Result(f"Edited {call.path} at line {line}.{notes}", edited=True)
 
 
 def _spliced(content: str, line: int, new: str) -> str:

@@ -14,7 +14,7 @@ from navigator.store.activity import Event
 
 _ENDINGS = {"TASK_DONE": "done", "TASK_FAILED": "failed", "TASK_CANCELLED": "cancelled"}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_THINKING = "thinking"
+_THINKING, _SENT = "thinking", "offered to the workers"
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Gauges:
         if kind in ("TASK_STARTED", "TASK_RETRIED", "TASK_REASSIGNED", "QUESTION_ANSWERED"):
             self._questions.pop(task_id, None)
             self._ended.pop(task_id, None)
-            self._rows[task_id] = _Row(event.agent_slug)
+            self._rows[task_id] = _Row(event.agent_slug, action=_SENT if self._run.get("cluster") else _THINKING)
         elif kind == "TASK_WAITING":
             self._rows.pop(task_id, None)
             self._questions[task_id] = one_line(details["question"], 300)
@@ -74,8 +74,9 @@ class Gauges:
             self._questions.pop(task_id, None)
             self._ended[task_id] = _ENDINGS[kind]
             self._total += len(details.get("queued", ()))
-        elif kind == "WARNING":  # its request was refused, and it is set aside
-            self._rows.pop(task_id, None)
+        elif kind == "WARNING":
+            if details.get("set_aside"):
+                self._rows.pop(task_id, None)
         elif (row := self._rows.get(task_id)) and (action := action_of(event)):
             row.action, row.said = action, ""
 

@@ -5,9 +5,12 @@ import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from experts.secrets import masked
 from navigator.cli.options import Invocation
 from navigator.cli.output import label
+from navigator.last_run import LastRun
 from navigator.store.layout import Layout
 from navigator.store.task import Task
 from navigator.summary import Summary, quoted
@@ -17,9 +20,9 @@ _NOT_REPEATED = ("workspace", "json", "trust")
 
 def next_commands(call: Invocation, summary: Summary, again: str) -> list[str]:
     """`again` is the command that carries on, as "resume" or "batch FILE"."""
-    commands = summary.next_commands(f"rooroo {again}{_flags(call)}", label)
+    commands = summary.next_commands(f"rooroo {again}{_typed(to_repeat(call))}", label)
     if idea := _unused_idea(call, summary):
-        commands = [f"rooroo run --file {quoted(idea)}{_flags(call)}"]
+        commands = [f"rooroo run --file {quoted(idea)}{_typed(to_repeat(call))}"]
     return [from_here(call, command) for command in commands]
 
 
@@ -31,21 +34,26 @@ def from_here(call: Invocation, command: str) -> str:
 
 
 def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
-    """The command that runs these tasks: `batch FILE` if they all came from one file that is still there."""
-    sources = {task.entry.source for task in tasks if not task.finished}
+    """The command that runs these tasks, with the last run's flags. It names their file, if they share one."""
+    last, sources = LastRun.of(call.root), {task.entry.source for task in tasks if not task.finished}
     if len(sources) == 1 and (source := sources.pop()) and (call.root / source).is_file():
-        return f"batch {shlex.quote(os.path.relpath(call.root / source))}"
-    return "resume"
+        return f"batch {shlex.quote(os.path.relpath(call.root / source))}{_typed(last.flags)}"
+    return f"{'batch' if last.batch else 'resume'}{_typed(last.flags)}"
 
 
-def _flags(call: Invocation) -> str:
-    """A run that was given its model or its limits by flags needs them again."""
+def to_repeat(call: Invocation) -> dict[str, Any]:
+    """A run that was given its model or its limits by flags needs them again. Passwords are left out."""
+    flags = {name: given for name, given in call.flags.items() if name not in _NOT_REPEATED}
+    secret = (name for name in ("api_base", "remote") if re.search(r"://.*[@?]", flags.get(name, "")))
+    repeated: dict[str, Any] = masked(flags | dict.fromkeys(secret, "..."))
+    return repeated
+
+
+def _typed(flags: dict[str, Any]) -> str:
     words = []
-    for name, given in call.flags.items():
-        for value in () if name in _NOT_REPEATED else given if isinstance(given, list | tuple) else [given]:
-            has_password = name in ("api_base", "remote") and re.search(r"://.*[@?]", value)
-            words.append(f"--{name.replace('_', '-')}")
-            words += [] if value is True else ["..." if has_password else shlex.quote(value)]
+    for name, given in flags.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [shlex.quote(value)])]
     return "".join(f" {word}" for word in words)
 
 

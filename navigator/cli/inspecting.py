@@ -90,7 +90,8 @@ def diff(call: Invocation, task_id: TaskId) -> None:
     task = call.board(lenient=True).find(task_id)
     patch = asyncio.run(patch_of(call.root, task.id, task.work)) if task.work else b""
     if not patch:
-        note(f"{task.id} has changed nothing.")
+        so_far = "is running, and has saved no change yet" if task.status == "running" else "has changed nothing"
+        note(f"{task.id} {so_far}.")
     elif sys.stdout.isatty():
         say(patch.decode(errors="replace").rstrip("\n"))
     else:
@@ -103,6 +104,7 @@ def check(
     as_json: AsJson = False,
 ) -> int:
     """Validate a queue. No model, no writes."""
+    from navigator import cautions
     from navigator.board import Board
     from navigator.cli.results import print_row
     from navigator.intake import Intake
@@ -110,7 +112,7 @@ def check(
 
     board, source, warnings = Board(call.root), None, []
     try:
-        warnings += call.config.warnings
+        warnings += cautions.of_config(board, call.config)
         board.team_name, source = call.config.settings.team, read_queue_file(call, file)
         board.load(Intake(board, source, []).reading)
     except UserError as error:

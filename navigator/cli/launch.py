@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from experts.errors import UserError
 from experts.roles.catalog import Catalog
 from navigator import orders
-from navigator.cli.hints import next_commands
+from navigator.cli.hints import next_commands, to_repeat
 from navigator.cli.options import Invocation
 from navigator.cli.output import complain, even_unread, has_keyboard, is_screen, note, say_json
 from navigator.cli.progress import JsonLines, PlainLines
@@ -46,6 +46,7 @@ def launch(call: Invocation, make_order: Callable[[], Order], again: str = "resu
     try:
         as_json = call.config.settings.json_output
         order = make_order()
+        order.flags = to_repeat(call)
         asks = has_keyboard() and not order.batch
         summary = _pass_to_running_navigator(call, order) or asyncio.run(_attend(call, order, asks))
     except UserError as error:

@@ -4,13 +4,14 @@ from functools import partial
 from importlib.util import find_spec
 
 from experts.errors import UserError
+from experts.extras import install_command
 from navigator.cli.options import Invocation
 
 
 def mcp(call: Invocation) -> None:
     """Serve add, status, show and answer to an editor's agent, over stdio."""
     if find_spec("mcp") is None:
-        raise UserError('`rooroo mcp` needs the mcp extra. In rooroo\'s folder, run: pip install ".[mcp]"')
+        raise UserError(f"`rooroo mcp` needs the mcp extra. Run: {install_command('mcp')}")
     from navigator.cli.details import details_of
     from navigator.mcp_server import build_server
 

@@ -71,11 +71,16 @@ def retry(
 def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     """Cancel a task, or the rest of its plan."""
     from navigator import orders
+    from navigator.cli.hints import way_on
+    from navigator.last_run import LastRun
+    from navigator.store.lock import navigator_is_running
 
     board = call.board()
     ended = orders.cancel(board, call.bank, task := board.find(task_id))
     lines = [f"Cancelled {label(other.id)}." for other in ended] or [f"{task.id} was already cancelled."]
     lines += [f"Its edits are kept; see `rooroo diff {label(other.id)}`." for other in ended if other.changes]
+    if ended and LastRun.of(call.root).flags.get("temporal") and not navigator_is_running(board.layout):
+        lines.append(f"A worker may go on with it until you run `rooroo {way_on(call, ended)}`.")
     _confirm(call, ended or [task], as_json, "\n".join(lines))
 
 

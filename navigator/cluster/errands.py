@@ -111,7 +111,7 @@ class Errands:
         if parcel is None:
             raise UserError(f"{self._ref(name)} was deleted from {self._remote.shown} while in use. Run this again.")
         if ending.failure:
-            parcel.fault = Fault(kind="UserError", message=f"No worker could carry out {about}: {ending.failure}")
+            parcel.fault = Fault(kind="UserError", message=f"{about} could not be carried out: {ending.failure}")
         return parcel
 
     async def withdraw(self, name: str) -> Parcel | None:

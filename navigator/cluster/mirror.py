@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from experts.assignment import Assignment, Step
-from experts.secrets import mask
+from experts.secrets import mask, masked
 from experts.tools.access import Access
 from experts.tools.gate import Gate
 from navigator.cluster import artifacts
 from navigator.cluster.parcel import Artifacts, Code, Parcel, Slice
-from navigator.store.transcript import masked
 from navigator.workspace import objects
 from navigator.workspace.git import Repo, aside
 

@@ -58,10 +58,10 @@ class Remote:
                 raise self._unreachable(complaint)
             if not (refusals := [why for why in failed.values() if "stale info" not in why]):
                 return set(failed)
-        raise UserError(
-            f"The git remote {self.shown} refuses a push: {refusals[0]}. "
-            "Name a --remote that lets you create and delete refs under refs/rooroo/."
-        )
+        fix = "Name a --remote that lets you create and delete refs under refs/rooroo/."
+        if "shallow" in refusals[0]:
+            fix = "It lacks the history that this clone lacks. Run `git fetch --unshallow`, or name the clone's origin."
+        raise UserError(f"The git remote {self.shown} refuses a push: {refusals[0]}. {fix}")
 
     async def _run(self, seconds: float, *arguments: str) -> tuple[int, str, str]:
         """Unlike git's local commands, these can hang, so they can be cut short."""

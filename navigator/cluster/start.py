@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.extras import install_command
 from experts.models.budget import Budget
 from navigator.executor import Executor
 from navigator.settings import Settings
@@ -30,5 +31,5 @@ def addresses(settings: Settings) -> tuple[str, str]:
             "--temporal needs --remote GIT_URL: a git repository that the navigator and every worker can push to."
         )
     if find_spec("temporalio") is None:
-        raise UserError('--temporal needs the cluster extra. In rooroo\'s checkout, run: pip install ".[cluster]"')
+        raise UserError(f"--temporal needs the cluster extra. Run: {install_command('cluster')}")
     return settings.temporal, settings.remote

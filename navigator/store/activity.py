@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from experts.secrets import mask
+from experts.secrets import masked
 from experts.text import decode
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
@@ -47,7 +47,7 @@ class Activity:
     ) -> Event:
         """Record an event. A log that cannot be written never stops the work."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        event = Event(now, agent, severity, task_id, event_type, _masked(details))
+        event = Event(now, agent, severity, task_id, event_type, masked(details))
         line = event.to_json().encode() + b"\n"
         with suppress(OSError):
             try:
@@ -84,17 +84,6 @@ class Activity:
             os.write(handle, b"\n" + line if unfinished else line)
         finally:
             os.close(handle)
-
-
-def _masked(value: Any) -> Any:
-    """The value as plain JSON data, with no secret in it."""
-    if isinstance(value, dict):
-        return {mask(str(key)): _masked(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_masked(inner) for inner in value]
-    if hasattr(value, "model_dump"):
-        return _masked(value.model_dump(mode="json"))
-    return value if value is None or isinstance(value, int | float) else mask(str(value))
 
 
 def _objects(line: str) -> Iterator[tuple[dict[str, Any], str]]:

@@ -3,14 +3,14 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
 from experts import disk
 from experts.assignment import Step
 from experts.errors import UserError
-from experts.secrets import mask
+from experts.models.protocol import Usage
+from experts.secrets import masked
 
 NAME = "transcript.jsonl"
 
@@ -39,10 +39,5 @@ def append_step(folder: Path, step: Step) -> None:
     disk.append(folder / NAME, line.encode(errors="replace") + b"\n", sync=step.kind in ("call", "outcome"))
 
 
-def masked(value: Any) -> Any:
-    """A copy of JSON data with known secrets masked in every string."""
-    if isinstance(value, dict):
-        return {key: masked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item) for item in value]
-    return mask(value) if isinstance(value, str) else value
+def usage_in(steps: list[Step]) -> Usage:
+    return sum((step.usage for step in steps if step.usage), Usage())

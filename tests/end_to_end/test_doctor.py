@@ -77,3 +77,19 @@ def test_the_embedded_model_is_not_downloaded(project):
     before = everything(project)
     assert "first run" in found(project.run("doctor", "--json", "--model", "local"), "skipped")["model"]["text"]
     assert everything(project) == before
+
+
+def test_a_model_for_an_unknown_role_gets_a_suggestion(project, model):
+    project.write(".rooroo/config.toml", '[models]\ndevelopr = "openai/fake"\n')
+    model.on("*", done())
+    assert "Did you mean developer?" in found(project.run("doctor", "--json"), "warning")["config"]["text"]
+    assert "Did you mean developer?" in project.run("run", "Work.", "--expert", "developer").err
+
+
+@pytest.mark.parametrize(
+    ("test", "check"),
+    [("class T(unittest.TestCase): ...", "python3 -m unittest"), ("def test_a(): ...", "python3 -m pytest -q")],
+)
+def test_init_suggests_the_check_that_the_tests_need(project, test, check):
+    project.write("test_a.py", test)
+    assert f"`{check}`" in project.run("init").out

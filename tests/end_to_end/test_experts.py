@@ -155,4 +155,7 @@ def test_an_edit_that_ends_in_mid_line_shows_the_line_that_it_made(project, mode
     edits = [("def pop(self, key", "x"), ("    pass", "    return 1")]
     model.on("A", *(call("edit_file", path="a.py", old=old, new=new) for old, new in edits), done())
     project.run("batch")
-    assert model.requests[1].last.endswith("\nx=None):") and model.requests[2].last == "Edited a.py at line 2."
+    assert (
+        "has:\nx=None):\nIt does not parse" in model.requests[1].last
+        and model.requests[2].last == "Edited a.py at line 2."
+    )

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from experts.extras import install_command
 from tests.harness.model import PATIENCE, call, done, question
 from tests.harness.project import INSTALLED, KEY, task
 
@@ -182,7 +183,7 @@ def test_stdout_carries_only_the_protocol_and_the_server_ends_with_its_input(pro
 
 def test_without_the_extra_the_install_command_is_named(project, model):
     ended = project.run("mcp", first=hide_sdk, code=2)
-    assert 'pip install ".[mcp]"' in ended.err and ended.out == ""
+    assert install_command("mcp") in ended.err and ended.out == ""
     configure(project, "look")
     model.on("*", done())
-    assert 'pip install ".[mcp]"' in project.run("run", "Go.", "--expert", "flow-ask", "--trust", first=hide_sdk).err
+    assert install_command("mcp") in project.run("run", "Go.", "--expert", "flow-ask", "--trust", first=hide_sdk).err

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -118,11 +120,14 @@ def test_a_missing_extra_names_its_install_command(extra, arguments, code, from_
     use(from_wheel, project, monkeypatch)
     project.commit()
     arguments = [word.format(server=f"127.0.0.1:{model.server_port}") for word in arguments]
-    assert f'pip install ".[{extra}]"' in project.run_installed(*arguments, code=code).err.replace("'", '"')
+    wanted = f"{from_wheel}/python[\\d.]* -m pip install 'rooroo\\[{extra}\\] @ file://.*\\.whl'"
+    assert re.search(wanted, project.run_installed(*arguments, code=code).err)
 
 
-def test_a_run_without_the_mcp_extra_says_so_and_goes_on(from_wheel, project, model, monkeypatch):
-    use(from_wheel, project, monkeypatch)
+def test_a_run_without_the_mcp_extra_goes_on_and_its_advice_works(from_git, project, model, monkeypatch):
+    use(from_git, project, monkeypatch)
     project.write(".roo/mcp.json", json.dumps({"mcpServers": {"notes": {"command": "true"}}}))
     model.on("*", write("a.txt") + done())
-    assert 'pip install ".[mcp]"' in project.run_installed("run", "Work.", "--expert", "developer", "--trust").err
+    said = project.run_installed("run", "Work.", "--expert", "developer", "--trust").err
+    execute(*shlex.split(re.search("To use them, run: (.*)", said)[1]), "--no-compile", folder=project.root)
+    execute(from_git / "python", "-c", "import mcp", folder=project.root)

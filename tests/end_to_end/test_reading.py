@@ -72,7 +72,7 @@ def test_the_suggested_commands_work_as_printed(project, model):
     model.on("*", question("Well?"), done())
     name, place = project.env.pop("ROOROO_MODEL"), ["--workspace", "inner"]
     answer, again = hints(project.run("batch", "inner/to do.jsonl", "--model", name, *place, code=3))
-    assert hints(project.run("status", *place))[-1] == "rooroo batch 'inner/to do.jsonl' --workspace inner"
+    assert hints(project.run("status", *place))[-1] == again
     project.run(*shlex.split(answer)[1:])
     assert again == "rooroo batch 'inner/to do.jsonl' --model openai/fake --workspace inner"
     assert project.run(*shlex.split(again)[1:], "--json").statuses == {"it's A": "done"}

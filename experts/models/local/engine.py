@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
 from experts.errors import ModelUnavailable
+from experts.extras import install_command
 from experts.models.options import ModelOptions
 from experts.models.protocol import Reply, Request
 
@@ -61,7 +62,7 @@ class LocalModel:
         if missing := [module for module in EXTRA if find_spec(module) is None]:
             raise ModelUnavailable(
                 f"The embedded model needs the local extra ({missing[0]} is not installed). "
-                'In your clone of rooroo, run: pip install ".[local]"'
+                f"Run: {install_command('local')}"
             )
         notify, progress = _on_loop(self._notify), _on_loop(self._progress) if self._progress else None
 
@@ -72,8 +73,8 @@ class LocalModel:
                 from experts.models.local.weights import Weights
             except (ImportError, RuntimeError, OSError) as error:  # such as a library built for another system
                 raise ModelUnavailable(
-                    f"The local extra is broken ({error}). In your clone of rooroo, run: "
-                    'pip install --force-reinstall --no-cache-dir ".[local]"'
+                    f"The local extra is broken ({error}). Run: "
+                    f"{install_command('local')} --force-reinstall --no-cache-dir"
                 ) from error
             return Decoder(Weights(notify, progress, stop).find(self._source), self._options.context_window, stop)
 

@@ -66,6 +66,8 @@ class Timeline:
             elif event.event_type == "RUN_ENDED":
                 if self.runs[-1].exit_code is None:  # a run with nothing to do logs only its end
                     self.runs[-1].exit_code = event.details.get("exit_code")
+                    for span in self._open.values():  # the run's end has cut them short
+                        span.end = max(span.end, _moment(event) or 0)
                 self._open = {}
             elif event.task_id and event.task_id in tasks and (at := _moment(event)) is not None:
                 self._follow(event.task_id, event, at)

@@ -14,7 +14,7 @@ from experts.models.protocol import Request
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "llama_cpp", None)
-    with pytest.raises(ModelUnavailable, match=r'pip install "\.\[local\]"'):
+    with pytest.raises(ModelUnavailable, match=r"pip install .*\[local\]"):
         asyncio.run(LocalModel("local", ModelOptions(), print).load())
 
 

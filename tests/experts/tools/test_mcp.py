@@ -225,4 +225,4 @@ def test_a_missing_extra_names_the_install_command(use, monkeypatch):
         assert tools == {}
 
     (warning,) = use({"s": python(PLAIN_SERVER)}, scenario)
-    assert 'pip install ".[mcp]"' in warning
+    assert "pip install" in warning and "[mcp]" in warning

@@ -79,6 +79,7 @@ def test_the_network_is_off_until_allowed(box):
         connect = f'{PYTHON} -S -c "import socket; socket.create_connection({server.getsockname()})"'
         blocked = box.run(connect)
         assert not blocked.ok and "network = true" in blocked.output
+        assert "network" not in box.run("echo ModuleNotFoundError; exit 1").output
         assert box.run(connect, approved=True, network=True).ok
         box.policy(network=True)
         assert box.run(connect).ok

@@ -125,8 +125,10 @@ def test_a_worker_has_its_own_model_setup_and_sandbox(project, unstaffed, model)
     if "No sandbox works" in worker.said:
         pytest.skip("needs a sandbox")
 
-    unstaffed.run(project, "batch", "--commands=allow", "--model=openai/ours")
+    assert "cannot be denied here" in unstaffed.run(project, "batch", "--commands=deny", code=2).err
+    ended = unstaffed.run(project, "batch", "--commands=allow", "--model=openai/ours")
 
+    assert "Give --model and --commands to them" in ended.err
     assert model.requests[0].body["model"] == "theirs" and "by-setup" in model.requests[1].last
     assert project.git("ls-files").split() == ["made"] and not outside.exists()
 
@@ -236,3 +238,12 @@ def test_tls_and_the_api_key_come_from_temporals_own_settings(project, unstaffed
 
     [(_, status, history)] = unstaffed.temporal.histories("/secure-")
     assert status == "COMPLETED" and api_key.encode() not in history and project.landed() == ["secure"]
+
+
+def test_doctor_tries_the_remote_and_the_server_and_looks_for_workers(project, unstaffed):
+    project.commit()
+    assert "No worker is taking tasks" in unstaffed.run(project, "doctor").out
+    assert "needs --remote" in project.run("doctor", *unstaffed.flags[:2], code=2).out
+    assert "Cannot reach the git remote" in project.run("doctor", *unstaffed.flags[:3], "gone.git", code=2).out
+    project.env["TEMPORAL_NAMESPACE"] = "unknown"
+    assert "refuses" in unstaffed.run(project, "doctor", code=2).out
