@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 PLACEHOLDER = re.compile(r"\[secret:\w+\]")
+NO_PLUGINS = ("PYDANTIC_DISABLE_PLUGINS", "__all__")  # for this process only
 
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:KEYS?|PASS|PASSPHRASE|PAT|AUTH|CREDENTIALS?|COOKIE)(?:_|$)"
@@ -71,7 +72,8 @@ def is_secret_file(name: str) -> bool:
 
 def keyless_env() -> dict[str, str]:
     """This process's environment, less its keys and rooroo's own settings."""
-    return {name: value for name, value in os.environ.items() if not (_is_secret(name) or name.startswith("ROOROO_"))}
+    others = (pair for pair in os.environ.items() if pair != NO_PLUGINS and not pair[0].startswith("ROOROO_"))
+    return {name: value for name, value in others if not _is_secret(name)}
 
 
 @cache

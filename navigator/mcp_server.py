@@ -11,12 +11,12 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from experts.errors import UserError
+from experts.secrets import masked
 from navigator import orders
 from navigator.board import Board
 from navigator.memory.bank import Bank
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
-from navigator.store.transcript import masked
 from navigator.summary import Summary, quoted
 
 Json = dict[str, Any]

@@ -12,6 +12,7 @@ from experts.models.protocol import Json, Reply
 TABLE = "model_prices_and_context_window_backup.json"
 LONGEST_ENTRY = 64_000  # bytes
 FREE = Price(input=0, output=0)
+_OPENING = re.compile(rb"\s*:\s*(?=\{)")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def _find(name: str) -> Json | None:
 
 def _entry(table: bytes, key: str) -> Json | None:
     """Decode one entry alone: the whole table takes ten times as long, and 20 MB."""
-    for found in re.finditer(re.escape(json.dumps(key).encode()) + rb"\s*:\s*(?=\{)", table):
+    name, at = json.dumps(key).encode(), 0
+    while at := table.find(name, at) + 1:
+        if not (found := _OPENING.match(table, at - 1 + len(name))):
+            continue
         text = table[found.end() : found.end() + LONGEST_ENTRY].decode(errors="ignore")
         try:
             entry: Json = json.JSONDecoder().raw_decode(text)[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import importlib
 import json
 import logging
@@ -36,6 +37,7 @@ def start_import() -> Future[Any]:
             litellm: Any = importlib.import_module("litellm")
             litellm.suppress_debug_info = True
             litellm.disable_token_counter = True  # or it makes up usage that the provider did not report
+            gc.freeze()  # its many objects live for ever, so later collections need not visit them
             future.set_result(litellm)
         except Exception as error:
             future.set_exception(ModelUnavailable(f"litellm cannot be imported ({error}). Install rooroo again."))

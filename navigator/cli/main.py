@@ -8,6 +8,7 @@ from typing import NoReturn
 import typer
 
 from experts.errors import explain
+from experts.secrets import NO_PLUGINS
 from navigator.cli import inspecting, project, reporting, running, serving, tending, upkeep, working
 from navigator.cli.options import with_settings, with_workspace
 from navigator.cli.output import complain
@@ -57,6 +58,7 @@ app.add_typer(roles, name="roles")
 
 def main() -> NoReturn:
     gc.set_threshold(50_000, 20, 20)  # imports make many objects and no garbage, so looking for it only slows them
+    os.environ.setdefault(*NO_PLUGINS)  # pydantic would read every installed package's metadata to find them
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -72,6 +74,7 @@ def main() -> NoReturn:
             raise
         complain(_explain(error))
         code = 2
+    gc.freeze()  # the process is ending, and a last collection would take a tenth of a second
     sys.exit(code)
 
 

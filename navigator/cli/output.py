@@ -35,7 +35,7 @@ def say_status(status: str, text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    from navigator.store.transcript import masked
+    from experts.secrets import masked
 
     print(json.dumps(masked(value)), flush=True)
 

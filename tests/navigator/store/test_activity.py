@@ -48,7 +48,7 @@ def test_following_waits_for_an_unfinished_line(log):
 
 
 def test_every_string_is_masked(log, monkeypatch):
-    monkeypatch.setattr("navigator.store.activity.mask", lambda text: text.replace("hunter2", "***"))
+    monkeypatch.setattr("experts.secrets.mask", lambda text: text.replace("hunter2", "***"))
     event = log.write("E", message="hunter2", deep={"list": ["a hunter2"]})
     assert "hunter2" not in log.path.read_text() + event.to_json()
     assert event.details["deep"] == {"list": ["a ***"]}
