@@ -83,6 +83,8 @@ def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
     shapes = {name: _with(shape, path=RELATIVE_PATH) for name, shape in shapes.items()}
     if "read_file" in shapes and not any("start_line=" in step.result for step in steps):
         shapes["read_file"] = _without(shapes["read_file"], "start_line", "end_line")
+    if "read_file" in shapes and not steps:
+        shapes.pop("write_file", None)
     if "edit_file" in shapes and "read_file" in shapes:
         seen = sorted({step.path for step in steps if step.tool in ("read_file", "write_file") and step.path})
         shapes["edit_file"] = _with(shapes["edit_file"], path={"type": "string", "enum": seen})
@@ -96,11 +98,11 @@ def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
 
 
 def _lines_after_a_miss(steps: list[_Step]) -> list[str]:
-    """If the last call was an edit whose `old` was refused: the lines that it could have named instead."""
-    last = steps[-1]
-    if last.tool != "edit_file" or "`old`" not in last.result:
+    """If the last edit's `old` was refused, and at most that file was read since: the lines that it could name."""
+    last = next((step for step in reversed(steps) if step.tool != "read_file"), steps[-1])
+    if last.tool != "edit_file" or "`old`" not in last.result or steps[-1].path != last.path:
         return []
-    before = [step for step in steps[:-1] if step.path == last.path]
+    before = [step for step in steps if step.path == last.path and step is not last]
     if not before or before[-1].tool != "read_file":  # the file may have changed since it was read
         return []
     lines = Counter(line.strip() for line in before[-1].result.splitlines())

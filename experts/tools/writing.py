@@ -14,7 +14,7 @@ from experts.tools.edits import edited, refuse_placeholders
 from experts.tools.gate import BANK, Gate
 from experts.tools.reading import LARGEST_FILE, load
 from experts.tools.syntax import syntax_note
-from experts.tools.text import Text, decode
+from experts.tools.text import Text, decode, lines_of
 from experts.tools.tool import Result, clip
 
 
@@ -55,9 +55,16 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
     if before and path.is_relative_to(gate.home / BANK) and gate.seen.get(path, hash(before)) != hash(before):
         raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
     _swap(path, call.path, before, after)
+    notes = syntax_note(call.path, text.content, call.content)
+    if path not in gate.seen and (lost := _lost_lines(text.content, call.content)):
+        notes += f"\nThese lines, which you may not have read, are gone. Put back any that should stay:\n{lost}"
     gate.seen[path] = hash(after)
-    verb = "Created" if before is None else "Replaced"
-    return Result(f"{verb} {call.path}.{syntax_note(call.path, text.content, call.content)}", edited=True)
+    return Result(f"{'Created' if before is None else 'Replaced'} {call.path}.{notes}", edited=True)
+
+
+def _lost_lines(before: str, after: str) -> str:
+    kept = {"", *map(str.strip, lines_of(after))}
+    return clip("\n".join(line for line in lines_of(before) if line.strip() not in kept), 1000)
 
 
 async def edit_file(gate: Gate, call: EditFile) -> Result:

@@ -159,3 +159,11 @@ def test_an_edit_that_ends_in_mid_line_shows_the_line_that_it_made(project, mode
         "has:\nx=None):\nIt does not parse" in model.requests[1].last
         and model.requests[2].last == "Edited a.py at line 2."
     )
+
+
+def test_overwriting_an_unread_file_shows_what_was_lost(project, model):
+    for name in ("a.md", "b.md"):
+        project.write(name, "Kept.\nDropped.\n")
+    model.on("A", write("a.md", "Kept."), call("read_file", path="b.md"), write("b.md", "Kept."), done())
+    project.run("batch")
+    assert model.requests[1].last.endswith("stay:\nDropped.") and model.requests[3].last == "Replaced b.md."
