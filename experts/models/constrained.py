@@ -83,8 +83,6 @@ def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
     shapes = {name: _with(shape, path=RELATIVE_PATH) for name, shape in shapes.items()}
     if "read_file" in shapes and not any("start_line=" in step.result for step in steps):
         shapes["read_file"] = _without(shapes["read_file"], "start_line", "end_line")
-    if "read_file" in shapes and not steps:
-        shapes.pop("write_file", None)
     if "edit_file" in shapes and "read_file" in shapes:
         seen = sorted({step.path for step in steps if step.tool in ("read_file", "write_file") and step.path})
         shapes["edit_file"] = _with(shapes["edit_file"], path={"type": "string", "enum": seen})

@@ -175,11 +175,11 @@ def test_after_a_missed_edit_old_is_one_of_the_files_own_lines():
     assert "enum" not in old(read + hit) and "enum" not in old(read + hit + miss)
 
 
-def test_writing_waits_for_a_first_look_and_line_numbers_for_a_long_file():
+def test_line_numbers_are_offered_once_a_file_proves_long():
     first = offered(exchange()[0])
-    assert "write_file" not in first and list(first["read_file"]["properties"]) == ["path"]
+    assert list(first["read_file"]["properties"]) == ["path"]
     later = offered(exchange(history=step("read_file", "x\n[Lines 1-1 of 9. Go on with start_line=2.]", path="a"))[0])
-    assert "write_file" in later and "start_line" in later["read_file"]["properties"]
+    assert "start_line" in later["read_file"]["properties"]
 
 
 def test_reading_again_after_a_miss_keeps_old_to_the_files_lines():
