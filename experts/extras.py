@@ -17,7 +17,8 @@ def install_command(extra: str) -> str:
             f"{unquote(urlsplit(origin['url']).path)}[{extra}]"
         ]
     elif vcs := origin.get("vcs_info"):
-        words = [f"rooroo[{extra}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"]
+        url = origin["url"].replace("file:///", "file://localhost/")  # older pips need a host here
+        words = [f"rooroo[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
     elif origin:
         words = [f"rooroo[{extra}] @ {origin['url']}"]
     else:

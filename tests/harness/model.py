@@ -106,6 +106,10 @@ class FakeModel(ThreadingHTTPServer):
     def on(self, key, *turns):
         self._scripts[key] = defaultdict(lambda: itertools.chain(turns, itertools.repeat(turns[-1])))
 
+    def reset(self):
+        self.requests.clear()
+        self._scripts.clear()
+
     def heard(self, key):
         return [request for request in self.requests if key in (request.task, request.role, "*")]
 

@@ -28,7 +28,7 @@ def _staffed(tmp_path_factory, temporal):
 @pytest.fixture
 def cluster(_staffed):
     """Two workers that many tests share, with their model. Each test must leave the remote as it found it."""
-    _staffed.model.requests.clear()
+    _staffed.model.reset()
     before = _staffed.refs()
     yield _staffed
     assert _staffed.refs() == before
