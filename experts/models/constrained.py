@@ -68,6 +68,16 @@ class _Step:
         path = self.arguments.get("path") if isinstance(self.arguments, dict) else None
         return path if isinstance(path, str) else None
 
+    @property
+    def missed(self) -> bool:
+        """Whether this is an edit whose `old` was of no use."""
+        return self.tool == "edit_file" and "`old`" in self.result
+
+    def repeats(self, earlier: "_Step") -> bool:
+        # A failure that keeps coming back gets a warning added to its text.
+        same_call = (self.tool, self.arguments) == (earlier.tool, earlier.arguments)
+        return same_call and self.result.startswith(earlier.result)
+
 
 def _steps(messages: list[Json]) -> list[_Step]:
     steps, results = [], {}
@@ -90,17 +100,18 @@ def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
             del shapes["edit_file"]
         elif lines := _lines_after_a_miss(steps):
             shapes["edit_file"] = _with(shapes["edit_file"], old={"type": "string", "enum": lines})
-    if steps and steps[-1] in steps[:-1] and len(shapes) > 1:
+    if len(shapes) > 1 and any(steps[-1].repeats(earlier) for earlier in steps[:-1]):
         shapes.pop(steps[-1].tool, None)
     return shapes
 
 
 def _lines_after_a_miss(steps: list[_Step]) -> list[str]:
     """If the last edit's `old` was refused, and at most that file was read since: the lines that it could name."""
+    steps = [step for step in steps if step.tool != "report"]  # one that was sent back has mended nothing
     last = next((step for step in reversed(steps) if step.tool != "read_file"), steps[-1])
-    if last.tool != "edit_file" or "`old`" not in last.result or steps[-1].path != last.path:
+    if not last.missed or steps[-1].path != last.path:
         return []
-    before = [step for step in steps if step.path == last.path and step is not last]
+    before = [step for step in steps if step.path == last.path and not step.missed]
     if not before or before[-1].tool != "read_file":  # the file may have changed since it was read
         return []
     lines = Counter(line.strip() for line in before[-1].result.splitlines())

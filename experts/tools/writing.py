@@ -17,6 +17,8 @@ from experts.tools.syntax import syntax_note
 from experts.tools.text import Text, decode, lines_of
 from experts.tools.tool import Result, clip
 
+NO_CHANGE = "The edit changes nothing. Put the faulty line in `old`, and its correction in `new`."
+
 
 class Change(BaseModel, coerce_numbers_to_str=True):
     """Arguments in which white space and the empty string count."""
@@ -80,7 +82,7 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
         raise Mistake(f"{call.path} is a binary file.")
     content, line = edited(text, call.old, call.new)
     if content == text.content:
-        raise Mistake("The edit changes nothing: `new` is what the file already holds.")
+        raise Mistake(NO_CHANGE)
     gate.allow_change(path, text.content, content)
     _swap(path, call.path, before, after := text.encode(content))
     if gate.seen.get(path) == hash(before):

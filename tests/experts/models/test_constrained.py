@@ -14,7 +14,7 @@ from experts.tools.edits import edited
 from experts.tools.reading import ReadFile
 from experts.tools.text import Text
 from experts.tools.tool import schema_of
-from experts.tools.writing import EditFile, WriteFile
+from experts.tools.writing import NO_CHANGE, EditFile, WriteFile
 
 ARGUMENTS = {"read_file": ReadFile, "edit_file": EditFile, "write_file": WriteFile, **OUTCOMES}
 DEVELOPER = ("read_file", "edit_file", "write_file", "report")
@@ -186,3 +186,14 @@ def test_reading_again_after_a_miss_keeps_old_to_the_files_lines():
     miss = step("edit_file", "`old` is not in the file.", path="a", old="?", new="!")
     history = step("read_file", "one", path="a") + miss + step("read_file", "one\ntwo", path="a")
     assert offered(exchange(history=history)[0])["edit_file"]["properties"]["old"]["enum"] == ["one", "two"]
+
+
+def test_an_edit_that_changes_nothing_counts_as_a_miss_even_after_a_refused_report():
+    miss = step("edit_file", NO_CHANGE, path="a", old="one", new="one")
+    history = step("read_file", "one\ntwo", path="a") + miss * 2 + step("report", "The check failed.", status="Done")
+    assert offered(exchange(history=history)[0])["edit_file"]["properties"]["old"]["enum"] == ["one", "two"]
+
+
+def test_a_warning_does_not_make_a_repeated_failure_look_new():
+    history = step("read_file", "No such file", path="a") + step("read_file", "No such file\nAgain!", path="a")
+    assert "read_file" not in offered(exchange(history=history)[0])
