@@ -1,9 +1,18 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness.model import FakeModel  # noqa: E402
 from tests.harness.project import Project  # noqa: E402
+
+
+def pytest_configure():
+    # Under nohup or `&` these are ignored, which the commands that tests interrupt would inherit. A handler is not.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
