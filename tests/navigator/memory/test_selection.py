@@ -104,9 +104,9 @@ def test_links_and_ignored_files_stay_out(desk, tmp_path):
     (desk.root / ".rooignore").write_text("private/\n")
     (tmp_path / "outside.md").write_text("secret two")
     (desk.root / ".env").write_text("secret three")
-    (desk.root / "shared.md").write_text("linked")
+    (desk.root / "notes.md").write_text("linked")
     links = {"progress.md": "../../outside.md", "env.md": "../.env", "up": "../..", "plan.md": "private/plan.md"}
-    for name, target in {**links, "fine.md": "../shared.md", "loop.md": "loop.md"}.items():
+    for name, target in {**links, "fine.md": "../notes.md", "loop.md": "loop.md"}.items():
         (desk.root / "memory-bank" / name).symlink_to(target)
     desk.bank.record([note("done", "x")])
     seen = desk.prompt() + desk.bank.search("secret")
