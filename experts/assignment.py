@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from experts.models.protocol import Json, Usage
-from experts.tools.access import Access
-from experts.tools.shell import Process
+from experts.permissions.access import Access
+from experts.sandbox.shell import Process
 
 
 class Step(BaseModel):

@@ -23,6 +23,7 @@ _UNPRINTABLE = re.compile(
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+ROOM = 30_000  # bytes for the body of a result, which leaves space for a note within the 32 KB limit
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -108,3 +109,15 @@ def _marked_codec(name: str) -> codecs.CodecInfo | None:
 
 
 codecs.register(_marked_codec)
+
+
+def clip(text: str, limit: int = 32_000) -> str:
+    """At most `limit` bytes of valid UTF-8: the start and the end of the text."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return data.decode()
+    gap = "\n[... {} bytes left out ...]\n"
+    half = (limit - len(gap.format(len(data)))) // 2
+    if half <= 0:
+        return data[:limit].decode(errors="ignore")
+    return data[:half].decode(errors="ignore") + gap.format(len(data) - 2 * half) + data[-half:].decode(errors="ignore")

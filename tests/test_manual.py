@@ -9,8 +9,8 @@ import pytest
 import typer
 
 from navigator.cli.main import app
-from navigator.config import load_config
-from navigator.store.queue_reader import read_queue
+from navigator.config.loader import load_config
+from navigator.store.queue.reader import read_queue
 from tests.harness.model import call, done, question, write
 from tests.manual import DOCS, regenerated
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.models.budget import Budget
-from experts.models.catalog import FREE, Facts
-from experts.models.faults import Transient
+from experts.models.prices import FREE, Facts
 from experts.models.protocol import Model, Reply, Request, Usage
-from experts.models.wire import encode
+from experts.models.transports.errors import Transient
+from experts.models.transports.openai_format import encode
 
 FRAMING_TOKENS = 600  # for the chat template and the provider's own words on tool use
 # Under a cap every call needs an output limit. A model's own maximum would reserve far more than it ever writes.

@@ -9,8 +9,8 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from experts.errors import ModelUnavailable
 from experts.models.budget import Budget
-from experts.models.faults import Transient
 from experts.models.protocol import Model, Reply, Request
+from experts.models.transports.errors import Transient
 
 FIRST_WAIT = 0.5  # seconds; doubles with each failure
 LONGEST_WAIT = 30.0

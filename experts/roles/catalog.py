@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from experts.errors import UserError
 from experts.roles import project_files
-from experts.roles.modes import from_mode, modes_in
 from experts.roles.role import Role
 from experts.roles.role_file import read_role
+from experts.roles.roomodes import from_mode, modes_in
 from experts.roles.team import Team
 from experts.roles.team_file import read_team
 from experts.text import suggest

@@ -9,8 +9,8 @@ from experts import disk
 from experts.errors import UserError
 from experts.roles import project_files
 from experts.roles.catalog import Catalog
-from experts.roles.modes import EDITOR_NOTE, to_mode
 from experts.roles.role import Role
+from experts.roles.roomodes import EDITOR_NOTE, to_mode
 from experts.roles.team import Team
 
 MODES_FILE = "custom_modes.yaml"

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from experts.errors import UserError
-from experts.roles.documents import front_matter, listed, settings, validated
+from experts.roles.parsing import front_matter, listed, settings, validated
 from experts.roles.role import Role
 from experts.text import printable
 

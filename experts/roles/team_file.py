@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from experts.errors import UserError
-from experts.roles.documents import listed, parse, settings, validated
+from experts.roles.parsing import listed, parse, settings, validated
 from experts.roles.team import Stage, Team
 from experts.text import suggest
 

@@ -1,8 +1,8 @@
 """A brief map of the project, for a task's first request."""
 
+from experts.permissions.gate import Gate
+from experts.permissions.walk import Walk
 from experts.secrets import mask
-from experts.tools.gate import Gate
-from experts.tools.walk import Walk
 
 _BYTES = 1500
 _MORE = "(and more: use list_files)"

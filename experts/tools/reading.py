@@ -15,11 +15,12 @@ from pydantic import Field
 
 from experts.envelope import Arguments
 from experts.errors import Mistake
+from experts.permissions.gate import Gate
+from experts.permissions.walk import Found, Walk
 from experts.secrets import mask
-from experts.tools.gate import Gate
+from experts.text import ROOM, clip
 from experts.tools.text import decode, flatten, lines_of
-from experts.tools.tool import ROOM, Result, clip
-from experts.tools.walk import Found, Walk
+from experts.tools.tool import Result
 
 LARGEST_FILE = 16_000_000
 MOST_LISTED, MOST_MATCHES, MOST_SEARCHED = 500, 200, 200_000

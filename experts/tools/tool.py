@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from experts.errors import Mistake
 from experts.models.protocol import Json
+from experts.text import clip
 
 Model = TypeVar("Model", bound=BaseModel)
-ROOM = 30_000  # bytes for the body of a result, which leaves space for a note within the 32 KB limit
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,6 @@ def parse(model: type[Model], arguments: Json) -> Model:
         ]
         names = ", ".join(name + ("" if field.is_required() else "?") for name, field in model.model_fields.items())
         raise Mistake(clip(f"Bad arguments. {'; '.join(problems)}. The arguments are: {names}.", 2000)) from None
-
-
-def clip(text: str, limit: int = 32_000) -> str:
-    """At most `limit` bytes of valid UTF-8: the start and the end of the text."""
-    data = text.encode(errors="replace")
-    if len(data) <= limit:
-        return data.decode()
-    gap = "\n[... {} bytes left out ...]\n"
-    half = (limit - len(gap.format(len(data)))) // 2
-    if half <= 0:
-        return data[:limit].decode(errors="ignore")
-    return data[:half].decode(errors="ignore") + gap.format(len(data) - 2 * half) + data[-half:].decode(errors="ignore")
 
 
 def _function(name: str, description: str, parameters: Json) -> Json:

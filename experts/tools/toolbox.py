@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable
 from experts.envelope import Arguments
 from experts.errors import Mistake
 from experts.models.protocol import Json
+from experts.permissions.access import Access
+from experts.permissions.gate import Gate
+from experts.sandbox.shell import Process, Shell
 from experts.secrets import mask
+from experts.text import clip
 from experts.tools import reading, writing
-from experts.tools.access import Access
-from experts.tools.gate import Gate
-from experts.tools.shell import Process, Shell
-from experts.tools.tool import Model, Result, Tool, clip, parse, schema_of
+from experts.tools.tool import Model, Result, Tool, parse, schema_of
 
 _BEYOND_THE_MODEL = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 

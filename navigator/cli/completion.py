@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from experts.errors import UserError
-from navigator.cli.output import one_line, short
+from navigator.cli.display.output import one_line, short
 
 # A queue may be a stranger's, and shells paste or evaluate what they are offered.
 _PLAIN_WORD = re.compile(r"\w[\w#.-]*")
@@ -20,7 +20,7 @@ _SUITS = {
 
 
 def task_ids(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
-    from navigator.board import Board
+    from navigator.tasks.board import Board
 
     with suppress(UserError, OSError):
         statuses = _SUITS.get(context.command.name or "")
@@ -46,7 +46,7 @@ def _offers(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _root(context: typer.Context) -> Path:
-    from navigator.root import find_root
+    from navigator.config.paths import find_root
 
     override = context.params.get("workspace") or context.find_root().params.get("workspace")
     return find_root(Path.cwd(), Path(override) if override else None)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from experts.secrets import masked
+from navigator.cli.display.output import label
 from navigator.cli.options import Invocation
-from navigator.cli.output import label
-from navigator.last_run import LastRun
-from navigator.store.layout import Layout
+from navigator.config.last_run import LastRun
+from navigator.config.layout import Layout
 from navigator.store.task import Task
-from navigator.summary import Summary, quoted
+from navigator.tasks.summary import Summary, quoted
 
 _NOT_REPEATED = ("workspace", "json", "trust")
 

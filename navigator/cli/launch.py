@@ -7,17 +7,17 @@ from contextlib import closing, suppress
 
 from experts.errors import UserError
 from experts.roles.catalog import Catalog
-from navigator import orders
+from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, note, say_json
+from navigator.cli.display.progress import JsonLines, PlainLines
+from navigator.cli.display.summary import print_summary
 from navigator.cli.hints import next_commands, to_repeat
 from navigator.cli.options import Invocation
-from navigator.cli.output import complain, even_unread, has_keyboard, is_screen, note, say_json
-from navigator.cli.progress import JsonLines, PlainLines
-from navigator.cli.results import print_summary
-from navigator.routing import entry_for
-from navigator.session import Order, navigate
-from navigator.store.layout import Layout
+from navigator.config.layout import Layout
+from navigator.engine.session import Order, navigate
 from navigator.store.lock import navigator_is_running
-from navigator.summary import Summary
+from navigator.tasks import actions
+from navigator.tasks.routing import entry_for
+from navigator.tasks.summary import Summary
 
 __all__ = ["Order", "brainstorm_order", "display_for", "goal_order", "launch"]
 
@@ -73,7 +73,7 @@ def display_for(as_json: bool) -> PlainLines:
         return JsonLines()
     if not is_screen(sys.stderr):
         return PlainLines()
-    from navigator.cli.live import LiveView
+    from navigator.cli.display.live import LiveView
 
     return LiveView()
 
@@ -82,7 +82,7 @@ async def _attend(call: Invocation, order: Order, asks: bool) -> Summary:
     with closing(display_for(call.config.settings.json_output)) as display:
         if not asks:
             return await navigate(call.root, call.config, order, None, display)
-        from navigator.cli.terminal import Terminal
+        from navigator.cli.ask.questions import Terminal
 
         return await navigate(call.root, call.config, order, Terminal(display), display)
 
@@ -92,14 +92,14 @@ def _pass_to_running_navigator(call: Invocation, order: Order) -> Summary | None
     route = order.goals[0].route if order.goals else None
     if not (route and route.updates_memory and navigator_is_running(Layout(call.root))):
         return None
-    task = orders.add(call.board(), order.goals[0])
+    task = actions.add(call.board(), order.goals[0])
     note("A run is under way here. It will pause to update the memory bank.")
     return Summary([task])
 
 
 def _offer_memory_bank(call: Invocation) -> None:
     """The run has succeeded, and nothing that happens here changes that."""
-    from navigator.cli.terminal import Terminal
+    from navigator.cli.ask.questions import Terminal
 
     declined = Layout(call.root).memory_declined
     if call.bank.active or declined.exists():

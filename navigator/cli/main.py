@@ -9,9 +9,9 @@ import typer
 
 from experts.errors import explain
 from experts.secrets import NO_PLUGINS
-from navigator.cli import inspecting, project, reporting, running, serving, tending, upkeep, working
+from navigator.cli.commands import inspect, maintenance, mcp, project, report, run, tasks, worker
+from navigator.cli.display.output import complain
 from navigator.cli.options import with_settings, with_workspace
-from navigator.cli.output import complain
 
 app = typer.Typer(
     name="rooroo",
@@ -19,32 +19,32 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.callback(invoke_without_command=True)(with_settings(running.prompt, hidden=True))
-app.command()(with_settings(running.run))
-app.command()(with_settings(running.resume))
-app.command()(with_settings(running.batch))
-app.command()(with_settings(running.brainstorm))
-app.command()(with_settings(running.analyze))
-app.command()(with_workspace(inspecting.status))
-app.command()(with_workspace(inspecting.show))
-app.command()(with_workspace(inspecting.log))
-app.command()(with_workspace(inspecting.diff))
-app.command()(with_workspace(inspecting.check))
-app.command()(with_workspace(tending.add))
-app.command()(with_workspace(tending.answer))
-app.command()(with_workspace(tending.retry))
-app.command()(with_workspace(tending.cancel))
-app.command()(with_workspace(tending.undo))
-app.command()(with_workspace(reporting.report))
+app.callback(invoke_without_command=True)(with_settings(run.prompt, hidden=True))
+app.command()(with_settings(run.run))
+app.command()(with_settings(run.resume))
+app.command()(with_settings(run.batch))
+app.command()(with_settings(run.brainstorm))
+app.command()(with_settings(run.analyze))
+app.command()(with_workspace(inspect.status))
+app.command()(with_workspace(inspect.show))
+app.command()(with_workspace(inspect.log))
+app.command()(with_workspace(inspect.diff))
+app.command()(with_workspace(inspect.check))
+app.command()(with_workspace(tasks.add))
+app.command()(with_workspace(tasks.answer))
+app.command()(with_workspace(tasks.retry))
+app.command()(with_workspace(tasks.cancel))
+app.command()(with_workspace(tasks.undo))
+app.command()(with_workspace(report.report))
 app.command()(with_workspace(project.init))
-app.command()(with_settings(upkeep.doctor))
-app.command()(with_workspace(upkeep.clean))
-app.command()(with_settings(working.worker))
-app.command()(with_workspace(serving.mcp))
+app.command()(with_settings(maintenance.doctor))
+app.command()(with_workspace(maintenance.clean))
+app.command()(with_settings(worker.worker))
+app.command()(with_workspace(mcp.mcp))
 
 memory = typer.Typer(help="The memory bank: what one task learns and a later one needs.", no_args_is_help=True)
 memory.command("init")(with_workspace(project.init_memory))
-memory.command("update")(with_settings(running.update_memory))
+memory.command("update")(with_settings(run.update_memory))
 memory.command("show")(with_workspace(project.show_memory))
 memory.command("search")(with_workspace(project.search_memory))
 app.add_typer(memory, name="memory")

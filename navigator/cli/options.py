@@ -11,12 +11,12 @@ import typer
 
 from experts.errors import UserError
 from navigator.cli import completion
-from navigator.cli.output import note
+from navigator.cli.display.output import note
 
 if TYPE_CHECKING:
-    from navigator.board import Board
-    from navigator.config import Config
+    from navigator.config.loader import Config
     from navigator.memory.bank import Bank
+    from navigator.tasks.board import Board
 
 # Name, placeholder (None for a switch), help.
 _WORKSPACE = [("workspace", "DIR", "The project's folder. Default: found from the current one.")]
@@ -61,7 +61,7 @@ class Invocation:
 
     @cached_property
     def root(self) -> Path:
-        from navigator.root import find_root
+        from navigator.config.paths import find_root
 
         override = self.flags.get("workspace")
         return find_root(Path.cwd(), Path(override) if override is not None else None)
@@ -69,7 +69,7 @@ class Invocation:
     @cached_property
     def config(self) -> "Config":
         from experts.secrets import learn
-        from navigator.config import load_config
+        from navigator.config.loader import load_config
 
         learn(self.root)
         return load_config(self.root, {key: value for key, value in self.flags.items() if key != "workspace"})
@@ -80,7 +80,7 @@ class Invocation:
 
     def board(self, lenient: bool = False) -> "Board":
         """`lenient` is for commands that need only the team's name from the config, and can do without."""
-        from navigator.board import Board
+        from navigator.tasks.board import Board
 
         root = self.root
         try:

@@ -8,13 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from experts.errors import Mistake
+from experts.permissions.gate import BANK, HOME_FOLDERS, STATE, Gate
 from experts.secrets import mask
-from experts.tools.gate import BANK, HOME_FOLDERS, STATE, Gate
-from navigator.bank_edits import BankEdits
-from navigator.cluster.parcel import Artifacts
-from navigator.workspace import files
-from navigator.workspace.files import Version
-from navigator.workspace.git import Git, environment
+from navigator.cluster.checkpoint import Artifacts
+from navigator.workspace.git import files
+from navigator.workspace.git.files import Version
+from navigator.workspace.git.repo import Git, environment
+from navigator.workspace.memory_edits import BankEdits
 
 _IGNORE_RULES = ".rooignore"
 _BOOKS = re.compile(r"\.rooroo/tasks/[^/]+/(state\.json|transcript\.jsonl|work\.patch|\.(?!output-).*)")

@@ -7,25 +7,25 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from experts import errors
+from experts.agent.conversation import outcome_of
 from experts.assignment import Assignment, Step
-from experts.conversation import outcome_of
 from experts.envelope import Outcome
 from experts.errors import UserError
 from experts.models.budget import Budget
+from experts.permissions.access import Access
+from experts.permissions.gate import Gate
+from experts.sandbox.shell import Ran
 from experts.secrets import mask
-from experts.tools.access import Access
-from experts.tools.gate import Gate
-from experts.tools.shell import Ran
 from navigator.cluster import artifacts
-from navigator.cluster.errands import Errands
-from navigator.cluster.mirror import Mirror, Portable, code_of, placeless
-from navigator.cluster.parcel import Check, Code, Parcel, digest
-from navigator.cluster.slices import Loan, Slices
+from navigator.cluster.budget_shares import Loan, Slices
+from navigator.cluster.checkpoint import Check, Code, Parcel, digest
+from navigator.cluster.dispatcher import Errands
+from navigator.cluster.sync import Mirror, Portable, code_of, placeless
+from navigator.config.layout import Layout
 from navigator.store import transcript
-from navigator.store.layout import Layout
-from navigator.store.tasks import Tasks
-from navigator.workspace.git import Repo, aside
-from navigator.workspace.site import Tree, task_folder
+from navigator.store.task_store import Tasks
+from navigator.workspace.git.repo import Repo, aside
+from navigator.workspace.isolation import Tree, task_folder
 
 TIDYING = 20  # seconds that a cancellation, or the end of a run, waits for the server and the remote
 

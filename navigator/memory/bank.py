@@ -10,12 +10,12 @@ from pathlib import Path
 from experts import disk
 from experts.errors import UserError
 from navigator.memory import selection
-from navigator.memory.filing import file_notes
-from navigator.memory.folder import Folder
+from navigator.memory.document import Page
+from navigator.memory.files import Folder
 from navigator.memory.index import FILE_NAME, Index
-from navigator.memory.layout import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT
 from navigator.memory.note import Note
-from navigator.memory.page import Page
+from navigator.memory.sections import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT
+from navigator.memory.writer import file_notes
 
 
 class Bank:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from navigator.memory.folder import Folder, stamp
+from navigator.memory.files import Folder, stamp
 from navigator.memory.passages import Tier, blocks, passages
 
 FILE_NAME = "memory-1.sqlite"  # a new number whenever the tables or the cutting of passages change

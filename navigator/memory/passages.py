@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from experts.text import printable
 from navigator.memory.entry import UNDONE_MARK, read_entry
-from navigator.memory.layout import ACTIVE, BRIEF, FOCUS, FOLDER, PRODUCT, QUESTIONS
+from navigator.memory.sections import ACTIVE, BRIEF, FOCUS, FOLDER, PRODUCT, QUESTIONS
 
 _BLOCK = 8192
 _LONGEST = 2000

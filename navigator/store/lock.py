@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from experts.errors import UserError
-from navigator.store.layout import Layout
+from navigator.config.layout import Layout
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from experts.envelope import Envelope
 from experts.models.protocol import Usage
 from navigator.memory.note import Note
-from navigator.store.entry import Entry
-from navigator.workspace.site import Change, Work
+from navigator.store.queue.entry import Entry
+from navigator.workspace.isolation import Change, Work
 
 FORMAT = 1
 _ASSENT = "y|yes|yep|yeah|sure|ok|okay|(i )?approved?|allow( it)?|lgtm|looks (good|fine)( to me)?|go ahead|proceed"

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from experts.errors import UserError
-from navigator.workspace import files, landing, objects, saved_work
-from navigator.workspace.git import Head, Repo, aside
-from navigator.workspace.in_place import InPlace
-from navigator.workspace.ledger import Ledger
-from navigator.workspace.objects import Edit
-from navigator.workspace.pool import Pool
-from navigator.workspace.site import CHANGES_PATCH, CannotLand, Work, task_folder
-from navigator.workspace.worktrees import reconcile
+from navigator.workspace.git import files, landing, objects
+from navigator.workspace.git.objects import Edit
+from navigator.workspace.git.repo import Head, Repo, aside
+from navigator.workspace.inplace.edit_log import Ledger
+from navigator.workspace.inplace.tree import InPlace
+from navigator.workspace.isolation import CHANGES_PATCH, CannotLand, Work, task_folder
+from navigator.workspace.worktree import saved_patch
+from navigator.workspace.worktree.isolation import reconcile
+from navigator.workspace.worktree.pool import Pool
 
 _BRIEFLY = 1.0  # seconds to wait for the git command of a run that was just killed
 
@@ -24,7 +25,7 @@ async def diff(root: Path, task_id: str, work: Work) -> bytes:
     if not work.landed and (repo := Repo.find(root)):
         await aside(_empty_pool, repo, 0)
     finished = task_folder(root, task_id) / CHANGES_PATCH
-    if patch := saved_work.read(root, task_id)[1]:
+    if patch := saved_patch.read(root, task_id)[1]:
         return patch
     return finished.read_bytes() if (work.commit or work.undone) and finished.exists() else b""
 
@@ -42,7 +43,7 @@ async def undo(root: Path, task_id: str, work: Work, save: Callable[[], None]) -
         if work.commit:
             said = await _revert(repo, task_id, work, save)
         else:
-            saved_work.retire(root, task_id)
+            saved_patch.retire(root, task_id)
             kept = task_folder(root, task_id) / CHANGES_PATCH
             said = f"{task_id} landed nothing." + f" Its work is set aside in {kept}." * kept.exists()
     else:

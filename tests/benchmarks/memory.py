@@ -7,9 +7,9 @@ import time
 from itertools import accumulate
 from pathlib import Path
 
+from navigator.config.settings import Settings
 from navigator.memory.bank import Bank
 from navigator.memory.note import Note
-from navigator.settings import Settings
 
 TASKS = 20
 BUDGET = Settings().memory_bytes

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import pytest
 
-from navigator.cli.gauges import Gauges
-from navigator.cli.lines import wrap
+from navigator.cli.display.lines import wrap
+from navigator.cli.display.live_state import Gauges
 from navigator.store.activity import Event
 from tests.harness.model import command, done, held
 from tests.harness.project import task

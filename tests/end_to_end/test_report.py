@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from navigator.cli.report import literal
+from navigator.report import escape
 from tests.harness.model import PATIENCE, call, command, done, give_up, held, plan, question, write
 from tests.harness.project import task
 
@@ -176,7 +176,7 @@ def test_text_stays_text(project, model):
 
 @given(st.lists(st.sampled_from([*"`|\\ \n*_~[]()<>&#@:$!a1.", "www.", "GH-", "://", "\u2028"])).map("".join))
 def test_no_text_makes_markup_in_a_table_cell_or_escapes_a_code_block(text):
-    markdown = f"| a | b |\n|-|-|\n| {literal.cell(literal.words(text))} | last |\n\n{literal.fenced(text)}\n\nend"
+    markdown = f"| a | b |\n|-|-|\n| {escape.cell(escape.words(text))} | last |\n\n{escape.fenced(text)}\n\nend"
     kinds, rest = outside_code(markdown)
     assert kinds <= {"table", "thead", "tbody", "tr", "th", "td", "inline", "text", "code_inline", "fence", "paragraph"}
     assert rest.endswith("last end") and not re.search(r"[@#$/]|www\.|GH-\d|:\w", rest)

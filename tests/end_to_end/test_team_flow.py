@@ -2,7 +2,7 @@
 
 import pytest
 
-from experts.tools import bubblewrap, seatbelt
+from experts.sandbox import bubblewrap, seatbelt
 from tests.harness.model import call, command, done, give_up, plan, write
 
 ROLES = ["flow-architect", "flow-code", "flow-test", "flow-debug", "flow-ask", "flow-default"]

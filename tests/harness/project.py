@@ -26,9 +26,9 @@ _FORKS.set_forkserver_preload(
     [
         "navigator.cli.main",
         "navigator.cli.launch",
-        "navigator.cli.report.render",
-        "navigator.workspace.worktrees",
-        "experts.models.direct",
+        "navigator.report.render",
+        "navigator.workspace.worktree.isolation",
+        "experts.models.transports.openai_http",
         "aiohttp",
         "filelock",
         "pathspec",

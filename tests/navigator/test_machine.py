@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from navigator.engine.runner import ACTIONS
 from navigator.machine import TABLE, Action, Event, ImpossibleEvent, Phase, advance
-from navigator.runner import ACTIONS
 
 E, A = Event, Action
 # What each action can lead to. The table must have a row for all of it, in every phase that the action runs in.

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from experts.models.budget import Budget
 from experts.models.options import ModelOptions
-from experts.models.pool import Models
 from experts.models.protocol import Request
+from experts.models.registry import Models
 
 SIGNATURE = "c2lnbmVkLXRob3VnaHQ="
 TOOL = {

@@ -6,11 +6,11 @@ import pytest
 
 from experts.errors import BudgetReached
 from experts.models.budget import Budget
-from experts.models.catalog import Facts
-from experts.models.faults import Transient
 from experts.models.metered import Metered
 from experts.models.options import Price
+from experts.models.prices import Facts
 from experts.models.protocol import Reply, Usage
+from experts.models.transports.errors import Transient
 from tests.experts.models.servers import Answer, refusal, request
 
 PRICED = Facts(prices={0: Price(input=3, output=15, cache_write=3.75)})

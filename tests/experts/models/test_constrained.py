@@ -10,7 +10,7 @@ from experts.envelope import OUTCOMES
 from experts.errors import Mistake
 from experts.models.constrained import Constrained
 from experts.models.protocol import Reply, Request, Usage, calls_in
-from experts.tools.edits import edited
+from experts.tools.edit_match import edited
 from experts.tools.reading import ReadFile
 from experts.tools.text import Text
 from experts.tools.tool import schema_of

@@ -11,8 +11,8 @@ import pytest
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.models.budget import Budget
 from experts.models.options import ModelOptions
-from experts.models.pool import Models
 from experts.models.protocol import calls_in
+from experts.models.registry import Models
 from tests.experts.models.servers import SIGNATURE, TOOL, Answer, Client, Raw, refusal, request
 
 KEYS = {

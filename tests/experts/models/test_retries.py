@@ -5,11 +5,11 @@ from email.utils import formatdate
 import pytest
 
 from experts.errors import ModelUnavailable
-from experts.models import faults
 from experts.models.budget import Budget
 from experts.models.endpoint import Endpoint
 from experts.models.protocol import Reply, Usage
 from experts.models.retries import Backoff, Retrying
+from experts.models.transports import errors
 from tests.experts.models.servers import Answer, refusal, request
 
 ENDPOINT = Endpoint("openai/m", "openai")
@@ -45,7 +45,7 @@ def test_a_wait_longer_than_our_patience_stops_the_run_at_once(direct, server):
 
 
 def test_a_server_that_has_answered_is_waited_for_while_it_restarts(server):
-    outcomes = [Reply({}, Usage()), *[faults.unreachable(ENDPOINT, "refused")] * 6, Reply({"back": True}, Usage())]
+    outcomes = [Reply({}, Usage()), *[errors.unreachable(ENDPOINT, "refused")] * 6, Reply({"back": True}, Usage())]
 
     class Restarting:
         async def complete(self, request):
@@ -70,9 +70,9 @@ def test_a_server_that_has_answered_is_waited_for_while_it_restarts(server):
     ],
 )
 def test_forms_of_retry_after(headers, body, seconds):
-    assert faults.refusal(ENDPOINT, 429, body, headers).retry_after == seconds
+    assert errors.refusal(ENDPOINT, 429, body, headers).retry_after == seconds
 
 
 def test_retry_after_as_a_date():
-    fault = faults.refusal(ENDPOINT, 503, "", {"Retry-After": formatdate(time.time() + 1000, usegmt=True)})
+    fault = errors.refusal(ENDPOINT, 503, "", {"Retry-After": formatdate(time.time() + 1000, usegmt=True)})
     assert 900 < fault.retry_after <= 1000

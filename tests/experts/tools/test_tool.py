@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
-from experts.tools.tool import clip, parse, schema_of
-from tests.experts.tools.bench import role
+from experts.text import clip
+from experts.tools.tool import parse, schema_of
+from tests.experts.bench import role
 
 
 def test_a_schema_is_flat_and_plain():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experts.errors import Mistake
-from experts.tools.edits import edited
+from experts.tools.edit_match import edited
 from experts.tools.text import Text
 
 CODE = "def f():\n    a = 1\n    b = 2\n    return a + b\n"

@@ -33,9 +33,9 @@ def free_port():
 
 def hurry(silence=60.0):
     """Runs in a navigator before it starts. Only tests that lose a worker shorten the wait for its heartbeat."""
-    from navigator.cluster import errands
+    from navigator.cluster import dispatcher
 
-    errands.SILENCE, errands.LOOK, errands.NEGLECT = silence, 0.25, 3.0
+    dispatcher.SILENCE, dispatcher.LOOK, dispatcher.NEGLECT = silence, 0.25, 3.0
 
 
 class Temporal:

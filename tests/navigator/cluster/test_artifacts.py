@@ -2,11 +2,11 @@
 
 import pytest
 
+from experts.permissions.access import Access
+from experts.permissions.gate import Gate
 from experts.roles.role import Role
-from experts.tools.access import Access
-from experts.tools.gate import Gate
 from navigator.cluster import artifacts
-from navigator.workspace.files import LINK, PLAIN, Version
+from navigator.workspace.git.files import LINK, PLAIN, Version
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def kill(running):
 
 
 def die_before_recording_a_result():
-    from navigator import job
+    from navigator.engine import job
 
     append = job.append_step
     job.append_step = lambda folder, step: os._exit(9) if step.kind == "result" else append(folder, step)

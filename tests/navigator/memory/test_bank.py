@@ -10,7 +10,7 @@ import pytest
 
 from experts import disk
 from experts.errors import UserError
-from navigator.memory.layout import BLANKS
+from navigator.memory.sections import BLANKS
 from tests.navigator.memory.desk import Desk, note
 
 AWKWARD = (

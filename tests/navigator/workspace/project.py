@@ -6,10 +6,10 @@ from pathlib import Path
 
 from experts import disk
 from navigator.workspace import undo
-from navigator.workspace.git import Repo, environment
-from navigator.workspace.in_place import InPlace
-from navigator.workspace.site import Work, task_folder
-from navigator.workspace.worktrees import Worktrees
+from navigator.workspace.git.repo import Repo, environment
+from navigator.workspace.inplace.tree import InPlace
+from navigator.workspace.isolation import Work, task_folder
+from navigator.workspace.worktree.isolation import Worktrees
 
 
 class Project:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from experts.errors import UserError
-from navigator.workspace import files
+from navigator.workspace.git import files
 from tests.navigator.workspace.project import write
 
 pytestmark = pytest.mark.parametrize("isolation", ["inplace", "worktree"])

@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 from experts.errors import Mistake, UserError
-from navigator.root import user_folder
-from navigator.workspace import landing, undo
-from navigator.workspace.git import Repo
-from navigator.workspace.site import CannotLand
+from navigator.config.paths import user_folder
+from navigator.workspace import undo
+from navigator.workspace.git import landing
+from navigator.workspace.git.repo import Repo
+from navigator.workspace.isolation import CannotLand
 from tests.navigator.workspace.project import Project, changes, check, finish, put, shell, write
 
 LINES = "".join(f"{n}\n" for n in range(12))

@@ -1,0 +1,1 @@
+"""The expert's loop: ask the model, run its tools, record each step."""

@@ -1,0 +1,36 @@
+"""When a context is too full to go on, and the handoff that the engine writes if the expert cannot."""
+
+from experts.agent.conversation import Conversation
+from experts.assignment import Step
+from experts.envelope import Handoff
+from experts.text import clip
+
+SAFE_SHARE = 0.7  # of the model's window; the rest is for one more result and the handoff itself
+
+
+def is_due(conversation: Conversation, handoff_tokens: int, window: int | None) -> bool:
+    limit = min(handoff_tokens, int(window * SAFE_SHARE)) if window else handoff_tokens
+    opening = conversation.opening_tokens
+    # A fresh context is no smaller than this one's opening, so it helps only once this one has grown.
+    return opening is not None and conversation.tokens >= max(limit, opening + limit // 4)
+
+
+def from_transcript(steps: list[Step]) -> Handoff:
+    calls, edits, call = [], {}, ""
+    for step in steps:
+        if step.kind == "call":
+            call = f"{step.tool} {step.text}"
+        elif step.kind == "result" and step.call_id:
+            calls.append(f"- {call}{' (failed)' if step.failed else ''}")
+            if step.edited and step.tool != "run_command":
+                edits[f"- {call}"] = True
+    earlier = [step.arguments or {} for step in steps if step.kind == "outcome" and step.tool == "handoff"]
+    said = [str(step.message["content"]) for step in steps if step.message and step.message.get("content")]
+    refused = [step.text for step in steps if step.kind in ("refusal", "note")]
+    context = [str(handoff.get("context", "")) for handoff in earlier[-1:]] + said[-2:] + refused[-1:]
+    return Handoff(
+        status="Written by the engine from the transcript. Edits so far:\n" + clip("\n".join(edits) or "none", 1500),
+        remaining="Whatever the briefing asks that the files do not show yet.",
+        context=clip("\n\n".join([*context, "The latest calls:\n" + "\n".join(calls[-25:])]), 3000),
+        next_step="Look at the files that were changed, a part at a time, and continue.",
+    )

@@ -1,0 +1,118 @@
+"""The transport for OpenAI-compatible servers: plain HTTP, with none of litellm's start-up cost."""
+
+import json
+import urllib.request
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from experts.errors import ModelUnavailable
+from experts.models.endpoint import Endpoint
+from experts.models.protocol import Json, Reply, Request
+from experts.models.transports import errors, openai_format
+from experts.models.transports.openai_stream import Draft, events
+
+CONNECT_SECONDS = 10
+
+
+class DirectModel:
+    window = None
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        base = urlsplit(endpoint.api_base or "")
+        path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        self._url = base._replace(path=path).geturl()
+        self._headers = {"Content-Type": "application/json"}
+        if endpoint.key and base.username is None:  # a user and password in the URL use the same header
+            self._headers["Authorization"] = f"Bearer {endpoint.key}"
+        self._proxy = proxy_for(self._url)
+        self._limit_field = "max_tokens"
+        self._session: aiohttp.ClientSession | None = None
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            return await self._exchange(request)
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = self._endpoint.quote(str(error.certificate_error))
+            raise ModelUnavailable(
+                f"The certificate of {self._endpoint} is not trusted ({cause}). Point SSL_CERT_FILE at its authority."
+            ) from None
+        except (
+            aiohttp.ClientConnectorError,
+            aiohttp.ConnectionTimeoutError,
+            aiohttp.ClientHttpProxyError,
+            aiohttp.InvalidURL,
+        ) as error:
+            raise errors.unreachable(self._endpoint, str(error)) from None
+        except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
+            raise errors.broken(self._endpoint, str(error) or type(error).__name__) from None
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    async def _exchange(self, request: Request) -> Reply:
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=openai_format.SILENCE_SECONDS),
+        )
+        body = openai_format.body_for(request)
+        body |= {"model": self._endpoint.model.removeprefix("openai/"), "stream": True}
+        body["stream_options"] = {"include_usage": True}
+        if request.max_tokens:
+            body[self._limit_field] = body.pop("max_tokens")
+        headers = self._headers | openai_format.headers_for(request)
+        async with self._session.post(
+            self._url, data=openai_format.encode(body), headers=headers, proxy=self._proxy, allow_redirects=False
+        ) as response:
+            if response.status == 200:
+                return await self._read(request, response)
+            text = await response.text(errors="replace")
+        # OpenAI's reasoning models take only the newer name for the limit, which many other servers ignore.
+        if "max_tokens" in body and "max_completion_tokens" in text and "not supported" in text:
+            self._limit_field = "max_completion_tokens"
+            return await self._exchange(request)
+        if "Location" in response.headers:
+            text = f"moved to {response.headers['Location']}"
+        raise errors.refusal(self._endpoint, response.status, text, response.headers)
+
+    async def _read(self, request: Request, response: aiohttp.ClientResponse) -> Reply:
+        if response.content_type == "text/html":
+            raise errors.refusal(self._endpoint, response.status, "a web page, not a model's reply", {})
+        draft, ended = Draft(), False
+        try:
+            async for data in events(response.content.iter_any()):
+                if data == "[DONE]":
+                    ended = True
+                elif data:
+                    self._take(json.loads(data), draft, request.on_text)
+            reply = openai_format.reply_from(request, draft.message(), draft.finish_reason, draft.usage)
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+            raise errors.broken(self._endpoint, f"it is not in OpenAI's format: {error}") from None
+        has_body = reply.message["content"] or "tool_calls" in reply.message
+        if draft.finish_reason == "error" or not (draft.finish_reason or (ended and has_body)):
+            raise errors.broken(self._endpoint, "the stream ended early")
+        return reply
+
+    def _take(self, chunk: Json, draft: Draft, on_text: Callable[[str], None] | None) -> None:
+        if error := chunk.get("error"):
+            code = str(error.get("code")) if isinstance(error, dict) else ""
+            status = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 500
+            raise errors.refusal(self._endpoint, status, json.dumps(chunk), {}, midway=True)
+        if (text := draft.add(chunk)) and on_text:
+            on_text(text)
+
+
+def proxy_for(url: str) -> str | None:
+    """Looked up once: aiohttp's own `trust_env` does it in a thread for every request, and sends ~/.netrc along."""
+    parts = urlsplit(url)
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or parts.hostname in ("localhost", "127.0.0.1", "::1"):
+        return None
+    if urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,0 +1,92 @@
+"""What there is to see under a folder: shallow entries first, less all that is hidden or ignored."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from experts.errors import Mistake
+from experts.permissions.gate import BANK, STATE, Gate
+from experts.permissions.globs import Globs, globs_in, verdict
+
+INSTALLED = frozenset({"node_modules", "__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+Rules = tuple[tuple[str, Globs], ...]  # each .gitignore with its folder, innermost first
+
+
+class Found(NamedTuple):
+    name: str  # a folder's ends with a slash
+    path: str  # making a Path of each would be most of the cost
+
+
+class Walk:
+    """Looks at up to `limit` entries, `per_folder` in any one folder. `partial` says if that cut it short."""
+
+    def __init__(self, gate: Gate, path: str, limit: int, per_folder: int | None = None) -> None:
+        self._gate, self._left, self._per_folder = gate, limit, per_folder or limit
+        self._start = gate.readable(path)
+        name = gate.name(str(self._start))
+        self._prefix = "" if name == "." else f"{name}/"
+        self.partial = False
+
+    def __iter__(self) -> Iterator[Found]:
+        folders = deque([(self._prefix, self._start, self._rules_above())])
+        while folders and self._left > 0:
+            prefix, folder, rules = folders.popleft()
+            entries = self._entries(prefix, folder)
+            if ".gitignore" in entries:
+                rules = (self._rule(prefix), *rules)
+            for leaf, (is_folder, is_link) in sorted(entries.items()):
+                name = prefix + leaf
+                if self._gate.hidden(name, is_folder) or leaf in INSTALLED or name == STATE:
+                    continue
+                shown = name + "/" * is_folder
+                if name != BANK and _ignores(rules, shown):
+                    continue
+                try:
+                    path = str(self._gate.readable(name)) if is_link or name == BANK else f"{folder}/{leaf}"
+                except Mistake:
+                    continue
+                yield Found(shown, path)
+                if is_folder and not is_link:
+                    folders.append((shown, Path(path), () if name == BANK else rules))
+        self.partial |= bool(folders)
+
+    def _entries(self, prefix: str, folder: Path) -> dict[str, tuple[bool, bool]]:
+        room, entries = min(self._left, self._per_folder), {}
+        with suppress(OSError), os.scandir(folder) as scan:
+            for entry in islice(scan, room):
+                with suppress(OSError):
+                    entries[entry.name] = (entry.is_dir(), entry.is_symlink())
+            if next(scan, None):
+                self.partial = True
+                if (folder / ".gitignore").is_file():
+                    entries[".gitignore"] = (False, False)
+        self._left -= len(entries)
+        if not prefix and self._gate.home != self._gate.folder and (self._gate.home / BANK).is_dir():
+            entries[BANK] = (True, False)
+        return entries
+
+    def _rules_above(self) -> Rules:
+        """None if they ignore the start itself: whoever names an ignored folder wants to see inside it."""
+        rules: Rules = ()
+        prefix = ""
+        for part in self._prefix.split("/")[:-1]:
+            rules = (self._rule(prefix), *rules)
+            prefix += f"{part}/"
+            if part in (STATE, BANK) or _ignores(rules, prefix):
+                return ()
+        return rules
+
+    def _rule(self, prefix: str) -> tuple[str, Globs]:
+        try:
+            return prefix, globs_in(self._gate.place(f"{prefix}.gitignore"))
+        except OSError:
+            return prefix, ()
+
+
+def _ignores(rules: Rules, name: str) -> bool:
+    verdicts = (verdict(globs, name.removeprefix(prefix)) for prefix, globs in rules)
+    return next((found for found in verdicts if found is not None), False)

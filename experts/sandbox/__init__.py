@@ -1,0 +1,1 @@
+"""Runs commands, confined where the machine allows it."""

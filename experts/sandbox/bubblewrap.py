@@ -1,0 +1,54 @@
+"""The Linux sandbox."""
+
+import os
+import shutil
+from pathlib import Path
+
+from experts.sandbox.policy import Confinement
+
+_TMP, _RUN = Path("/tmp"), Path("/run")
+_FRESH = "tmp"  # TMPDIR lies one level down, clear of the host's folders that are shown in /tmp
+
+
+def find() -> str | None:
+    # The system's own first: PATH may lead into a project, where a command could plant another.
+    return shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
+
+
+def wrap(program: str, box: Confinement) -> list[str]:
+    """The words to put before a command."""
+    words: list[str | Path] = [program, "--die-with-parent"]
+    if box.temp is None:
+        words += ["--dev-bind", "/", "/"]
+    else:
+        words += ["--cap-drop", "ALL", "--unshare-all", *["--share-net"] * box.network]
+        words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        # The host's sockets live in these folders, and a read-only mount does not stop a connection.
+        for folder in (_RUN, Path("/var/run"), Path("/var/tmp")):
+            words += ["--tmpfs", folder] if folder.is_dir() and not folder.is_symlink() else []
+        (box.temp / "root" / _FRESH).mkdir(parents=True, exist_ok=True)
+        (box.temp / "empty").touch()
+        words += ["--bind", box.temp / "root", _TMP, "--setenv", "TMPDIR", _TMP / _FRESH]
+        for path in _shown_again(box):
+            words += ["--ro-bind-try", path, path]
+    for kind, path in box.rules():
+        source = _source(box, path)
+        if kind != "hidden":
+            words += ["--bind-try" if kind == "writable" else "--ro-bind-try", source, path]
+        elif source.is_dir():
+            words += ["--tmpfs", path]
+        elif box.temp and source.exists():
+            words += ["--ro-bind", box.temp / "empty", path]
+    return [*map(str, words), "--chdir", str(box.folder), "--"]
+
+
+def _source(box: Confinement, path: Path) -> Path:
+    sources = (source / path.relative_to(place) for place, source in box.aliases.items() if path.is_relative_to(place))
+    return next(sources, path)
+
+
+def _shown_again(box: Confinement) -> list[Path]:
+    """In /tmp, the whole top folder around each needed path, as a program needs its libraries; in /run, the path."""
+    paths = [box.folder, *box.needed, *box.read_only]
+    in_tmp = {Path(*path.parts[:3]) for path in paths if _TMP in path.parents}
+    return sorted(in_tmp | {path for path in box.needed if _RUN in path.parents})

@@ -1,0 +1,177 @@
+"""What a sandboxed command may write and what it cannot see, on any operating system."""
+
+import hashlib
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from experts.errors import UserError
+from experts.permissions.gate import HOME_FOLDERS, STATE, Gate
+from experts.permissions.walk import INSTALLED
+from experts.secrets import is_secret_file, learn_file
+
+MOST_HIDDEN = 2000  # each is a mount, and bubblewrap takes 9,000 arguments
+_CREDENTIALS = """
+    .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass .vault-token .password-store
+    .config/gcloud .config/gh .config/git/credentials .config/op .local/share/keyrings .cargo/credentials
+    .cargo/credentials.toml .gem/credentials .terraform.d .cache/huggingface/token .cache/huggingface/stored_tokens
+    .config/temporalio
+    .claude .claude.json .codex .gemini .env .mozilla .config/google-chrome .config/chromium Library/Keychains
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .config/fish .bash_history .zsh_history
+"""
+_NAMES_A_SECRET = """
+    SSH_AUTH_SOCK XDG_RUNTIME_DIR DOCKER_HOST GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE KUBECONFIG
+    TEMPORAL_CONFIG_FILE TEMPORAL_TLS_CLIENT_KEY_PATH
+"""
+_CACHES = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER", "GOCACHE", "CCACHE_DIR")
+_IN_PROJECT = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "COVERAGE_FILE")
+
+
+@dataclass
+class Confinement:
+    """All paths are real ones. Where two rules overlap, the deeper path wins, and then the stricter rule."""
+
+    folder: Path
+    temp: Path | None = None  # None leaves the rest of the machine open: only `read_only` applies
+    network: bool = False
+    writable: list[Path] = field(default_factory=list)
+    read_only: list[Path] = field(default_factory=list)
+    hidden: list[Path] = field(default_factory=list)
+    needed: list[Path] = field(default_factory=list)  # stays readable even if it lies in the host's temp folder
+    aliases: dict[Path, Path] = field(default_factory=dict)  # a place -> the folder to show there, read-only
+    env: dict[str, str] = field(default_factory=dict)
+
+    def rules(self) -> list[tuple[str, Path]]:
+        """In the order in which to apply them."""
+        kinds = {"writable": self.writable, "read_only": self.read_only, "hidden": self.hidden}
+        rules = dict.fromkeys((kind, path) for kind, paths in kinds.items() for path in paths)
+        return sorted(rules, key=lambda rule: len(rule[1].parts))
+
+
+def project_only(gate: Gate) -> Confinement:
+    """Nothing is limited, except that the project cannot be changed."""
+    return Confinement(gate.folder, network=True, read_only=[gate.folder, gate.home, *_git_folders(gate.folder)])
+
+
+def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable: list[str]) -> Confinement:
+    folder, home = gate.folder, gate.home
+    cache = _own("CACHE", ".cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
+    box = Confinement(folder, temp, network)
+    box.writable = _real(home / os.path.expanduser(path) for path in also_writable)  # noqa: PTH111 - never raises
+    (box.writable if edits else box.read_only).append(folder)
+    with suppress(OSError):  # with a read-only home folder, tools do without a cache
+        cache.mkdir(parents=True, exist_ok=True)
+        box.writable.append(cache.resolve())
+        box.env = {name: str(cache / name.lower()) for name in _CACHES + (() if edits else _IN_PROJECT)}
+    box.read_only += _git_folders(folder)
+    _keep(box, [folder / ".rooignore", *(home / name for name in HOME_FOLDERS)])
+    if home != folder:
+        box.read_only.append(home)
+        _share_home_folders(box, home)
+    _hide_project_secrets(box, gate)
+    _hide_user_secrets(box)
+    programs = [Path(entry) for entry in os.environ.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
+    libraries = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry.startswith("/")]
+    box.needed = [*programs, *libraries, *_real(path / "python3" for path in programs), _user(), home]
+    box.needed += [gate.access.folder, Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf").resolve()]
+    return box
+
+
+def _keep(box: Confinement, paths: list[Path]) -> None:
+    """Make paths read-only. A rule also shows its path, so a project's symlink must not aim one at a secret."""
+    box.read_only += [path for path in _real(paths) if path.is_relative_to(box.folder)]
+
+
+def _share_home_folders(box: Confinement, home: Path) -> None:
+    for name in HOME_FOLDERS:
+        place = box.folder / name
+        if (home / name).is_dir() and not (home / name).is_symlink() and not place.is_symlink():
+            with suppress(OSError):
+                place.mkdir(exist_ok=True)  # git does not see an empty folder
+                box.aliases[place] = home / name
+                box.read_only.append(place)
+
+
+def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
+    found = [path for root in {gate.folder, gate.home} for path in _guarded(gate, root)]
+    top = next((above for above in (gate.home, *gate.home.parents) if os.path.lexists(above / ".git")), gate.home)
+    for above in gate.home.parents:
+        if above.is_relative_to(top):
+            found += [path for path in above.glob(".env*") if is_secret_file(path.name) and path.is_file()]
+    if len(found) > MOST_HIDDEN:
+        raise UserError(
+            f"The sandbox would have to hide {len(found)} separate paths, and can hide {MOST_HIDDEN}. "
+            "Name folders instead of single files in .rooignore, or pass --commands allow."
+        )
+    for path in found:
+        if is_secret_file(path.name):
+            learn_file(path)
+        if path.name.lower() == ".git":
+            _keep(box, [path])
+        else:
+            box.hidden += [real for real in _real([path]) if not box.folder.is_relative_to(real)]
+    for place, source in box.aliases.items():
+        box.hidden += [place / path.relative_to(source) for path in box.hidden if path.is_relative_to(source)]
+
+
+def _guarded(gate: Gate, root: Path) -> Iterator[Path]:
+    """All that the gate hides. Installed dependencies stay, though .rooignore often lists them: checks need them."""
+    folders = deque([(str(root), "")])
+    while folders:
+        folder, prefix = folders.popleft()
+        with suppress(OSError), os.scandir(folder) as scan:
+            for entry in scan:
+                name, is_folder = prefix + entry.name, os.path.isdir(entry)  # noqa: PTH112 - never raises
+                if name in (STATE, ".rooignore") or entry.name in INSTALLED or entry.name == "site-packages":
+                    continue
+                if gate.hidden(name, is_folder):
+                    if not os.path.lexists(f"{entry.path}/pyvenv.cfg"):
+                        yield Path(entry.path)
+                elif is_folder and not entry.is_symlink():
+                    folders.append((entry.path, f"{name}/"))
+
+
+def _hide_user_secrets(box: Confinement) -> None:
+    own = [_own("CONFIG", ".config"), _own("STATE", ".local/state"), _own("CACHE", ".cache")]
+    for path in map(Path.resolve, own):
+        around = [root for root in box.writable if path.is_relative_to(root)]
+        if around:
+            # Say the workspace is the home folder. A mount point can be neither made anew nor renamed away.
+            with suppress(OSError):
+                path.mkdir(parents=True, exist_ok=True)
+            box.writable += [above for above in path.parents if above.is_relative_to(around[0]) and above.exists()]
+    named = [os.environ.get(name, "").removeprefix("unix://") for name in _NAMES_A_SECRET.split()]
+    secrets = [*own[:2], *(_user() / name for name in _CREDENTIALS.split()), *map(Path, named)]
+    box.hidden += [path for path in _real(filter(Path.is_absolute, secrets)) if path != box.folder]
+    box.read_only += _real(own[2:])
+
+
+def _git_folders(folder: Path) -> list[Path]:
+    """The nearest .git, and for a worktree or submodule, the folders that it points to."""
+    dot_git = next((above / ".git" for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
+    if dot_git is None:
+        return []
+    found = [dot_git]
+    with suppress(OSError, ValueError):
+        if dot_git.is_file():
+            found.append(dot_git.parent / dot_git.read_text().removeprefix("gitdir:").strip())
+            found.append(found[1] / (found[1] / "commondir").read_text().strip())
+    is_own_file = dot_git.is_file() and not dot_git.is_symlink()
+    return [dot_git] * is_own_file + _real(path for path in found if os.path.lexists(path / "HEAD"))
+
+
+def _own(kind: str, default: str) -> Path:
+    base = Path(os.environ.get(f"XDG_{kind}_HOME", ""))
+    return (base if base.is_absolute() else _user() / default) / "rooroo"
+
+
+def _user() -> Path:
+    return Path(os.path.expanduser("~"))  # noqa: PTH111 - never raises
+
+
+def _real(paths: Iterable[Path]) -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in paths if os.access(path, os.F_OK)]

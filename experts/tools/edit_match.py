@@ -1,0 +1,155 @@
+"""Finds the one place that an edit means, and changes no byte outside it."""
+
+import difflib
+import re
+from collections import Counter
+from itertools import pairwise
+
+from experts.errors import Mistake
+from experts.secrets import PLACEHOLDER, mask
+from experts.text import clip
+from experts.tools.text import LINE_END, Text, flatten, lines_of
+
+_COMMENT = re.compile(r"(?:#|//|/\*|\{/\*|<!--|--|;|%|\*|[\[(]|\.\.\.|…)")
+_ELISION = re.compile(
+    r"\b(?:rest|remainder) of (?:the |your |this )?(?:\w+ )?(?:file|code|class|function|method|module|implementation)"
+    r"|\b(?:rest|remaining|existing|previous|original|other|everything else)\b.{0,50}"
+    r"\b(?:unchanged|the same|as before|omitted|as is|(?:goes?|code) here)\b"
+    r"|(?:\.\.\.|…)\W*(?:existing|rest|remaining|previous|original|unchanged|same|other)\b"
+    r"|^\W*(?:keep )?(?:existing code|unchanged|same as before)\W*$|\bomitted for brevity",
+    re.IGNORECASE,
+)
+
+
+def edited(text: Text, old: str, new: str) -> tuple[str, int]:
+    """The file's content after the edit, and the line at which the edit starts."""
+    flat, old, new = flatten(text.content), flatten(old), flatten(new)
+    start, end, new = _exact(flat, old, new) or _loose(flat, old, new) or _miss(flat, old)
+    refuse_placeholders(flat[start:end], new)
+    before, after = text.content[: _offset(text.content, flat, start)], text.content[_offset(text.content, flat, end) :]
+    return before + text.in_own_endings(new) + after, flat.count("\n", 0, start) + 1
+
+
+def refuse_placeholders(before: str, after: str) -> None:
+    """Refuse text that only stands for what it would replace."""
+    if masks := Counter(PLACEHOLDER.findall(after)) - Counter(PLACEHOLDER.findall(before)):
+        raise Mistake(f"{next(iter(masks))} masks a real value, and cannot be written. Use edit_file around it.")
+    had, has = (Counter(filter(None, map(str.strip, lines_of(text)))) for text in (before, after))
+    lost = (had - has).total()
+    if lost >= 2 or (lost and has.total() <= had.total()):
+        for line in has - had:
+            is_reworded_comment = lost == 1 and _COMMENT.match(next(iter(had - has)))
+            if len(line) < 120 and _COMMENT.match(line) and _ELISION.search(line) and not is_reworded_comment:
+                raise Mistake(
+                    f"Nothing was written: `{line}` would replace real code. "
+                    "Write the text in full, or change only the lines that differ with edit_file."
+                )
+
+
+def _exact(flat: str, old: str, new: str) -> tuple[int, int, str] | None:
+    starts: list[int] = []
+    while len(starts) < 6 and (start := flat.find(old, starts[-1] + 1 if starts else 0)) >= 0:
+        starts.append(start)
+    if not starts:
+        return None
+    _refuse_several([flat.count("\n", 0, start) for start in starts])
+    start = starts[0]
+    lead = flat[flat.rfind("\n", 0, start) + 1 : start]
+    # A match that begins inside the indentation means that the model indents less than the file does.
+    if lead.isspace() and old[0] in " \t" and (loose := _loose(flat, old, new)):
+        return loose
+    return start, start + len(old), new
+
+
+def _loose(flat: str, old: str, new: str) -> tuple[int, int, str] | None:
+    """Match whole lines, whatever their indentation and trailing space."""
+    if not old.strip():
+        return None
+    lines, wanted = flat.split("\n"), old.split("\n")
+    while not wanted[0].strip():
+        wanted, new = wanted[1:], re.sub(r"\A[ \t]*\n", "", new)
+    ends_line = not wanted[-1].strip()
+    while not wanted[-1].strip():
+        wanted, new = wanted[:-1], re.sub(r"\n[ \t]*\Z", "", new)
+    bare, wanted_bare = [line.strip() for line in lines], [line.strip() for line in wanted]
+    found = [n for n, line in enumerate(bare) if line == wanted_bare[0] and bare[n : n + len(wanted)] == wanted_bare]
+    if not found:
+        return None
+    _refuse_several(found)
+    real = lines[found[0] : found[0] + len(wanted)]
+    pairs = [(_indent(theirs), _indent(ours)) for theirs, ours in zip(wanted, real, strict=True) if ours.strip()]
+    if len(set(pairs)) > len(dict(pairs)):
+        return None  # the model has the nesting wrong, so there is no telling where its new lines belong
+    start = sum(len(line) + 1 for line in lines[: found[0]])
+    end = start + len("\n".join(real)) + (ends_line and not new)
+    return start, min(end, len(flat)), _reindented(new.split("\n"), wanted, dict(pairs), lines)
+
+
+def _reindented(new: list[str], old: list[str], known: dict[str, str], file: list[str]) -> str:
+    theirs, ours = _step(old) or _step(new), _step(file)
+    scale = ours / theirs if ours and theirs else 1
+    uses_tabs = "\t" in ("".join(known.values()) or "".join(line[:1] for line in file))
+
+    def indent_for(given: str) -> str:
+        if given in known:
+            return known[given]
+        near = min(known, key=lambda indent: abs(_width(indent) - _width(given)))
+        width = max(0, _width(known[near]) + round((_width(given) - _width(near)) * scale))
+        return "\t" * (width // 4) + " " * (width % 4) if uses_tabs else " " * width
+
+    return "\n".join(indent_for(_indent(line)) + line.lstrip(" \t") if line.strip() else "" for line in new)
+
+
+def _step(lines: list[str]) -> int:
+    """The usual width of one level of indentation, or 0."""
+    widths = [_width(_indent(line)) for line in lines if line.strip()]
+    steps = Counter(abs(b - a) for a, b in pairwise(widths) if abs(b - a) > 1)
+    return min(steps, key=lambda step: (-steps[step], step), default=0)
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _width(indent: str) -> int:
+    return len(indent.expandtabs(4))
+
+
+def _refuse_several(lines: list[int]) -> None:
+    if len(lines) > 1:
+        places = ", ".join(str(line + 1) for line in lines[:5]) + ", ..." * (len(lines) > 5)
+        raise Mistake(f"`old` matches more than once, at lines {places}. Add nearby lines to make it unique.")
+
+
+def _miss(flat: str, old: str) -> tuple[int, int, str]:
+    if masked := PLACEHOLDER.search(old):
+        raise Mistake(f"{masked[0]} masks a real value. Choose an `old` that leaves it out.")
+    lines, wanted = lines_of(mask(flat)), lines_of(old)
+    start = _nearest([line.strip()[:200] for line in lines], [line.strip()[:200] for line in wanted])
+    first, last = max(start - 2, 0), min(max(start, 0) + min(len(wanted), 40) + 2, len(lines))
+    nearest = clip("\n".join(lines[first:last]), 4000)
+    raise Mistake(f"`old` is not in the file. Copy it exactly. The nearest lines are {first + 1}-{last}:\n{nearest}")
+
+
+def _nearest(lines: list[str], wanted: list[str]) -> int:
+    """Each line that the file shares with `old` votes for where `old` would start."""
+    places = {line: place for place, line in enumerate(wanted) if line}
+    votes: Counter[int] = Counter()
+    for number, line in enumerate(lines):
+        if line in places:
+            votes[number - places[line]] += len(line)
+    if votes:
+        return votes.most_common(1)[0][0]
+    longest = max(places, key=len, default="")
+    words = set(re.findall(r"\w+", longest))
+    likely = sorted(lines, key=lambda line: -len(words.intersection(re.findall(r"\w+", line))))[:200]
+    close = difflib.get_close_matches(longest, likely, n=1, cutoff=0.3)
+    return lines.index(close[0]) - places.get(longest, 0) if close else 0
+
+
+def _offset(content: str, flat: str, at: int) -> int:
+    """The place in `content` that is `at` in its flattened form."""
+    if len(content) == len(flat):
+        return at
+    endings = LINE_END.findall(content)[: flat.count("\n", 0, at)]
+    return at + endings.count("\r\n")

@@ -1,0 +1,1 @@
+"""Tools that come from the project's MCP servers."""

@@ -1,0 +1,133 @@
+"""The commands that only read. They work during a run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from experts.errors import UserError
+from navigator.cli import completion
+from navigator.cli.commands.run import read_queue_file
+from navigator.cli.display.output import complain, count, label, note, say, say_json
+from navigator.cli.options import AsJson, Invocation, TaskId
+
+
+def status(call: Invocation, as_json: AsJson = False) -> int:
+    """List the tasks, with plans as trees."""
+    from navigator.cli.display.status import print_status
+    from navigator.cli.hints import from_here, next_commands, way_on
+    from navigator.store.lock import navigator_is_running
+    from navigator.tasks.summary import Summary
+
+    board = call.board(lenient=True)
+    summary = Summary(list(board.tasks.values()), board.blocked())
+    if as_json:
+        say_json({"tasks": [summary.describe(task) for task in summary.tasks]})
+    elif summary.tasks or not board.errors:
+        commands = []
+        if navigator_is_running(board.layout):  # it takes up answers and retries by itself
+            commands = [from_here(call, hint) for hint in summary.next_commands("rooroo log --follow", label)]
+        elif not all(task.finished for task in summary.tasks):
+            commands = next_commands(call, summary, way_on(call, summary.tasks))
+        print_status(summary, commands)
+        sys.stdout.flush()
+    board.require_sound()
+    return 0
+
+
+def show(
+    call: Invocation,
+    task_id: TaskId,
+    conversation: Annotated[bool, typer.Option("--conversation", help="Include every step.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a task's briefing, report, checks and changes."""
+    from navigator.cli.display.show import details_of, print_details
+
+    board = call.board(lenient=True)
+    details = details_of(board, board.find(task_id), conversation)
+    say_json(details) if as_json else print_details(details)
+
+
+def log(
+    call: Invocation,
+    task_id: Annotated[
+        str | None, typer.Argument(metavar="ID", help="Only this task's events.", autocompletion=completion.task_ids)
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the activity log."""
+    import time
+
+    from navigator.cli.display.status import print_event
+    from navigator.config.layout import Layout
+    from navigator.store.activity import Activity
+
+    wanted = call.board(lenient=True).find(task_id).id if task_id else None
+    activity, offset = Activity(Layout(call.root).activity), 0
+    while True:
+        events, offset = activity.read(offset)
+        for event in (event for event in events if wanted in (None, event.task_id)):
+            if as_json:
+                print(event.to_json())
+            else:
+                print_event(event)
+        if not follow:
+            if not offset:
+                note("Nothing is logged yet.")
+            return
+        sys.stdout.flush()
+        time.sleep(0.2)
+
+
+def diff(call: Invocation, task_id: TaskId) -> None:
+    """Print what one task changed, as a patch."""
+    import asyncio
+
+    from navigator.workspace.undo import diff as patch_of
+
+    task = call.board(lenient=True).find(task_id)
+    patch = asyncio.run(patch_of(call.root, task.id, task.work)) if task.work else b""
+    if not patch:
+        so_far = "is running, and has saved no change yet" if task.status == "running" else "has changed nothing"
+        note(f"{task.id} {so_far}.")
+    elif sys.stdout.isatty():
+        say(patch.decode(errors="replace").rstrip("\n"))
+    else:
+        sys.stdout.buffer.write(patch)  # byte for byte, for `git apply`
+
+
+def check(
+    call: Invocation,
+    file: Annotated[str | None, typer.Argument(help="Default: the workspace's queue; - reads stdin.")] = None,
+    as_json: AsJson = False,
+) -> int:
+    """Validate a queue. No model, no writes."""
+    from navigator.cli.display.summary import print_row
+    from navigator.engine.warnings import of_config
+    from navigator.tasks.board import Board
+    from navigator.tasks.intake import Intake
+    from navigator.tasks.summary import Summary
+
+    board, source, warnings = Board(call.root), None, []
+    try:
+        warnings += of_config(board, call.config)
+        board.team_name, source = call.config.settings.team, read_queue_file(call, file)
+        board.load(Intake(board, source, []).reading)
+    except UserError as error:
+        board.errors.append(str(error))
+    ids = source.ids if source else [task_id for task_id in board.tasks if task_id in board.queued]
+    summary = Summary([board.tasks[task_id] for task_id in ids if task_id in board.tasks], board.blocked())
+    warnings += [*board.warnings, *board.catalog.warnings]
+    if as_json:
+        say_json({"tasks": list(map(summary.describe, summary.tasks)), "warnings": warnings, "errors": board.errors})
+    elif not board.errors:
+        for task in summary.tasks:
+            print_row(summary.status(task), f"{label(task.id)}  {task.role}", task.goal)
+        say(f"The queue is sound: {count(len(summary.tasks), 'task')}.")
+    for warning in warnings:
+        note(f"Warning: {warning}")
+    for fault in board.errors:
+        complain(fault)
+    return 2 if board.errors else 0

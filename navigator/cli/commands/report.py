@@ -1,0 +1,54 @@
+"""The `report` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from experts.errors import UserError
+from navigator.cli.display.output import note, say
+from navigator.cli.options import Invocation
+
+_FORMATS = {"html": "html", "md": "md", "markdown": "md", "junit": "junit", "xml": "junit"}
+
+
+def report(
+    call: Invocation,
+    kind: Annotated[
+        str | None,
+        typer.Option("--format", metavar="KIND", help="html, md or junit. Default: by --output's ending, else html."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: .rooroo/report.html; stdout (-) for the others."),
+    ] = None,
+) -> None:
+    """Write up every task: as a web page, as Markdown or as JUnit XML."""
+    from navigator.config.layout import write_text
+    from navigator.report import render
+
+    if kind is not None and kind.lower() not in _FORMATS:
+        raise UserError(f"--format {kind!r} is not a kind of report. Use html, md or junit.")
+    kind = _FORMATS.get((kind or Path(output or "").suffix[1:]).lower(), "html")
+    board = call.board()
+    to_workspace = kind == "html" and not output
+    if to_workspace and not board.layout.folder.is_dir():
+        raise UserError(f'{call.root} has no tasks to report on. Start with `rooroo run "goal"`.')
+    text = {"html": render.html, "md": render.markdown, "junit": render.junit}[kind](board)
+    if board.errors:
+        note(f"Warning: the queue has errors, so tasks may be missing. {board.errors[0]}")
+    if not to_workspace and output in (None, "", "-"):
+        sys.stdout.buffer.write(text.encode())  # UTF-8 in any locale
+        return
+    path = Path(output) if output else board.layout.folder / "report.html"
+    try:
+        if to_workspace:
+            board.layout.create()
+            write_text(path, text)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}. Name another file with --output.") from None
+    say(str(path))

@@ -1,0 +1,130 @@
+"""The commands that run tasks."""
+
+import shlex
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from experts.errors import UserError
+from navigator.cli import completion
+from navigator.cli.options import Invocation
+
+if TYPE_CHECKING:
+    from navigator.tasks.intake import QueueFile
+
+RoleOption = Annotated[str | None, typer.Option("--role", metavar="ROLE", help="Only this role's part.")]
+MAX_GOAL_BYTES = 500_000
+
+
+def prompt(
+    call: Invocation, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> int:
+    """Get a goal or a queue of tasks done in a real repository. With no command: the navigator's prompt."""
+    if version:
+        from importlib.metadata import version as installed
+
+        print(f"rooroo {installed('rooroo')}")
+    if version or call.context.invoked_subcommand:
+        return 0
+    from navigator.cli.repl import converse
+
+    return converse(call)
+
+
+def run(
+    call: Invocation,
+    goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
+    expert: Annotated[
+        str | None,
+        typer.Option("--expert", metavar="ROLE", help="Skip triage: use this role.", autocompletion=completion.roles),
+    ] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Skip triage: plan first.")] = False,
+    queue_only: Annotated[bool, typer.Option("--queue-only", help="Triage and plan, but only queue.")] = False,
+) -> int:
+    """Triage a goal, plan it if needed, and do it."""
+    from navigator.cli.launch import goal_order, launch
+
+    if expert and plan:
+        raise UserError("--expert and --plan both skip triage, in different ways. Give one of them.")
+    return launch(call, lambda: goal_order(call, read_goal(goal, file), expert, plan=plan, queue_only=queue_only))
+
+
+def resume(call: Invocation) -> int:
+    """Work the queue, asking at the terminal if there is one."""
+    from navigator.cli.launch import Order, launch
+
+    return launch(call, Order)
+
+
+def batch(
+    call: Invocation,
+    file: Annotated[str | None, typer.Argument(help="A queue or a Markdown checklist; - reads stdin.")] = None,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Start nothing more once a task fails.")] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
+) -> int:
+    """Run a queue with no prompts. Run it again to continue."""
+    from navigator.cli.launch import Order, launch
+
+    def order() -> Order:
+        return Order(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
+
+    # Entries that came from stdin are in the workspace's queue from now on.
+    again = ["batch", *([file] if file and file != "-" else []), *(["--fail-fast"] if fail_fast else [])]
+    return launch(call, order, shlex.join(again))
+
+
+def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC")]) -> int:
+    """Think an idea through with the idea sparker."""
+    from navigator.cli.launch import brainstorm_order, launch
+
+    return launch(call, lambda: brainstorm_order(call, " ".join(topic)))
+
+
+def analyze(call: Invocation, role: RoleOption = None) -> int:
+    """Have the team's roles each study the project."""
+    from navigator.cli.launch import goal_order, launch
+
+    return launch(call, lambda: goal_order(call, "Analyze the project.", role, pipeline="analyze"))
+
+
+def update_memory(call: Invocation, role: RoleOption = None) -> int:
+    """Have a model bring the bank up to date. During a run, that run pauses to do it."""
+    from navigator.cli.launch import goal_order, launch
+
+    goal, pipeline = (f"Update memory bank for {role}", "memory-role") if role else ("Update memory bank", "memory")
+    return launch(call, lambda: goal_order(call, goal, role, pipeline=pipeline))
+
+
+def read_goal(words: list[str] | None, file: Path | None) -> str:
+    from experts.text import decode
+
+    if words and file:
+        raise UserError("Give the goal in words or with --file, not both.")
+    if words and words != ["-"]:
+        return " ".join(words).encode(errors="replace").decode()
+    if not file and not words and (sys.stdin is None or sys.stdin.isatty()):
+        return ""
+    try:
+        with file.open("rb") if file else nullcontext(sys.stdin.buffer) as source:
+            data = source.read(MAX_GOAL_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error.strerror}. Give the path of a text file.") from None
+    goal = decode(data)[0].replace("\r\n", "\n")
+    if len(data) > MAX_GOAL_BYTES or "\0" in goal:
+        raise UserError(
+            f"{file or 'The goal'} is not text under {MAX_GOAL_BYTES // 1000} KB. Name big files in the goal instead."
+        )
+    return goal
+
+
+def read_queue_file(call: Invocation, name: str | None) -> "QueueFile | None":
+    from navigator.store.queue.reader import MAX_QUEUE_BYTES, read_queue
+    from navigator.tasks.intake import QueueFile
+
+    if name == "-":
+        return QueueFile("stdin", read_queue(sys.stdin.buffer.read(MAX_QUEUE_BYTES + 1), "stdin"))
+    return None if name is None else QueueFile.read(Path(name), call.root)

@@ -1,0 +1,133 @@
+"""The live view: what lasts is printed as lines, and what is going on is redrawn below them."""
+
+import asyncio
+import os
+import sys
+import termios
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from navigator.cli.display.lines import wrap
+from navigator.cli.display.live_state import Gauges
+from navigator.cli.display.output import even_unread, has_keyboard, one_line, safe, short
+from navigator.cli.display.progress import PlainLines, line_for
+from navigator.store.activity import Event
+
+FRAME_SECONDS = 0.125
+MOST_LINES = 24
+_PASSING = {"TASK_STARTED", "TASK_WAITING", "TOOL_CALLED", "CHECK_STARTED", "CHECK_PASSED", "MODEL_LOADING"}
+_STYLES = {"TASK_DONE": "green", "TASK_FAILED": "red", "WARNING": "yellow", "REPORT_REFUSED": "yellow"}
+
+
+class LiveView(PlainLines):
+    """Events only change state. Drawing is on a timer, so its cost does not grow with the number of jobs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = Console(file=sys.stderr, force_terminal=True, force_interactive=True, soft_wrap=True)
+        self._gauges = Gauges()
+        self._goals: dict[str, str] = {}
+        self._lines: list[Text] = []
+        self._live: Live | None = None
+        self._on_screen = ExitStack()
+        self._is_aside = self._is_closed = False
+        self._timer = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
+
+    def show(self, event: Event) -> None:
+        self._gauges.take(event)
+        if event.event_type == "TASK_STARTED":
+            self._goals[event.task_id or ""] = event.details["goal"]
+        if event.event_type not in _PASSING and (line := line_for(event)):
+            self._lines.append(self._lasting(event, line))
+        if event.event_type == "RUN_STOPPING" or self._is_closed:
+            self.close()
+
+    def stream(self, task_id: str, text: str) -> None:
+        self._gauges.hear(task_id, text)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self._leave_screen()
+        self._is_aside = True
+        try:
+            yield
+        finally:
+            self._is_aside = False
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._timer.cancel()
+        if not self._is_aside:
+            self._leave_screen()
+
+    def _lasting(self, event: Event, line: str) -> Text:
+        width, style = self._console.width, _STYLES.get(event.event_type, "")
+        if event.event_type == "TASK_FAILED":  # the whole reason follows, in a question or in the summary
+            return Text(one_line(line, width), style)
+        if event.event_type != "TASK_DONE":
+            return Text(wrap(safe(line), width, rest="  " if event.task_id else ""), style)
+        goal = self._goals.pop(event.task_id or "", "")
+        ending = line.removeprefix(name := f"[{short(event.task_id or '')}]")
+        return Text.assemble(safe(name), (ending, style), ": ", one_line(goal, max(width - len(line) - 2, 10)))
+
+    def _tick(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
+        if self._is_aside:
+            return
+        if not _in_foreground():
+            self._leave_screen()
+            return
+        with even_unread(sys.stderr):
+            width, height = self._console.size
+            frame = self._gauges.draw(width - 1, max(min(height - 2, MOST_LINES), 1))
+            live = self._live = self._live or self._take_screen()
+            self._print_lines()
+            live.update(Group(*frame), refresh=True)
+
+    def _take_screen(self) -> Live:
+        self._on_screen.enter_context(_no_echo())
+        live = Live(
+            console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+        )
+        self._on_screen.enter_context(live)
+        self._console.show_cursor(True)  # a hidden one would outlast Ctrl-Z or a kill
+        return live
+
+    def _leave_screen(self) -> None:
+        self._live = None
+        with even_unread(sys.stderr):
+            self._on_screen.close()
+            self._print_lines()
+
+    def _print_lines(self) -> None:
+        lines, self._lines = self._lines, []
+        if lines:
+            self._console.print(Text("\n").join(lines))
+
+
+def _in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
+    except OSError:  # not the controlling terminal, so no shell competes for it
+        return True
+
+
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """An echoed Enter would push the view down and leave a copy behind. A pager on stdout sets its own modes."""
+    saved = None
+    with suppress(termios.error):
+        if has_keyboard() and sys.stdout.isatty():
+            saved, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+            quiet[3] &= ~termios.ECHO
+            termios.tcsetattr(0, termios.TCSANOW, quiet)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):
+            if saved and _in_foreground():
+                termios.tcsetattr(0, termios.TCSANOW, saved)

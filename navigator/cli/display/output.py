@@ -1,0 +1,102 @@
+"""Results go to stdout and everything else to stderr, always as literal text."""
+
+import errno
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from experts.secrets import mask
+from experts.text import printable
+from navigator.cli.display.lines import cut, wrap
+
+_GENERATED_ID = re.compile(r"ROO#[A-Z]+_\d{14}_([0-9A-F]{6,8})")
+_COLOURS = {"done": 32, "ok": 32, "running": 36, "waiting": 33, "warning": 33, "failed": 31, "problem": 31}
+
+
+def say(text: str = "") -> None:
+    print(safe(text))
+
+
+def say_prose(text: str, first: str = "", rest: str | None = None) -> None:
+    """Wrapped to the terminal, with `first` before the first line and `rest`, or as many spaces, before the others."""
+    print(wrap(safe(text), columns(), first, rest))
+
+
+def say_status(status: str, text: str) -> None:
+    """A row that opens with a status, which has a colour at a terminal."""
+    word = f"{status:<9} "
+    if status in _COLOURS and is_screen(sys.stdout) and not os.environ.get("NO_COLOR"):
+        word = f"\x1b[{_COLOURS[status]}m{word}\x1b[0m"
+    print(word + wrap(safe(text), columns(), " " * 10)[10:])
+
+
+def say_json(value: object) -> None:
+    from experts.secrets import masked
+
+    print(json.dumps(masked(value)), flush=True)
+
+
+def note(text: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stderr
+    with even_unread(stream):
+        print(wrap(safe(text), columns(stream)), file=stream)
+
+
+def complain(text: str) -> None:
+    note(f"rooroo: {text}")
+
+
+@contextmanager
+def even_unread(stream: TextIO) -> Iterator[None]:
+    """A closed terminal or pipe must change neither what a run does nor its exit code."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
+        os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        os.close(nowhere)
+
+
+def safe(text: str) -> str:
+    return printable(mask(text))
+
+
+def one_line(text: str, width: int = 100) -> str:
+    return cut(" ".join(safe(text).split()), width)
+
+
+def is_screen(stream: TextIO) -> bool:
+    """Whether this is a terminal that can move its cursor and show colours."""
+    return stream.isatty() and os.environ.get("TERM", "").lower() not in ("dumb", "unknown")
+
+
+def has_keyboard() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def columns(stream: TextIO | None = None) -> int | None:
+    """None for a file or a pipe, whose lines are never wrapped."""
+    try:
+        return max(os.get_terminal_size((stream or sys.stdout).fileno()).columns or 80, 30)
+    except (OSError, ValueError):
+        return None
+
+
+def short(task_id: str) -> str:
+    """A generated id's random end, which the commands accept in its place."""
+    return found[1] if (found := _GENERATED_ID.fullmatch(task_id)) else task_id
+
+
+def label(task_id: str) -> str:
+    """An id in a result: short on a terminal, and whole for a program."""
+    return short(task_id) if sys.stdout.isatty() else task_id
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

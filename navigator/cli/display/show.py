@@ -1,0 +1,116 @@
+"""What `show` tells of one task."""
+
+import asyncio
+import codecs
+import os
+import re
+import textwrap
+from collections import defaultdict
+from typing import Any
+
+from experts.errors import UserError
+from navigator.cli.display.output import count, say, say_prose
+from navigator.store.task import Task
+from navigator.store.transcript import read_steps
+from navigator.tasks.board import Board
+from navigator.tasks.briefing import context_of
+from navigator.tasks.summary import Summary, cost
+from navigator.workspace.undo import diff
+
+
+def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
+    lines = line_counts(asyncio.run(diff(board.layout.root, task.id, task.work))) if task.work else {}
+    details = Summary(blocked=board.blocked()).describe(task) | {
+        "briefing": _briefing(board, task),
+        "envelope": task.envelope.model_dump() if task.envelope else None,
+        "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
+        "checks": [check.model_dump() for check in task.checks],
+        "changes": [
+            {"path": change.path, "kind": change.kind, **lines.get(change.path, {"added": None, "removed": None})}
+            for change in task.changes
+        ],
+        "undone": bool(task.work and task.work.undone),
+        "cost": cost(task.usage),
+    }
+    if conversation:
+        steps = read_steps(board.store.folder(task.id))
+        details["conversation"] = [step.model_dump(mode="json", exclude_defaults=True) for step in steps]
+    return details
+
+
+def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
+    """The lines added to and removed from each text file."""
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: {"added": 0, "removed": 0})
+    for section in re.split(rb"(?m)^diff --git ", patch)[1:]:
+        names, _, body = section.partition(b"\n")
+        name = names[len(names) // 2 + 1 :]  # a/NAME b/NAME
+        name = codecs.escape_decode(name[1:-1])[0] if name.startswith(b'"') else name
+        if b"\nGIT binary patch\n" not in body:
+            hunks, file = body.partition(b"\n@@ ")[2], counts[os.fsdecode(name[2:])]
+            file["added"] += hunks.count(b"\n+")
+            file["removed"] += hunks.count(b"\n-")
+    return dict(counts)
+
+
+def print_details(details: dict[str, Any]) -> None:
+    verified = "" if details["status"] != "done" else ", verified" if details["verified"] else ", not verified"
+    say(f"{details['task_id']}: {details['status']}{verified}\n{details['expert']}; {details['cost']}")
+    if details["dependencies"]:
+        say_prose(", ".join(details["dependencies"]), "After: ")
+    if details["commit"]:
+        say(f"Commit: {details['commit']}")
+    envelope = details["envelope"] or {}
+    report = [envelope.get("message"), envelope.get("error_details")]
+    report += (f"- {path}" for path in envelope.get("output_artifact_paths", []))
+    questions = (f"{asked['question']}\n> {asked['answer'] or '(open)'}" for asked in details["questions"])
+    sections = {
+        "Briefing": details["briefing"],
+        "Questions": "\n".join(questions),
+        f"Report ({envelope.get('status')})": "\n".join(filter(None, report)),
+        "Checks": "\n".join(map(_check, details["checks"])),
+        "Changes (undone)" if details["undone"] else "Changes": _changes(details["changes"]),
+    }
+    if "conversation" in details:
+        steps = "\n".join(filter(None, map(_step, details["conversation"])))
+        sections["Conversation"] = steps or "There is none: the task has not started, or `rooroo clean` removed it."
+    for heading, text in sections.items():
+        if text:
+            say(f"\n{heading}")
+            say_prose(text.strip(), "  ")
+
+
+def _briefing(board: Board, task: Task) -> str:
+    try:
+        return board.store.context(task.id)[0] or context_of(board, task)
+    except UserError as error:
+        return f"{task.goal}\n\nThe briefing cannot be made: {error}"
+
+
+def _changes(changes: list[dict[str, Any]]) -> str:
+    if not changes:
+        return ""
+    sizes = ["" if change["added"] is None else f"+{change['added']} -{change['removed']}" for change in changes]
+    width = max(map(len, sizes))
+    rows = [
+        f"{change['kind']:<9}{size:<{width}}  {change['path']}" for change, size in zip(changes, sizes, strict=True)
+    ]
+    added, removed = (sum(change[key] or 0 for change in changes) for key in ("added", "removed"))
+    return "\n".join([*rows, f"{count(len(changes), 'file')}, +{added} -{removed}"])
+
+
+def _check(check: dict[str, Any]) -> str:
+    tail = "\n".join(check["output"].splitlines()[-3 if check["passed"] else -30 :])
+    return f"{'passed' if check['passed'] else 'FAILED'}: {check['command']}\n{textwrap.indent(tail, '  ')}".rstrip()
+
+
+def _step(step: dict[str, Any]) -> str:
+    heading = step["kind"] + (" (failed)" if step.get("failed") else "")
+    match step["kind"]:
+        case "reply":
+            text = str(step["message"].get("content") or "")
+        case "call" | "outcome":
+            heading += f" {step['tool']}"
+            text = "\n".join(f"{name}: {value}" for name, value in (step.get("arguments") or {}).items()) or "-"
+        case _:
+            text = step.get("text", "")
+    return f"{heading}:\n{textwrap.indent(text.rstrip(), '  ')}" if text else ""

@@ -1,0 +1,60 @@
+"""The text of `status` and `log`."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from experts.models.protocol import Usage
+from navigator.cli.display.output import columns, label, one_line, say, say_prose
+from navigator.cli.display.summary import INDENT, detail_of, print_next, print_row, tally
+from navigator.store.activity import Event
+from navigator.store.task import Task
+from navigator.tasks.summary import Summary, cost
+
+
+def print_status(summary: Summary, commands: list[str]) -> None:
+    if not summary.tasks:
+        say('No tasks yet. Start with `rooroo run "goal"` or `rooroo add "goal"`.')
+        return
+    plans: dict[str, list[Task]] = defaultdict(list)
+    for task in summary.tasks:
+        plans[task.plan_id].append(task)
+    for plan_id, tasks in plans.items():
+        members = [task for task in tasks if task.id != plan_id]
+        if head := next((task for task in tasks if task.id == plan_id), None):
+            _print_task(summary, head, "", "│  " if members else "", members)
+        else:
+            say(f"{'plan':<9} {label(plan_id)}")
+        for task in members:
+            _print_task(summary, task, *(("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")), [])
+    say_prose(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
+    if commands:
+        print_next(commands)
+
+
+def _print_task(summary: Summary, task: Task, branch: str, trunk: str, members: list[Task]) -> None:
+    mark = " (verified)" if task.verified else ""
+    if members:  # its own "done" only means that the plan was made
+        mark = f" ({sum(member.status == 'done' for member in members)}/{len(members)} done)"
+    print_row(summary.status(task), f"{branch}{label(task.id)}{mark}", task.goal)
+    if task.status != "done" and (detail := detail_of(summary, task)):
+        say_prose(detail, INDENT + (trunk or "  "), INDENT + (trunk or "  "))
+
+
+def print_event(event: Event) -> None:
+    """Any event, also one that another tool wrote."""
+    details = {key: value for key, value in event.details.items() if value not in (None, [], "")}
+    words = [str(details.pop(key)) for key in ("message", "goal", "question", "tool", "subject") if key in details]
+    words += (f"{key}={value}" for key, value in details.items())
+    name = label(event.task_id or "-")
+    if width := columns():
+        head = f"{_local_time(event.timestamp)} {one_line(event.event_type, 30):<17} {one_line(name, 40):<8}"
+        say(f"{head} {one_line(' '.join(words), max(width - len(head) - 1, 20))}".rstrip())
+    else:
+        say(one_line(f"{event.timestamp} {event.event_type} {name} {' '.join(words)}", 1000))
+
+
+def _local_time(timestamp: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(timestamp).astimezone():%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError):
+        return f"{one_line(timestamp, 14):<14}"

@@ -1,0 +1,83 @@
+"""Lends parts of the run's budget to attempts, and books what their workers report."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from experts.errors import BudgetReached
+from experts.models.budget import Budget, Hold
+from experts.models.protocol import Usage
+from navigator.cluster.checkpoint import Parcel, Slice
+
+
+class Loan:
+    def __init__(self, hold: Hold, whole: bool) -> None:
+        self.slice = Slice(max_tokens=hold.max_tokens, max_usd=hold.max_usd, whole=whole)
+        self._hold = hold
+        self._earlier: Usage | None = None  # what the attempt had spent when this run first saw it
+        hold.settle(Usage())
+
+    def covers(self, theirs: Slice) -> bool:
+        """Whether an attempt that an earlier run has paid for can go on without passing this run's caps."""
+        units = (
+            (self.slice.max_tokens, theirs.max_tokens, theirs.spent.tokens),
+            (self.slice.max_usd, theirs.max_usd, theirs.spent.usd or 0),
+        )
+        return all(ours is None or (cap is not None and cap - spent <= ours) for ours, cap, spent in units)
+
+    def is_all_of(self, theirs: Slice) -> bool:
+        """Whether a worker that has run out of this slice has run out of the run's budget."""
+        ours = self.slice
+        is_fresh = not (self._earlier and self._earlier.tokens)
+        return ours.whole and is_fresh and (ours.max_tokens, ours.max_usd) == (theirs.max_tokens, theirs.max_usd)
+
+    def book(self, parcel: Parcel) -> None:
+        """Until the parcel has ended, a worker may still spend all the rest."""
+        theirs = parcel.slice
+        earlier = self._earlier = self._earlier or theirs.spent
+        spent = Usage(
+            input_tokens=theirs.spent.input_tokens - earlier.input_tokens,
+            output_tokens=theirs.spent.output_tokens - earlier.output_tokens,
+            usd=None if theirs.spent.usd is None else theirs.spent.usd - (earlier.usd or 0),
+        )
+        rest = Usage(
+            input_tokens=max(0, (self.slice.max_tokens or 0) - spent.tokens),
+            usd=max(0, (self.slice.max_usd or 0) - (spent.usd or 0)),
+        )
+        self._hold.settle(spent, theirs.unreported if parcel.ended else rest)
+
+
+class Slices:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._lent = 0
+        self._all_back = asyncio.Event()
+
+    @asynccontextmanager
+    async def lend(self, parts: int) -> AsyncIterator[Loan]:
+        """One of `parts` shares of what is left. For the whole of it, every other loan must have come back."""
+        whole = parts == 1 or not self._budget.capped
+        while parts == 1 and self._budget.capped and self._lent:
+            await self._all_back.wait()
+        async with self._budget.slice(parts) as hold:
+            self._lent += 1
+            self._all_back.clear()
+            try:
+                yield Loan(hold, whole)
+            finally:
+                self._lent -= 1
+                if not self._lent:
+                    self._all_back.set()
+
+    def exhausted(self) -> BudgetReached:
+        budget, caps = self._budget, {}
+        if budget.max_tokens is not None:
+            caps["--max-tokens"] = f"{budget.spent.tokens:,} of {budget.max_tokens:,} tokens"
+        if budget.max_usd is not None:
+            caps["--max-usd"] = f"${budget.spent.usd or 0:.4f} of ${budget.max_usd:g}"
+        unsure = budget.unreported.tokens or budget.unreported.usd
+        return BudgetReached(
+            f"The budget is reached: {' and '.join(caps.values())} used"
+            f"{', more is set aside for calls that reported nothing' if unsure else ''}, "
+            f"and the next call may need more than is left. Run again, or raise {' or '.join(caps)}."
+        )

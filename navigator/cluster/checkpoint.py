@@ -1,0 +1,121 @@
+"""An errand and how far it has come, kept as a commit.
+
+Its tree holds parcel.json and the artifacts. Its first parent holds the code, and its second is the parcel before it.
+"""
+
+import hashlib
+import json
+import os
+import time
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from experts.assignment import Assignment
+from experts.errors import UserError
+from experts.models.protocol import Usage
+from experts.permissions.access import Access
+from experts.sandbox.shell import Ran
+from navigator.workspace.git import objects
+from navigator.workspace.git.files import PLAIN, Version
+from navigator.workspace.git.repo import Git, split
+
+Artifacts = dict[str, Version]  # files that live outside the code's tree, by their name in the workspace
+_DOCUMENT = "parcel.json"
+_DRAFT = b"refs/rooroo/draft"  # fast-import builds commits on a branch; this one is dropped before it is written
+
+
+class Slice(BaseModel):
+    """An attempt's part of the budget, and what all its workers together have used of it."""
+
+    max_tokens: int | None = None
+    max_usd: float | None = None
+    whole: bool = True  # the run has no more to give
+    spent: Usage = Usage()
+    unreported: Usage = Usage()  # the most that calls with no figures can have cost, the one in flight included
+
+
+class Code(BaseModel):
+    base: str  # a commit
+    tree: str
+    prefix: str  # the workspace's place in the repository
+
+
+class Check(BaseModel):
+    command: str
+    access: Access | None = None  # None only asks whether the command may run
+    approved: bool = False
+    permitted: bool | None = None
+    ran: Ran | None = None
+
+
+class Fault(BaseModel):
+    kind: Literal["UserError", "ModelUnavailable", "RequestRejected", "BudgetReached"]
+    message: str
+
+
+class Parcel(BaseModel):
+    format: Literal[1] = 1
+    dispatch: str = Field(default_factory=lambda: os.urandom(8).hex())  # tells it from others under the same ref
+    errand: Assignment | Check
+    code: Code | None = None
+    slice: Slice = Slice()
+    shift: int = 1  # rises each time a worker takes over
+    worker: str = ""
+    ended: bool = False  # from now on no worker touches it
+    fault: Fault | None = None
+    sent: Artifacts = Field(default_factory=dict, exclude=True)
+    artifacts: Artifacts = Field(default_factory=dict, exclude=True)
+    commit: str = Field(default="", exclude=True)
+
+    def store(self, git: Git, previous: "Parcel | None" = None) -> "Parcel":
+        """The same parcel with its commit. Building on the previous one lets git send only the difference."""
+        stream, parents = [], []
+        if previous and previous.code == self.code:
+            parents = [f"{previous.commit}^"] if self.code else []
+        elif self.code:
+            stream += [_commit(1, [f"{previous.commit}^" if previous else self.code.base])]
+            stream += [b'M 040000 %s ""\n' % self.code.tree.encode()]
+            parents = [":1"]
+        document = json.dumps(self.model_dump(), ensure_ascii=False, default=str).encode(errors="replace")
+        stream += [_commit(2, [*parents, *([previous.commit] if previous else [])]), b"deleteall\n"]
+        stream += [_file(_DOCUMENT, Version(PLAIN, document))]
+        for folder, files in (("sent", self.sent), ("artifacts", self.artifacts)):
+            stream += [_file(f"{folder}/{name}", version) for name, version in files.items()]
+        stream += [b"\nget-mark :2\nreset %s\n" % _DRAFT]
+        return self.model_copy(update={"commit": git.line("fast-import", "--quiet", feed=b"".join(stream))})
+
+    @classmethod
+    def load(cls, git: Git, commit: str) -> "Parcel":
+        rows = (row.split(None, 3) for row in split(git.run("ls-tree", "-r", "-z", commit)))
+        blobs = {path: objects.Blob(mode, sha) for mode, _, sha, path in rows}
+        contents = objects.load(git, blobs.values())
+        files = {path: version for path, blob in blobs.items() if (version := contents[blob])}
+        try:
+            parcel = cls.model_validate_json(files.pop(_DOCUMENT).data)
+        except (KeyError, ValidationError):
+            raise UserError("A parcel cannot be read. Run the same version of rooroo on every machine.") from None
+        for path, version in files.items():
+            folder, _, name = path.partition("/")
+            (parcel.sent if folder == "sent" else parcel.artifacts)[name] = version
+        parcel.commit = commit
+        return parcel
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def _commit(mark: int, parents: list[str]) -> bytes:
+    links = "".join(f"{'merge' if n else 'from'} {parent}\n" for n, parent in enumerate(parents))
+    return b"commit %s\nmark :%d\ncommitter rooroo <rooroo@localhost> %d +0000\ndata 7\nParcel\n%s" % (
+        _DRAFT,
+        mark,
+        int(time.time()),
+        links.encode(),
+    )
+
+
+def _file(path: str, version: Version) -> bytes:
+    quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+    return f'M {version.mode} inline "{quoted}"\ndata {len(version.data)}\n'.encode() + version.data + b"\n"

@@ -1,0 +1,35 @@
+"""The way in, for navigators and workers. Temporal is imported only once the settings are known to be complete."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from experts.errors import UserError
+from experts.extras import install_command
+from experts.models.budget import Budget
+from navigator.config.settings import Settings
+from navigator.engine.executor import Executor
+
+
+def cluster_executor(settings: Settings, root: Path, budget: Budget, notify: Callable[[str], None]) -> Executor:
+    address, url = addresses(settings)
+    from navigator.cluster.dispatcher import Errands
+    from navigator.cluster.executor import ClusterExecutor
+    from navigator.workspace.git.repo import Repo
+
+    if (repo := Repo.find(root)) is None:
+        raise UserError(f"--temporal moves work through git, and {root} is not in a repository. Run `git init` there.")
+    return ClusterExecutor(repo, Errands(repo, address, url, settings, notify), budget, settings.jobs)
+
+
+def addresses(settings: Settings) -> tuple[str, str]:
+    """The Temporal server and the git remote."""
+    if not settings.temporal:
+        raise UserError("A worker needs a Temporal server. Name it with --temporal HOST:PORT.")
+    if not settings.remote:
+        raise UserError(
+            "--temporal needs --remote GIT_URL: a git repository that the navigator and every worker can push to."
+        )
+    if find_spec("temporalio") is None:
+        raise UserError(f"--temporal needs the cluster extra. Run: {install_command('cluster')}")
+    return settings.temporal, settings.remote

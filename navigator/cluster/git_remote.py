@@ -1,0 +1,95 @@
+"""The git remote that a navigator shares with its workers. A ref there moves only from the commit last seen."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from experts.errors import UserError
+from experts.secrets import mask
+from navigator.cluster.retry import Unreachable
+from navigator.workspace.git.repo import Git
+
+_ANSWER, _TRANSFER = 30, 1800  # seconds
+_PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+
+
+class Remote:
+    def __init__(self, git: Git, url: str) -> None:
+        # Credential helpers read variables that rooroo keeps from every other git command.
+        withheld = {name: value for name, value in os.environ.items() if name == "GIT_ASKPASS" or name[:4] != "GIT_"}
+        self._git = Git(git.folder, {**withheld, **git.env, "LC_ALL": "C"}, git.settings)
+        is_path = ":" not in url and Path(url).expanduser().exists()
+        self._url = str(Path(url).expanduser().resolve()) if is_path else url
+        self.shown = _without_login(self._url)
+
+    async def queue(self) -> str:
+        """The workers' task queue. It takes the repository's name, which is the same by ssh, https or path."""
+        _, url, _ = await self._run(_ANSWER, "ls-remote", "--get-url", "--", self._url)
+        path = re.sub(r"[/.]*(\.git)?/*$", "", _without_login(url.strip()))
+        return "rooroo-" + re.split(r"[/:]", path)[-1].lower()
+
+    async def refs(self, pattern: str) -> dict[str, str]:
+        code, listing, complaint = await self._run(_ANSWER, "ls-remote", "--", self._url, pattern)
+        if code:
+            raise self._unreachable(complaint)
+        return {ref: commit for commit, ref in map(str.split, listing.splitlines())}
+
+    async def fetch(self, ref: str, known: str | None = None) -> bool:
+        """Get the ref's objects but keep no ref. `known` is a commit that both sides have. False if it is gone."""
+        tips = [f"--negotiation-tip={known}"] if known else []
+        code, _, complaint = await self._run(_TRANSFER, *_FETCH, *tips, "--", self._url, ref)
+        if code and "couldn't find remote ref" not in complaint:
+            raise self._unreachable(complaint)
+        return code == 0
+
+    async def move(self, moves: Mapping[str, tuple[str | None, str | None]]) -> set[str]:
+        """Move each ref from one commit to another, where None means absent. Returns the refs that were elsewhere."""
+        leases = [f"--force-with-lease={ref}:{old or ''}" for ref, (old, _) in moves.items()]
+        specs = [f"{new or ''}:{ref}" for ref, (_, new) in moves.items()]
+        for _ in range(3):  # a remote also rejects a push that loses a race for a lock
+            code, report, complaint = await self._run(_TRANSFER, *_PUSH, *leases, "--", self._url, *specs)
+            failed = dict(re.findall(r"^!\t\S*:(\S+)\t(.*)", report, re.MULTILINE))
+            if (code and not failed) or "[remote failure]" in report:
+                raise self._unreachable(complaint)
+            if not (refusals := [why for why in failed.values() if "stale info" not in why]):
+                return set(failed)
+        fix = "Name a --remote that lets you create and delete refs under refs/rooroo/."
+        if "shallow" in refusals[0]:
+            fix = "It lacks the history that this clone lacks. Run `git fetch --unshallow`, or name the clone's origin."
+        raise UserError(f"The git remote {self.shown} refuses a push: {refusals[0]}. {fix}")
+
+    async def _run(self, seconds: float, *arguments: str) -> tuple[int, str, str]:
+        """Unlike git's local commands, these can hang, so they can be cut short."""
+        process = await asyncio.create_subprocess_exec(
+            *("git", *(word for setting in self._git.settings for word in ("-c", setting)), *arguments),
+            cwd=self._git.folder,
+            env=self._git.env,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        try:
+            async with asyncio.timeout(seconds):
+                out, err = await process.communicate()
+        except TimeoutError:
+            raise self._unreachable(f"no answer in {seconds} s") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGTERM)  # on this signal git removes its locks
+                await process.wait()
+        return process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
+
+    def _unreachable(self, complaint: str) -> Unreachable:
+        first = complaint.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
+        return Unreachable(f"Cannot reach the git remote {self.shown}: {_without_login(first)}. Check --remote.")
+
+
+def _without_login(text: str) -> str:
+    return mask(re.sub(r"://[^/\s]*@", "://", text))

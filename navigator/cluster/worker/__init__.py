@@ -1,0 +1,1 @@
+"""The process that runs jobs for a navigator on another machine."""

@@ -1,0 +1,97 @@
+"""A worker's own clone, and the worktrees in which it carries out errands."""
+
+import itertools
+import os
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from experts.errors import UserError
+from navigator import locks
+from navigator.cluster.checkpoint import Code, digest
+from navigator.config.paths import user_folder
+from navigator.workspace.git import objects
+from navigator.workspace.git.repo import Git, Repo, aside, environment
+from navigator.workspace.isolation import is_cache
+from navigator.workspace.worktree.checkout import Slot
+from navigator.workspace.worktree.pool import Pool
+
+
+class Bench(Slot):
+    """A worktree, and beside it a stand-in for the navigator's workspace."""
+
+    is_set_up = False
+
+    @property
+    def workspace(self) -> Path:
+        return self.home / "workspace"
+
+    def glance(self) -> str:
+        """The folder as a tree, in mid-turn. Unlike `capture` it settles nothing: a file may yet become ignored."""
+        changed, new = self._scan()
+        new = [path for path in [*new, *self._noted()] if not is_cache(path) and not path.endswith("/")]
+        git = self.git.using(GIT_INDEX_FILE=shutil.copy2(self.home / "index", self.home / "glance"))
+        objects.stage(git, dict.fromkeys(filter(self._can_land, changed + new)))
+        return git.line("write-tree")
+
+
+class Clone:
+    def __init__(self, url: str, set_up: Callable[[Bench], Awaitable[None]] | None) -> None:
+        """It outlives the worker, so that the next one fetches little. Workers on one machine each have their own."""
+        for number in itertools.count(1):
+            folder = user_folder("cache").resolve() / "workers" / f"{digest(url)}-{number}"
+            if (lock := locks.take(folder / "lock", 0)) is not None:
+                self._lock = lock
+                break
+        self._set_up = set_up
+        self.git = Git(folder, environment())
+        self.git.run("init", "--quiet", "--template=")
+        self._repo = Repo(folder, folder, folder / ".git", folder / ".git", self.git)
+        self._pools: dict[str, tuple[Pool, list[Bench]]] = {}  # for each place that a workspace has in the repository
+        self._anchor = ""
+
+    @asynccontextmanager
+    async def bench(self, code: Code) -> AsyncIterator[Bench]:
+        """Lend a worktree that holds the code."""
+        pool, free = self._pools.get(code.prefix) or self._open(code.prefix)
+        if code.base != self._anchor:
+            self._anchor = code.base
+            # With no ref to start from, git would fetch the whole history each time.
+            await aside(self.git.attempt, "update-ref", "refs/heads/seen", code.base)
+        if free:
+            bench = free.pop()
+        else:
+            slot = await aside(pool.add, code.base)
+            bench = Bench(slot.repo, slot.home, slot.git.locks[-1])
+        try:
+            if self._set_up and not bench.is_set_up:
+                await aside(bench.check_out, code.base, code.base)
+                await self._set_up(bench)
+                await aside(bench.record_setup)
+                bench.is_set_up = True
+            await aside(bench.check_out, code.tree, code.base)
+            yield bench
+        finally:
+            if (bench.home / "noted").exists():  # cut short: ignored files that it wrote must not meet the next task
+                await aside(bench.capture)
+            free.append(bench)
+
+    def close(self) -> None:
+        for pool, _ in self._pools.values():
+            pool.empty()
+            pool.release()
+        self.git.attempt("gc", "--auto", "--quiet")
+        os.close(self._lock)
+
+    def _open(self, prefix: str) -> tuple[Pool, list[Bench]]:
+        root = (self._repo.top / prefix).resolve()
+        if not root.is_relative_to(self._repo.top):
+            raise UserError(f"A parcel places its workspace at {prefix}, outside the repository.")
+        pool = Pool(replace(self._repo, root=root))
+        if not pool.take(locks.PATIENCE):
+            raise UserError(f"Another rooroo is using {pool.folder}. Start this worker again when it has ended.")
+        pool.empty()  # of what a killed worker left
+        self._pools[prefix] = pool, []
+        return self._pools[prefix]

@@ -1,0 +1,157 @@
+"""A worker from start to end: get ready, take errands until told to stop, put things away."""
+
+import asyncio
+import math
+import os
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from experts.errors import UserError
+from experts.permissions.access import Access
+from experts.roles.role import Role
+from experts.sandbox.shell import Shell
+from experts.secrets import learn, mask
+from experts.text import clip
+from experts.tools.mcp.config import read_servers
+from experts.tools.mcp.tools import Connections
+from navigator.cluster.git_remote import Remote
+from navigator.cluster.retry import Patience
+from navigator.cluster.temporal import Server
+from navigator.cluster.worker.attempt import Missing, Overtaken, Shift, Workshop
+from navigator.cluster.worker.budget import SharedModels
+from navigator.cluster.worker.clone import Bench, Clone
+from navigator.cluster.workflow import ACTIVITY, Errand, Ticket
+from navigator.config.loader import Config
+from navigator.config.settings import Settings
+from navigator.config.trust import Trust
+from navigator.engine import consent
+
+BEAT = 1.0  # seconds; news of a cancellation comes back with a heartbeat
+REMOTE_PATIENCE = 30  # seconds after which a worker that has lost the remote leaves the errand to another
+WATCH = 10  # seconds between looks at the server
+
+
+async def serve(root: Path, config: Config, address: str, url: str, notify: Callable[[str], None]) -> int:
+    """Returns the exit code for the signal that has stopped it."""
+    settings, servers = config.settings, read_servers(root)
+    learn(root)
+    await consent.require(config, servers, Trust(root), None)
+    async with AsyncExitStack() as held:
+        clone = Clone(url, partial(_set_up, settings) if settings.setup else None)
+        held.callback(clone.close)
+        remote = Remote(clone.git, url)
+        await remote.refs("HEAD")
+        server = await Server.connect(address, await remote.queue())
+        await server.has_workers()  # fails if the namespace or the key is wrong
+        models, mcp = SharedModels(settings, notify), Connections(servers, root, None, notify)
+        held.push_async_callback(models.close)
+        held.push_async_callback(mcp.close)
+        model = await models.prepare()
+        name = f"{os.getpid()}@{socket.gethostname()}"
+        shop = Workshop(name, clone, remote, Patience(REMOTE_PATIENCE, notify), models, settings, mcp.tools, notify)
+        for warning in filter(None, [*config.warnings, await Shell(settings).warning(), _ignored(settings)]):
+            notify(f"Warning: {warning}")
+        notify(f"Worker: {name}\nModel: {model}\nTaking {settings.jobs} at a time from {server.queue} at {address}")
+        return await _until_stopped(shop, server, settings.jobs)
+
+
+async def _until_stopped(shop: Workshop, server: Server, jobs: int) -> int:
+    @activity.defn(name=ACTIVITY)
+    async def carry_out(ticket: Ticket) -> str:
+        return await _carry_out(shop, ticket)
+
+    pollers = [
+        Worker(
+            server.client,
+            task_queue=queue,
+            identity=shop.name,
+            workflows=[Errand],
+            activities=[carry_out],
+            max_concurrent_activities=most,
+            workflow_runner=UnsandboxedWorkflowRunner(),  # the workflow is one call
+            max_cached_workflows=0,  # a cached workflow waits for its own worker, even a dead one
+            max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
+        )
+        for queue, most in ((server.queue, jobs), (server.check_queue, 1))
+    ]
+    loop = asyncio.get_running_loop()
+    stopped: asyncio.Future[int] = loop.create_future()
+    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143)):
+        loop.add_signal_handler(
+            number, lambda code: os._exit(code) if stopped.done() else stopped.set_result(code), code
+        )
+    running = asyncio.gather(*(poller.run() for poller in pollers))
+    watching = asyncio.create_task(_watch(server, shop.notify))
+    either: list[asyncio.Future[Any]] = [running, stopped]
+    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+    watching.cancel()
+    error = running.exception() if running.done() else None
+    shop.notify("Stopping. Other workers continue its tasks.")
+    await asyncio.gather(*(poller.shutdown() for poller in pollers))
+    if error:
+        cause = error.__cause__ or error
+        raise UserError(f"The Temporal server at {server.address} has turned this worker away: {cause}")
+    return stopped.result()
+
+
+async def _carry_out(shop: Workshop, ticket: Ticket) -> str:
+    shift = Shift(shop, ticket, activity.info().attempt)
+
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(BEAT)
+            activity.heartbeat(shift.commit)
+
+    beating = asyncio.create_task(beat())
+    try:
+        return await shift.run()
+    except asyncio.CancelledError:
+        shop.notify(f"Let go of {ticket.ref}.")
+        raise
+    except Overtaken:
+        problem, is_final = f"{shop.name} let go of {ticket.ref}: it is no longer this worker's.", False
+    except Exception as error:
+        is_known = isinstance(error, UserError | OSError | Missing)
+        problem = str(error) if is_known else f"rooroo has a bug: {type(error).__name__}: {error}"
+        is_final = isinstance(error, Missing) or not is_known
+    finally:
+        beating.cancel()
+    shop.notify(problem)
+    # Raised out here, it has no chain of causes, whose text would enter Temporal's history unmasked.
+    raise ApplicationError(clip(mask(problem), 1000), non_retryable=is_final)
+
+
+async def _watch(server: Server, notify: Callable[[str], None]) -> None:
+    """The SDK waits for a lost server by itself, but in silence."""
+    patiently = Patience(math.inf, notify)
+    with suppress(UserError):  # a refusal stops the worker, which then says why
+        while True:
+            await asyncio.sleep(WATCH)
+            await patiently(server.has_workers)
+
+
+async def _set_up(settings: Settings, bench: Bench) -> None:
+    role = Role(slug="rooroo-worker", name="Worker", prompt="", groups=("read", "edit", "command"))
+    bench.workspace.mkdir(exist_ok=True)
+    access = Access(role=role, folder=bench.folder, home=bench.workspace, task_id=".run")
+    ran = await Shell(settings).run(settings.setup or "", access, approved=True, network=True)
+    if not ran.ok:
+        raise UserError(
+            f"The setup command `{settings.setup}` failed in a new worktree. Fix `setup` in the worker's config.\n"
+            + clip(ran.output, 2000)
+        )
+
+
+def _ignored(settings: Settings) -> str | None:
+    given = [key for key in ("max_tokens", "max_usd", "deadline") if getattr(settings, key)]
+    return f"A worker ignores {' and '.join(given)}: budgets are the navigator's." if given else None

@@ -1,0 +1,1 @@
+"""Settings, project trust, and where rooroo keeps its files."""

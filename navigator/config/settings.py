@@ -1,0 +1,105 @@
+"""Every setting, with its default."""
+
+import re
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from experts.models.options import ModelOptions
+from experts.permissions.access import CommandPolicy
+
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+}
+
+
+class Settings(ModelOptions, CommandPolicy):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    team: str = "rooroo"
+    json_output: bool = Field(False, alias="json")
+    yes: bool = False
+    trust: bool = False
+    jobs: int = Field(1, ge=1, le=1024)
+    isolation: Literal["inplace", "worktree"] | None = None
+    setup: str | None = None
+    verify: str | None = None
+    allow_red: bool = False
+    protect: list[str] = Field(default_factory=list)
+    max_steps: int = Field(100, ge=1)
+    max_tokens: int | None = Field(None, gt=0)
+    max_usd: float | None = Field(None, gt=0)
+    deadline: float | None = Field(None, gt=0)  # seconds; written as 5h, 90m or 1h30m
+    handoff_tokens: int = Field(50_000, ge=1000)
+    confirm_handoff: bool = False
+    memory_bytes: int = Field(16_000, ge=0)
+    temporal: str | None = None
+    remote: str | None = None
+
+    @field_validator(
+        "jobs", "max_steps", "max_tokens", "handoff_tokens", "memory_bytes", "context_window", "max_output_tokens",
+        mode="before",
+    )  # fmt: skip
+    @classmethod
+    def _count(cls, value: object) -> object:
+        if not isinstance(value, str | bool):
+            return value
+        text = str(value).strip().lower()
+        if re.fullmatch(r"[+-]?(\d{1,18}|\d{1,3}([,_'\s]\d{3}){1,5})(\.0)?", text):
+            return int(re.sub(r"[,_'\s]|\.0", "", text))
+        scaled = re.fullmatch(r"(\d{1,12}(?:\.\d{1,6})?) ?(k|m|e\d)", text)
+        if scaled and (count := Decimal(scaled[1] + {"k": "e3", "m": "e6"}.get(scaled[2], scaled[2]))) == int(count):
+            return int(count)
+        raise ValueError("should be a whole number such as 8, 60000, 60,000 or 60k")
+
+    @field_validator("max_usd", mode="before")
+    @classmethod
+    def _dollars(cls, value: object) -> object:
+        if not isinstance(value, str | bool):
+            return value
+        # A comma is refused: 1,500 is a dollar and a half in much of the world.
+        if amount := re.fullmatch(r"\$? ?(-?[\d_]*\.?\d+(?:e-?\d+)?) ?(?:\$|usd)?", str(value).strip().lower()):
+            return amount[1]
+        raise ValueError("should be dollars with no comma, such as 5 or 2.50")
+
+    @field_validator("deadline", "command_timeout", "retry_seconds", mode="before")
+    @classmethod
+    def _duration(cls, value: object) -> object:
+        if not isinstance(value, str | bool):
+            return value
+        text = str(value).strip().lower()[:100]
+        if re.fullmatch(r"-?\d*\.?\d+", text):
+            return text
+        part = r"(\d*\.?\d++) ?([a-z]++) ?"
+        if re.fullmatch(f"(?:{part})++", text) and all(unit in _SECONDS for _, unit in re.findall(part, text)):
+            return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(part, text))
+        raise ValueError("should be seconds, or a time such as 90m, 5h or 1h30m")
+
+    @field_validator("protect", "allow_commands", "sandbox_writable", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("transport", "tool_calls", "commands", "isolation", mode="before")
+    @classmethod
+    def _choice(cls, value: object) -> object:
+        return re.sub(r"[\s_-]", "", value).lower() if isinstance(value, str) else value
+
+    @field_validator("model", "api_base", "verify", "setup", "temporal", "remote")
+    @classmethod
+    def _text_or_off(cls, value: str | None) -> str | None:
+        """Empty text turns the setting off, so that `--verify ""` beats a config file."""
+        if value and "\0" in value:
+            raise ValueError("should have no NUL character")
+        return (value or "").strip() or None
+
+    @field_validator("api_base")
+    @classmethod
+    def _address(cls, value: str | None) -> str | None:
+        if value and not re.fullmatch(r"https?://[^\s/]\S*", value, re.IGNORECASE):
+            raise ValueError("should be an address that starts with http:// or https://")
+        return value

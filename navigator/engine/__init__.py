@@ -1,0 +1,1 @@
+"""Runs tasks: schedules them and drives each through the state machine."""

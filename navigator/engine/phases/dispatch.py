@@ -1,0 +1,118 @@
+"""Phase 2: brief the expert and let it work."""
+
+import time
+from functools import partial
+
+from experts.agent.conversation import this_turn
+from experts.assignment import Assignment, Step
+from experts.envelope import Envelope, Handoff, Plan, Triage
+from experts.permissions.gate import Gate
+from experts.secrets import mask
+from experts.tools.project_map import project_map
+from navigator.config.layout import write_text
+from navigator.engine import protection
+from navigator.engine.job import Job
+from navigator.engine.verify import checks, claims
+from navigator.machine import Event
+from navigator.tasks.briefing import first_message
+from navigator.tasks.plans import overview_path
+
+
+async def begin(job: Job) -> Event:
+    task = job.task
+    if task.work and (task.work.commit or task.work.landed):
+        await job.tree()  # opening it finds out whether the commit reached the branch
+        if task.work.landed:
+            return Event.LANDED
+    if unseen := await _unseen_edits(job):
+        await job.ask("landing", f"It builds on uncommitted edits to {unseen}. Commit them and run again.")
+        return Event.PARKED
+    if obstacle := await checks.approve(job):
+        return obstacle
+    if task.role == job.team.brainstorm:
+        return Event.TOPIC
+    return Event.WORK if job.role.finishes == ("report",) else Event.GOAL
+
+
+async def consult(job: Job) -> Event:
+    run, task, tree = job.run, job.task, await job.tree()
+    access = job.access(tree)
+    if not job.steps or this_turn(job.steps)[0].turn != task.turn:
+        memory = run.bank.select(task.goal, run.settings.memory_bytes) if run.bank.active else ""
+        briefing = first_message(run.board, task, memory, project_map(Gate(access)))
+        job.record(Step(kind="briefing", role=task.role, turn=task.turn, text=mask(briefing)))
+    assignment = Assignment(
+        access=access,
+        system=run.prompt(job.role, job.team),
+        steps=job.steps,
+        model=task.model,
+        max_steps=run.settings.max_steps,
+        handoff_tokens=task.handoff_tokens or run.settings.handoff_tokens,
+        has_memory=run.bank.active,
+    )
+    outcome = await run.executor.work(assignment, tree, job.record, partial(run.listener.stream, task.id))
+    task.changes = await tree.changes()
+    for name, copy in job.bank_edits.keep_lost_text().items():
+        run.tell("BANK_FILE_REWRITTEN", task, path=name, earlier=run.layout.relative(copy))
+    if not job.role.edits_freely and any(step.tool == "run_command" for step in this_turn(job.steps)):
+        stray = claims.forbidden_changes(job, tree)
+        await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
+    match outcome:
+        case Handoff():
+            return Event.CONTEXT_FULL
+        case Plan():
+            return Event.PLANNED
+        case Triage():
+            return Event.ASKED if outcome.route == "ambiguous" else Event.TRIAGED
+        case Envelope(status="Done"):
+            return Event.DONE
+        case _:
+            task.envelope = outcome
+            return Event.FAILED if outcome.status == "Failed" else Event.ASKED
+
+
+async def hand_off(job: Job) -> Event:
+    run, task, handoff = job.run, job.task, job.outcome
+    assert isinstance(handoff, Handoff)
+    overflowed = job.steps[-1].failed
+    if run.settings.confirm_handoff and run.user and not run.settings.yes and not overflowed:
+        async with job.aside():
+            text = f"Its context is large. So far: {handoff.status}\nContinue in a fresh context?"
+            choice = await run.user.choose(task.id, text, ["no", "yes"])
+        if choice == "no":
+            task.handoff_tokens = 2 * (task.handoff_tokens or run.settings.handoff_tokens)
+            job.record(Step(kind="note", text="No handoff for now. Carry on."))
+            return Event.HANDED_OFF
+    plan = overview_path(run.layout, task.plan_id)
+    sections = {
+        "Plan": run.layout.relative(plan if plan.exists() else job.folder / "context.md"),
+        "Status": handoff.status,
+        "Remaining work": handoff.remaining,
+        "Critical context": handoff.context,
+        "Next step": handoff.next_step,
+    }
+    text = mask(f"# Handoff for {task.id}\n\n" + "\n\n".join(f"## {name}\n\n{body}" for name, body in sections.items()))
+    # Named after the step, so that writing it again after a crash makes no second file.
+    at = job.steps[-1].at
+    name = f"handoff-{time.strftime('%Y%m%d-%H%M%S', time.localtime(at))}-{int(at % 1 * 1e6):06}.md"
+    write_text(path := run.layout.plans / task.plan_id / name, text + "\n")
+    job.record(Step(kind="handoff", text=text))
+    run.tell("CONTEXT_HANDED_OFF", task, path=run.layout.relative(path))
+    return Event.HANDED_OFF
+
+
+async def _unseen_edits(job: Job) -> str:
+    """Files that earlier tasks changed in place, which a worktree lacks until they are committed."""
+    run, task = job.run, job.task
+    if not run.repo or job.steps or (task.work.isolation if task.work else run.isolation) != "worktree":
+        return ""
+    if not run.edited_in_place:  # the usual case, which must not cost a walk through a long chain
+        return ""
+    paths: set[str] = set()
+    seen: set[str] = set()
+    fresh = [*task.entry.dependencies, *job.route.after]
+    while earlier := [other for other in run.board.family(fresh) if other.id not in seen]:
+        seen.update(other.id for other in earlier)
+        paths.update(change.path for other in earlier if other.id in run.edited_in_place for change in other.changes)
+        fresh = [other_id for other in earlier for other_id in other.entry.dependencies]
+    return ", ".join(sorted(paths.intersection(await run.repo.uncommitted()))[:10]) if paths else ""

@@ -1,0 +1,112 @@
+"""Phase 1: send a goal to an expert or a planner, and have the plan reviewed."""
+
+import json
+
+from experts.assignment import Step
+from experts.envelope import Plan, Triage
+from experts.errors import Mistake
+from experts.secrets import mask
+from experts.tools.tool import parse
+from navigator.engine.job import Job
+from navigator.engine.verify import claims
+from navigator.machine import Event
+from navigator.store.task import Question
+from navigator.tasks import plans
+from navigator.tasks.follow_ups import plan_to_queue
+
+
+async def route(job: Job) -> Event:
+    triage, team = job.outcome, job.team
+    assert isinstance(triage, Triage)
+    role = {"complex": team.planner, "brainstorm": team.brainstorm}.get(triage.route) or triage.expert or team.default
+    if triage.route == "simple":
+        if fault := plans.expert_fault(role, job.run.board, team):
+            return job.refuse(fault)
+        if job.queue_only:
+            return Event.ACCEPTED
+    # The user's own words stay the goal: a restatement can lose something.
+    restated = f"Triage read the goal as: {triage.goal}" if triage.goal not in (None, job.task.goal) else ""
+    advice = "Triage found that this needs a plan." if triage.route == "complex" else ""
+    return job.reassign(job.run.board.catalog.role(role, team).slug, f"{advice} {restated}".strip())
+
+
+async def review_plan(job: Job) -> Event:
+    run, plan = job.run, job.outcome
+    assert isinstance(plan, Plan)
+    if faults := plans.faults_in(plan, run.board, job.team) + claims.missing_files(job) + await _unrunnable(job, plan):
+        return job.refuse("The plan is not valid. " + " ".join(faults) + " Submit the whole plan again.")
+    return await offer_plan(job, "Submit the whole plan again.")
+
+
+async def offer_plan(job: Job, how_to_change: str) -> Event:
+    """The user sees a plan once, when it is about to be queued: after the team's own review, if there is one."""
+    run = job.run
+    if run.user is None or run.settings.yes or (plan := plan_to_queue(run.board, job.task, job.outcome)) is None:
+        return Event.ACCEPTED
+    async with job.aside():
+        while True:
+            shown = f"{_outline(plan)}\n\nRun it, only queue it, ask for a change, edit it yourself, or drop it?"
+            match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):
+                case "run" | "queue" as choice:
+                    job.queue_only |= choice == "queue"
+                    run.trust.grant(task.verify for task in plan.tasks if task.verify)  # the user has seen them
+                    return Event.ACCEPTED
+                case "change":
+                    if wish := await run.user.ask(job.task.id, "What should change?"):
+                        asked = Question(kind="approval", text="Run this plan?", at=len(job.steps), answer=mask(wish))
+                        job.task.questions.append(asked)  # later tasks are told of it
+                        job.save()
+                        return job.relay(f"The user wants changes to the plan: {wish}\n{how_to_change}")
+                case "edit":
+                    plan = await _edited(job, plan)
+                case "drop":
+                    return Event.DROPPED
+                case _:
+                    run.halt(3, "The plan waits for your review.")
+                    return Event.PARKED
+
+
+def _outline(plan: Plan) -> str:
+    """Short enough for one screen."""
+    lines = [f"Plan: {plan.summary}", ""]
+    for number, task in enumerate(plan.tasks, 1):
+        after = f", after {', '.join(task.dependencies)}" if task.dependencies else ""
+        lines.append(f"{number}. {task.id} ({task.expert}{after}): {task.goal}")
+        lines += [f"   {task.context}"] if task.context else []
+        lines.append(f"   Check: `{task.verify}`" if task.verify else "   No check.")
+    remarks = [*(f"Assumes: {item}" for item in plan.assumptions), *(f"Risk: {item}" for item in plan.risks)]
+    return "\n".join([*lines, "", *remarks]).strip()
+
+
+async def _unrunnable(job: Job, plan: Plan) -> list[str]:
+    """Checks that would only park their tasks, since nobody is there to approve them."""
+    if job.run.user or any(step.kind == "refusal" and "cannot run here" in step.text for step in job.steps):
+        return []
+    commands = {task.verify for task in plan.tasks if task.verify and not job.run.trust.knows(task.verify)}
+    refused = [command for command in sorted(commands) if not await job.run.executor.permits(command)]
+    allowed = ", ".join(job.run.settings.allow_commands) or "none"
+    return [f"The check `{command}` cannot run here (allowed: {allowed}); leave it out." for command in refused]
+
+
+async def _edited(job: Job, plan: Plan) -> Plan:
+    import yaml
+
+    user = job.run.user
+    assert user is not None
+    text = yaml.safe_dump(plan.model_dump(), sort_keys=False, allow_unicode=True, width=100)
+    while True:
+        text = await user.edit(text)
+        try:
+            edited = parse(Plan, json.loads(json.dumps(yaml.safe_load(text), default=str)))
+            faults = plans.faults_in(edited, job.run.board, job.team)
+        except (Mistake, yaml.YAMLError, ValueError, RecursionError) as error:
+            faults = [str(error)]
+        if not faults:
+            if isinstance(job.outcome, Plan):
+                job.record(Step(kind="outcome", tool="submit_plan", arguments=edited.model_dump()))
+            else:
+                job.route.plan = edited
+                job.save()
+            return edited
+        if await user.choose(job.task.id, "That plan is not valid. " + " ".join(faults), ["edit", "discard"]) != "edit":
+            return plan

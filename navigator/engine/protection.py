@@ -1,0 +1,77 @@
+"""Keeps protected files as they were, whether an expert's command or a check's own code changes them."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from experts import disk
+from experts.permissions import globs
+from experts.permissions.access import Access
+from experts.permissions.gate import Gate
+from experts.permissions.walk import Walk
+from navigator.engine.context import Run
+from navigator.store.task import Task
+from navigator.workspace.isolation import Tree
+
+LARGEST_WATCHED = 5_000_000  # bytes; such a file is held in memory while a check runs
+
+
+def changed_by(task: Task) -> list[str]:
+    protect = task.entry.route.protect if task.entry.route else ()
+    return [change.path for change in task.changes if globs.matches(protect, change.path)]
+
+
+async def take_back(run: Run, task: Task, tree: Tree, paths: list[str], why: str) -> None:
+    if not paths:
+        return
+    # In place, the change might be the user's own, made meanwhile. So a copy is kept.
+    kept = _keep_copies(run, task, tree.folder, paths)
+    await tree.restore(paths)
+    task.changes = await tree.changes()
+    run.tell("WARNING", task, "warning", message=f"Put back {', '.join(paths[:10])}: {why}. Copies: {kept}/")
+
+
+class Watch:
+    """The protected files as they stand before a check, which runs code that the expert wrote."""
+
+    def __init__(self, access: Access) -> None:
+        self._folder = access.folder
+        self._before: dict[str, bytes] = {}
+        for name, path in Walk(Gate(access), ".", limit=500_000) if access.protect else ():
+            with suppress(OSError):
+                file = Path(path)
+                if (
+                    globs.matches(tuple(access.protect), name)
+                    and _is_plain(file)
+                    and file.stat().st_size <= LARGEST_WATCHED
+                ):
+                    self._before[name] = file.read_bytes()
+
+    def put_back(self, run: Run, task: Task) -> list[str]:
+        """Returns the files that the check changed."""
+        changed = [name for name, data in self._before.items() if not _holds(self._folder / name, data)]
+        _keep_copies(run, task, self._folder, changed)
+        for name in changed:
+            file = self._folder / name
+            with suppress(OSError):
+                if file.parent.resolve().is_relative_to(self._folder.resolve()):
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    disk.replace(file, self._before[name])
+        return changed
+
+
+def _keep_copies(run: Run, task: Task, folder: Path, paths: list[str]) -> str:
+    kept = run.board.store.folder(task.id) / "taken-back"
+    for path in paths:
+        if _is_plain(folder / path) and (folder / path).resolve().is_relative_to(folder.resolve()):
+            (kept / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(folder / path, kept / path)
+    return run.layout.relative(kept)
+
+
+def _is_plain(file: Path) -> bool:
+    return file.is_file() and not file.is_symlink()
+
+
+def _holds(file: Path, data: bytes) -> bool:
+    return file.is_file() and file.stat().st_size == len(data) and file.read_bytes() == data

@@ -1,0 +1,1 @@
+"""Tests an expert's claim of Done before its work lands."""

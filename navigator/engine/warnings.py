@@ -1,0 +1,53 @@
+"""What the user should know before a run spends anything."""
+
+from collections.abc import Iterable
+
+from experts.text import suggest
+from navigator.config.loader import Config
+from navigator.engine.context import Run
+from navigator.store.task import Task
+from navigator.tasks.board import Board
+
+MOST = 20
+_WORKERS_OWN = ("model", "api_base", "transport", "tool_calls", "commands", "command_timeout")
+
+
+def give(run: Run, warnings: Iterable[str | None]) -> None:
+    given = list(filter(None, warnings))
+    for warning in given[:MOST]:
+        run.warn(warning)
+    if len(given) > MOST:
+        run.warn(f"There are {len(given) - MOST} more warnings. `rooroo check` lists them.")
+
+
+def of_input(board: Board, config: Config) -> list[str]:
+    return [*of_config(board, config), *board.warnings, *board.catalog.warnings]
+
+
+def of_config(board: Board, config: Config) -> list[str]:
+    warnings, settings = list(config.warnings), config.settings
+    slugs = [role.slug.lower() for role in board.catalog.roles] if settings.models else []
+    names = [*slugs, *(slug.removeprefix("rooroo-") for slug in slugs)]
+    for name in (name for name in settings.models if name.lower() not in names):
+        fix = suggest(name, names) or " See `rooroo roles list`."
+        warnings.append(f"{config.sources['models']}: `models` names {name!r}, which is no role.{fix}")
+    if settings.temporal and (flags := [config.sources[key] for key in _WORKERS_OWN if config.sources[key][0] == "-"]):
+        warnings.append(f"With --temporal, workers follow their own settings. Give {' and '.join(flags)} to them.")
+    return warnings
+
+
+async def of_site(run: Run, tasks: list[Task]) -> list[str | None]:
+    settings = run.settings
+    warnings: list[str | None] = []
+    if run.jobs < settings.jobs:
+        warnings.append("In place in a git repository, tasks run one at a time. Use --isolation worktree for more.")
+    if run.jobs > 1 and not run.repo:
+        warnings.append("Outside git the jobs share one folder, so they can overwrite each other's edits.")
+    if unseen := sorted(run.uncommitted):
+        more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
+        warnings.append(f"Tasks cannot see these uncommitted files: {', '.join(unseen[:10])}{more}.")
+    if run.isolation == "worktree" and (settings.verify or any(task.entry.verify for task in tasks)):
+        warnings.append(await run.worktrees.editable_trap())
+    if not settings.temporal:
+        warnings.append(await run.shell.warning())
+    return warnings

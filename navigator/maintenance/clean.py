@@ -1,0 +1,69 @@
+"""Removes what a workspace no longer needs. States, briefings, artifacts and patches always stay."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from navigator.store import transcript
+from navigator.store.lock import sole_navigator
+from navigator.store.task import Task
+from navigator.tasks.board import Board
+from navigator.workspace import undo
+from navigator.workspace.git.repo import Repo
+from navigator.workspace.isolation import WORK_PATCH
+from navigator.workspace.worktree.pool import Pool
+
+
+@dataclass
+class Swept:
+    transcripts: list[str] = field(default_factory=list)  # the ids of their tasks
+    size: int = 0  # bytes
+    too_young: int = 0
+    notes: list[str] = field(default_factory=list)  # about worktrees
+
+
+async def clean(board: Board, age: float, dry_run: bool) -> Swept:
+    """`age` is how many seconds ago a task must have ended."""
+    layout, swept = board.layout, Swept()
+    with sole_navigator(layout) if layout.folder.is_dir() else nullcontext():
+        # First, because it may find unlanded work, which keeps a transcript.
+        swept.notes = _worktrees_left(layout.root) if dry_run else await undo.clean(layout.root)
+        needed = _needed(board.load())
+        for task in board.tasks.values():
+            files = [] if task.id in needed else _records(board, task)
+            if files and time.time() - (task.ended_at or time.time()) < age:
+                swept.too_young += 1
+            elif files:
+                swept.transcripts.append(task.id)
+                swept.size += sum(path.lstat().st_size for path in files)
+                for path in () if dry_run else files:
+                    path.unlink()
+    return swept
+
+
+def _needed(board: Board) -> set[str]:
+    """The tasks with something left to do, all of their plans, and what they build on."""
+    open_tasks = [task for task in board.tasks.values() if _is_open(board, task)]
+    plans = {task.plan_id for task in open_tasks}
+    built_on = board.family(other for task in open_tasks for other in task.entry.dependencies)
+    return {task.id for task in board.tasks.values() if task.plan_id in plans} | {task.id for task in built_on}
+
+
+def _is_open(board: Board, task: Task) -> bool:
+    has_unlanded_work = (board.store.folder(task.id) / WORK_PATCH).exists()
+    return not task.finished or bool(task.owed_entries or task.owed_notes) or has_unlanded_work
+
+
+def _records(board: Board, task: Task) -> list[Path]:
+    """The conversation, and the long command outputs that it points to."""
+    folder = board.store.folder(task.id)
+    if not folder.resolve().is_relative_to(board.layout.folder.resolve()):  # a link that leads elsewhere
+        return []
+    return [path for path in (folder / transcript.NAME, *folder.glob(".output-*.log")) if path.is_file()]
+
+
+def _worktrees_left(root: Path) -> list[str]:
+    repo = Repo.find(root)
+    homes = sorted(Pool(repo).folder.glob("rooroo-*")) if repo else []
+    return [f"Would remove the worktree {home / home.name}, saving any unlanded work first." for home in homes]

@@ -1,0 +1,283 @@
+"""Finds out whether a run could start, without changing a file."""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from experts import secrets
+from experts.envelope import Envelope
+from experts.errors import BudgetReached, ContextOverflow, ModelUnavailable, RequestRejected, UserError
+from experts.extras import install_command
+from experts.models.budget import Budget
+from experts.models.protocol import Request, calls_in
+from experts.models.registry import Models
+from experts.sandbox.shell import Shell
+from experts.tools.mcp.config import SERVERS_FILE, Server, read_servers
+from experts.tools.tool import schema_of
+from navigator.cluster.connect import addresses
+from navigator.config.layout import Layout
+from navigator.config.loader import Config, load_config
+from navigator.config.settings import Settings
+from navigator.config.trust import Trust
+from navigator.engine import consent
+from navigator.engine.warnings import of_config
+from navigator.maintenance.init import suggest_check
+from navigator.memory.files import Folder
+from navigator.memory.sections import BLANKS
+from navigator.store.lock import navigator_is_running
+from navigator.tasks.board import Board
+from navigator.workspace.git.repo import Git, Repo, environment
+
+CALL_SECONDS = 180  # a server may have to load its model first
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[^=&\s]+=[^&\s\"]+")
+_ASKING = 'This is a test of tool calling. Call the report tool now, with the status "Done" and the message "ready".'
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "skipped", "warning", "problem"]  # a problem would stop a run
+    text: str
+    fix: str = ""  # empty where the text is an error that names its own fix
+
+
+class Doctor:
+    def __init__(self, root: Path, flags: dict[str, object]) -> None:
+        secrets.learn(root)
+        self.exit_code = 0  # the one that a run would have
+        self.config: Config | None = None
+        self._root = root
+        self._config_fault = ""
+        try:
+            self.config = load_config(root, flags)
+        except UserError as error:
+            self._config_fault = str(error)
+        self._settings = self.config.settings if self.config else Settings.model_validate({})
+        self._servers: dict[str, Server] = {}
+
+    @property
+    def setting_names(self) -> list[str]:
+        return list(self._settings.model_dump(by_alias=True))
+
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """Each setting's value and where it came from. Empty if the config is broken."""
+        values = self._settings.model_dump(mode="json", by_alias=True)
+        for key in ("api_base", "remote"):
+            values[key] = values[key] and _CREDENTIALS.sub("...", values[key])
+        sources = self.config.sources if self.config else {}
+        return {key: {"value": values[key], "source": source} for key, source in sources.items()}
+
+    async def findings(self) -> AsyncIterator[Finding]:
+        """Every check runs, whatever the others found."""
+        checks: dict[str, Callable[[], AsyncIterator[Finding]]] = {
+            "workspace": self._workspace,
+            "config": self._config,
+            "mcp": self._mcp,
+            "trust": self._trust,
+            "git": self._git,
+            "sandbox": self._sandbox,
+            "check": self._check,
+            "queue": self._queue,
+            "memory": self._memory,
+            "cluster": self._cluster,
+            "model": self._models,
+        }
+        for name, check in checks.items():
+            async for finding in _with_errors(name, check()):
+                if finding.status == "problem":
+                    self.exit_code = self.exit_code or (5 if finding.name in ("model", "tools") else 2)
+                yield finding
+
+    async def _workspace(self) -> AsyncIterator[Finding]:
+        layout = Layout(self._root)
+        folder = layout.folder if os.path.lexists(layout.folder) else self._root
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            yield Finding("workspace", "problem", f"{folder} is not a folder that you can write.", "Make it one.")
+        elif navigator_is_running(layout):
+            fix = "Wait for it before you start another. `rooroo log --follow` shows what it does."
+            yield Finding("workspace", "warning", f"A run is under way in {self._root}.", fix)
+        else:
+            yield Finding("workspace", "ok", str(self._root))
+
+    async def _config(self) -> AsyncIterator[Finding]:
+        if self.config is None:
+            raise UserError(self._config_fault)
+        for warning in (warnings := of_config(Board(self._root), self.config)):
+            yield Finding("config", "warning", warning)
+        if not warnings:
+            yield Finding("config", "ok", "Every setting is valid.")
+
+    async def _mcp(self) -> AsyncIterator[Finding]:
+        self._servers = read_servers(self._root)
+        if self._servers and not find_spec("mcp"):
+            yield Finding("mcp", "warning", f"The servers in {SERVERS_FILE} will be left out.", install_command("mcp"))
+        elif self._servers:
+            yield Finding("mcp", "ok", f"Configured, and not started here: {', '.join(self._servers)}.")
+
+    async def _trust(self) -> AsyncIterator[Finding]:
+        if wishes := self._unapproved(self._servers):
+            listed = "".join(f"\n  {_CREDENTIALS.sub('...', wish)}" for wish in wishes)
+            fix = "If you trust it, give --trust to a run, or approve it when a run asks."
+            yield Finding("trust", "problem", f"The project asks for things that you have not approved:{listed}", fix)
+
+    def _unapproved(self, servers: dict[str, Server]) -> list[str]:
+        if self.config is None or self._settings.trust:
+            return []
+        trust = Trust(self._root)
+        return [wish for wish in consent.wishes(self.config, servers) if not trust.knows(wish)]
+
+    async def _git(self) -> AsyncIterator[Finding]:
+        if repo := Repo.find(self._root):
+            unseen = await repo.uncommitted()
+            note = " Tasks in worktrees will not see what is uncommitted." if unseen else ""
+            yield Finding("git", "ok", f"On {repo.head().name}.{note}")
+            return
+        cause, fix = "This is not a git repository", "Run `git init`, and commit."
+        if not shutil.which("git"):
+            cause, fix = "git is not installed", "Install git."
+        if self._settings.isolation == "worktree" or self._settings.temporal:
+            yield Finding("git", "problem", f"{cause}, and these settings need worktrees.", fix)
+        else:
+            yield Finding("git", "warning", f"{cause}, so there are no worktrees and commands cannot be undone.", fix)
+
+    async def _sandbox(self) -> AsyncIterator[Finding]:
+        policy = self._settings.commands
+        shell = Shell(self._settings.model_copy(update={"commands": "auto"}))
+        if policy == "allow":
+            yield Finding("sandbox", "warning", "Commands run unconfined.", 'Set commands = "auto" to use a sandbox.')
+        elif policy == "deny":
+            yield Finding("sandbox", "ok", "Experts may run no commands.")
+        elif await shell.sandboxed():
+            network = "with" if self._settings.network else "with no"
+            yield Finding("sandbox", "ok", f"It passed its self-test. Commands run in it, {network} network.")
+        else:
+            install = "" if sys.platform == "darwin" else "Install bubblewrap and allow user namespaces. Or: "
+            fix = f"{install}List safe commands in allow_commands, or approve each at a terminal."
+            yield Finding("sandbox", "warning", await shell.warning() or "", fix)
+
+    async def _check(self) -> AsyncIterator[Finding]:
+        if self._settings.verify:
+            yield Finding("check", "ok", f"`{self._settings.verify}` is set. It was not run here.")
+        elif self.config:
+            fix = f'Set verify = "{suggest_check(self._root) or "your test command"}" in .rooroo/config.toml.'
+            yield Finding("check", "warning", "None is set, so only a task with its own check is verified.", fix)
+
+    async def _queue(self) -> AsyncIterator[Finding]:
+        board = Board(self._root, self._settings.team)
+        board.catalog.members(board.catalog.team(self._settings.team))
+        board.load()
+        for fault in board.errors[:10]:
+            yield Finding("queue", "problem", fault)
+        for warning in [*board.warnings, *board.catalog.warnings][:10]:
+            yield Finding("queue", "warning", warning)
+        if not board.errors:
+            counts = Counter(task.status for task in board.tasks.values())
+            yield Finding("queue", "ok", (", ".join(f"{n} {status}" for status, n in counts.items()) or "Empty") + ".")
+
+    async def _memory(self) -> AsyncIterator[Finding]:
+        warnings: list[str] = []
+        folder = Folder(self._root, warnings.append)
+        if not folder.path.is_dir():
+            yield Finding("memory", "skipped", "There is no bank. `rooroo memory init` creates one.")
+            return
+        sizes = [len(folder.read(path)) for path in folder.files()]
+        if missing := [name for name in BLANKS if not folder.named(name).exists()]:
+            yield Finding("memory", "warning", f"The bank lacks {', '.join(missing)}.", "Run `rooroo memory init`.")
+        for warning in warnings[:10]:
+            yield Finding("memory", "warning", warning)
+        if not missing and not warnings:
+            yield Finding("memory", "ok", f"The bank has {len(sizes)} files, {sum(sizes):,} bytes.")
+
+    async def _cluster(self) -> AsyncIterator[Finding]:
+        if not self._settings.temporal or self._unapproved({}):
+            return
+        address, url = addresses(self._settings)
+        from navigator.cluster.git_remote import Remote
+        from navigator.cluster.temporal import Server as Temporal
+
+        remote = Remote(Git(self._root, environment()), url)
+        await remote.refs("HEAD")
+        server = await Temporal.connect(address, await remote.queue())
+        if await server.has_workers():
+            yield Finding("cluster", "ok", f"The server and the remote answer, and {server.queue} has workers.")
+        else:
+            fix = f"rooroo worker --temporal {address} --remote {remote.shown}"
+            yield Finding("cluster", "warning", f"No worker is taking tasks from {server.queue}.", fix)
+
+    async def _models(self) -> AsyncIterator[Finding]:
+        settings = self._settings
+        # Without the project's whole and approved config, a key could go to the wrong server.
+        if self.config is None or self._unapproved({}):
+            until = "approved (see --trust)" if self.config else "mended"
+            yield Finding("model", "skipped", f"No call is made until the config is {until}.")
+        elif settings.temporal:
+            yield Finding("model", "skipped", 'Workers call the model. On each, run: rooroo doctor --temporal ""')
+        else:
+            budget = Budget(settings.max_tokens, settings.max_usd)
+            for name in dict.fromkeys([settings.model, *settings.models.values()]):
+                async for finding in _with_errors("model", _try_model(settings, name, budget)):
+                    yield finding
+
+
+async def _try_model(settings: Settings, name: str | None, budget: Budget) -> AsyncIterator[Finding]:
+    """`name` is None for the model that a run would choose."""
+    if name and name.partition("/")[0] == "local" and (obstacle := _embedded_obstacle(name)):
+        yield obstacle
+        return
+    # Which provider an API base belongs to depends on all the hosted models, so those stay in the options.
+    others = {role: other for role, other in settings.models.items() if other.partition("/")[0] != "local"}
+    hosted_default = settings.model and settings.model.partition("/")[0] != "local"
+    options = {"model": settings.model if hosted_default else name, "models": others, "retry_seconds": 2}
+    models = Models(settings.model_copy(update=options), budget, lambda notice: None)
+    try:
+        phrase = await models.prepare()
+        model = models.get("doctor", name)
+        yield Finding("model", "ok", phrase if name == settings.model else str(name))
+        request = Request(
+            "rooroo-navigator", "doctor", [{"role": "user", "content": _ASKING}], [schema_of("report", Envelope)]
+        )
+        start = time.monotonic()
+        reply = await asyncio.wait_for(model.complete(request), CALL_SECONDS)
+    except TimeoutError:
+        yield Finding("tools", "problem", f"No reply came in {CALL_SECONDS} s.", "Check the server, or try another.")
+        return
+    finally:
+        await models.close()
+    if any(call.name == "report" for call in calls_in(reply.message)):
+        yield Finding(
+            "tools", "ok", f"It called a tool in {time.monotonic() - start:.1f} s, for {reply.usage.tokens} tokens."
+        )
+    else:
+        fix = "Give --tool-calls constrained, or choose another --model."
+        yield Finding("tools", "problem", "The model replied, but did not call the tool that it was asked to.", fix)
+
+
+def _embedded_obstacle(name: str) -> Finding | None:
+    from experts.models.local.engine import EXTRA
+
+    if not all(map(find_spec, EXTRA)):
+        return Finding("model", "problem", f"{name} needs the local extra.", install_command("local"))
+    from experts.models.local.weights import is_on_disk
+
+    if not is_on_disk(name.removeprefix("local").removeprefix("/")):
+        return Finding("model", "skipped", f"{name} is not on this machine yet. The first run fetches or converts it.")
+    return None
+
+
+async def _with_errors(name: str, findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
+    try:
+        async for finding in findings:
+            yield finding
+    except (UserError, ModelUnavailable, RequestRejected, ContextOverflow, BudgetReached) as error:
+        yield Finding(name, "problem", str(error))
+    except OSError as error:
+        yield Finding(name, "problem", str(error), "Check that this path exists and that you may use it.")

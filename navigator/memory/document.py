@@ -1,0 +1,135 @@
+"""Edits to one bank file, which leave every other byte as it was."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from experts.text import UNKNOWN_ENCODING, decode, printable
+from navigator.memory.entry import Entry, read_entry
+from navigator.memory.sections import Section
+
+_FENCED = r"```[\s\S]*?\n```|~~~[\s\S]*?\n~~~"
+_ITEM = re.compile(rb".*(?:(?:\n[ \t\r]*)*?\n[ \t]+\S.*)*")  # a line and what is indented under it
+
+
+def as_utf8(data: bytes) -> tuple[bytes, str]:
+    """The text in UTF-8, and the file's own codec. Megabytes are several times quicker to work on as bytes."""
+    # The first stretch that is not plain ASCII settles it. A stray byte further on is carried along untouched.
+    stretches = (data[at : at + 32_768] for at in range(0, len(data), 32_768))
+    sample = next((stretch for stretch in stretches if not stretch.isascii()), b"")
+    if b"\0" not in data[:4096]:
+        with suppress(UnicodeDecodeError):
+            codecs.getincrementaldecoder("utf-8")().decode(sample, final=data.endswith(sample))
+            return data.removeprefix(codecs.BOM_UTF8), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+    text, codec = decode(data)
+    return text.encode(), codec
+
+
+class Page:
+    def __init__(self, data: bytes) -> None:
+        data, self._codec = as_utf8(data)
+        self._old_mac = b"\n" not in data and b"\r" in data
+        self._newline = b"\r\n" if 2 * data.count(b"\r\n", 0, 8192) > data.count(b"\n", 0, 8192) else b"\n"
+        # The newline in front lets every line be found by the one before it, which is far faster than a regex's ^.
+        self._data = bytearray(b"\n").join((b"", data.replace(b"\r", b"\n") if self._old_mac else data))
+        self._starts: dict[str, list[int]] = {}  # by task, where its entries start, so that the file is searched once
+        self.changed = False
+
+    def content(self) -> bytes | memoryview:
+        if self._codec == "utf-8" and not self._old_mac:
+            return memoryview(self._data)[1:]
+        data = self._data[1:].replace(b"\n", b"\r") if self._old_mac else self._data[1:]
+        return data.decode(errors="surrogateescape").encode(self._codec, "surrogateescape")
+
+    def entries(self, task: str) -> list[Entry]:
+        return [entry for entry, _, _ in self._of_task(task)]
+
+    def latest(self, label: str, count: int | None = None) -> list[Entry]:
+        """The last entries with this label that are not marked as undone."""
+        entries: list[Entry] = []
+        start = len(self._data)
+        while len(entries) != count and (at := self._data.rfind(f"] - {label} (task ".encode(), 0, start)) >= 0:
+            start = self._data.rfind(b"\n", 0, at) + 1
+            entries += [entry for entry, _, _ in self._at(start) if entry.label == label and not entry.undone]
+        return entries[::-1]
+
+    def storable(self, entry: Entry) -> Entry:
+        """The entry as it will read back."""
+        return entry._replace(task=self._fit(entry.task).replace("\n", " "), text=self._fit(entry.text))
+
+    def add(self, section: Section, entry: Entry) -> None:
+        """Put the entry last in its section, unless the file has it already."""
+        entry = self.storable(entry)
+        if _essence(entry) not in map(_essence, self.entries(entry.task)):
+            start = self.insert(section, str(entry))
+            self._starts[entry.task].append(start)
+
+    def replace(self, old: Entry, new: Entry | None) -> None:
+        for _, start, end in [found for found in self._of_task(old.task) if found[0] == old][:1]:
+            if new:
+                self._splice(start, end, str(new))
+                continue
+            self._starts[old.task].remove(start)
+            end = self._data.find(b"\n", end) + 1 or len(self._data)
+            if self._data.endswith(self._newline * 2, 0, start) and self._data[end : end + 1] in b"\r\n":
+                start -= len(self._newline)  # the blank line that came with it
+            self._splice(start, end, "")
+
+    def insert(self, section: Section, lines: str) -> int:
+        """Put the lines last in the section, which is made if need be. Returns where they start."""
+        titles = "|".join(filter(None, [re.escape(section.title), section.spellings]))
+        heading = self._heading(rf"#{{2,6}}[ \t][^\w\n]*(?:\d+\. )?(?i:{titles})[^\w\n]*?(?=\r?\n|\Z)", 0)
+        following = heading and self._heading(r"#{1,6}[ \t]", heading.end())
+        at = self._end_of_text(following.start() if following else len(self._data))
+        in_list = self._data.startswith((b"* ", b"- ", b"  "), self._data.rfind(b"\n", 0, at) + 1)
+        lead = f"\n\n## {section.title}\n\n" if not heading else "\n" if in_list else "\n\n"
+        close = "\n" if at in (0, len(self._data)) else ""
+        if at == 0:
+            at, lead = 1, lead.lstrip()
+        self._splice(at, at, lead + lines + close)
+        return at + len(lead.encode().replace(b"\n", self._newline))
+
+    def _fit(self, text: str) -> str:
+        """What the file's encoding lacks becomes a character reference, which Markdown shows as the character."""
+        codec = "ascii" if self._codec == UNKNOWN_ENCODING else self._codec
+        return printable(re.sub(r"\r\n?", "\n", text)).encode(codec, "xmlcharrefreplace").decode(codec).strip()
+
+    def _splice(self, start: int, end: int, text: str) -> None:
+        self._data[start:end] = data = text.encode().replace(b"\n", self._newline)
+        self.changed = True
+        for starts in self._starts.values():
+            starts[:] = [at + len(data) - (end - start) if at >= end else at for at in starts]
+
+    def _heading(self, pattern: str, start: int) -> re.Match[bytes] | None:
+        matches = re.compile(rf"\n(?=[#`~])(?:{_FENCED}|({pattern}))".encode()).finditer(self._data, start)
+        return next((match for match in matches if match.lastindex), None)
+
+    def _end_of_text(self, before: int) -> int:
+        """Where the last line that is not blank ends, short of its line ending."""
+        at = before
+        while at and self._data[at - 1] in b" \t\r\n":
+            at -= 1
+        while 0 < at < before and self._data[at] not in b"\r\n":
+            at += 1
+        return at
+
+    def _of_task(self, task: str) -> list[tuple[Entry, int, int]]:
+        task = self._fit(task).replace("\n", " ")
+        if task not in self._starts:
+            starts, at = set(), 0
+            while (at := self._data.find(f" (task {task}".encode(), at + 1)) >= 0:
+                starts.add(self._data.rfind(b"\n", 0, at) + 1)
+            self._starts[task] = [start for start in starts for entry, _, _ in self._at(start) if entry.task == task]
+        return [found for start in sorted(self._starts[task]) for found in self._at(start)]
+
+    def _at(self, start: int) -> Iterator[tuple[Entry, int, int]]:
+        """The engine's entry that starts here, if one does, with its start and end."""
+        item = _ITEM.match(self._data, start)
+        lines = item[0].rstrip() if item else b""
+        if entry := read_entry(lines.decode(errors="replace")):
+            yield entry, start, start + len(lines)
+
+
+def _essence(entry: Entry) -> Entry:
+    return entry._replace(text=" ".join(entry.text.split()), undone=False, sealed=False)

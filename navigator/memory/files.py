@@ -1,0 +1,167 @@
+"""The bank on disk: which files belong to it, and changing one that a person may be editing."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from experts import disk
+from experts.permissions.globs import globs_in, matches
+from experts.text import UNKNOWN_ENCODING
+from navigator.memory.document import Page, as_utf8
+from navigator.memory.sections import BLANKS, BRIEF, FOLDER
+
+_TEXT = {".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml"}
+
+
+class Folder:
+    def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
+        self.root = root.resolve()
+        self.path = self.root / FOLDER
+        self._warn = warn
+        self._warned: set[str] = set()
+
+    def warn(self, path: Path, problem: str) -> None:
+        message = f"{path.relative_to(self.root)} {problem}"
+        if message not in self._warned:
+            self._warned.add(message)
+            self._warn(message)
+
+    def unreadable(self, path: Path, error: OSError) -> None:
+        self.warn(path, f"cannot be read ({error.strerror or error}). Experts will not see it until that is fixed.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Shut out other threads and processes. The folder is its own lock, so there is no file to leave behind."""
+        handle = None
+        with suppress(OSError):  # some network disks have no locks; edit() still notices another writer
+            handle = os.open(self.path, os.O_RDONLY)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            if handle is not None:
+                os.close(handle)
+
+    def named(self, name: str) -> Path:
+        """A top-level file, in whatever case its owner spelled it."""
+        if os.path.lexists(self.path / name):
+            return self.path / name
+        return next(iter(_spelled(self.path, name)), self.path / name)
+
+    def files(self) -> list[Path]:
+        """What an expert may see: the brief in the root and every text file in the bank."""
+        found = _spelled(self.root, BRIEF)
+        for parent, folders, names in os.walk(self.path, onerror=lambda e: self.unreadable(Path(e.filename), e)):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            found += [Path(parent, name) for name in names if name[0] != "." and Path(name).suffix.lower() in _TEXT]
+        ignored, files = self._ignore_rules(), []
+        for path in sorted(found):
+            try:
+                if not ignored(path) and not ignored(self._target(path)):
+                    files.append(path)
+            except OSError as error:
+                self.unreadable(path, error)
+        return files
+
+    def read(self, path: Path) -> bytes:
+        """The file's text in UTF-8, with plain line endings. Raises OSError."""
+        text, codec = as_utf8(path.read_bytes())
+        if codec == UNKNOWN_ENCODING and b"\0" in text:
+            raise OSError("it is not text")
+        if codec == UNKNOWN_ENCODING:
+            self.warn(path, "is in an encoding that cannot be told, so some of it may be garbled. Save it as UTF-8.")
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+    def edit(self, name: str, change: Callable[[Page], None]) -> Page | None:
+        """Apply a change that is safe to repeat. Returns the page as saved, or None after a warning."""
+        path = self.named(name)
+        try:
+            for _ in range(20):
+                target = self._target(path)
+                old = target.read_bytes() if target.exists() else None
+                page = Page(BLANKS[name].encode() if old is None else old)
+                change(page)
+                if not page.changed or _swap(target, old, page.content()):
+                    return page
+            raise OSError("another program keeps changing it")
+        except OSError as error:
+            self.warn(path, f"cannot be updated ({error.strerror or error}). Fix that, then run: rooroo memory update")
+            return None
+
+    def _target(self, path: Path) -> Path:
+        """Where the path leads. A cloned repository's link must not bring in, or write over, what is not its text."""
+        target = Path(os.path.realpath(path))
+        if not target.is_relative_to(self.root):
+            raise OSError("it links outside the workspace")
+        hidden = any(part.startswith(".") for part in target.relative_to(self.root).parts)
+        if hidden or target.suffix.lower() not in _TEXT:
+            raise OSError("it links to a hidden file or one that is not text")
+        if os.path.lexists(target) and not target.is_file():
+            raise OSError("it is not a regular file")
+        return target
+
+    def _ignore_rules(self) -> Callable[[Path], bool]:
+        rules = self.root / ".rooignore"
+        try:
+            globs = globs_in(rules)
+        except OSError as error:
+            self.warn(rules, f"cannot be read ({error}). Experts will not see the memory bank until that is fixed.")
+            return lambda _: True
+        return lambda path: matches(globs, path.relative_to(self.root).as_posix())
+
+
+def _spelled(folder: Path, name: str) -> list[Path]:
+    with suppress(OSError):
+        return sorted(path for path in folder.iterdir() if path.name.lower() == name.lower())
+    return []
+
+
+def _swap(path: Path, old: bytes | None, new: bytes | memoryview) -> bool:
+    """Replace the file only if it still holds the old bytes. Editors take no locks, so look before and after."""
+    draft = path.with_name(f".{path.name}.draft")
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as file:
+            file.write(new)
+            file.flush()
+            os.fsync(file.fileno())
+        if old is None:
+            if path.exists():
+                return False
+            draft.replace(path)
+            disk.sync_folder(path.parent)
+            return True
+        # Opened for writing, so that a read-only file is respected.
+        with path.open("r+b", buffering=0) as former:
+            before = os.fstat(former.fileno())
+            draft.chmod(stat.S_IMODE(before.st_mode))
+            if not _holds(former, old) or stamp(path.stat()) != stamp(before):
+                return False
+            draft.replace(path)
+            disk.sync_folder(path.parent)
+            after = os.fstat(former.fileno())
+            if (after.st_mtime_ns, after.st_size) == (before.st_mtime_ns, before.st_size):
+                return True
+            # Someone who had the file open wrote to it just as it was replaced.
+            former.seek(0)
+            theirs = former.read()
+        if theirs.startswith(old):
+            disk.append(path, theirs[len(old) :])
+            return True
+        disk.replace(path, theirs)
+        return False
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _holds(file: BinaryIO, data: bytes) -> bool:
+    parts = iter(lambda: file.read(65_536), b"")
+    return all(data.startswith(part, file.tell() - len(part)) for part in parts) and file.tell() == len(data)
+
+
+def stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

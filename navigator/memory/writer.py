@@ -1,0 +1,131 @@
+"""What each kind of note changes in which file. Every step is safe to repeat."""
+
+import re
+from functools import partial
+
+from navigator.memory import sections
+from navigator.memory.document import Page
+from navigator.memory.entry import Entry
+from navigator.memory.files import Folder
+from navigator.memory.note import Note
+
+_ENDS = {"done", "failed", "cancelled", "undone"}
+_CLAIMS = {"Done", "Decision", "Pattern", "Context", "Product"}  # what an undo makes untrue. An answer stays true
+_REPLY = "\nIn reply to: "
+_RECENT = 5
+_HEADLINE = 300
+
+
+def file_notes(folder: Folder, notes: list[Note]) -> None:
+    kinds = {note.kind for note in notes}
+    if "answer" in kinds:
+        notes = _with_questions(folder, notes)
+    saved = {
+        name: folder.edit(name, partial(_keep, name, notes))
+        for name, its_kinds in (
+            (sections.DECISION_LOG, {"decision", "answer"}),
+            (sections.PATTERNS, {"pattern"}),
+            (sections.PRODUCT, {"product"}),
+            (sections.PROGRESS, {"started", "context", *_ENDS}),
+        )
+        if kinds & {"undone", *its_kinds}
+    }
+    # Last, so that a crash cannot take a question out before its answer is kept.
+    folder.edit(sections.ACTIVE, partial(_refresh, notes, saved.get(sections.PROGRESS)))
+
+
+def _entry(note: Note) -> Entry:
+    return Entry(note.at, note.kind.capitalize(), note.task_id, note.commit and note.commit[:12], note.text)
+
+
+def _with_questions(folder: Folder, notes: list[Note]) -> list[Note]:
+    """Give each answer its question: the one just before it, or the one that is open in the bank."""
+    active = folder.edit(sections.ACTIVE, lambda _: None)
+    asked = {entry.task: entry for entry in active.latest("Question")} if active else {}
+    paired = []
+    for note in notes:
+        question = asked.get(note.task_id)
+        if note.kind == "question":
+            asked[note.task_id] = _entry(note)
+        elif note.kind == "answer" and not note.question and question and question.at <= note.at:
+            note = note.model_copy(update={"question": question.text})
+        paired.append(note)
+    return paired
+
+
+def _keep(name: str, notes: list[Note], page: Page) -> None:
+    """Write the notes into one of the files that hold the lasting record."""
+    for note in notes:
+        if note.kind == "undone":
+            for entry in page.entries(note.task_id):
+                if entry.label in _CLAIMS and not entry.undone and entry.at <= note.at:
+                    page.replace(entry, entry._replace(undone=True))
+        if name == sections.PROGRESS and note.kind == "started":
+            _supersede(page, note, {"Started"}, (sections.CURRENT, _headline(_entry(note), "Started")))
+        elif name == sections.PROGRESS and note.kind in _ENDS:
+            _supersede(page, note, {"Started"})
+            page.add(sections.COMPLETED if note.kind == "done" else sections.STOPPED, _entry(note))
+        elif name == sections.PROGRESS and note.kind == "context":
+            page.add(sections.NOTES, _entry(note))
+        elif name == sections.DECISION_LOG and note.kind == "answer":
+            _keep_answer(page, note)
+        elif name == sections.DECISION_LOG and note.kind == "decision":
+            page.add(sections.DECISIONS, _entry(note))
+        elif name == sections.PATTERNS and note.kind == "pattern":
+            page.add(_pattern_section(note.text), _entry(note))
+        elif name == sections.PRODUCT and note.kind == "product":
+            page.add(sections.FACTS, _entry(note))
+
+
+def _keep_answer(page: Page, note: Note) -> None:
+    answer = page.storable(_entry(note))
+    with_question = answer._replace(text=f"{answer.text}{_REPLY}{note.question or ''}".strip())
+    if note.question:
+        page.add(sections.ANSWERS, with_question)
+    # On a repeat the question is no longer open, but the answer is there with it.
+    elif not any(str(kept).startswith(str(with_question)) for kept in page.entries(note.task_id)):
+        page.add(sections.ANSWERS, answer)
+
+
+def _pattern_section(text: str) -> sections.Section:
+    if re.search(r"(?i)\b(?:py)?test|\bfixture|\bmock", text):
+        return sections.TESTING
+    return sections.ARCHITECTURE if re.search(r"(?i)\barchitect|\blayer", text) else sections.CODING
+
+
+def _refresh(notes: list[Note], progress: Page | None, page: Page) -> None:
+    """Keep the active context to what is true now."""
+    passing = {"Focus", "Question"}
+    for note in notes:
+        if note.kind == "started":
+            _supersede(page, note, passing, (sections.FOCUS, _headline(_entry(note), "Focus")))
+        elif note.kind == "question":
+            _supersede(page, note, passing, (sections.QUESTIONS, _entry(note)._replace(sealed=True)))
+        elif note.kind == "answer":
+            _supersede(page, note, {"Question"})
+        elif note.kind in _ENDS:
+            _supersede(page, note, passing)
+    kinds = {note.kind for note in notes}
+    for section, label, kind in ((sections.CHANGES, "Changed", "done"), (sections.NOTES, "Noted", "context")):
+        if progress and kinds & {kind, "undone"}:
+            recent = [page.storable(_headline(entry, label)) for entry in progress.latest(kind.capitalize(), _RECENT)]
+            for entry in page.latest(label):
+                if entry.sealed and entry not in recent:
+                    page.replace(entry, None)
+            for entry in recent:
+                page.add(section, entry)
+
+
+def _supersede(page: Page, note: Note, labels: set[str], new: tuple[sections.Section, Entry] | None = None) -> None:
+    """Take out the task's earlier passing entries, except one that a person has edited."""
+    current = new and page.storable(new[1])
+    for entry in page.entries(note.task_id):
+        if entry.sealed and entry.label in labels and entry.at <= note.at and entry != current:
+            page.replace(entry, None)
+    if new:
+        page.add(*new)
+
+
+def _headline(entry: Entry, label: str) -> Entry:
+    text = " ".join(entry.text.split())
+    return entry._replace(label=label, text=text if len(text) <= _HEADLINE else text[:_HEADLINE] + "...", sealed=True)

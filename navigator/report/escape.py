@@ -1,0 +1,65 @@
+"""Text from users and models, made safe for a report: no secret in it, and no markup that takes effect."""
+
+import re
+from itertools import groupby
+
+from experts.secrets import mask
+from experts.text import clip, printable
+
+_WORD = re.compile(r"(?:`[^`]+`|\S)+")  # what its author put in backticks stays together
+_ORDINARY_WORD = re.compile(r"""["'(]*[^\W_]+(?:[-',][^\W_]+)*["')%,.;:!?…]*""")
+_LINKED_BY_GITHUB = re.compile(r"[^\W\d]-\d|[0-9a-fA-F]{7}|www\.", re.IGNORECASE)  # GH-12, a commit, an address
+
+
+def plain(text: str, limit: int | None = None) -> str:
+    """Masked before it is cut, since half a secret would not be recognised."""
+    text = mask(printable(text).replace("\ufffe", "").replace("\uffff", ""))  # XML forbids these two
+    return text if limit is None else clip(text, limit)
+
+
+def line(text: str, width: int = 200) -> str:
+    text = " ".join(plain(text).split())
+    return text if len(text) <= width else text[: width - 1].rstrip() + "…"
+
+
+def short(task_id: str, width: int = 14) -> str:
+    """Generated ids differ at their end, and that part is enough for any command."""
+    task_id = plain(task_id)
+    if generated := re.fullmatch(r"ROO#\w+_\d{14}_(\w{1,12})", task_id):
+        return generated[1]
+    return task_id if len(task_id) <= width else "…" + task_id[1 - width :]
+
+
+def code(text: str, width: int = 250) -> str:
+    """A Markdown code span, the one inline form in which GitHub makes no link, mention or emoji."""
+    text = line(text, width)
+    ticks = _longer_run(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
+
+
+def words(text: str, width: int = 200) -> str:
+    """Markdown for the middle of a line. Ordinary words stay as they are, and all others become code."""
+    pieces = []
+    for ordinary, run in groupby(_WORD.findall(line(text, width)), _is_ordinary):
+        piece = " ".join(run)
+        pieces.append(piece if ordinary else code(re.sub(r"^`([^`]+)`$", r"\1", piece), width))
+    return " ".join(pieces)
+
+
+def cell(markdown: str) -> str:
+    """A table splits its rows before it looks for code spans."""
+    return markdown.replace("|", "\\|")
+
+
+def fenced(text: str, limit: int = 1500) -> str:
+    text = plain(text, limit).strip("\n")
+    ticks = _longer_run(text, 3)
+    return f"{ticks}text\n{text}\n{ticks}"
+
+
+def _is_ordinary(word: str) -> bool:
+    return bool(_ORDINARY_WORD.fullmatch(word)) and not _LINKED_BY_GITHUB.search(word)
+
+
+def _longer_run(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

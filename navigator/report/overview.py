@@ -1,0 +1,104 @@
+"""What every format says: how things stand, what needs the user, and what it cost."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from experts.models.protocol import Usage
+from navigator.report.timeline import Timeline
+from navigator.store.activity import Activity
+from navigator.store.task import Task
+from navigator.tasks.board import Board
+from navigator.tasks.summary import Summary, changed_tests, quoted
+
+STATUSES = ("waiting", "failed", "blocked", "running", "pending", "done", "cancelled")
+_ASKS = {
+    "question": "asks a question",
+    "approval": "waits for your approval",
+    "check": "asks to run its check",
+    "landing": "cannot land yet",
+}
+
+
+@dataclass
+class Need:
+    task: Task
+    what: str  # follows the task's id in a sentence
+    text: str
+    command: str
+    holds_up: int
+
+
+@dataclass
+class RoleCost:
+    role: str
+    tasks: int
+    usage: Usage
+
+
+class Overview:
+    def __init__(self, board: Board) -> None:
+        self.project, self.errors = board.layout.root.name, board.errors
+        self.tasks = list(board.tasks.values())
+        self.blocked = board.blocked()
+        self.status = {task.id: Summary(blocked=self.blocked).status(task) for task in self.tasks}
+        counts = Counter(self.status.values())
+        self.counts = {status: counts[status] for status in STATUSES if counts[status]}
+        self.done = [task for task in self.tasks if task.status == "done"]
+        self.verified = sum(task.verified for task in self.done)
+        self.changed = {change.path for task in self.done for change in task.changes}
+        self.changed_tests = changed_tests(self.done)
+        self.usage = sum((task.usage for task in self.tasks), Usage())
+        self.timeline = Timeline(Activity(board.layout.activity).read()[0], board.tasks)
+        self.needs = self._needs()
+        self.costs = self._costs()
+
+    @property
+    def headline(self) -> str:
+        total, needs = len(self.tasks), len(self.needs)
+        if not total:
+            return "No tasks"
+        done = f"{len(self.done):,} of {total:,} {'task' if total == 1 else 'tasks'} done"
+        return f"{done}, {needs:,} {'needs' if needs == 1 else 'need'} you" if needs else done
+
+    def reason(self, task: Task) -> str:
+        """The task's own word on how it stands."""
+        if task.question:
+            return task.question.text
+        if cause := self.blocked.get(task.id):
+            return f"Needs {cause.id}, which {'has' if cause.status == 'failed' else 'is'} {cause.status}."
+        if task.work and task.work.undone:
+            return "Its changes were undone."
+        return task.envelope.message if task.envelope and task.status in ("done", "failed") else ""
+
+    def error(self, task: Task) -> str:
+        return (task.envelope.error_details or "") if task.envelope and task.status == "failed" else ""
+
+    def _needs(self) -> list[Need]:
+        held = Counter(cause.id for cause in self.blocked.values())
+        needs = []
+        for task in self.tasks:
+            name = quoted(task.id)
+            if question := task.question:
+                answer = '"..."' if question.kind == "question" else "yes"
+                command = "rooroo resume" if question.kind == "landing" else f"rooroo answer {name} {answer}"
+                what = _ASKS[question.kind]
+            elif task.status == "failed":
+                what, command = "failed", f'rooroo retry {name} --hint "..."'
+            elif task.status == "cancelled" and held[task.id]:
+                what, command = "was cancelled", f"rooroo retry {name}"
+            else:
+                continue
+            needs.append(Need(task, what, self.reason(task), command, held[task.id]))
+        return sorted(needs, key=lambda need: (STATUSES.index(need.task.status), -need.holds_up))
+
+    def _costs(self) -> list[RoleCost]:
+        """A task can pass through several roles. If the log does not account for all it used, its last role pays."""
+        by_role: dict[str, list[Usage]] = defaultdict(list)
+        for task in (task for task in self.tasks if task.usage.tokens):
+            shares = self.timeline.spent[task.id]
+            if sum(share.tokens for share in shares.values()) != task.usage.tokens:
+                shares = {task.role: task.usage}
+            for role, share in shares.items():
+                by_role[role].append(share)
+        costs = [RoleCost(role, len(shares), sum(shares, Usage())) for role, shares in by_role.items()]
+        return sorted(costs, key=lambda cost: -cost.usage.tokens)

@@ -1,0 +1,137 @@
+"""A task's diff and conversation, cut to its share of the page."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from experts.assignment import Step
+from experts.errors import UserError
+from experts.secrets import is_secret_file
+from navigator.report.escape import line, plain
+from navigator.store import transcript
+from navigator.store.task import Task
+from navigator.tasks.board import Board
+from navigator.workspace.undo import diff
+
+_TASKS_ROOM, _PAGE_ROOM, _STEP_ROOM = 400_000, 20_000_000, 4_000  # bytes
+_TAGS = 100  # about what the markup around one piece of text weighs
+_SPEAKERS = {
+    "briefing": "Briefing",
+    "handoff": "Handoff",
+    "reply": "Model",
+    "call": "Call",
+    "result": "Result",
+    "outcome": "Outcome",
+    "refusal": "Refused",
+    "answer": "You",
+    "note": "Note",
+}
+
+
+@dataclass
+class Said:
+    kind: str
+    speaker: str
+    title: str
+    text: str
+    failed: bool = False
+
+
+@dataclass
+class Evidence:
+    diff: list[tuple[str, str]] = field(default_factory=list)  # runs of lines of one kind
+    diff_gap: str = ""
+    conversation: list[Said] = field(default_factory=list)
+    conversation_gap: str = ""
+
+
+async def gather(board: Board) -> dict[str, Evidence]:
+    """Finished tasks share one allowance and the others another, so the few that went wrong are shown in full."""
+    found = {}
+    for finished in (True, False):
+        tasks = [task for task in board.tasks.values() if task.started_at and task.finished == finished]
+        for task in tasks:
+            room = min(_TASKS_ROOM, _PAGE_ROOM // len(tasks)) // 2
+            found[task.id] = Evidence(
+                *await _diff(board.layout.root, task, room), *_conversation(board.store.folder(task.id), room)
+            )
+    return found
+
+
+async def _diff(root: Path, task: Task, room: int) -> tuple[list[tuple[str, str]], str]:
+    if not task.work or (not task.changes and task.status in ("done", "failed", "waiting")):
+        return [], ""
+    try:
+        patch = plain((await diff(root, task.id, task.work)).decode(errors="replace"))
+    except (UserError, OSError, ValueError, LookupError, TypeError):  # the last three: a damaged edits.log
+        return [], "Its patch cannot be read."
+    rows = [row for part in re.split(r"(?m)^(?=diff --git )", patch) if part for row in _rows(part)]
+    shown = []
+    for kind, text in rows:
+        text = text if len(text) <= 1000 else text[:1000] + "…"
+        if (room := room - len(text.encode()) - 30) < 0:
+            break
+        shown.append((kind, text))
+    runs = [(kind, "\n".join(text for _, text in run)) for kind, run in groupby(shown, lambda row: row[0])]
+    if len(shown) < len(rows):
+        return runs, f"The last {len(rows) - len(shown):,} lines are left out; rooroo diff ID prints them all."
+    return runs, "Its patch is no longer kept." if task.changes and not rows else ""
+
+
+def _rows(part: str) -> list[tuple[str, str]]:
+    """One file's part of a patch, under its name and without git's other headings."""
+    first, *rows = part.removesuffix("\n").split("\n")
+    names = first.removeprefix("diff --git ")
+    old, new = names[: len(names) // 2], names[len(names) // 2 + 1 :]
+    name = new.replace("b/", "", 1) if old.replace("a/", "b/", 1) == new else names
+    if is_secret_file(name.strip('"').rpartition("/")[2]):
+        return [("file", name), ("hunk", "Not shown, since such files hold secrets.")]
+    start = next((number for number, row in enumerate(rows) if row.startswith("@@")), None)
+    if start is None:
+        return [("file", name), ("hunk", "Binary file." if "GIT binary patch" in rows else "\n".join(rows))]
+    kinds = {"+": "added", "-": "removed", "@": "hunk"}
+    return [("file", name), *((kinds.get(row[:1], "same"), row) for row in rows[start:])]
+
+
+def _conversation(folder: Path, room: int) -> tuple[list[Said], str]:
+    try:
+        lines = (folder / transcript.NAME).read_bytes().splitlines()
+    except OSError:
+        return [], "No transcript is kept."
+    said, gaps, damaged = [], [], 0
+    for data in lines:
+        try:
+            said += _said(Step.model_validate_json(data), min(_STEP_ROOM, max(room // 6, 200)))
+        except ValidationError:
+            damaged += 1
+    if damaged:
+        gaps.append(f"{damaged:,} damaged line(s) of its transcript are passed over.")
+    start = len(said)  # the briefing and the end tell the most
+    while start > 1 and (room := room - len((said[start - 1].title + said[start - 1].text).encode()) - _TAGS) > 0:
+        start -= 1
+    if start > 1:
+        said[1:start] = [Said("gap", "", f"{start - 1:,} steps are left out.", "")]
+        gaps.append("rooroo show ID --conversation prints every step.")
+    return said, " ".join(gaps)
+
+
+def _said(step: Step, room: int) -> list[Said]:
+    title, text = step.role or "", step.text
+    if step.kind == "reply":
+        text = _as_text((step.message or {}).get("content") or "")
+    elif step.kind in ("call", "outcome"):
+        title = f"{step.tool} {step.text}"
+        arguments = {name: value for name, value in (step.arguments or {}).items() if value != step.text}
+        text = "\n".join(f"{name}: {_as_text(value).rstrip()}" for name, value in arguments.items())
+    if step.kind not in _SPEAKERS or not (title or text):
+        return []
+    failed = step.failed or step.kind == "refusal"
+    return [Said(step.kind, _SPEAKERS[step.kind], line(title), plain(text, room).strip("\n"), failed)]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Offers rooroo to other programs."""

@@ -1,0 +1,155 @@
+"""Reads a queue's bytes into entries, and says what is doubtful or wrong in it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from experts.text import UNKNOWN_ENCODING, decode, doubtful_line, printable
+from navigator.store.queue.aliases import short_role, to_entry
+from navigator.store.queue.checklist import is_checklist, scan_checklist
+from navigator.store.queue.entry import Entry
+from navigator.store.queue.jsonl import MAX_ERRORS, BadEntry, Item, Scan, scan_json
+
+MAX_QUEUE_BYTES = 64_000_000
+MAX_WARNINGS = 20
+
+_FINISHED = {"done", "complete", "completed", "finished", "success", "succeeded", "closed"}
+_DROPPED = {"cancelled", "canceled", "skipped"}
+_OPEN = {"", "pending", "queued", "todo", "new", "open", "ready", "notstarted", "inprogress", "running", "active"}
+
+
+@dataclass
+class Reading:
+    """With any error, the entries are only those that could be read, and must not be run."""
+
+    entries: list[Entry] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Layout:
+    """A reading with the places that it came from, for those who rewrite the file."""
+
+    reading: Reading = field(default_factory=Reading)
+    text: str = ""
+    codec: str = "utf-8"
+    placed: list[tuple[Item, Entry]] = field(default_factory=list)  # duplicates and skipped entries too
+    follows: dict[str, str] = field(default_factory=dict)  # id -> the id that it depends on by position alone
+    closing: int | None = None
+
+
+def read_queue(data: bytes, name: str) -> Reading:
+    """Never raises. Every message is one line that starts with the name."""
+    return read_layout(data, name).reading
+
+
+def read_layout(data: bytes, name: str) -> Layout:
+    layout = Layout()
+    scan = _scan(data, name, layout)
+    layout.closing = scan.closing
+    for item in scan.items:
+        if len(scan.errors) >= MAX_ERRORS:
+            break
+        notes: list[str] = []
+        try:
+            layout.placed.append((item, to_entry(item.keys, notes.append)))
+        except BadEntry as problem:
+            scan.errors.append(f"line {item.line}: {problem}")
+        scan.warnings += (f"line {item.line}: {note}" for note in notes)
+    entries = _still_to_do(_distinct(layout.placed, scan), scan)
+    layout.follows = _chain_plans(entries)
+    warnings = scan.warnings[:MAX_WARNINGS]
+    if len(scan.warnings) > MAX_WARNINGS:
+        warnings.append(f"has {len(scan.warnings) - MAX_WARNINGS} more warnings.")
+    layout.reading = Reading(entries, _named(name, warnings), _named(name, scan.errors[:MAX_ERRORS]))
+    return layout
+
+
+def _named(name: str, messages: list[str]) -> list[str]:
+    return [" ".join(printable(f"{name} {message}").splitlines()) for message in messages]
+
+
+def _scan(data: bytes, name: str, layout: Layout) -> Scan:
+    if len(data) > MAX_QUEUE_BYTES:
+        return Scan(errors=[f"is larger than {MAX_QUEUE_BYTES // 1_000_000} MB. Split it."])
+    text, codec = layout.text, layout.codec = decode(data)
+    if "\0" in text:
+        return Scan(errors=[f"line {doubtful_line(data)}: a NUL byte, so the file is damaged or not text. Mend it."])
+    if codec == UNKNOWN_ENCODING:
+        return Scan(errors=[f"line {doubtful_line(data)}: this is not text in a known encoding. Save it as UTF-8."])
+    scan = scan_checklist(text) if is_checklist(text, name) else scan_json(text)
+    if not codec.startswith("utf"):
+        scan.warnings.append(f"line {doubtful_line(data)}: not UTF-8, so read as {codec}. Check its accents.")
+    return scan
+
+
+def _distinct(placed: list[tuple[Item, Entry]], scan: Scan) -> list[tuple[Item, Entry]]:
+    """The first copy of each entry, with the last copy's status."""
+    firsts: dict[str, tuple[Item, Entry]] = {}
+    for item, entry in placed:
+        # On macOS, ids that fold to the same text would share a folder.
+        folded = unicodedata.normalize("NFC", entry.task_id).casefold()
+        earlier, first = firsts.setdefault(folded, (item, entry))
+        if first is entry:
+            continue
+        here, there = f"line {item.line}: {entry.task_id}", f"line {earlier.line}"
+        if first.task_id != entry.task_id:
+            scan.errors.append(f"{here} differs only in case or accents from {first.task_id} on {there}. Rename one.")
+        elif difference := _difference(first, entry):
+            scan.errors.append(f"{here} is also on {there}, with a different {difference}. Rename or delete one.")
+        else:
+            scan.warnings.append(f"{here} repeats {there}, and counts once.")
+            if _status(entry) != _status(first):
+                first.status = getattr(entry, "status", "pending")  # type: ignore[attr-defined]
+    return list(firsts.values())
+
+
+def _difference(first: Entry, second: Entry) -> str | None:
+    if (first.goal or "").split() != (second.goal or "").split():
+        return "goal"
+    if short_role(first.expert) != short_role(second.expert):
+        return "expert"
+    by_position = first.plan_id and "dependencies" not in first.model_fields_set & second.model_fields_set
+    if not by_position and set(first.dependencies) != set(second.dependencies):
+        return "list of dependencies"
+    others = ("context_file_path", "plan_id", "verify")
+    return next((name for name in others if getattr(first, name) != getattr(second, name)), None)
+
+
+def _status(entry: Entry) -> str:
+    written = (entry.model_extra or {}).get("status")
+    return "" if written is None else re.sub(r"[\W_]", "", str(written)).lower() or "?"
+
+
+def _still_to_do(placed: list[tuple[Item, Entry]], scan: Scan) -> list[Entry]:
+    """Leave out what another tool or a person has marked as finished or dropped."""
+    statuses = {entry.task_id: _status(entry) for _, entry in placed}
+    entries = []
+    for item, entry in placed:
+        status, here = statuses[entry.task_id], f"line {item.line}: {entry.task_id}"
+        if status in _FINISHED or status in _DROPPED:
+            scan.warnings.append(f'{here} is marked {status}, and is skipped. To run it, delete its "status".')
+            continue
+        if status not in _OPEN:
+            scan.warnings.append(f"{here} has the status {status[:40]!r}, and counts as still to do.")
+        for needed in entry.dependencies:
+            if statuses.get(needed) in _DROPPED:
+                scan.errors.append(f"{here} depends on {needed}, which is marked {statuses[needed]}. Change either.")
+        entry.dependencies[:] = [needed for needed in entry.dependencies if statuses.get(needed) not in _FINISHED]
+        entries.append(entry)
+    return entries
+
+
+def _chain_plans(entries: list[Entry]) -> dict[str, str]:
+    """An entry that names no dependencies follows the previous entry of its plan."""
+    follows = {}
+    latest: dict[str, str] = {}
+    for entry in entries:
+        if not entry.plan_id:
+            continue
+        if entry.plan_id in latest and "dependencies" not in entry.model_fields_set:
+            follows[entry.task_id] = latest[entry.plan_id]
+            entry.dependencies = [latest[entry.plan_id]]
+        latest[entry.plan_id] = entry.task_id
+    return follows

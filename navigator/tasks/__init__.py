@@ -1,0 +1,1 @@
+"""Rules about tasks that need no running engine."""

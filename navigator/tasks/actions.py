@@ -1,0 +1,156 @@
+"""What the user can do to tasks with no model, also beside a running navigator."""
+
+from typing import Any
+
+from experts.errors import UserError
+from experts.text import clip
+from navigator.config.trust import Trust
+from navigator.memory.bank import Bank
+from navigator.store.activity import Activity
+from navigator.store.ids import check_id, match_id, new_id
+from navigator.store.lock import navigator_is_running
+from navigator.store.queue.entry import Entry
+from navigator.store.queue.reader import Reading
+from navigator.store.task import Question, Task
+from navigator.tasks import effects
+from navigator.tasks.board import Board
+from navigator.workspace.isolation import Work
+from navigator.workspace.memory_edits import BankEdits
+
+
+def new_entry(
+    board: Board, goal: str, expert: str | None, task_id: str | None, after: list[str], verify: str | None
+) -> Entry:
+    if not goal.strip():
+        raise UserError('The goal is empty. Say what you want done, as in `rooroo add "Fix the failing test"`.')
+    team = board.catalog.team(board.team_name)
+    role = board.catalog.role(expert or team.default, team).slug
+    task_id = new_id() if task_id is None else task_id
+    return Entry(task_id=task_id, expert=role, goal=goal.strip(), dependencies=after, verify=verify or None)
+
+
+def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
+    """Only a check that the user gave runs without approval."""
+    if problem := check_id(entry.task_id):
+        raise UserError(f"--id {entry.task_id!r} cannot be used: {problem}")
+    if entry.task_id.casefold() in map(str.casefold, board.tasks):
+        raise UserError(f"There is already a task {entry.task_id}. Choose another --id, or leave it out.")
+    entry.dependencies = [match_id(part, board.tasks) for part in entry.dependencies]
+    entry.context_file_path = f".rooroo/tasks/{entry.task_id}/context.md"
+    board.lay_over(Reading(entries=[*(task.entry for task in board.tasks.values()), entry], warnings=[], errors=[]))
+    task = board.require_sound().tasks[entry.task_id]
+    board.layout.create()
+    if by_user:
+        Trust(board.layout.root).grant(filter(None, [entry.verify, entry.route.verify if entry.route else None]))
+    effects.write_context(board, task)
+    board.queue.append([entry])
+    _log(board, "TASK_QUEUED", task, goal=task.goal)
+    return task
+
+
+def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
+    if not text.strip():
+        raise UserError(f'The answer is empty, so {task.id} still waits. Try `rooroo answer {task.id} "your answer"`.')
+    with board.store.edit(task) as task:
+        if (question := task.question) is None:
+            raise UserError(f"{task.id} is {task.status} and has no open question. `rooroo status` shows which wait.")
+        effects.take_answer(bank, Trust(board.layout.root), task, text.strip())
+        task.become("pending")
+    bank.record(task.owed_notes)
+    _log(board, "QUESTION_ANSWERED", task, question=question.text, answer=text)
+    return question
+
+
+def retry(board: Board, task: Task, hint: str | None = None, model: str | None = None) -> Task:
+    with board.store.edit(task) as task:
+        if task.status == "done":
+            raise UserError(f"{task.id} is done. To do it again, run `rooroo undo {task.id}` first.")
+        if task.status == "running" and board.tasks[task.id].status == "running":
+            raise UserError(f"{task.id} is running. Run `rooroo cancel {task.id}` first.")
+        if not task.started_at:
+            raise UserError(f"{task.id} has not started, so there is nothing to retry. `rooroo batch` runs it.")
+        was_dequeued = task.finished
+        reopen(board, task, hint)
+        task.model = model or task.model
+    board.tasks[task.id] = task
+    if was_dequeued and all(entry.task_id != task.id for entry in board.queue.read().entries):
+        board.queue.append([task.entry])
+    _log(board, "TASK_RETRIED", task, hint=hint)
+    return task
+
+
+def reopen(board: Board, task: Task, hint: str | None) -> None:
+    """Give the task a fresh context that says what went wrong. The edits made so far stay."""
+    role = task.relay[-1] if task.relay else task.role
+    if edited := board.edits.pop(task.id, None):
+        role = role if edited.expert == task.entry.expert else board.catalog.role(edited.expert).slug
+        task.entry = edited.model_copy(update={"route": edited.route or task.entry.route})
+    parts = [task.handover] if task.handover and task.status != "failed" else []  # it may not have been read yet
+    if task.envelope and task.envelope.status == "Failed":
+        cause = clip(f"{task.envelope.message}\n{task.envelope.error_details or ''}".strip(), 6000)
+        parts.append(f"An earlier attempt failed, and its edits are still in place. {cause}")
+    if hint:
+        parts.append(f"The user's hint: {hint}")
+    if task.work and task.work.undone:
+        task.work, task.changes, task.undone_turns = None, [], task.turn
+    task.pass_to(role, "\n\n".join(parts))
+    task.envelope, task.checks, task.relay, task.escalations = None, [], [], 0
+    task.questions = [question for question in task.questions if question.kind == "question" and question.answer]
+    task.become("pending")
+
+
+def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
+    """Cancels the task, or what is left of the plan that it made. Returns the tasks that this ended."""
+    ended = []
+    for member in [other for other in board.family([task.id]) if not other.finished]:
+        with board.store.edit(member) as member:
+            if member.finished:
+                continue
+            if member.work and (member.work.landed or member.work.commit) and member.status != "waiting":
+                raise UserError(f"{member.id} is being landed. Let a run finish it, then `rooroo undo {member.id}`.")
+            if member.entry.route and member.entry.route.stage and member.entry.route.stage.approval:
+                BankEdits(board.layout.root, member.id).take_back()  # later tasks would take that text as approved
+            effects.owe_note(bank, member, "cancelled", member.goal)
+            member.become("cancelled")
+        bank.record(member.owed_notes)
+        if not navigator_is_running(board.layout):  # a run logs it when it hears of it
+            _log(board, "TASK_CANCELLED", member)
+        ended.append(member)
+    if not ended and task.status == "done":
+        raise UserError(f"{task.id} is already done. `rooroo undo {task.id}` takes its changes back.")
+    return ended
+
+
+async def undo(board: Board, bank: Bank, task: Task) -> str:
+    """The caller holds the navigator's lock."""
+    from navigator.workspace.undo import undo as take_back
+
+    work: Work | None = task.work
+    if work is None:
+        raise UserError(f"{task.id} has changed nothing, so there is nothing to undo.")
+
+    edits = BankEdits(board.layout.root, task.id)
+    in_bank, conflicts = [change.path for change in edits.changes()], []
+
+    def save() -> None:
+        if work.undone:
+            conflicts.extend(edits.take_back())
+        if work.undone and task.status != "cancelled":  # in the same write, so that no crash leaves it done
+            effects.owe_note(bank, task, "undone", task.goal)
+            task.become("cancelled")
+        board.store.save(task)
+
+    said = await take_back(board.layout.root, task.id, work, save)
+    save()
+    if restored := [name for name in in_bank if name not in conflicts]:
+        said = f"{said.replace('changed no file', 'changed no project file')} Put back {', '.join(restored)}."
+    if conflicts:
+        said += f" Its text stays in {', '.join(conflicts)}, because later edits conflict. Remove it by hand."
+    if effects.apply(board, bank, task):
+        save()
+    _log(board, "TASK_UNDONE", task, message=said)
+    return said
+
+
+def _log(board: Board, event_type: str, task: Task, **details: Any) -> None:
+    Activity(board.layout.activity).write(event_type, task.id, **details)

@@ -1,0 +1,221 @@
+"""Every task that a workspace knows: the queue's entries laid over the recorded states."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from experts.errors import Mistake, UserError
+from experts.permissions.access import Access
+from experts.permissions.gate import Gate
+from experts.roles.catalog import Catalog
+from experts.roles.role import Role
+from experts.roles.team import Team
+from experts.text import suggest
+from navigator.config.layout import Layout
+from navigator.store.ids import match_id
+from navigator.store.lock import navigator_is_running
+from navigator.store.queue.entry import Entry
+from navigator.store.queue.file import Queue
+from navigator.store.queue.reader import Reading
+from navigator.store.task import Task
+from navigator.store.task_store import Tasks
+from navigator.tasks.routing import memory_route
+
+
+class Board:
+    def __init__(self, root: Path, team: str = "rooroo") -> None:
+        self.layout = Layout(root)
+        self.store = Tasks(self.layout)
+        self.queue = Queue(self.layout.queue)
+        self.catalog = Catalog(root)
+        self.team_name = team
+        self.tasks: dict[str, Task] = {}
+        self.queued: set[str] = set()  # the ids that stand in the queue
+        self.edits: dict[str, Entry] = {}  # queue entries that were changed after their task started
+        self.warnings: list[str] = []
+        self.errors: list[str] = []
+        self._plans: dict[str, list[str]] = defaultdict(list)
+
+    def load(self, reading: Reading | None = None) -> "Board":
+        """`reading` stands in for the workspace's queue."""
+        self.tasks = {task.id: task for task in self.store.load_all()}
+        for task in (task for task in self.tasks.values() if task.status == "running"):
+            from navigator.store.transcript import read_steps, usage_in
+
+            with suppress(UserError, OSError):  # its state has the usage only up to its last change of status
+                task.usage = usage_in(read_steps(self.store.folder(task.id)))
+        if not navigator_is_running(self.layout):
+            self.forget_runners()
+        self.lay_over(reading or self.queue.read())
+        return self
+
+    def forget_runners(self) -> None:
+        """What a dead navigator was running is pending again."""
+        for task in self.tasks.values():
+            if task.status == "running":
+                task.status = "pending"
+
+    def lay_over(self, reading: Reading) -> None:
+        """Make the tasks that have not started equal to these entries, and note what is wrong with them."""
+        started = {task.id: task for task in self.tasks.values() if task.started_at}
+        owed = [entry for task in started.values() for entry in task.owed_entries]
+        self.warnings, self.errors, self.edits = list(reading.warnings), list(reading.errors), {}
+        queued = {entry.task_id: entry for entry in reading.entries}
+        queued |= {entry.task_id: entry for entry in owed if entry.task_id not in queued}
+        self.tasks, self._plans, self.queued = {}, defaultdict(list), set(queued)
+        for task in started.values():
+            if task.id not in queued:
+                self._put(task)
+        for entry in queued.values():
+            if entry.task_id in started:
+                self._compare(started[entry.task_id], entry)
+                self._put(started[entry.task_id])
+            else:
+                self.add(entry)
+        if not reading.errors:  # an entry that could not be read would look like a missing dependency
+            self._check_graph()
+
+    def add(self, entry: Entry) -> Task:
+        task = Task(entry=entry, role=entry.expert)
+        try:
+            if entry.route is None and (route := memory_route(self.catalog, self.team_name, entry.goal or "")):
+                task.entry, task.role = entry.model_copy(update={"route": route}), route.stages[0].role
+            task.role = self.role_of(task).slug
+            self._check_context(task)
+        except UserError as error:
+            self.errors.append(f"Task {task.id}: {error}")
+        self._put(task)
+        return task
+
+    def require_sound(self) -> "Board":
+        if self.errors:
+            more = f" `rooroo check` lists {len(self.errors) - 1} more." if len(self.errors) > 1 else ""
+            raise UserError(self.errors[0] + more)
+        return self
+
+    def find(self, part: str) -> Task:
+        return self.tasks[match_id(part, self.tasks)]
+
+    def team_of(self, task: Task) -> Team:
+        if task.entry.route:
+            return self.catalog.team(task.entry.route.team)
+        team = self.catalog.team(self.team_name)
+        return team if task.role in team.roles else self.catalog.team_of(task.role) or team
+
+    def role_of(self, task: Task) -> Role:
+        team = task.entry.route.team if task.entry.route else self.team_name
+        role = self.catalog.role(task.role, self.catalog.team(team))
+        stage = task.entry.route.stage if task.entry.route else None
+        return role.model_copy(update={"writes": ()}) if stage and stage.read_only else role
+
+    def plan(self, plan_id: str) -> Iterator[Task]:
+        """A plan's tasks and the task that made it, latest first."""
+        yield from (self.tasks[task_id] for task_id in reversed(self._plans[plan_id]))
+        if plan_id in self.tasks and self.tasks[plan_id].entry.plan_id != plan_id:
+            yield self.tasks[plan_id]
+
+    def family(self, ids: Iterable[str]) -> Iterator[Task]:
+        """These tasks and all that they have planned or passed on, last first."""
+        stack, seen = list(ids), set()
+        while stack:
+            task = self.tasks.get(stack.pop())
+            if task and task.id not in seen:
+                seen.add(task.id)
+                stack += task.children
+                yield task
+
+    def awaited_by(self, task: Task) -> Iterator[Task]:
+        """The tasks that must be done first. A dependency is not met until the work that it passed on is done."""
+        return (other for other in self.family(task.entry.dependencies) if other.status != "done")
+
+    def blocked(self) -> dict[str, Task]:
+        """For each pending task that cannot start until the user acts, the task at the root of that."""
+        dependents = defaultdict(list)
+        for task in self.tasks.values():
+            for other in self.awaited_by(task) if task.status == "pending" else ():
+                dependents[other.id].append(task.id)
+        causes: dict[str, Task] = {}
+        for status in ("cancelled", "failed", "waiting"):
+            for cause in (task for task in self.tasks.values() if task.status == status):
+                stack = list(dependents[cause.id])
+                while stack:
+                    if (task_id := stack.pop()) not in causes:
+                        causes[task_id] = cause
+                        stack += dependents[task_id]
+        return causes
+
+    def context_file(self, task: Task) -> Path | None:
+        """The briefing that the entry names, if it exists. The queue may be a stranger's, so it passes the gate."""
+        if not task.entry.context_file_path:
+            return None
+        root = self.layout.root
+        access = Access(role=_READER, folder=root, home=root, task_id=task.id)
+        try:
+            path = Gate(access).readable(task.entry.context_file_path)
+        except Mistake as refusal:
+            raise UserError(f"its context file cannot be used. {refusal}") from None
+        return path if path.is_file() else None
+
+    def _put(self, task: Task) -> None:
+        self.tasks[task.id] = task
+        if task.entry.plan_id:
+            self._plans[task.entry.plan_id].append(task.id)
+
+    def _compare(self, task: Task, entry: Entry) -> None:
+        def essence(one: Entry) -> tuple[object, ...]:
+            return one.goal or one.context_file_path, one.verify, one.expert, one.dependencies
+
+        if essence(entry) == essence(task.entry):
+            return
+        self.edits[task.id] = entry
+        if task.finished and essence(entry)[0] != essence(task.entry)[0]:
+            self.errors.append(f"Task {task.id} is already {task.status}, with another goal. Give this one a new id.")
+        elif not task.finished:
+            self.warnings.append(
+                f"Task {task.id} was edited after it started. `rooroo retry {task.id}` takes the edit."
+            )
+
+    def _check_context(self, task: Task) -> None:
+        path = task.entry.context_file_path
+        if path and not self.context_file(task):
+            if not task.entry.goal:
+                raise UserError(f"it has no goal, and its context file {path} does not exist. Add one of them.")
+            if Path(path) != Path(".rooroo/tasks", task.id, "context.md"):
+                self.warnings.append(f"Task {task.id}: its context file {path} does not exist; the goal is used alone.")
+
+    def _check_graph(self) -> None:
+        graph = {task.id: task.entry.dependencies for task in self.tasks.values() if not task.finished}
+        for task_id, dependencies in graph.items():
+            for other in dependencies:
+                if other in self.tasks:
+                    continue
+                if self._was_finished_elsewhere(other):
+                    self.warnings.append(f"Task {task_id} depends on {other}, which has left the queue: taken as done.")
+                else:
+                    guess = suggest(other, self.tasks) if len(self.errors) < 5 else ""
+                    self.errors.append(
+                        f"Task {task_id} depends on {other}, which is neither queued nor recorded. "
+                        f"Add that task or remove the dependency.{guess}"
+                    )
+        if cycle := find_cycle(graph):
+            self.errors.append(f"These tasks wait for each other: {cycle}. Remove one of the dependencies.")
+
+    def _was_finished_elsewhere(self, task_id: str) -> bool:
+        if "/" in task_id or not task_id.strip(".") or not self.store.folder(task_id).is_dir():
+            return False
+        text, is_persons = self.store.context(task_id)
+        return is_persons or not text  # rooroo's own briefing with no state: the task was withdrawn
+
+
+def find_cycle(graph: dict[str, list[str]]) -> str | None:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        return " -> ".join(cycle if len(cycle) < 12 else [*cycle[:10], "...", cycle[-1]])
+    return None
+
+
+_READER = Role(slug="navigator", name="Navigator", prompt="")

@@ -1,0 +1,144 @@
+"""What an expert is told: context.md, and the first message that is built around it."""
+
+import time
+from itertools import islice
+from textwrap import indent, shorten
+
+from experts.text import clip, read_text
+from navigator.store.task import Task
+from navigator.store.transcript import read_steps
+from navigator.tasks.board import Board
+from navigator.tasks.plans import files_for, overview, overview_path
+
+MAX_REPORTS = 12
+
+
+def context_of(board: Board, task: Task) -> str:
+    """The text of context.md. Files are linked, not embedded."""
+    entry, route = task.entry, task.entry.route
+    checks = [f"- `{entry.verify}` must pass."] if entry.verify else []
+    if route and route.verify not in (None, entry.verify) and route.pipeline in (None, "goal"):
+        checks.append(f"- `{route.verify}` must pass{' once the whole plan is done' if entry.plan_id else ''}.")
+    links = [entry.context_file_path] if entry.context_file_path and _has_own_briefing(board, task) else []
+    for planner in dict.fromkeys([task.plan_id, *(route.after if route else ())]):
+        if planner != task.id and (path := overview_path(board.layout, planner)).exists():
+            links.append(board.layout.relative(path))
+    links += map(board.layout.relative, files_for(board.layout, task))
+    return _sections(
+        {
+            "Goal": entry.goal,
+            "Your step": route.stage.brief if route and route.stage else None,
+            "Part of": route.goal if route and route.after and route.goal != entry.goal else None,
+            "Left to other tasks": _others(board, task),
+            "Notes": entry.notes,
+            "Acceptance": "\n".join(checks),
+            "Links": "\n".join(f"- {link}" for link in links),
+            "What earlier tasks reported": _reports(board, task),
+            "The plan under review": indent(overview(route.goal, route.plan), "> ") if route and route.plan else None,
+            "Since the last update": _activity(board) if route and route.updates_memory else None,
+        }
+    )
+
+
+def first_message(board: Board, task: Task, memory: str, project_map: str) -> str:
+    context = context_of(board, task)
+    board.store.write_context(task.id, context)
+    written, is_persons = board.store.context(task.id)
+    parts = [written] if is_persons else []
+    if _has_own_briefing(board, task) and (path := board.context_file(task)):
+        parts.append(read_text(path))
+    protected = task.entry.route.protect if task.entry.route else ()
+    folders = f"Your own folder, for notes and reports: .rooroo/tasks/{task.id}/"
+    if task.entry.plan_id or "submit_plan" in board.role_of(task).finishes:
+        folders += f"\nThe plan's folder: .rooroo/plans/{task.plan_id}/"
+    rest = {
+        "So far": task.handover,
+        "The user's answers": "\n".join(f"- {said}" for said in _users_words(task)),
+        "Must not change": ", ".join(protected),
+        "Memory bank": memory,
+        "Folders": folders if "report" in board.role_of(task).finishes else None,
+        "The project": project_map,
+    }
+    return "\n\n".join(filter(None, [*(clip(part, 200_000) for part in parts), context, _sections(rest)]))
+
+
+def _has_own_briefing(board: Board, task: Task) -> bool:
+    """Whether the entry names a context file other than the task's own context.md."""
+    path = board.context_file(task)
+    return path is not None and path != (board.store.folder(task.id) / "context.md").resolve()
+
+
+def _sections(sections: dict[str, str | None]) -> str:
+    return "\n\n".join(f"## {heading}\n\n{text.strip()}" for heading, text in sections.items() if text)
+
+
+def _others(board: Board, task: Task) -> str:
+    """The rest of the plan, so that the expert does not do that too."""
+    others = (other for other in islice(board.plan(task.plan_id), 20) if other is not task and not other.finished)
+    goals = [
+        f"- {shorten(other.goal, 200)}" for other in others if other.goal != task.goal and other.id != task.plan_id
+    ]
+    return "\n".join(reversed(goals))
+
+
+def _reports(board: Board, task: Task) -> str:
+    before = (
+        [board.tasks[other] for other in task.entry.route.after if other in board.tasks] if task.entry.route else []
+    )
+    others = [*before, *reversed(list(board.family(task.entry.dependencies)))]
+    done = [other for other in others if other.status == "done"]
+    # With many dependencies each gets less room, and the earliest get only a pointer.
+    shown = done[-MAX_REPORTS * 4 :]
+    lines = [_report(other, 48_000 // max(len(shown), MAX_REPORTS)) for other in shown]
+    if len(done) > len(shown):
+        lines.append(
+            f"{len(done) - len(shown)} earlier reports are left out; each is in .rooroo/tasks/<id>/state.json."
+        )
+    return "\n".join(lines)
+
+
+def _report(task: Task, room: int) -> str:
+    artifacts = task.envelope.output_artifact_paths if task.envelope else []
+    files = list(dict.fromkeys([*artifacts, *(change.path for change in task.changes)]))
+    lines = [f"- {task.id} ({task.role}): {task.message or 'Done.'}"]
+    lines += [f"  {said}" for said in _users_words(task)]
+    return clip("\n".join([*lines, f"  Files: {', '.join(files[:20])}"] if files else lines), room)
+
+
+def _users_words(task: Task) -> list[str]:
+    said = []
+    for question in task.questions:
+        if question.kind == "question" and question.answer:
+            said.append(f"The user was asked: {question.text} They said: {question.answer}")
+        elif question.kind == "approval" and question.answer and not question.agreed:
+            said.append(f"The user sent an earlier version back: {question.answer}")
+    return said
+
+
+def _activity(board: Board) -> str:
+    """Taken from the tasks' own folders, so an interrupted run's work is included."""
+    started = [task for task in board.tasks.values() if task.started_at]
+    updates = [task for task in started if task.entry.route and task.entry.route.updates_memory]
+    whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
+    complete = [task for task in whole if all(other.status == "done" for other in board.family([task.id]))]
+    since = max((task.started_at or 0 for task in complete if not task.entry.plan_id), default=0)
+    skipped = {task.id for task in updates}
+    news = [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
+    # Each task gets its share of the room, so that none is cut out of the middle.
+    shown = news[-200:]
+    lines = [_news_of(board, task, min(2500, 48_000 // len(shown))) for task in shown]
+    if len(news) > len(shown):
+        lines.append(f"{len(news) - len(shown)} earlier tasks are left out here. memory-bank/progress.md lists them.")
+    return "\n".join(lines) or "No task has run."
+
+
+def _news_of(board: Board, task: Task, room: int) -> str:
+    status = "interrupted" if task.status == "pending" else task.status
+    lines = [_report(task, room * 2 // 3) if task.envelope else f"- {task.id} ({task.role})"]
+    lines.append(f"  Status: {status}. Goal: {shorten(task.goal, room // 5, placeholder='...')}")
+    if not task.envelope:
+        lines += [f"  {said}" for said in _users_words(task)]
+        calls = [step for step in read_steps(board.store.folder(task.id)) if step.kind == "call"]
+        for step in [*(call for call in calls[:-10] if call.tool == "remember"), *calls[-10:]]:
+            lines.append(f"  It had called {step.tool} {step.text or (step.arguments or {}).get('text', '')}")
+    return clip("\n".join(lines), room)

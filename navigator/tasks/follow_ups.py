@@ -1,0 +1,126 @@
+"""What follows a finished task: its plan's tasks, the role that it passes work to, or its pipeline's next stage."""
+
+from itertools import pairwise
+
+from experts.envelope import Envelope, Outcome, Plan, Triage
+from navigator.store.ids import new_id
+from navigator.store.queue.entry import Entry, Route
+from navigator.store.task import Task
+from navigator.tasks.board import Board
+from navigator.tasks.plans import part_files
+
+MAX_HOPS = 5
+
+
+def successors(board: Board, task: Task, outcome: Outcome) -> list[Entry]:
+    heirs = _Heirs(board, task)
+    if isinstance(outcome, Triage):  # the run only queues
+        role = board.catalog.role(outcome.expert or heirs.team.default, heirs.team).slug
+        return [heirs.entry(role, task.goal, notes=outcome.goal, prefix="ROO#TASK")]
+    if isinstance(outcome, Envelope) and (errand := heirs.errand(outcome)):
+        return [errand]
+    return heirs.advance(outcome if isinstance(outcome, Plan) else heirs.route.plan)
+
+
+def passed_to(board: Board, task: Task, report: Envelope) -> str | None:
+    """The report's next role, if that role will get the work."""
+    return _Heirs(board, task).next_role(report)
+
+
+def plan_to_queue(board: Board, task: Task, outcome: Outcome) -> Plan | None:
+    """The plan whose tasks this outcome would queue: its own, or the one that its stage has reviewed."""
+    heirs = _Heirs(board, task)
+    if (isinstance(outcome, Envelope) and heirs.errand(outcome)) or heirs.holds_plan:
+        return None
+    return outcome if isinstance(outcome, Plan) else heirs.route.plan
+
+
+class _Heirs:
+    def __init__(self, board: Board, task: Task) -> None:
+        self.board, self.task, self.team = board, task, board.team_of(task)
+        self.route = task.entry.route or Route(team=self.team.name)
+        self.roles = [stage.role for stage in self.route.stages]
+        self.upcoming = self.route.at if self.route.detour else self.route.at + 1
+        self.following = self.route.stages[self.upcoming] if self.upcoming < len(self.roles) else None
+        self.holds_plan = self.following is not None and self.following.reviews_plan
+
+    def next_role(self, report: Envelope) -> str | None:
+        role = self.board.catalog.role(report.next_role, self.team).slug if report.next_role else None
+        # A memory update or an analysis must not turn into other work.
+        strays = self.route.pipeline not in (None, "goal") and role not in self.roles
+        return None if strays or (role == self.task.role and self.roles) else role
+
+    def errand(self, report: Envelope) -> Entry | None:
+        """The task for the report's next role. None if the work reaches that role anyway, in its turn."""
+        route, hops = self.route, self.route.hops + 1
+        if (role := self.next_role(report)) is None or role in self.roles_ahead():
+            return None
+        if earlier := [at for at, other in enumerate(self.roles) if other == role]:
+            return self.stage(earlier[-1], hops=hops)
+        pipeline = self.team.pipelines.get("goal", ())
+        if not self.roles and pipeline and pipeline[0].role == role:
+            return self.stage(0, hops=hops, stages=pipeline, pipeline="goal", goal=route.goal or self.task.goal)
+        comes_back = route.stage is not None and (route.stage.rechecks or route.stage.reviews_plan)
+        at = route.at if comes_back else self.upcoming
+        goal = f"Continue from {self.task.role}: {report.message or self.task.goal}"
+        for stage, review in pairwise(pipeline if not self.roles and route.pipeline == "goal" else ()):
+            if stage.role == role and review.reviews_plan:  # a worker asks for a new plan, which is reviewed too
+                return self.entry(role, goal, stages=(stage, review), hops=hops)
+        return self.entry(role, goal, stages=route.stages, at=at, detour=True, hops=hops, plan=route.plan)
+
+    def roles_ahead(self) -> set[str]:
+        """Those of the later stages, and of the plan that is held for review."""
+        ahead = set(self.roles[self.upcoming :])
+        if self.route.plan and not self.holds_plan:
+            ahead |= {self.board.catalog.role(task.expert, self.team).slug for task in self.route.plan.tasks}
+        if self.route.pipeline and not self.roles:  # a planned task: the pipeline's next stage is already queued
+            waiting = (other.entry.route for other in self.board.plan(self.task.plan_id) if not other.started_at)
+            ahead |= {stage.role for route in waiting if route for stage in route.stages[route.at :]}
+        return ahead
+
+    def advance(self, plan: Plan | None) -> list[Entry]:
+        if self.holds_plan:
+            return [self.stage(self.upcoming, plan=plan)]
+        entries = self.planned(plan) if plan else []
+        if self.following:
+            following = self.stage(self.upcoming)
+            following.dependencies = [entry.task_id for entry in entries]
+            entries.append(following)
+        return entries
+
+    def planned(self, plan: Plan) -> list[Entry]:
+        entries, parts = {}, part_files(self.board, self.task, plan)
+        for task in plan.tasks:
+            role = self.board.catalog.role(task.expert, self.team)
+            hops = self.route.hops + ("submit_plan" in role.finishes)  # so that planners cannot nest for ever
+            link = f"Your part of the plan: {self.board.layout.relative(parts[task.id])}" if parts else None
+            notes = "\n\n".join(filter(None, [task.context, link])) or None
+            entries[task.id] = self.entry(role.slug, task.goal, notes=notes, hops=hops)
+            entries[task.id].verify = task.verify
+        for task in plan.tasks:
+            entries[task.id].dependencies = [entries[other].task_id for other in task.dependencies]
+        return list(entries.values())
+
+    def stage(self, at: int, **changes: object) -> Entry:
+        route = self.route.model_copy(update=changes)
+        changes = {"stages": route.stages, "at": at, **changes}
+        notes = self.task.entry.notes if self.route.stage else None
+        return self.entry(route.stages[at].role, route.goal, notes=notes, prefix="ROO#SUB", **changes)
+
+    def entry(
+        self, role: str, text: str, /, notes: str | None = None, prefix: str = "ROO#SUB", **route: object
+    ) -> Entry:
+        task_id = new_id(prefix)
+        # A stage waits for the plan's tasks, and the stages after it need their reports too.
+        awaited = [other.id for other in self.board.family(self.task.entry.dependencies if self.route.stage else [])]
+        after = (*self.route.after, *reversed(awaited), self.task.id)
+        fresh = {"after": after, "stages": (), "at": 0, "detour": False, "plan": None}
+        return Entry(
+            task_id=task_id,
+            expert=role,
+            goal=text,
+            context_file_path=f".rooroo/tasks/{task_id}/context.md",
+            plan_id=self.task.plan_id,
+            notes=notes,
+            route=self.route.model_copy(update={**fresh, "goal": self.route.goal or self.task.goal, **route}),
+        )

@@ -1,0 +1,1 @@
+"""Runs git: objects, hooks and moving the branch."""

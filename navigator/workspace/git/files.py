@@ -1,0 +1,152 @@
+"""One file's content at one time: reading it, putting it back, and merging two edits of it."""
+
+import os
+import shutil
+import stat
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from experts import disk
+from navigator.workspace.git.repo import Git, environment
+
+PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+_OURS, _THEIRS = "branch tip", "this task"
+_MARKERS = (f"\n<<<<<<< {_OURS}".encode(), f"\n>>>>>>> {_THEIRS}".encode())
+
+
+class Version(NamedTuple):
+    """None stands for a file that is not there."""
+
+    mode: str
+    data: bytes
+
+    @property
+    def is_text(self) -> bool:
+        return self.mode != LINK and b"\0" not in self.data[:8000]
+
+
+def mode_of(file: Path) -> str | None:
+    try:
+        mode = file.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISREG(mode):
+        return EXECUTABLE if mode & stat.S_IXUSR else PLAIN
+    return LINK if stat.S_ISLNK(mode) else None
+
+
+def blocker(root: Path, path: str) -> str | None:
+    """The file or link, if any, that stands where this path needs a folder."""
+    folders = reversed(PurePosixPath(path).parents[:-1]) if "/" in path else ()
+    return next((str(folder) for folder in folders if mode_of(root / folder)), None)
+
+
+def read(root: Path, path: str) -> Version | None:
+    file = root / path
+    mode = mode_of(file)
+    if mode is None or blocker(root, path):
+        return None
+    return Version(mode, os.fsencode(file.readlink()) if mode == LINK else file.read_bytes())
+
+
+def obstacle(root: Path, path: str, leaving: Container[str]) -> str | None:
+    """What would be lost to make room for a file at this path, apart from that file and those that are leaving."""
+    if found := blocker(root, path):
+        return None if found in leaving else found
+    if mode_of(root / path):
+        return None
+    inside = (file.relative_to(root).as_posix() for file in (root / path).rglob("*") if mode_of(file))
+    return next((file for file in inside if file not in leaving), None)
+
+
+def make_room(file: Path) -> None:
+    """Call once `obstacle` has found nothing: a folder that stands here holds only empty folders."""
+    if file.is_dir() and not file.is_symlink():
+        for folder, _, _ in os.walk(file, topdown=False):
+            Path(folder).rmdir()
+    file.parent.mkdir(parents=True, exist_ok=True)
+
+
+def delete(root: Path, path: str, keep: Path | None = None) -> None:
+    """Delete a file, and the folders that this leaves empty."""
+    if blocker(root, path):
+        return
+    if mode_of(root / path):
+        (root / path).unlink()
+    with suppress(OSError):
+        for folder in (root / path).parents:
+            if folder in (root, keep):
+                break
+            folder.rmdir()
+
+
+def write(root: Path, versions: dict[str, Version | None]) -> None:
+    for path in [path for path, version in versions.items() if version is None]:
+        delete(root, path)
+    for path, version in versions.items():
+        if version is None:
+            continue
+        file = root / path
+        make_room(file)
+        if LINK in (version.mode, mode_of(file)):
+            file.unlink(missing_ok=True)
+        if version.mode == LINK:
+            file.symlink_to(os.fsdecode(version.data))
+            continue
+        disk.replace(file, version.data)
+        if mode_of(file) != version.mode:
+            bits = stat.S_IMODE(file.stat().st_mode)
+            file.chmod(bits | (bits & 0o444) >> 2 if version.mode == EXECUTABLE else bits & ~0o111)
+
+
+def remove_folder(folder: Path) -> None:
+    """Remove a folder of our own, even if a tool has made parts of it read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, names, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in names):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(folder)
+
+
+def merge(base: Version | None, ours: Version | None, theirs: Version | None) -> tuple[Version | None, bool]:
+    """Both edits of `base`, and whether they agree. If not: text with conflict markers, or None if it is not text."""
+    if base == ours:
+        return theirs, True
+    if theirs in (base, ours):
+        return ours, True
+    if not all(side.is_text for side in (base, ours, theirs) if side):
+        return None, False
+    if ours is None or theirs is None:
+        mode = next(side.mode for side in (ours, theirs) if side)
+        return Version(mode, marked(*(side.data if side else None for side in (ours, theirs)))), False
+    mode = theirs.mode if base and base.mode == ours.mode else ours.mode
+    if not shutil.which("git"):
+        return Version(mode, marked(ours.data, theirs.data)), False
+    with TemporaryDirectory(prefix="rooroo-merge-") as folder:
+        for name, side in (("ours", ours), ("base", base), ("theirs", theirs)):
+            Path(folder, name).write_bytes(side.data if side else b"")
+        git = Git(Path(folder), environment()).using("merge.conflictStyle=merge")
+        merged = git.attempt("merge-file", "-p", "-L", _OURS, "-L", "base", "-L", _THEIRS, "ours", "base", "theirs")
+    if not 0 <= merged.returncode < 128:  # up to there, it is the number of conflicts
+        raise git.failure("merge-file", merged)
+    return Version(mode, merged.stdout), merged.returncode == 0
+
+
+def marked(ours: bytes | None, theirs: bytes | None) -> bytes:
+    """Two whole texts between conflict markers."""
+    first, second = (side.removesuffix(b"\n") + b"\n" if side else b"" for side in (ours, theirs))
+    opening, closing = (
+        marker[1:] + (b" (deleted this file)\n" if side is None else b"\n")
+        for marker, side in zip(_MARKERS, (ours, theirs), strict=True)
+    )
+    return opening + first + b"=======\n" + second + closing
+
+
+def has_markers(version: Version | None) -> bool:
+    """Only our own labels count: a project may keep other markers on purpose, in its tests or its docs."""
+    return version is not None and any(m in version.data or version.data.startswith(m[1:]) for m in _MARKERS)

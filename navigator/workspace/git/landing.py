@@ -1,0 +1,241 @@
+"""Moves the user's branch forward by one commit, touching only that commit's paths."""
+
+import errno
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from experts import disk
+from experts.errors import UserError
+from navigator import locks
+from navigator.workspace.git import files, objects, patch
+from navigator.workspace.git.objects import Blob, Edit
+from navigator.workspace.git.repo import Git, Head, Repo, join, split
+from navigator.workspace.isolation import CannotLand
+
+TRAILER = "Rooroo-Task"
+INDEX_PATIENCE = 2.0  # seconds: editors run short git commands all the time
+_OUR_MARK = "held-by-rooroo"
+_UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+    "BISECT_LOG": "bisect",
+}
+
+
+def commit(repo: Repo, tree: str, parent: str | None, message: str) -> str:
+    identity = {}
+    for who in ("author", "committer"):
+        for part, fallback in (("name", "rooroo"), ("email", repo.git.env.get("EMAIL") or "rooroo@localhost")):
+            variable = f"GIT_{who}_{part}".upper()
+            if not (repo.git.env.get(variable) or repo.config.get(f"{who}.{part}") or repo.config.get(f"user.{part}")):
+                identity[variable] = fallback
+    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+    git = repo.git.using("core.fsync=committed", **identity)  # type: ignore[arg-type]
+    return git.line("commit-tree", "--no-gpg-sign", *(("-p", parent) if parent else ()), tree, feed=text)
+
+
+def find(repo: Repo, task_id: str, sha: str | None, base: str | None) -> str | None:
+    """The task's commit in the current history: the recorded one, or its copy after the user's rebase."""
+    if sha and repo.git.holds("merge-base", "--is-ancestor", sha, "HEAD"):
+        return sha
+    if not base:
+        return None
+    line = f"{TRAILER}: {task_id}"
+    listing = repo.git.attempt("rev-list", "--header", "-F", f"--grep={line}", f"{base}..HEAD", "--").stdout
+    commits = (item.split("\n") for item in split(listing))
+    return next((lines[0] for lines in commits if f"    {line}" in lines), None)
+
+
+def fast_forward(repo: Repo, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:
+    """Move from `head` to its child `new`. False if the tip has moved; CannotLand if anything would be lost.
+
+    Files move first, each by one rename, then the index, then the branch. Every step accepts its own outcome,
+    so a landing that was cut short is finished by doing it again.
+    """
+    with _turn(repo) as git:
+        _finish(repo, git)
+        return _advance(repo, git, head, new, edits)
+
+
+def finish(repo: Repo) -> None:
+    """Complete the landing that a killed run left, and clear its locks."""
+    if _desk(repo).exists():
+        with suppress(CannotLand), _turn(repo) as git:
+            _finish(repo, git)
+
+
+def _desk(repo: Repo) -> Path:
+    """Holds a landing's drafts, and exists only while one is under way."""
+    return repo.git_dir / "rooroo" / "landing"
+
+
+@contextmanager
+def _turn(repo: Repo) -> Iterator[Git]:
+    lock = locks.take(repo.git_dir / "rooroo" / "landing.flock", locks.PATIENCE)
+    if lock is None:
+        raise CannotLand(f"Another rooroo is landing work in {repo.top}. Run again when it has ended.")
+    try:
+        yield repo.git.using("core.fsync=committed", lock=lock)
+    finally:
+        os.close(lock)
+
+
+def _finish(repo: Repo, git: Git) -> None:
+    desk, index_lock = _desk(repo), repo.git_dir / "index.lock"
+    if not desk.exists():
+        return
+    if files.read(repo.git_dir, index_lock.name) in [(mode, _OUR_MARK.encode()) for mode in (files.LINK, files.PLAIN)]:
+        index_lock.unlink()
+    if (desk / "intent.json").exists():
+        ref, old, new, edits = json.loads((desk / "intent.json").read_bytes())
+        _clear_ref_locks(repo, ref, new, desk / "intent.json")
+        edits = {path: Edit(*(Blob(*blob) if blob else None for blob in edit)) for path, edit in edits.items()}
+        # If the user has moved on since, the task finds that out when it next tries to land.
+        with suppress(CannotLand):
+            if git.holds("cat-file", "-e", new):
+                _advance(repo, git, Head(ref, old), new, edits)
+    files.remove_folder(desk)
+
+
+def _clear_ref_locks(repo: Repo, ref: str, new: str, intent: Path) -> None:
+    """A ref's lock is ours if it came after our intent, names no other commit, and no live git soon drops it."""
+    for lock in (repo.common_dir / f"{ref}.lock", repo.git_dir / "HEAD.lock"):
+        with suppress(FileNotFoundError):
+            made = lock.stat().st_mtime_ns
+            if made >= intent.stat().st_mtime_ns and lock.read_bytes().strip() in (b"", new.encode()):
+                time.sleep(0.2)
+                if lock.stat().st_mtime_ns == made:
+                    lock.unlink()
+
+
+def _advance(repo: Repo, git: Git, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:
+    desk = _desk(repo)
+    desk.mkdir(exist_ok=True)
+    try:
+        with _index_lock(repo):
+            _require_branch(repo, head, now := repo.head())
+            if now.commit != head.commit:
+                return False
+            if blocked := _in_the_way(repo, edits):
+                raise CannotLand(
+                    f"It would overwrite your uncommitted {', '.join(blocked[:5])}{' and more' * (len(blocked) > 5)} "
+                    f"in {repo.top}. Commit, stash or move that, then run again."
+                )
+            disk.replace(desk / "intent.json", json.dumps([head.ref, head.commit, new, edits]).encode())
+            try:
+                _check_out(repo, git, {path: edit.new for path, edit in edits.items()}, new)
+                git.run("update-ref", "-m", "rooroo: land", head.ref, new, head.commit or "")
+            except (UserError, OSError) as error:
+                if repo.head().commit == new:
+                    return True
+                with suppress(UserError, OSError):
+                    _check_out(repo, git, {path: edit.old for path, edit in edits.items()}, new)
+                raise CannotLand(f"{error}. Put that right, then run again.") from error
+            return True
+    finally:
+        files.remove_folder(desk)
+
+
+def _require_branch(repo: Repo, wanted: Head, now: Head) -> None:
+    for name, operation in _UNDER_WAY.items():
+        if (repo.git_dir / name).exists():
+            raise CannotLand(f"A git {operation} is under way in {repo.top}. Finish or abort it, then run again.")
+    if now.ref != wanted.ref:
+        raise CannotLand(
+            f"{repo.top} was switched from {wanted.name} to {now.name} during the run. "
+            "Check out the branch that should get this work, then run again."
+        )
+
+
+@contextmanager
+def _index_lock(repo: Repo) -> Iterator[None]:
+    """git's own lock, made as a symbolic link so that it says whose it is from the instant that it exists."""
+    lock, deadline = repo.git_dir / "index.lock", time.monotonic() + INDEX_PATIENCE
+    while True:
+        try:
+            if repo.enabled("core.symlinks", True):
+                lock.symlink_to(_OUR_MARK)
+            else:
+                with lock.open("x") as file:
+                    file.write(_OUR_MARK)
+            break
+        except FileExistsError:
+            if time.monotonic() > deadline:
+                raise CannotLand(f"Another git command holds {lock}. Run again when it has ended.") from None
+            time.sleep(0.02)
+    try:
+        yield
+    finally:
+        lock.unlink(missing_ok=True)
+
+
+def _in_the_way(repo: Repo, edits: Mapping[str, Edit]) -> list[str]:
+    """The paths whose staged or present content is neither the tip's nor the new commit's."""
+    parents = {path[:at] for path in edits for at, letter in enumerate(path) if letter == "/"}
+    as_folders = tuple(f"{path}/" for path in edits)
+    wanted = {path.partition("/")[0] for path in edits}
+    only = [f":(literal){name}" for name in wanted] if len(wanted) < 50 else []
+    staged: dict[str, Blob | None] = {}
+    blocked, sparse = set(), set()
+    for item in split(repo.git.run("ls-files", "-z", "-t", "--stage", "--", *only)):
+        about, _, path = item.partition("\t")
+        if path in edits:
+            tag, mode, sha, stage = about.split()
+            staged[path] = Blob(mode, sha) if stage == "0" else Blob("unmerged", "")
+            sparse |= {path} if tag == "S" else set()
+        elif path in parents or path.startswith(as_folders):
+            blocked.add(path)  # a staged file where we need a folder, or the reverse
+    leaving = {path for path, edit in edits.items() if edit.new is None}
+    for path, edit in edits.items():
+        if staged.get(path) not in edit or not _holds_either(repo, path, edit, path in sparse):
+            blocked.add(path)
+        elif edit.new and (found := files.obstacle(repo.top, path, leaving)):
+            blocked.add(found)
+    return sorted(blocked)
+
+
+def _holds_either(repo: Repo, path: str, edit: Edit, may_be_absent: bool) -> bool:
+    version = files.read(repo.top, path)
+    if version is None:
+        return may_be_absent or None in edit
+    modes_count = repo.enabled("core.filemode", True)
+    names = [blob.sha for blob in edit if blob and (blob.mode == version.mode or not modes_count)]
+    if not names or patch.blob_name(version.data, len(names[0])) in names:
+        return bool(names)
+    # Line endings or a filter may be all the difference.
+    return version.mode != files.LINK and repo.git.line("hash-object", "--", path) in names
+
+
+def _check_out(repo: Repo, git: Git, blobs: Mapping[str, Blob | None], like: str) -> None:
+    desk, index = _desk(repo), repo.git_dir / "index"
+    draft, drafts = desk / "index", desk / "files"
+    for stale in (draft, desk / "index.lock"):
+        stale.unlink(missing_ok=True)
+    if index.exists():
+        shutil.copy2(index, draft)  # git compares the index's own time with its files'
+    git = git.using(GIT_INDEX_FILE=draft)
+    objects.put(git, blobs, like)
+    written = [path for path, blob in blobs.items() if blob]
+    options = ("--force", f"--prefix={drafts}/", "-z", "--stdin")
+    git.using("core.sparseCheckout=false").run("checkout-index", *options, feed=join(written))
+    for path in blobs.keys() - written:
+        files.delete(repo.top, path, keep=repo.root)
+    for path in written:
+        files.make_room(repo.top / path)
+        try:
+            (drafts / path).replace(repo.top / path)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            files.write(repo.top, {path: files.read(drafts, path)})
+    git.attempt("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+    draft.replace(index)

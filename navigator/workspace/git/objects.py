@@ -1,0 +1,142 @@
+"""Moves files between a folder, an index and git's trees."""
+
+import os
+import re
+from collections.abc import Container, Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from navigator.workspace.git import files
+from navigator.workspace.git.files import Version
+from navigator.workspace.git.repo import Git, join, split
+
+
+class Blob(NamedTuple):
+    mode: str
+    sha: str
+
+
+class Edit(NamedTuple):
+    old: Blob | None
+    new: Blob | None
+
+
+_RAW = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
+
+
+def edits(git: Git, old: str, new: str) -> dict[str, Edit]:
+    return _parse(git.run("diff-tree", "-r", "-z", "--raw", "--no-renames", old, new, "--"))[0]
+
+
+def edits_and_patch(git: Git, old: str, new: str, prefix: str) -> tuple[dict[str, Edit], bytes]:
+    """What changed below `prefix`. The patch's paths leave the prefix out."""
+    options = ("-r", "-z", "--raw", "-p", "--binary", "--full-index", "--no-renames", f"--relative={prefix}")
+    found, patch = _parse(git.run("diff-tree", *options, old, new, "--"))
+    return {prefix + path: edit for path, edit in found.items()}, patch
+
+
+def _parse(output: bytes) -> tuple[dict[str, Edit], bytes]:
+    found, at = {}, 0
+    while match := _RAW.match(output, at):
+        old_mode, new_mode, old, new, path = map(os.fsdecode, match.groups())
+        found[path] = Edit(
+            Blob(old_mode, old) if int(old_mode) else None, Blob(new_mode, new) if int(new_mode) else None
+        )
+        at = match.end()
+    return found, output[at + 1 :]
+
+
+def load(git: Git, blobs: Iterable[Blob | None]) -> dict[Blob | None, Version | None]:
+    wanted = list({blob for blob in blobs if blob})
+    output = git.run("cat-file", "--batch", feed="".join(f"{b.sha}\n" for b in wanted).encode()) if wanted else b""
+    loaded: dict[Blob | None, Version | None] = {None: None}
+    at = 0
+    for blob in wanted:
+        start = output.index(b"\n", at) + 1
+        size = output[at:start].split()[-1]
+        if size.isdigit():
+            loaded[blob] = Version(blob.mode, output[start : start + int(size)])
+            at = start + int(size) + 1
+        else:  # missing
+            at = start
+    return loaded
+
+
+def store(git: Git, version: Version) -> Blob:
+    return Blob(version.mode, git.line("hash-object", "-w", "--no-filters", "--stdin", feed=version.data))
+
+
+def scan(git: Git) -> tuple[list[str], list[str]]:
+    """The paths that differ from the index, and those that it lacks. A nested repository's name ends in a slash."""
+    listing = split(git.run("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"))
+    return [item[2:] for item in listing if item[0] != "?"], [item[2:] for item in listing if item[0] == "?"]
+
+
+def stage(git: Git, paths: Iterable[str]) -> None:
+    """Make the index agree with the folder on these paths."""
+    gone: list[str] = []
+    present: list[str] = []
+    for path in paths:
+        there = files.mode_of(git.folder / path) and not files.blocker(git.folder, path)
+        (present if there else gone).append(path)
+    if gone:
+        git.run("update-index", "--force-remove", "-z", "--stdin", feed=join(gone))
+    if present:
+        git.run("update-index", "--add", "--replace", "-z", "--stdin", feed=join(present))
+
+
+def put(git: Git, blobs: Mapping[str, Blob | None], like: str) -> None:
+    """Set or drop index entries. `like` is any object name, which shows how long this repository's names are."""
+    dropped = [f"0 {'0' * len(like)}\t{path}" for path, blob in blobs.items() if blob is None]
+    added = [f"{blob.mode} {blob.sha}\t{path}" for path, blob in blobs.items() if blob]
+    git.run("update-index", "--add", "--replace", "-z", "--index-info", feed=join(dropped + added))
+
+
+def tree_with(git: Git, commit: str, blobs: Mapping[str, Blob | None]) -> str:
+    with TemporaryDirectory(prefix="rooroo-index-") as folder:
+        git = git.using("core.splitIndex=false", GIT_INDEX_FILE=Path(folder, "index"))
+        git.run("read-tree", commit)
+        put(git, blobs, commit)
+        return git.line("write-tree")
+
+
+def replay(git: Git, work: Mapping[str, Edit], base: str, tip: str) -> tuple[str, list[str]]:
+    """The tree that has edits made on `base` on top of `tip` instead, and the paths where the two disagree."""
+    upstream = edits(git, base, tip)
+    blobs = {path: edit.new for path, edit in work.items()}
+    both = [path for path in work if path in upstream and upstream[path].new != work[path].new]
+    versions = load(git, (blob for path in both for blob in (*work[path], upstream[path].new)))
+    # A file on one side where the other has a folder.
+    theirs = {path for path, edit in upstream.items() if edit.new}
+    mine = {path for path, edit in work.items() if edit.new}
+    unmarkable = [p for p in mine if below(p, theirs)] + [f for p in theirs for f in below(p, mine)]
+    conflicts: list[str] = []
+    for path in both:
+        sides = (work[path].old, upstream[path].new, work[path].new)
+        if any(side and side.mode == files.SUBMODULE for side in sides):
+            unmarkable.append(path)
+            continue
+        merged, clean = files.merge(*(versions[side] for side in sides))
+        blobs[path] = store(git, merged) if merged else None
+        if not clean:
+            (conflicts if merged else unmarkable).append(path)
+    for path in sorted(set(unmarkable)):
+        # The tip keeps the name. The task's version goes beside it, with a note that holds the markers.
+        blobs.pop(path)
+        clash = next(iter(below(path, theirs)), path)
+        spare = f"{clash}.task{path[len(clash) :]}"
+        blobs[spare] = work[path].new
+        mine_now = f"This task's version is {spare}." if work[path].new else "This task deleted it."
+        text = files.marked(
+            os.fsencode(f"{clash} changed on the branch, and cannot be merged as text."),
+            os.fsencode(f"{mine_now} Put the right one in place, then delete the other and this note."),
+        )
+        blobs[f"{clash}.conflict"] = store(git, Version(files.PLAIN, text))
+        conflicts.append(path)
+    return tree_with(git, tip, blobs), sorted(conflicts)
+
+
+def below(path: str, others: Container[str]) -> list[str]:
+    """Those of `others` that are folders on the way to this path."""
+    return [path[:at] for at, letter in enumerate(path) if letter == "/" and path[:at] in others]

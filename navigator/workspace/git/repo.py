@@ -1,0 +1,182 @@
+"""Runs the real git, out of reach of the user's variables, hooks and prompts."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from experts.errors import UserError
+from experts.secrets import keyless_env
+from navigator.workspace.isolation import is_cache, is_engines
+
+T = TypeVar("T")
+
+# Every other GIT_* variable could point git at another repository or change what it prints.
+_KEPT: tuple[str, ...] = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL_", "GIT_LFS_")
+_KEPT += ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL")
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.ignoreStat=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "submodule.recurse=false",
+    "apply.ignoreWhitespace=no",
+    "i18n.commitEncoding=UTF-8",
+)
+
+
+async def aside(step: Callable[..., T], *arguments: object) -> T:
+    """Run a blocking step in a thread. Cancellation waits for it, so that cleaning up never races with it."""
+    running = asyncio.get_running_loop().run_in_executor(None, step, *arguments)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        while not running.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([running])
+        running.exception()  # the cancellation matters more
+        raise
+
+
+def environment() -> dict[str, str]:
+    env = {name: value for name, value in keyless_env().items() if not name.startswith("GIT_")}
+    env |= {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+    return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+def split(output: bytes) -> list[str]:
+    return [os.fsdecode(item) for item in output.split(b"\0") if item]
+
+
+def join(items: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(item) + b"\0" for item in items)
+
+
+@dataclass(frozen=True)
+class Git:
+    """git, bound to one folder and index. Calls block: make them through `aside`."""
+
+    folder: Path
+    env: Mapping[str, str] = field(repr=False)
+    settings: tuple[str, ...] = _SETTINGS
+    locks: tuple[int, ...] = ()  # git inherits these, so that if we are killed the next run waits until it has ended
+
+    def using(self, *settings: str, folder: Path | None = None, lock: int | None = None, **env: str | Path) -> "Git":
+        return Git(
+            folder or self.folder,
+            {**self.env, **{name: str(value) for name, value in env.items()}},
+            self.settings + settings,
+            self.locks if lock is None else (*self.locks, lock),
+        )
+
+    def attempt(self, *arguments: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        options = [word for setting in self.settings for word in ("-c", setting)]
+        try:
+            return subprocess.run(
+                ["git", *options, *arguments],
+                cwd=self.folder,
+                env=self.env,
+                input=feed,
+                capture_output=True,
+                pass_fds=self.locks,
+                start_new_session=True,  # Ctrl-C must not stop git half-way, and git must not ask at the terminal
+            )
+        except OSError as error:
+            raise UserError(f"Cannot run git in {self.folder}: {error}. Check that both exist.") from error
+
+    def run(self, *arguments: str, feed: bytes = b"") -> bytes:
+        result = self.attempt(*arguments, feed=feed)
+        if result.returncode:
+            raise self.failure(arguments[0], result)
+        return result.stdout
+
+    def line(self, *arguments: str, feed: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, feed=feed)).removesuffix("\n")
+
+    def holds(self, *arguments: str, feed: bytes = b"") -> bool:
+        return self.attempt(*arguments, feed=feed).returncode == 0
+
+    def failure(self, command: str, result: subprocess.CompletedProcess[bytes]) -> UserError:
+        words = " ".join(result.stderr.decode(errors="replace").split()) or f"exit status {result.returncode}"
+        return UserError(f"git {command} failed in {self.folder}: {words}")
+
+
+@dataclass(frozen=True)
+class Head:
+    ref: str  # "refs/heads/main", or "HEAD" when detached
+    commit: str | None  # None on a branch with no commit yet
+
+    @property
+    def name(self) -> str:
+        return "a detached HEAD" if self.ref == "HEAD" else self.ref.removeprefix("refs/heads/")
+
+
+@dataclass(frozen=True)
+class Repo:
+    """The user's checkout."""
+
+    root: Path  # the workspace
+    top: Path
+    git_dir: Path
+    common_dir: Path  # differs from git_dir when the checkout is itself a linked worktree
+    git: Git
+
+    @classmethod
+    def find(cls, root: Path) -> "Repo | None":
+        root = root.resolve()
+        top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
+        if top is None or not shutil.which("git"):
+            return None
+        git = Git(top, environment())
+        found = git.using(LC_ALL="C").attempt("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
+        if found.returncode:
+            if b"not a git repository" in found.stderr or b"must be run in a work tree" in found.stderr:
+                return None
+            raise git.failure("rev-parse", found)
+        shown, git_dir, common_dir = ((top / os.fsdecode(line)).resolve() for line in found.stdout.splitlines())
+        if not root.is_relative_to(shown):
+            return None
+        repo = cls(root, shown, git_dir, common_dir, git.using(folder=shown))
+        if repo.prefix and repo.git.holds("check-ignore", "-q", "--", f"./{repo.prefix[:-1]}"):
+            return None
+        return repo
+
+    @cached_property
+    def prefix(self) -> str:
+        """What turns a workspace path into git's: "" or "some/folder/"."""
+        return "" if self.root == self.top else f"{self.root.relative_to(self.top).as_posix()}/"
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        """The user's own settings, with names in lower case."""
+        listing = Git(self.top, self.git.env, ()).run("config", "-z", "--list")
+        return {name: value for name, _, value in (item.partition("\n") for item in split(listing))}
+
+    def enabled(self, setting: str, default: bool) -> bool:
+        value = self.config.get(setting)
+        return default if value is None else value.lower() in ("", "true", "yes", "on", "1")
+
+    def head(self) -> Head:
+        found = self.git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+        if found.returncode:
+            return Head(self.git.line("symbolic-ref", "HEAD"), None)
+        commit, ref = os.fsdecode(found.stdout).split("\n")[:2]
+        return Head(ref, commit)
+
+    async def branch(self) -> str | None:
+        head = await aside(self.head)
+        return None if head.ref == "HEAD" else head.name
+
+    async def uncommitted(self) -> list[str]:
+        """The workspace's staged, edited and untracked files."""
+        options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+        listing = await aside(self.git.using(folder=self.root).run, "status", *options, "--", ".")
+        found = ((item[:2], item[3:].removeprefix(self.prefix)) for item in split(listing))
+        return sorted({path for mark, path in found if not is_engines(path) and not (mark == "??" and is_cache(path))})

@@ -1,0 +1,1 @@
+"""Tasks that edit the user's own folder."""

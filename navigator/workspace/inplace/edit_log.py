@@ -1,0 +1,108 @@
+"""What one task did in place: each file before and after, in an append-only log in the task's folder."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from experts import disk
+from navigator.workspace.git import files, patch
+from navigator.workspace.git.files import Version
+from navigator.workspace.isolation import EDITS_LOG, Change, task_folder
+
+Step = tuple[Version | None, Version | None]
+Record = tuple[str, str, Version | None]
+
+
+class Ledger:
+    """A record is one line of JSON and then the file's bytes, so the log needs no git object and no ref.
+
+    A path has several steps only if somebody else changed it between two of this task's edits.
+    """
+
+    def __init__(self, root: Path, task_id: str, name: str = EDITS_LOG) -> None:
+        self.root = root
+        self.file = task_folder(root, task_id) / name
+        self.steps: dict[str, list[Step]] = {}
+        self.noted: dict[str, Version | None] = {}  # about to be written; the outcome is not yet recorded
+        self.snapshot: str | None = None  # the folder before the commands whose outcome is not yet recorded
+        self._torn_at: int | None = None
+        self._read()
+
+    def record(self, records: Iterable[Record]) -> None:
+        records = list(records)
+        if not records:
+            return
+        # One line for them all, so that a crash keeps all or none.
+        head = [(kind, name, v and (v.mode, len(v.data))) for kind, name, v in records]
+        body = (v.data for _, _, v in records if v)
+        if self._torn_at is not None:
+            os.truncate(self.file, self._torn_at)
+            self._torn_at = None
+        elif not self.file.parent.is_dir():
+            self.file.parent.mkdir(parents=True)
+        disk.append(self.file, b"".join([json.dumps(head).encode(), b"\n", *body]))
+        for record in records:
+            self._apply(*record)
+
+    def settle_notes(self) -> None:
+        self.record(("after", path, files.read(self.root, path)) for path in self.noted)
+
+    def changes(self) -> list[Change]:
+        ends = ((path, steps[0][0], steps[-1][1]) for path, steps in sorted(self.steps.items()))
+        return [Change.between(path, old is not None, new is not None) for path, old, new in ends if old or new]
+
+    def patch(self) -> bytes:
+        return b"".join(patch.render(path, *step) for path, steps in sorted(self.steps.items()) for step in steps)
+
+    def without(self, path: str) -> tuple[Version | None, bool]:
+        """The file as it is now, less this task's edits, and whether those could be taken out cleanly."""
+        steps = self.steps[path]
+        version = files.read(self.root, path)
+        if version == steps[0][0]:
+            return version, True
+        for before, after in reversed(steps):
+            version, clean = files.merge(after, version, before)
+            if not clean:
+                return before, False
+        return version, True
+
+    def _read(self) -> None:
+        try:
+            data = self.file.read_bytes()
+        except FileNotFoundError:
+            return
+        whole = 0
+        while at := data.find(b"\n", whole) + 1:
+            try:
+                head: list[Any] = json.loads(data[whole:at])
+            except ValueError:
+                break
+            records = []
+            for kind, name, shape in head:
+                records.append((kind, name, Version(shape[0], data[at : at + shape[1]]) if shape else None))
+                at += shape[1] if shape else 0
+            if at > len(data):
+                break
+            for record in records:
+                self._apply(*record)
+            whole = at
+        if whole < len(data):
+            self._torn_at = whole
+
+    def _apply(self, kind: str, name: str, version: Version | None) -> None:
+        if kind == "snapshot":
+            self.snapshot = name or None
+        elif kind == "before":
+            self.noted[name] = version
+        elif kind == "forget":
+            self.steps.pop(name, None)
+        elif kind == "after":
+            before, steps = self.noted.pop(name), self.steps.pop(name, [])
+            if steps and steps[-1][1] == before:
+                before = steps.pop()[0]
+            if before != version:
+                steps.append((before, version))
+            if steps:
+                self.steps[name] = steps

@@ -1,0 +1,1 @@
+"""Tasks that edit a git worktree of their own."""

@@ -1,0 +1,206 @@
+"""One pooled worktree: putting a tree into its folder, and reading the folder back as a tree."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from navigator.workspace.git import files, objects
+from navigator.workspace.git.files import Version
+from navigator.workspace.git.repo import Repo, join, split
+from navigator.workspace.isolation import is_cache, is_engines
+
+_ADMIN_KEPT = {"HEAD", "commondir", "gitdir", "index", "logs", "config.worktree", "info", "reftable", "modules"}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Says that the folder may hold edits that are saved nowhere else."""
+
+    task_id: str
+    base: str
+
+
+class Slot:
+    """The expert may do anything to the worktree's HEAD, index and .git file, so we rely on none of them.
+
+    Our own index and records are in `home`, beside the tree and out of the sandbox's reach.
+    """
+
+    def __init__(self, repo: Repo, home: Path, lock: int) -> None:
+        self.repo, self.home = repo, home
+        self.top = home / home.name  # git names the worktree's folder in .git after this one
+        self.folder = self.top / repo.prefix
+        self.admin = repo.common_dir / "worktrees" / home.name
+        settings = ["core.sparseCheckout=false", "core.splitIndex=false", "core.fsync=loose-object"]
+        # Files stay as the expert wrote them, and commits still get the line endings that the user's would.
+        settings += ["core.autocrlf=input"] if repo.enabled("core.autocrlf", False) else []
+        self.git = repo.git.using(
+            *settings,
+            folder=self.top,
+            lock=lock,
+            GIT_DIR=self.admin,
+            GIT_WORK_TREE=self.top,
+            GIT_INDEX_FILE=home / "index",
+        )
+        self._tree: str | None = None  # what our index holds, if known
+        self.holds: str | None = None  # the commit that has just landed from here, which the folder still equals
+        self._made: set[str] = set()  # by the set-up command; a folder's name ends in a slash
+        self._adjusted: dict[str, tuple[Version | None, Version | None]] = {}  # tracked files, before and after it
+        if (home / "setup.json").exists():
+            made, adjusted = json.loads((home / "setup.json").read_bytes())
+            self._made = set(made)
+            self._adjusted = {p: (files.read(home / "before", p), files.read(home / "after", p)) for p in adjusted}
+
+    def record_setup(self) -> None:
+        changed, new = objects.scan(self.git)
+        ignored = self.git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        self._made = {*new, *split(ignored)}
+        self._made -= {path[: at + 1] for path in self._made for at, letter in enumerate(path[:-1]) if letter == "/"}
+        changed = [path for path in changed if not (self.top / path).is_dir()]  # not submodules
+        after = {path: files.read(self.top, path) for path in changed}
+        self._restore(changed)
+        self._adjusted = {path: (files.read(self.top, path), after[path]) for path in changed}
+        files.write(self.home / "before", {path: pair[0] for path, pair in self._adjusted.items() if pair[0]})
+        files.write(self.home / "after", {path: version for path, version in after.items() if version})
+        self._adjust()
+        (self.home / "setup.json").write_text(json.dumps([sorted(self._made), changed]))
+
+    def claim(self, claim: Claim | None) -> None:
+        if claim is None:
+            (self.home / "claim.json").unlink(missing_ok=True)
+        else:
+            (self.home / "claim.new").write_text(json.dumps([claim.task_id, claim.base]))
+            (self.home / "claim.new").replace(self.home / "claim.json")
+
+    def claimed(self) -> Claim | None:
+        try:
+            return Claim(*json.loads((self.home / "claim.json").read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def note(self, path: str) -> None:
+        """A file that was written on purpose is work even if git ignores it: the checks will see it."""
+        with (self.home / "noted").open("ab") as file:
+            file.write(os.fsencode(path) + b"\0")
+
+    def check_out(self, tree: str, head: str | None = None) -> None:
+        """Make the folder equal to `tree`, and show the expert's own git a clean, detached `head`."""
+        held, self.holds = self.holds, None
+        if head and tree == head == held:
+            self.show(head)
+            return
+        self.top.mkdir(exist_ok=True)
+        self._tree = None
+        self.git.run("read-tree", "--reset", "-u", tree)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._adjust()
+        self.sweep()  # last, since the ignore rules may have changed with the tree
+        if tree == head:
+            self._remove([f"{path}/" for path in self.filled_submodules()])
+        if head:
+            self.show(head, None if tree == head else head)
+
+    def show(self, head: str, staged: str | None = None) -> None:
+        """Reset what git keeps for this worktree. Its index becomes `staged`, or else the same as ours."""
+        for left in [path for path in self.admin.iterdir() if path.name not in _ADMIN_KEPT]:
+            files.remove_folder(left) if left.is_dir() else left.unlink()
+        link = self.top / ".git"
+        files.remove_folder(link) if link.is_dir() and not link.is_symlink() else link.unlink(missing_ok=True)
+        link.write_bytes(b"gitdir: " + os.fsencode(self.admin) + b"\n")
+        if (self.admin / "reftable").exists():
+            self.git.run("update-ref", "--no-deref", "HEAD", head)
+        else:  # one process fewer; renamed, since the user's git reads every worktree's HEAD
+            (self.admin / "HEAD.new").write_text(f"{head}\n")
+            (self.admin / "HEAD.new").replace(self.admin / "HEAD")
+        shutil.copy2(self.home / "index", self.admin / "index.new")
+        (self.admin / "index.new").replace(self.admin / "index")
+        if staged:
+            self.git.using(GIT_INDEX_FILE=self.admin / "index").run("read-tree", "--reset", "-i", staged)
+
+    def capture(self) -> str:
+        """The folder as a tree. What can never land is put back, so that no check passes because of it."""
+        changed, new = self._scan()
+        if nested := [path for path in new if path.endswith("/")]:
+            for path in nested:  # its files land as plain files
+                inner = self.top / path / ".git"
+                files.remove_folder(inner) if inner.is_dir() and not inner.is_symlink() else inner.unlink()
+            return self.capture()
+        new += self._noted()
+        work = [path for path in changed if self._can_land(path)]
+        work += [path for path in new if self._can_land(path) and not is_cache(path)]
+        self._remove([path for path in new if not self._can_land(path)])
+        self._restore([path for path in changed if not self._can_land(path)])
+        if work or self._tree is None:
+            self._tree = None
+            objects.stage(self.git, dict.fromkeys(work))
+            self._tree = self.git.line("write-tree")
+        (self.home / "noted").unlink(missing_ok=True)
+        return self._tree
+
+    def sweep(self, keep_edits: bool = False) -> None:
+        """Take back all that was done since the last capture or checkout. Ignored files stay, as build caches."""
+        changed, new = self._scan()
+        self._remove(new)
+        if not keep_edits:
+            self._restore(changed)
+
+    def _scan(self) -> tuple[list[str], list[str]]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        changed, new = objects.scan(self.git)
+        submodules = self.submodules()
+        changed = [path for path in changed if path not in submodules and not self._as_set_up(path)]
+        return changed, [path for path in new if not self._made_by_setup(path)]
+
+    def submodules(self) -> set[str]:
+        if not (self.top / ".gitmodules").is_file():
+            return set()
+        lines = (line.partition(b"=") for line in (self.top / ".gitmodules").read_bytes().splitlines())
+        return {os.fsdecode(value.strip().strip(b'"')) for name, _, value in lines if name.strip() == b"path"}
+
+    def filled_submodules(self) -> list[str]:
+        """Those that are not checked out but hold files, which git does not see."""
+        absent = (
+            path for path in self.submodules() if self._is_inside(path) and not (self.top / path / ".git").exists()
+        )
+        return sorted(path for path in absent if files.obstacle(self.top, path, ()) and self._is_gitlink(path))
+
+    def _is_inside(self, path: str) -> bool:
+        return (self.top / path).resolve() == self.top / path and (self.top / path).is_relative_to(self.top)
+
+    def _is_gitlink(self, path: str) -> bool:
+        return self.git.run("ls-files", "--stage", "--", f":(literal){path}").startswith(files.SUBMODULE.encode())
+
+    def _noted(self) -> list[str]:
+        notes = self.home / "noted"
+        paths = split(notes.read_bytes()) if notes.exists() else []
+        there = (path for path in paths if self._can_land(path) and files.mode_of(self.top / path))
+        return [path for path in there if not self._made_by_setup(path) and not self._as_set_up(path)]
+
+    def _can_land(self, path: str) -> bool:
+        return path.startswith(self.repo.prefix) and not is_engines(path.removeprefix(self.repo.prefix))
+
+    def _made_by_setup(self, path: str) -> bool:
+        return path in self._made or any(path[: at + 1] in self._made for at, x in enumerate(path) if x == "/")
+
+    def _as_set_up(self, path: str) -> bool:
+        return path in self._adjusted and files.read(self.top, path) == self._adjusted[path][1]
+
+    def _adjust(self) -> None:
+        pristine = {
+            path: after for path, (before, after) in self._adjusted.items() if files.read(self.top, path) == before
+        }
+        files.write(self.top, pristine)
+
+    def _remove(self, paths: list[str]) -> None:
+        for path in paths:
+            if path.endswith("/"):
+                files.remove_folder(self.top / path)
+            else:
+                files.delete(self.top, path, keep=self.folder)
+
+    def _restore(self, paths: list[str]) -> None:
+        if paths:
+            self.git.run("checkout-index", "--force", "-u", "-z", "--stdin", feed=join(paths))
+            self._adjust()

@@ -1,0 +1,87 @@
+"""The worktrees of one workspace: made on demand, rescued after a crash, removed at the end."""
+
+import hashlib
+import itertools
+import os
+import threading
+from contextlib import suppress
+
+from navigator import locks
+from navigator.config.paths import user_folder
+from navigator.workspace.git import files, landing, objects
+from navigator.workspace.git.repo import Repo
+from navigator.workspace.isolation import task_folder
+from navigator.workspace.worktree import saved_patch
+from navigator.workspace.worktree.checkout import Slot
+
+
+class Pool:
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._name = "rooroo-" + hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:12]
+        self.folder = user_folder("cache").resolve() / "worktrees" / self._name
+        self._numbers = itertools.count(1)
+        self._changing = threading.Lock()  # git trips over another worktree that is half made
+        self._lock: int | None = None
+
+    def take(self, wait: float) -> bool:
+        """Become the pool's only user. False beside a live run."""
+        self._lock = locks.take(self._repo.common_dir / "rooroo" / f"{self._name}.flock", wait)
+        return self._lock is not None
+
+    def release(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def add(self, commit: str) -> Slot:
+        assert self._lock is not None
+        slot = Slot(self._repo, self.folder / f"{self._name}-{next(self._numbers)}", self._lock)
+        with self._changing:
+            slot.home.mkdir(parents=True)
+            (self.folder / ".gitignore").write_text("*\n")  # the cache may itself be inside a repository
+            git = self._repo.git.using(lock=self._lock)
+            git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", str(slot.top), commit)
+        slot.check_out(commit, commit)
+        return slot
+
+    def empty(self) -> list[str]:
+        """Save the work in each worktree, then remove them all. Says what it did."""
+        assert self._lock is not None
+        landing.finish(self._repo)
+        done = []
+        for home in sorted(self.folder.glob(f"{self._name}-*")):
+            if task_id := self._rescue(Slot(self._repo, home, self._lock)):
+                done.append(f"Saved the unlanded work of {task_id}.")
+            done.append(f"Removed the worktree {home / home.name}.")
+        # Not `git worktree prune`: that would also forget the user's own worktrees on a disk that is not mounted.
+        records = self._repo.common_dir / "worktrees"
+        for record in records.glob(f"{self._name}-*"):
+            files.remove_folder(record)
+        with suppress(OSError):
+            records.rmdir()
+        files.remove_folder(self.folder)
+        return done
+
+    def _rescue(self, slot: Slot) -> str | None:
+        claim = slot.claimed()
+        if claim is None or not task_folder(self._repo.root, claim.task_id).is_dir():
+            return None
+        (slot.home / "index.lock").unlink(missing_ok=True)
+        # The worktree's record may have been pruned; the main one serves as well.
+        slot.git = slot.git.using(GIT_DIR=self._repo.git_dir)
+        if not slot.top.is_dir() or not slot.git.holds("cat-file", "-e", claim.base):
+            return None  # somebody emptied the cache, or this is another repository at the old path
+        patch = objects.edits_and_patch(slot.git, claim.base, slot.capture(), self._repo.prefix)[1]
+        saved_patch.write(self._repo.root, claim.task_id, claim.base, patch)
+        slot.claim(None)
+        return claim.task_id if patch else None
+
+
+def tip_or_nothing(repo: Repo, tip: str | None) -> str:
+    """A worktree needs a commit. On a branch with none it gets an empty one, the same each time, that never lands."""
+    if tip:
+        return tip
+    who = "rooroo <rooroo@localhost> 1 +0000"
+    text = f"tree {repo.git.line('mktree')}\nauthor {who}\ncommitter {who}\n\nNothing yet\n"
+    return repo.git.line("hash-object", "-t", "commit", "-w", "--stdin", feed=text.encode())

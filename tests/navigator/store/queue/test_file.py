@@ -1,0 +1,148 @@
+"""The queue file under appends, removals, crashes and other writers."""
+
+import errno
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from experts import disk
+from experts.errors import UserError
+from navigator.store.queue.entry import Entry, Route
+from navigator.store.queue.file import Queue
+
+A = '{"id": "A",   "goal": "Café."}'
+
+
+@pytest.fixture
+def queue(tmp_path):
+    (tmp_path / ".rooroo").mkdir()
+    return Queue(tmp_path / ".rooroo/queue.jsonl")
+
+
+def ids(reading):
+    assert reading.errors == []
+    return [entry.task_id for entry in reading.entries]
+
+
+def new(*names):
+    return [Entry(task_id=name, goal="任务") for name in names]
+
+
+def test_reading_a_missing_queue_writes_nothing(queue):
+    assert ids(queue.read()) == []
+    queue.remove({"A"})
+    assert list(queue.path.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_what_is_not_a_file_is_an_error(queue, make):
+    make(queue.path)
+    assert "not a regular file" in queue.read().errors[0]
+    with pytest.raises(UserError):
+        queue.append(new("N"))
+
+
+def test_entries_are_written_with_the_originals_keys(queue):
+    routed = Entry(task_id="R", goal="g", source="f.jsonl", notes="n", route=Route(team="flow", hops=2))
+    queue.append([*new("N"), routed])
+    first = queue.path.read_text("utf-8").splitlines()[0]
+    assert first == '{"taskId": "N", "suggested_mode": "rooroo-developer", "goal_for_expert": "任务"}'
+    assert queue.read().entries[1].model_dump() == routed.model_dump()
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252", "mac-roman", "utf-16"])
+@pytest.mark.parametrize("padding", [0, 20_000])
+def test_append_keeps_the_encoding_and_line_endings(queue, codec, padding):
+    before = A + "\r\n" * padding + '\r\n{"id": "B", "goal": "b"}'
+    queue.path.write_bytes(before.encode(codec))
+    queue.append(new("N"))
+    after = queue.path.read_bytes().decode(codec)
+    assert after.startswith(before + "\r\n{") and after.endswith("}\r\n")
+    assert [entry.goal for entry in queue.read().entries] == ["Café.", "b", "任务"]
+
+
+def test_news_is_what_others_did(queue):
+    assert ids(queue.news()) == []
+    queue.append(new("A"))
+    assert queue.news() is None
+    Queue(queue.path).append(new("B"))
+    queue.append(new("C"))
+    assert ids(queue.news()) == ["A", "B", "C"]
+    assert queue.news() is None
+    queue.path.unlink()
+    assert ids(queue.news()) == []
+
+
+def test_an_append_killed_at_any_byte_is_all_or_nothing(queue, monkeypatch):
+    for cut in range(170):
+
+        def die(path, data, cut=cut):
+            path.write_bytes(path.read_bytes() + data[:cut])
+            raise KeyboardInterrupt
+
+        queue.path.write_bytes(A.encode())
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(disk, "append", die)
+            queue.append(new("B", "C"))
+        expected = ["A", "B", "C"] if cut else ["A"]
+        assert ids(Queue(queue.path).read()) == expected
+        Queue(queue.path).append(new("D"))
+        assert ids(queue.read()) == [*expected, "D"]
+
+
+def test_a_full_disk_changes_nothing(queue, monkeypatch):
+    def full(path, data):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    queue.append(new("A"))
+    monkeypatch.setattr(disk, "append", full)
+    with pytest.raises(UserError, match="No space"):
+        queue.append(new("B"))
+    assert ids(queue.read()) == ["A"]
+
+
+@pytest.mark.parametrize("entry", [Entry(task_id="a/b", goal="g"), Entry(task_id="A", goal="x" * 1_000_001)])
+def test_append_refuses_what_could_not_be_read_back(queue, entry):
+    with pytest.raises(UserError):
+        queue.append([entry])
+    assert not queue.path.exists()
+
+
+def test_a_damaged_queue_is_left_alone(queue):
+    damaged = f'[{A}, {{"goal": ]'.encode()
+    queue.path.write_bytes(damaged)
+    queue.remove({"A"})
+    with pytest.raises(UserError, match="line 1"):
+        queue.append(new("N"))
+    assert queue.path.read_bytes() == damaged
+
+
+def test_remove_keeps_the_other_text_and_writes_only_if_needed(queue):
+    queue.path.write_text(f'# mine\n{A}\n  {{"id": "B", "goal": "b"}}\n\n', "utf-8")
+    inode = queue.path.stat().st_ino
+    queue.remove({"absent"})
+    assert queue.path.stat().st_ino == inode
+    queue.remove({"B"})
+    assert queue.path.read_text("utf-8") == f"# mine\n{A}\n\n"
+
+
+def test_a_link_out_of_the_workspace_is_not_written(tmp_path):
+    (tmp_path / "project/.rooroo").mkdir(parents=True)
+    (tmp_path / "project/.rooroo/queue.jsonl").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(UserError, match="link"):
+        Queue(tmp_path / "project/.rooroo/queue.jsonl").append(new("N"))
+    assert not (tmp_path / "elsewhere").exists()
+
+
+def test_writers_side_by_side_lose_nothing(queue):
+    def work(writer):
+        own = Queue(queue.path)
+        for number in range(10):
+            own.append(new(f"keep{writer}-{number}", f"drop{writer}"))
+            own.remove({f"drop{writer}"})
+            assert own.read().errors == []
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert sorted(ids(queue.read())) == [f"keep{writer}-{number}" for writer in range(4) for number in range(10)]
