@@ -6,11 +6,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from experts.errors import Mistake, UserError
+from experts.file_text import lines_of
 from experts.permissions.access import Access
 from experts.permissions.globs import Globs, fold, globs_in, matches
 from experts.roles.role import Role
 from experts.secrets import is_secret_file
-from experts.tools.text import lines_of
 
 STATE, BANK = ".rooroo", "memory-bank"
 HOME_FOLDERS = (STATE, BANK)  # always the main workspace's, even for a task in a worktree

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from experts.tools.text import decode
+from experts.file_text import decode
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

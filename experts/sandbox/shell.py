@@ -23,7 +23,7 @@ from experts.sandbox.process import Process, end_survivors, execute
 from experts.secrets import keyless_env
 from experts.text import ROOM, clip
 
-__all__ = ["Process", "Ran", "Shell", "end_survivors"]
+__all__ = ["CommandResult", "Process", "Shell", "end_survivors"]
 
 _SANDBOX = seatbelt if sys.platform == "darwin" else bubblewrap
 _LONGEST_COMMAND = 100_000  # bytes; Linux takes 128 KB in one argument
@@ -48,7 +48,7 @@ _OFFLINE = re.compile(
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     exit_code: int | None
     output: str
     timed_out: bool = False
@@ -104,7 +104,7 @@ class Shell:
         approved: bool = False,
         network: bool = False,
         on_process: Callable[[Process], None] | None = None,
-    ) -> Ran:
+    ) -> CommandResult:
         """`approved` marks a command of the user's own: no question is asked and the role does not limit it."""
         if re.search(r"[\0\ud800-\udfff]", command) or len(command.encode()) > _LONGEST_COMMAND:
             raise Mistake("The command is over 100 KB or is not plain text. Write a script file and run that.")
@@ -118,7 +118,7 @@ class Shell:
             code, output = await execute(argv, gate.folder, env, self.policy.command_timeout, on_process)
         shown = clip(output, ROOM)
         notes = [_spill(gate, output) if shown != output else "", _hint(box, shown, outbox) if box else ""]
-        return Ran(code, "\n".join(filter(None, [shown, *notes])), timed_out=code is None)
+        return CommandResult(code, "\n".join(filter(None, [shown, *notes])), timed_out=code is None)
 
     async def confined(self, argv: list[str], access: Access) -> list[str] | None:
         """A program of the user's, such as a commit hook, wrapped as a check would be. None with no sandbox."""

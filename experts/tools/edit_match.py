@@ -6,9 +6,9 @@ from collections import Counter
 from itertools import pairwise
 
 from experts.errors import Mistake
+from experts.file_text import LINE_END, Text, flatten, lines_of
 from experts.secrets import PLACEHOLDER, mask
 from experts.text import clip
-from experts.tools.text import LINE_END, Text, flatten, lines_of
 
 _COMMENT = re.compile(r"(?:#|//|/\*|\{/\*|<!--|--|;|%|\*|[\[(]|\.\.\.|…)")
 _ELISION = re.compile(

@@ -15,11 +15,11 @@ from pydantic import Field
 
 from experts.envelope import Arguments
 from experts.errors import Mistake
+from experts.file_text import decode, flatten, lines_of
 from experts.permissions.gate import Gate
 from experts.permissions.walk import Found, Walk
 from experts.secrets import mask
 from experts.text import ROOM, clip
-from experts.tools.text import decode, flatten, lines_of
 from experts.tools.tool import Result
 
 LARGEST_FILE = 16_000_000

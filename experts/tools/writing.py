@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 
 from experts.disk import sync_folder
 from experts.errors import Mistake
+from experts.file_text import Text, decode, lines_of
 from experts.permissions.gate import BANK, Gate
 from experts.text import clip
 from experts.tools.edit_match import edited, refuse_placeholders
 from experts.tools.reading import LARGEST_FILE, load
 from experts.tools.syntax import syntax_note
-from experts.tools.text import Text, decode, lines_of
 from experts.tools.tool import Result
 
 NO_CHANGE = "The edit changes nothing. Put the faulty line in `old`, and its correction in `new`."

@@ -13,13 +13,13 @@ from navigator.cli.display.summary import print_summary
 from navigator.cli.hints import next_commands, to_repeat
 from navigator.cli.options import Invocation
 from navigator.config.layout import Layout
-from navigator.engine.session import Order, navigate
+from navigator.engine.session import RunRequest, navigate
 from navigator.store.lock import navigator_is_running
 from navigator.tasks import actions
 from navigator.tasks.routing import entry_for
 from navigator.tasks.summary import Summary
 
-__all__ = ["Order", "brainstorm_order", "display_for", "goal_order", "launch"]
+__all__ = ["RunRequest", "brainstorm_order", "display_for", "goal_order", "launch"]
 
 
 def goal_order(
@@ -30,17 +30,17 @@ def goal_order(
     plan: bool = False,
     pipeline: str | None = None,
     queue_only: bool = False,
-) -> Order:
+) -> RunRequest:
     catalog, settings = Catalog(call.root), call.config.settings
     expert = catalog.team(settings.team).planner if plan else expert
-    return Order([entry_for(goal, catalog, settings, expert=expert, pipeline=pipeline)], queue_only=queue_only)
+    return RunRequest([entry_for(goal, catalog, settings, expert=expert, pipeline=pipeline)], queue_only=queue_only)
 
 
-def brainstorm_order(call: Invocation, topic: str) -> Order:
+def brainstorm_order(call: Invocation, topic: str) -> RunRequest:
     return goal_order(call, topic, Catalog(call.root).team(call.config.settings.team).brainstorm)
 
 
-def launch(call: Invocation, make_order: Callable[[], Order], again: str = "resume") -> int:
+def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = "resume") -> int:
     """`again` is the command that would continue this run."""
     as_json, asks = bool(call.flags.get("json")), False
     try:
@@ -78,7 +78,7 @@ def display_for(as_json: bool) -> PlainLines:
     return LiveView()
 
 
-async def _attend(call: Invocation, order: Order, asks: bool) -> Summary:
+async def _attend(call: Invocation, order: RunRequest, asks: bool) -> Summary:
     with closing(display_for(call.config.settings.json_output)) as display:
         if not asks:
             return await navigate(call.root, call.config, order, None, display)
@@ -87,7 +87,7 @@ async def _attend(call: Invocation, order: Order, asks: bool) -> Summary:
         return await navigate(call.root, call.config, order, Terminal(display), display)
 
 
-def _pass_to_running_navigator(call: Invocation, order: Order) -> Summary | None:
+def _pass_to_running_navigator(call: Invocation, order: RunRequest) -> Summary | None:
     """A memory update cannot wait for the night's run to end, so that run is asked to do it."""
     route = order.goals[0].route if order.goals else None
     if not (route and route.updates_memory and navigator_is_running(Layout(call.root))):

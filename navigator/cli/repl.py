@@ -18,7 +18,7 @@ from experts.roles.catalog import Catalog
 from navigator.cli.ask.keyboard import CtrlC, forget_typing, read_line, screen
 from navigator.cli.display.output import has_keyboard, note, short
 from navigator.cli.display.summary import tally
-from navigator.cli.launch import Order, brainstorm_order, goal_order, launch
+from navigator.cli.launch import RunRequest, brainstorm_order, goal_order, launch
 from navigator.cli.options import Invocation
 from navigator.config.paths import user_folder
 from navigator.tasks.summary import Summary
@@ -104,7 +104,7 @@ class _Prompt:
         elif not rest and word in ("help", "?"):
             note(HELP, screen())
         elif not rest and word in ("proceed", "resume", "continue"):
-            return self._launch(Order)
+            return self._launch(RunRequest)
         elif word == "brainstorm":
             return self._launch(lambda: brainstorm_order(call, rest))
         elif word == "answer" and self._is_about_a_task(word, rest):
@@ -140,7 +140,7 @@ class _Prompt:
     def _is_command(self, name: str) -> bool:
         return name in self.call.context.command.commands or name in ("--help", "-h")  # type: ignore[attr-defined]
 
-    def _launch(self, make_order: Callable[[], Order]) -> int:
+    def _launch(self, make_order: Callable[[], RunRequest]) -> int:
         try:
             return launch(self.call, make_order)
         finally:

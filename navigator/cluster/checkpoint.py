@@ -15,7 +15,7 @@ from experts.assignment import Assignment
 from experts.errors import UserError
 from experts.models.protocol import Usage
 from experts.permissions.access import Access
-from experts.sandbox.shell import Ran
+from experts.sandbox.shell import CommandResult
 from navigator.workspace.git import objects
 from navigator.workspace.git.files import PLAIN, Version
 from navigator.workspace.git.repo import Git, split
@@ -46,7 +46,7 @@ class Check(BaseModel):
     access: Access | None = None  # None only asks whether the command may run
     approved: bool = False
     permitted: bool | None = None
-    ran: Ran | None = None
+    ran: CommandResult | None = None
 
 
 class Fault(BaseModel):

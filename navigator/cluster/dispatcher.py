@@ -13,7 +13,7 @@ from navigator.cluster.retry import Patience
 from navigator.cluster.temporal import Progress, Server
 from navigator.cluster.workflow import Ticket
 from navigator.config.settings import Settings
-from navigator.workspace.git.repo import Repo, aside
+from navigator.workspace.git.repo import Repo, in_thread
 
 SILENCE = 20.0  # seconds without a heartbeat after which a worker counts as dead
 LOOK = 2.0  # seconds between looks at a running errand
@@ -67,7 +67,7 @@ class Errands:
         return await self.withdraw(name)
 
     async def send(self, name: str, parcel: Parcel, seconds: float | None) -> Parcel:
-        parcel = await aside(parcel.store, self._repo.git)
+        parcel = await in_thread(parcel.store, self._repo.git)
         if name in self._out:
             await self._patiently(self.server.terminate, self._id(name))
         known = self._out.get(name)
@@ -117,7 +117,7 @@ class Errands:
     async def withdraw(self, name: str) -> Parcel | None:
         """End the errand where it stands. Since the ref moves, no worker can push again, or make another call."""
         while (parcel := await self._fetch(name)) and not parcel.ended:
-            last = await aside(parcel.model_copy(update={"ended": True}).store, self._repo.git, parcel)
+            last = await in_thread(parcel.model_copy(update={"ended": True}).store, self._repo.git, parcel)
             if not await self._patiently(self._remote.move, {self._ref(name): (parcel.commit, last.commit)}):
                 parcel = self._out[name] = last
                 break
@@ -142,7 +142,7 @@ class Errands:
             return known
         if not commit or not await self._patiently(self._remote.fetch, ref, known.commit if known else None):
             return None
-        parcel = await aside(Parcel.load, self._repo.git, commit)
+        parcel = await in_thread(Parcel.load, self._repo.git, commit)
         if name in self._out:
             self._out[name] = parcel
         return parcel

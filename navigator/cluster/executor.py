@@ -14,7 +14,7 @@ from experts.errors import UserError
 from experts.models.budget import Budget
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
-from experts.sandbox.shell import Ran
+from experts.sandbox.shell import CommandResult
 from experts.secrets import mask
 from navigator.cluster import artifacts
 from navigator.cluster.budget_shares import Loan, Slices
@@ -24,8 +24,8 @@ from navigator.cluster.sync import Mirror, Portable, code_of, placeless
 from navigator.config.layout import Layout
 from navigator.store import transcript
 from navigator.store.task_store import Tasks
-from navigator.workspace.git.repo import Repo, aside
-from navigator.workspace.isolation import Tree, task_folder
+from navigator.workspace.git.repo import Repo, in_thread
+from navigator.workspace.isolation import WorkDir, task_folder
 
 TIDYING = 20  # seconds that a cancellation, or the end of a run, waits for the server and the remote
 
@@ -46,7 +46,7 @@ class ClusterExecutor:
         return f"each worker's own, through Temporal at {self._errands.address}"
 
     async def work(
-        self, assignment: Assignment, tree: Tree, record: Callable[[Step], None], on_text: Callable[[str], None]
+        self, assignment: Assignment, tree: WorkDir, record: Callable[[Step], None], on_text: Callable[[str], None]
     ) -> Outcome:
         if outcome := outcome_of(assignment.steps[-1]):
             return outcome
@@ -75,9 +75,9 @@ class ClusterExecutor:
             self._permits[command] = bool(answer.permitted)
         return self._permits[command]
 
-    async def check(self, command: str, access: Access, tree: Tree | None, approved: bool) -> Ran:
+    async def check(self, command: str, access: Access, tree: WorkDir | None, approved: bool) -> CommandResult:
         if tree is None:
-            tip = await aside(self._repo.git.using(folder=access.folder).line, "rev-parse", "HEAD", "HEAD^{tree}")
+            tip = await in_thread(self._repo.git.using(folder=access.folder).line, "rev-parse", "HEAD", "HEAD^{tree}")
             code = Code(base=tip.split()[0], tree=tip.split()[1], prefix=self._repo.prefix)
             moment: object = os.urandom(8)  # it belongs to no task, so no later run takes it up
         else:
@@ -85,7 +85,7 @@ class ClusterExecutor:
             record = task_folder(self._repo.root, access.task_id) / transcript.NAME
             moment = record.stat().st_size if record.exists() else 0  # a new report gets a new run, even on old code
         name = await self._sole_errand(access.task_id, f"check-{digest(command, approved, code, moment)}")
-        sent = await aside(artifacts.gather, gate := Gate(access), command)
+        sent = await in_thread(artifacts.gather, gate := Gate(access), command)
         errand = Check(command=command, access=placeless(access), approved=approved)
         about = f"The check of {access.task_id}" if tree else "The project's check"
         parcel, answer = await self._ask(name, about, Parcel(errand=errand, code=code, sent=sent, artifacts=sent))
@@ -95,7 +95,7 @@ class ClusterExecutor:
                 "Give every worker the same --commands, and one that allows it."
             )
         if tree:
-            await aside(artifacts.bring_back, gate, parcel.sent, parcel.artifacts)  # where long output is kept
+            await in_thread(artifacts.bring_back, gate, parcel.sent, parcel.artifacts)  # where long output is kept
         return answer.ran
 
     async def cancel(self, task_id: str) -> None:
@@ -185,7 +185,7 @@ class ClusterExecutor:
         """End every errand but those of tasks that a run will come back to."""
         if not self._errands.names:
             return
-        tasks = await aside(Tasks(Layout(self._repo.root)).load_all)
+        tasks = await in_thread(Tasks(Layout(self._repo.root)).load_all)
         wanted = tuple(_name(task.id, "") for task in tasks if task.status in ("pending", "running"))
         unwanted = [name for name in self._errands.names if not name.startswith(wanted)]
         await asyncio.gather(*map(self._drop, unwanted))
@@ -202,7 +202,7 @@ def _name(task_id: str, what: str) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '_', mask(task_id).lower())[-40:]}-{digest(task_id)}-{what}"
 
 
-def _portable(tree: Tree, task_id: str) -> Portable:
+def _portable(tree: WorkDir, task_id: str) -> Portable:
     if not isinstance(tree, Portable):
         raise UserError(f"{task_id} was started in place, so it cannot move to a worker. Finish it without --temporal.")
     return tree

@@ -11,7 +11,7 @@ from experts.secrets import mask, masked
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import Artifacts, Code, Parcel, Slice
 from navigator.workspace.git import objects
-from navigator.workspace.git.repo import Repo, aside
+from navigator.workspace.git.repo import Repo, in_thread
 
 
 @runtime_checkable
@@ -45,7 +45,7 @@ class Mirror:
 
     async def pack(self, share: Slice) -> Parcel:
         told = "\n".join(step.text for step in self.steps if step.kind in ("briefing", "handoff", "answer", "refusal"))
-        sent = await aside(artifacts.gather, self._gate, told)
+        sent = await in_thread(artifacts.gather, self._gate, told)
         parts = {
             "access": placeless(self._assignment.access),
             "system": mask(self._assignment.system),
@@ -65,7 +65,7 @@ class Mirror:
             return
         if parcel.code != (here := await self._current()):
             # A task with no edits yet starts again from the tip, which may have moved since it was sent.
-            tree = await aside(self._replay, parcel.code, here.base)
+            tree = await in_thread(self._replay, parcel.code, here.base)
             await self._tree.adopt(tree)
             self._code = here.model_copy(update={"tree": tree})
         before = self._taken.get(parcel.dispatch, parcel.sent)
@@ -90,7 +90,7 @@ class Mirror:
 
 async def code_of(repo: Repo, tree: Portable) -> Code:
     snapshot = await tree.snapshot()
-    base, top = (await aside(repo.git.line, "rev-parse", f"{snapshot}^", f"{snapshot}^{{tree}}")).split()
+    base, top = (await in_thread(repo.git.line, "rev-parse", f"{snapshot}^", f"{snapshot}^{{tree}}")).split()
     return Code(base=base, tree=top, prefix=repo.prefix)
 
 

@@ -15,7 +15,7 @@ from experts.permissions.access import Access
 from experts.roles.role import Role
 from experts.roles.rules import rules_for
 from experts.roles.team import Team
-from experts.sandbox.shell import Ran, Shell
+from experts.sandbox.shell import CommandResult, Shell
 from experts.text import clip
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
@@ -27,7 +27,7 @@ from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.inplace.tree import InPlace
-from navigator.workspace.isolation import Isolation, Site
+from navigator.workspace.isolation import Isolation, IsolationKind
 
 if TYPE_CHECKING:
     from experts.tools.mcp.tools import Connections
@@ -59,7 +59,7 @@ class Run:
     board: Board
     user: User | None
     listener: Listener
-    isolation: Isolation = "inplace"
+    isolation: IsolationKind = "inplace"
     queue_only: bool = False
     fail_fast: bool = False
     left_out_check: str | None = None  # the project's, if it was red from the start and --allow-red is given
@@ -142,7 +142,7 @@ class Run:
             self._prompts[key] = system_prompt(role, self.teammates(role, team), rules_for(self.root, role))
         return self._prompts[key]
 
-    def site(self, isolation: Isolation) -> Site:
+    def site(self, isolation: IsolationKind) -> Isolation:
         return self.worktrees if isolation == "worktree" else self._folder
 
     @cached_property
@@ -185,5 +185,5 @@ class Run:
         await self.models.close()
 
 
-def failure(ran: Ran) -> str:
+def failure(ran: CommandResult) -> str:
     return "timed out" if ran.timed_out else f"exited with {ran.exit_code}"

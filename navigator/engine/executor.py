@@ -7,8 +7,8 @@ from experts.agent import loop
 from experts.assignment import Assignment, Step
 from experts.envelope import Outcome
 from experts.permissions.access import Access
-from experts.sandbox.shell import Ran
-from navigator.workspace.isolation import Tree
+from experts.sandbox.shell import CommandResult
+from navigator.workspace.isolation import WorkDir
 
 
 class Executor(Protocol):
@@ -16,14 +16,14 @@ class Executor(Protocol):
         """Fail now if no work could be done. Returns a phrase that names the model."""
 
     async def work(
-        self, assignment: Assignment, tree: Tree, record: Callable[[Step], None], on_text: Callable[[str], None]
+        self, assignment: Assignment, tree: WorkDir, record: Callable[[Step], None], on_text: Callable[[str], None]
     ) -> Outcome:
         """When this returns, the expert's edits are in the tree and each of its steps has been recorded."""
 
     async def permits(self, command: str) -> bool:
         """Whether a check that the user has not approved may run."""
 
-    async def check(self, command: str, access: Access, tree: Tree | None, approved: bool) -> Ran:
+    async def check(self, command: str, access: Access, tree: WorkDir | None, approved: bool) -> CommandResult:
         """Run a check on the folder as it is now. With no tree, the folder is the project as the run found it."""
 
     async def cancel(self, task_id: str) -> None:
@@ -40,14 +40,14 @@ class LocalExecutor:
         return await self._equipment.models.prepare()
 
     async def work(
-        self, assignment: Assignment, tree: Tree, record: Callable[[Step], None], on_text: Callable[[str], None]
+        self, assignment: Assignment, tree: WorkDir, record: Callable[[Step], None], on_text: Callable[[str], None]
     ) -> Outcome:
         return await loop.work(assignment, self._equipment, record, on_text)
 
     async def permits(self, command: str) -> bool:
         return await self._equipment.shell.permits(command)
 
-    async def check(self, command: str, access: Access, tree: Tree | None, approved: bool) -> Ran:
+    async def check(self, command: str, access: Access, tree: WorkDir | None, approved: bool) -> CommandResult:
         # The navigator runs only checks that are approved or permitted, and a role's limits do not bind them.
         return await self._equipment.shell.run(command, access, approved=True)
 

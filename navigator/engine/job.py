@@ -21,11 +21,11 @@ from navigator.store.queue.entry import Entry, Route
 from navigator.store.task import Question, QuestionKind, Status, Task
 from navigator.store.transcript import append_step, read_steps, usage_in
 from navigator.tasks import effects
-from navigator.workspace.isolation import Tree, Work
+from navigator.workspace.isolation import Work, WorkDir
 from navigator.workspace.memory_edits import BankEdits
 
 
-class Overruled(Exception):
+class ChangedExternally(Exception):
     """Another command has answered or cancelled the task."""
 
 
@@ -38,7 +38,7 @@ class Job:
         self.queue_only = run.queue_only  # what follows this task is left for a later run
         self.adopted: list[Entry] = []  # goals that the user took from it
         self.bank_edits = BankEdits(run.root, task.id)
-        self._tree: Tree | None = None
+        self._tree: WorkDir | None = None
         self._closers = AsyncExitStack()
 
     @property
@@ -62,7 +62,7 @@ class Job:
         assert outcome is not None
         return outcome
 
-    def access(self, tree: Tree) -> Access:
+    def access(self, tree: WorkDir) -> Access:
         role = self.role
         if self.route.stage and self.route.stage.updates_memory:
             role = role.model_copy(update={"updates_memory": True})
@@ -119,7 +119,7 @@ class Job:
 
     def save(self) -> None:
         if self.run.board.store.save(self.task):
-            raise Overruled
+            raise ChangedExternally
 
     def mark(self, status: Status) -> None:
         self.task.become(status)
@@ -142,7 +142,7 @@ class Job:
         self.run.tell("TASK_WAITING", self.task, kind=kind, question=text)
         if self.run.user is None or kind == "landing":
             return None
-        async with self.aside():
+        async with self.waiting_for_user():
             answer = await self.run.user.ask(self.task.id, text)
         if not answer:
             return None
@@ -152,7 +152,7 @@ class Job:
         return question
 
     @asynccontextmanager
-    async def aside(self) -> AsyncIterator[None]:
+    async def waiting_for_user(self) -> AsyncIterator[None]:
         """While the user thinks, the task holds no folder and lets another job have its slot."""
         await self.close()
         if self.run.jobs > 1:
@@ -168,7 +168,7 @@ class Job:
             self.run.slots.release()
             self.run.wake.set()
 
-    async def tree(self) -> Tree:
+    async def tree(self) -> WorkDir:
         if self._tree is None:
             work = self.task.work = self.task.work or Work(isolation=self.run.isolation)
             if work.isolation == "inplace" and self.run.repo:
@@ -177,7 +177,7 @@ class Job:
             self._closers.push_async_callback(self._tree.close)
         return self._tree
 
-    async def put_down(self) -> None:
+    async def end(self) -> None:
         """End the job, whatever stopped it. A task that was cut short is pending again."""
         cut_short = self.task.status in ("running", "cancelled")
         try:
@@ -200,7 +200,7 @@ class Job:
                 if changed:
                     self.save()
 
-    def _warn_tree(self, tree: Tree, step: Step) -> None:
+    def _warn_tree(self, tree: WorkDir, step: Step) -> None:
         """Let the tree record how things stood before a call changes them."""
         if step.tool in ("write_file", "edit_file", "delete_file"):
             with suppress(Mistake):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from experts.errors import UserError
-from experts.sandbox.shell import Ran
+from experts.sandbox.shell import CommandResult
 from experts.text import clip
 from navigator.engine.context import Run, failure
 from navigator.store.task import Check, Task
@@ -61,7 +61,7 @@ def _is_midway(run: Run, task: Task) -> bool:
     return any(other.status == "done" and other.changes and other.plan_id == task.plan_id for other in earlier)
 
 
-async def _check(run: Run, command: str, in_place: bool) -> Ran:
+async def _check(run: Run, command: str, in_place: bool) -> CommandResult:
     run.tell("CHECK_STARTED", command=command)
     approved = run.trust.knows(command)
     async with run.budget.until_deadline():

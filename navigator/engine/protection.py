@@ -11,7 +11,7 @@ from experts.permissions.gate import Gate
 from experts.permissions.walk import Walk
 from navigator.engine.context import Run
 from navigator.store.task import Task
-from navigator.workspace.isolation import Tree
+from navigator.workspace.isolation import WorkDir
 
 LARGEST_WATCHED = 5_000_000  # bytes; such a file is held in memory while a check runs
 
@@ -21,7 +21,7 @@ def changed_by(task: Task) -> list[str]:
     return [change.path for change in task.changes if globs.matches(protect, change.path)]
 
 
-async def take_back(run: Run, task: Task, tree: Tree, paths: list[str], why: str) -> None:
+async def take_back(run: Run, task: Task, tree: WorkDir, paths: list[str], why: str) -> None:
     if not paths:
         return
     # In place, the change might be the user's own, made meanwhile. So a copy is kept.

@@ -7,11 +7,11 @@ from functools import partial
 
 from experts.errors import RequestRejected
 from navigator.engine.context import STOPPING, Run
-from navigator.engine.job import Job, Overruled
+from navigator.engine.job import ChangedExternally, Job
 from navigator.engine.phases import brainstorm, decide, dispatch, report, triage
 from navigator.engine.schedule import Schedule
 from navigator.machine import Action, Event, Phase, advance
-from navigator.store.queue.reader import Reading
+from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Task
 from navigator.tasks import effects
 
@@ -119,8 +119,8 @@ class Runner:
                 self._start(job)
                 await drive(job)
             finally:
-                await _uninterrupted(job.put_down())
-        except Overruled:
+                await _uninterrupted(job.end())
+        except ChangedExternally:
             self._resting.discard(task.id)
         except RequestRejected as rejection:
             self.rejections[task.id] = f"{task.id}: {rejection}"
@@ -166,7 +166,7 @@ class Runner:
 
     async def _hear_news(self) -> None:
         """Take in what people and other commands have done since the last look."""
-        for task_id in self.board.store.poked():
+        for task_id in self.board.store.changed_ids():
             if task := self.board.tasks.get(task_id):
                 await self._take_order(task)
         if reading := self.board.queue.news():
@@ -185,14 +185,14 @@ class Runner:
         if task.id in self.scope or self._follows_queue:
             self._offer([task.id])
 
-    def _reread_queue(self, reading: Reading) -> None:
+    def _reread_queue(self, reading: ParsedQueue) -> None:
         board = self.board
         known = [task.entry for task in board.tasks.values()]
         board.lay_over(reading)
         self.queue_fault = board.errors[0] if board.errors else None
         if self.queue_fault:
             self.run.warn(f"{self.queue_fault} Until that is mended, the queue is used as it was.")
-            board.lay_over(Reading(entries=known, warnings=[], errors=[]))
+            board.lay_over(ParsedQueue(entries=known, warnings=[], errors=[]))
         known_ids = {entry.task_id for entry in known}
         new = [task for task in board.tasks.values() if task.id not in known_ids]
         # An entry that an editor has cut may be pasted back, so what was asked for is not forgotten.

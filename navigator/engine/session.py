@@ -27,7 +27,7 @@ from navigator.tasks.summary import Summary
 
 
 @dataclass
-class Order:
+class RunRequest:
     """What to work on: new goals, a file's tasks, or with neither the workspace's queue."""
 
     goals: list[Entry] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Order:
         return not self.goals and not self.file
 
 
-async def navigate(root: Path, config: Config, order: Order, user: User | None, listener: Listener) -> Summary:
+async def navigate(root: Path, config: Config, order: RunRequest, user: User | None, listener: Listener) -> Summary:
     secrets.learn(root)
     board = Board(root, config.settings.team)
     run = Run(config.settings, board, user, listener, queue_only=order.queue_only, fail_fast=order.fail_fast)
@@ -76,7 +76,7 @@ async def navigate(root: Path, config: Config, order: Order, user: User | None, 
         return _sum_up(run, runner, order)
 
 
-def _choose_isolation(run: Run, order: Order) -> None:
+def _choose_isolation(run: Run, order: RunRequest) -> None:
     settings = run.settings
     suits_worktrees = order.batch or settings.jobs > 1 or settings.temporal
     run.isolation = settings.isolation or ("worktree" if run.repo and suits_worktrees else "inplace")
@@ -90,7 +90,7 @@ def _choose_isolation(run: Run, order: Order) -> None:
         raise UserError(f"--isolation worktree needs git, and {run.root} is not in a repository. Run `git init` there.")
 
 
-async def _ask_consent(run: Run, config: Config, order: Order) -> None:
+async def _ask_consent(run: Run, config: Config, order: RunRequest) -> None:
     servers = read_servers(run.root)
     await consent.require(config, servers, run.trust, run.user)
     if servers:
@@ -104,7 +104,7 @@ async def _ask_consent(run: Run, config: Config, order: Order) -> None:
     run.trust.grant(filter(None, [run.settings.verify, *kept, *(entry.verify for entry in entries)]))
 
 
-def _scope(board: Board, order: Order) -> list[str]:
+def _scope(board: Board, order: RunRequest) -> list[str]:
     if order.whole_queue:
         return [task.id for task in board.tasks.values() if not task.finished or task.id in board.queued]
     asked = [entry.task_id for entry in order.goals] + (order.file.ids if order.file else [])
@@ -118,7 +118,7 @@ def _scope(board: Board, order: Order) -> list[str]:
     return list(dict.fromkeys([*asked, *(task_id for task_id in board.tasks if task_id in needed)]))
 
 
-async def _work(run: Run, runner: Runner, config: Config, order: Order, intake: Intake) -> None:
+async def _work(run: Run, runner: Runner, config: Config, order: RunRequest, intake: Intake) -> None:
     board = run.board
     if run.repo and any(run.repo.common_dir.glob("worktrees/rooroo-*")):
         await run.worktrees.recover()  # a killed run left them, maybe with a landing half done
@@ -195,7 +195,7 @@ async def _put_away(run: Run) -> None:
         run.halt_for(error)
 
 
-def _sum_up(run: Run, runner: Runner, order: Order) -> Summary:
+def _sum_up(run: Run, runner: Runner, order: RunRequest) -> Summary:
     board = run.board
     board.forget_runners()  # a full disk may have kept a job from saying so itself
     ids = [task_id for task_id in runner.scope if runner.accepted or not order.goals]

@@ -75,7 +75,7 @@ class Tasks:
             self._write(task)
             disk.append(self._layout.pokes, f"{task.id}\n".encode())
 
-    def poked(self) -> list[str]:
+    def changed_ids(self) -> list[str]:
         """The tasks that were edited from outside since the last call."""
         stamp = _stamp(self._layout.pokes)
         if stamp is None or stamp == self._seen.get(""):
@@ -96,8 +96,8 @@ class Tasks:
     def write_context(self, task_id: str, text: str) -> None:
         """Does nothing to a file that a person wrote."""
         text = text.encode(errors="replace").decode()
-        current, is_persons = self.context(task_id)
-        if not is_persons and current != text:
+        current, user_edited = self.context(task_id)
+        if not user_edited and current != text:
             self._put(task_id, "context.md", sealed(text).encode(), sync=False)  # it can be made again
 
     def _write(self, task: Task) -> None:

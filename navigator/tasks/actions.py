@@ -10,7 +10,7 @@ from navigator.store.activity import Activity
 from navigator.store.ids import check_id, match_id, new_id
 from navigator.store.lock import navigator_is_running
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import Reading
+from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Question, Task
 from navigator.tasks import effects
 from navigator.tasks.board import Board
@@ -37,7 +37,7 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
         raise UserError(f"There is already a task {entry.task_id}. Choose another --id, or leave it out.")
     entry.dependencies = [match_id(part, board.tasks) for part in entry.dependencies]
     entry.context_file_path = f".rooroo/tasks/{entry.task_id}/context.md"
-    board.lay_over(Reading(entries=[*(task.entry for task in board.tasks.values()), entry], warnings=[], errors=[]))
+    board.lay_over(ParsedQueue(entries=[*(task.entry for task in board.tasks.values()), entry], warnings=[], errors=[]))
     task = board.require_sound().tasks[entry.task_id]
     board.layout.create()
     if by_user:

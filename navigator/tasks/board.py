@@ -18,7 +18,7 @@ from navigator.store.ids import match_id
 from navigator.store.lock import navigator_is_running
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.file import Queue
-from navigator.store.queue.reader import Reading
+from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Task
 from navigator.store.task_store import Tasks
 from navigator.tasks.routing import memory_route
@@ -38,7 +38,7 @@ class Board:
         self.errors: list[str] = []
         self._plans: dict[str, list[str]] = defaultdict(list)
 
-    def load(self, reading: Reading | None = None) -> "Board":
+    def load(self, reading: ParsedQueue | None = None) -> "Board":
         """`reading` stands in for the workspace's queue."""
         self.tasks = {task.id: task for task in self.store.load_all()}
         for task in (task for task in self.tasks.values() if task.status == "running"):
@@ -57,7 +57,7 @@ class Board:
             if task.status == "running":
                 task.status = "pending"
 
-    def lay_over(self, reading: Reading) -> None:
+    def lay_over(self, reading: ParsedQueue) -> None:
         """Make the tasks that have not started equal to these entries, and note what is wrong with them."""
         started = {task.id: task for task in self.tasks.values() if task.started_at}
         owed = [entry for task in started.values() for entry in task.owed_entries]
@@ -205,8 +205,8 @@ class Board:
     def _was_finished_elsewhere(self, task_id: str) -> bool:
         if "/" in task_id or not task_id.strip(".") or not self.store.folder(task_id).is_dir():
             return False
-        text, is_persons = self.store.context(task_id)
-        return is_persons or not text  # rooroo's own briefing with no state: the task was withdrawn
+        text, user_edited = self.store.context(task_id)
+        return user_edited or not text  # rooroo's own briefing with no state: the task was withdrawn
 
 
 def find_cycle(graph: dict[str, list[str]]) -> str | None:

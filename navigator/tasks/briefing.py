@@ -43,8 +43,8 @@ def context_of(board: Board, task: Task) -> str:
 def first_message(board: Board, task: Task, memory: str, project_map: str) -> str:
     context = context_of(board, task)
     board.store.write_context(task.id, context)
-    written, is_persons = board.store.context(task.id)
-    parts = [written] if is_persons else []
+    written, user_edited = board.store.context(task.id)
+    parts = [written] if user_edited else []
     if _has_own_briefing(board, task) and (path := board.context_file(task)):
         parts.append(read_text(path))
     protected = task.entry.route.protect if task.entry.route else ()

@@ -13,7 +13,7 @@ MAX_HOPS = 5
 
 
 def successors(board: Board, task: Task, outcome: Outcome) -> list[Entry]:
-    heirs = _Heirs(board, task)
+    heirs = FollowUps(board, task)
     if isinstance(outcome, Triage):  # the run only queues
         role = board.catalog.role(outcome.expert or heirs.team.default, heirs.team).slug
         return [heirs.entry(role, task.goal, notes=outcome.goal, prefix="ROO#TASK")]
@@ -24,18 +24,18 @@ def successors(board: Board, task: Task, outcome: Outcome) -> list[Entry]:
 
 def passed_to(board: Board, task: Task, report: Envelope) -> str | None:
     """The report's next role, if that role will get the work."""
-    return _Heirs(board, task).next_role(report)
+    return FollowUps(board, task).next_role(report)
 
 
 def plan_to_queue(board: Board, task: Task, outcome: Outcome) -> Plan | None:
     """The plan whose tasks this outcome would queue: its own, or the one that its stage has reviewed."""
-    heirs = _Heirs(board, task)
+    heirs = FollowUps(board, task)
     if (isinstance(outcome, Envelope) and heirs.errand(outcome)) or heirs.holds_plan:
         return None
     return outcome if isinstance(outcome, Plan) else heirs.route.plan
 
 
-class _Heirs:
+class FollowUps:
     def __init__(self, board: Board, task: Task) -> None:
         self.board, self.task, self.team = board, task, board.team_of(task)
         self.route = task.entry.route or Route(team=self.team.name)

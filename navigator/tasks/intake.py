@@ -6,14 +6,14 @@ from pathlib import Path
 
 from experts.errors import UserError
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import MAX_QUEUE_BYTES, Reading, read_queue
+from navigator.store.queue.reader import MAX_QUEUE_BYTES, ParsedQueue, read_queue
 from navigator.tasks.board import Board
 
 
 @dataclass(frozen=True)
 class QueueFile:
     name: str  # relative to the workspace, so that it means the same in a copy
-    reading: Reading
+    reading: ParsedQueue
 
     @classmethod
     def read(cls, path: Path, root: Path) -> "QueueFile":
@@ -38,7 +38,7 @@ class Intake:
         self._queued = {entry.task_id: entry for entry in queued.entries}
         self._incoming = {entry.task_id: entry for entry in new}
         self._stale: set[str] = set()  # copies of entries that the file has since changed or dropped
-        self.reading = Reading(warnings=list(queued.warnings), errors=list(queued.errors))
+        self.reading = ParsedQueue(warnings=list(queued.warnings), errors=list(queued.errors))
         if file and file.name != board.layout.relative(board.layout.queue):
             self._take(file)
         kept = {task_id: entry for task_id, entry in self._queued.items() if task_id not in self._stale}

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel
 
-Isolation = Literal["inplace", "worktree"]
+IsolationKind = Literal["inplace", "worktree"]
 
 WORK_PATCH = "work.patch"  # unlanded work from a worktree
 CHANGES_PATCH = "changes.patch"  # finished work, for people to read
@@ -17,7 +17,7 @@ EDITS_LOG = "edits.log"  # what a task did in place
 class Work(BaseModel):
     """A task's edits, as recorded in its state.json."""
 
-    isolation: Isolation
+    isolation: IsolationKind
     base: str | None = None  # the commit that the unlanded patch applies to
     commit: str | None = None  # recorded before the branch moves, so that a restart can tell whether it did
     revert: str | None = None  # the commit that undoes it, recorded in the same way
@@ -39,7 +39,7 @@ class CannotLand(Exception):
     """The user's tree is in the way. The message says what to do; the task waits and the next run tries again."""
 
 
-class Tree(Protocol):
+class WorkDir(Protocol):
     """One task's folder, from when it starts or resumes until it finishes or parks."""
 
     @property
@@ -70,8 +70,8 @@ class Tree(Protocol):
         """Save any unlanded work and give the folder back."""
 
 
-class Site(Protocol):
-    async def open(self, task_id: str, work: Work, save: Callable[[], None]) -> Tree:
+class Isolation(Protocol):
+    async def open(self, task_id: str, work: Work, save: Callable[[], None]) -> WorkDir:
         """Start or resume a task. `work` is changed in place, and `save` makes it durable."""
 
     async def close(self) -> None: ...
@@ -85,7 +85,7 @@ _ENGINE_FOLDERS = {".rooroo", "memory-bank"}
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".nyc_output"}
 
 
-def is_engines(path: str) -> bool:
+def is_engine_path(path: str) -> bool:
     """Whether this workspace path always means the main workspace's, and so stays out of patches and commits."""
     return path.partition("/")[0] in _ENGINE_FOLDERS
 

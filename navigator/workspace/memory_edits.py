@@ -4,7 +4,7 @@ from pathlib import Path
 
 from experts.permissions.gate import BANK
 from navigator.workspace.git import files
-from navigator.workspace.inplace.edit_log import Ledger
+from navigator.workspace.inplace.edit_log import EditLog
 from navigator.workspace.isolation import Change, task_folder
 
 
@@ -20,8 +20,8 @@ class BankEdits:
             name = path.relative_to(root).as_posix()
             self.settle().record([("before", name, files.read(root, name))])
 
-    def settle(self) -> Ledger:
-        ledger = Ledger(self._root, self._task_id, ".bank.log")
+    def settle(self) -> EditLog:
+        ledger = EditLog(self._root, self._task_id, ".bank.log")
         ledger.settle_notes()
         return ledger
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from experts.errors import UserError
 from navigator.workspace.git import files, landing, objects
 from navigator.workspace.git.objects import Edit
-from navigator.workspace.git.repo import Head, Repo, aside
-from navigator.workspace.inplace.edit_log import Ledger
+from navigator.workspace.git.repo import Head, Repo, in_thread
+from navigator.workspace.inplace.edit_log import EditLog
 from navigator.workspace.inplace.tree import InPlace
 from navigator.workspace.isolation import CHANGES_PATCH, CannotLand, Work, task_folder
 from navigator.workspace.worktree import saved_patch
@@ -21,9 +21,9 @@ async def diff(root: Path, task_id: str, work: Work) -> bytes:
     """The task's work as a patch. Beside a live run, a running task shows what it last saved."""
     if work.isolation == "inplace":
         await _recover_in_place(root, 0)
-        return await aside(Ledger(root, task_id).patch)
+        return await in_thread(EditLog(root, task_id).patch)
     if not work.landed and (repo := Repo.find(root)):
-        await aside(_empty_pool, repo, 0)
+        await in_thread(_empty_pool, repo, 0)
     finished = task_folder(root, task_id) / CHANGES_PATCH
     if patch := saved_patch.read(root, task_id)[1]:
         return patch
@@ -36,9 +36,9 @@ async def undo(root: Path, task_id: str, work: Work, save: Callable[[], None]) -
         raise UserError(f"{task_id} is already undone. To do it again: rooroo retry '{task_id}'")
     if work.isolation == "inplace":
         await _recover_in_place(root, _BRIEFLY)
-        said = await aside(_reverse_edits, Ledger(root.resolve(), task_id), task_id)
+        said = await in_thread(_reverse_edits, EditLog(root.resolve(), task_id), task_id)
     elif repo := Repo.find(root):
-        await aside(_empty_pool, repo, _BRIEFLY)
+        await in_thread(_empty_pool, repo, _BRIEFLY)
         await reconcile(repo, task_id, work, save)
         if work.commit:
             said = await _revert(repo, task_id, work, save)
@@ -57,7 +57,7 @@ async def clean(root: Path) -> list[str]:
     """Remove what a killed run left, saving its unlanded work first. Says what it did."""
     await _recover_in_place(root, _BRIEFLY)
     repo = Repo.find(root)
-    done = await aside(_empty_pool, repo, _BRIEFLY) if repo else []
+    done = await in_thread(_empty_pool, repo, _BRIEFLY) if repo else []
     if done is None:
         raise UserError(f"A run is using the worktrees of {root}. It removes them itself when it ends.")
     return done
@@ -67,7 +67,7 @@ async def _recover_in_place(root: Path, wait: float) -> None:
     if (root / ".rooroo/inplace/open").is_dir():
         site = InPlace(root, Repo.find(root))
         try:
-            await aside(site.recover, wait)
+            await in_thread(site.recover, wait)
         finally:
             await site.close()
 
@@ -80,7 +80,7 @@ def _empty_pool(repo: Repo, wait: float) -> list[str] | None:
         pool.release()
 
 
-def _reverse_edits(ledger: Ledger, task_id: str) -> str:
+def _reverse_edits(ledger: EditLog, task_id: str) -> str:
     """Safe to repeat: a file that is already back as it was stays so."""
     outcomes = {path: ledger.without(path) for path in ledger.steps}
     versions = {path: version for path, (version, _) in outcomes.items()}
@@ -98,15 +98,15 @@ def _reverse_edits(ledger: Ledger, task_id: str) -> str:
 
 
 async def _revert(repo: Repo, task_id: str, work: Work, save: Callable[[], None]) -> str:
-    await aside(landing.finish, repo)
-    while not (work.revert and await aside(landing.find, repo, task_id, work.revert, None)):
-        head, revert, edits = await aside(_draft_revert, repo, task_id, work)
+    await in_thread(landing.finish, repo)
+    while not (work.revert and await in_thread(landing.find, repo, task_id, work.revert, None)):
+        head, revert, edits = await in_thread(_draft_revert, repo, task_id, work)
         if not edits:
             return f"The changes of {task_id} are no longer on {head.name}, so no commit was needed."
         work.revert = revert
         save()
         try:
-            await aside(landing.fast_forward, repo, head, revert, edits)
+            await in_thread(landing.fast_forward, repo, head, revert, edits)
         except CannotLand as reason:
             raise UserError(f"Cannot undo {task_id}, and nothing was changed. {reason}") from None
     return f"Reverted {task_id} with commit {work.revert[:12]}."

@@ -55,9 +55,9 @@ def run(
 
 def resume(call: Invocation) -> int:
     """Work the queue, asking at the terminal if there is one."""
-    from navigator.cli.launch import Order, launch
+    from navigator.cli.launch import RunRequest, launch
 
-    return launch(call, Order)
+    return launch(call, RunRequest)
 
 
 def batch(
@@ -67,10 +67,10 @@ def batch(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
 ) -> int:
     """Run a queue with no prompts. Run it again to continue."""
-    from navigator.cli.launch import Order, launch
+    from navigator.cli.launch import RunRequest, launch
 
-    def order() -> Order:
-        return Order(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
+    def order() -> RunRequest:
+        return RunRequest(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
 
     # Entries that came from stdin are in the workspace's queue from now on.
     again = ["batch", *([file] if file and file != "-" else []), *(["--fail-fast"] if fail_fast else [])]

@@ -12,7 +12,7 @@ from experts.errors import BudgetReached, Mistake, ModelUnavailable, RequestReje
 from experts.models.protocol import Json
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.gate import Gate
-from experts.sandbox.shell import Ran, Shell
+from experts.sandbox.shell import CommandResult, Shell
 from experts.secrets import mask
 from experts.tools.tool import Result, Tool
 from navigator.cluster import artifacts
@@ -25,7 +25,7 @@ from navigator.cluster.worker.clone import Bench, Clone
 from navigator.cluster.workflow import Ticket
 from navigator.memory.bank import Bank
 from navigator.workspace.git import objects
-from navigator.workspace.git.repo import aside
+from navigator.workspace.git.repo import in_thread
 
 _FAULTS = (UserError, ModelUnavailable, RequestRejected, BudgetReached)
 
@@ -84,7 +84,7 @@ class Shift:
             commit = self._ticket.commit if is_first else (await shop.patiently(shop.remote.refs, ref)).get(ref)
             if not commit or not await shop.patiently(shop.remote.fetch, ref):
                 raise Missing(f"{shop.name} finds no {ref} on {shop.remote.shown}. Give it the navigator's --remote.")
-            parcel = self._pushed = await aside(Parcel.load, shop.clone.git, commit)
+            parcel = self._pushed = await in_thread(Parcel.load, shop.clone.git, commit)
             if parcel.dispatch != self._ticket.dispatch or parcel.shift > self._number:
                 raise Overtaken
             if is_first or parcel.ended:
@@ -96,7 +96,7 @@ class Shift:
     async def _push(self, **more: object) -> None:
         shop, old = self._shop, self._pushed
         assert old
-        new = await aside(old.model_copy(update=self._changes | more).store, shop.clone.git, old)
+        new = await in_thread(old.model_copy(update=self._changes | more).store, shop.clone.git, old)
         if await shop.patiently(shop.remote.move, {self._ticket.ref: (old.commit, new.commit)}):
             raise Overtaken
         self._pushed = new
@@ -105,7 +105,7 @@ class Shift:
         check, shell = parcel.errand, Shell(self._shop.policy)
         assert isinstance(check, Check)
         permitted = (check.approved and shell.policy.commands != "deny") or await shell.permits(check.command)
-        ran: Ran | None = None
+        ran: CommandResult | None = None
         if permitted and check.access and parcel.code:
             self._shop.notify(f"[{check.access.task_id}] checking: {check.command}")
             async with self._shop.clone.bench(parcel.code) as bench:
@@ -114,7 +114,7 @@ class Shift:
                     ran = await shell.run(check.command, gate.access, approved=True)
                 except Mistake as mistake:
                     raise UserError(f"The check cannot run. {mistake}") from None
-                self._changes["artifacts"] = await aside(artifacts.regather, gate, parcel.artifacts)
+                self._changes["artifacts"] = await in_thread(artifacts.regather, gate, parcel.artifacts)
         self._changes["errand"] = check.model_copy(update={"permitted": permitted, "ran": ran})
 
     async def _work(self, parcel: Parcel) -> None:
@@ -134,8 +134,8 @@ class Shift:
         async def take_stock(read_tree: Callable[[], str]) -> None:
             nonlocal is_dirty
             if is_dirty:
-                self._changes["code"] = code.model_copy(update={"tree": await aside(read_tree)})
-                self._changes["artifacts"] = await aside(artifacts.regather, gate, parcel.artifacts)
+                self._changes["code"] = code.model_copy(update={"tree": await in_thread(read_tree)})
+                self._changes["artifacts"] = await in_thread(artifacts.regather, gate, parcel.artifacts)
             self._changes |= {"errand": assignment.model_copy(update={"steps": list(steps)}), "slice": purse.slice}
             is_dirty = False
 
@@ -166,7 +166,7 @@ class _CautiousShell(Shell):
         super().__init__(policy)
         self._checkpoint = checkpoint
 
-    async def run(self, command: str, access: Access, **options: Any) -> Ran:
+    async def run(self, command: str, access: Access, **options: Any) -> CommandResult:
         await self._checkpoint()
         return await super().run(command, access, **options)
 
@@ -183,7 +183,7 @@ async def _cautious_tools(
 
 async def _furnish(bench: Bench, access: Access, parcel: Parcel) -> Gate:
     gate = Gate(access.model_copy(update={"folder": bench.folder, "home": bench.workspace}))
-    await aside(artifacts.lay_out, gate, parcel.artifacts)
+    await in_thread(artifacts.lay_out, gate, parcel.artifacts)
     return gate
 
 

@@ -13,7 +13,7 @@ from navigator import locks
 from navigator.cluster.checkpoint import Code, digest
 from navigator.config.paths import user_folder
 from navigator.workspace.git import objects
-from navigator.workspace.git.repo import Git, Repo, aside, environment
+from navigator.workspace.git.repo import Git, Repo, environment, in_thread
 from navigator.workspace.isolation import is_cache
 from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.pool import Pool
@@ -59,23 +59,23 @@ class Clone:
         if code.base != self._anchor:
             self._anchor = code.base
             # With no ref to start from, git would fetch the whole history each time.
-            await aside(self.git.attempt, "update-ref", "refs/heads/seen", code.base)
+            await in_thread(self.git.attempt, "update-ref", "refs/heads/seen", code.base)
         if free:
             bench = free.pop()
         else:
-            slot = await aside(pool.add, code.base)
+            slot = await in_thread(pool.add, code.base)
             bench = Bench(slot.repo, slot.home, slot.git.locks[-1])
         try:
             if self._set_up and not bench.is_set_up:
-                await aside(bench.check_out, code.base, code.base)
+                await in_thread(bench.check_out, code.base, code.base)
                 await self._set_up(bench)
-                await aside(bench.record_setup)
+                await in_thread(bench.record_setup)
                 bench.is_set_up = True
-            await aside(bench.check_out, code.tree, code.base)
+            await in_thread(bench.check_out, code.tree, code.base)
             yield bench
         finally:
             if (bench.home / "noted").exists():  # cut short: ignored files that it wrote must not meet the next task
-                await aside(bench.capture)
+                await in_thread(bench.capture)
             free.append(bench)
 
     def close(self) -> None:

@@ -20,7 +20,7 @@ async def save_idea(job: Job) -> Event:
     write_text(run.root / path, document + "\n")
     run.tell("IDEA_SAVED", task, path=path)
     if run.user:
-        async with job.aside():
+        async with job.waiting_for_user():
             choice = await run.user.choose(task.id, f"{report.message}\n\nRun this as a goal?", ["run", "later"])
         if choice == "run":
             goal = f"Carry out what the brainstorm decided on: {task.goal}"

@@ -15,7 +15,7 @@ async def offer_choices(job: Job) -> Event:
     if task.status == "failed":
         return await _after_failure(job)
     if not task.entry.auto_proceed_plan and not all(other.finished for other in run.board.tasks.values()):
-        async with job.aside():
+        async with job.waiting_for_user():
             if await run.user.choose(task.id, "Done. Go on with the rest?", ["proceed", "stop"]) == "stop":
                 run.halt(3, "You stopped the run.")
     return Event.ENDED
@@ -36,7 +36,7 @@ async def _after_failure(job: Job) -> Event:
         clip(task.envelope.error_details or "", 1200).strip(),
         "Retry it with a hint, have it planned anew, skip it, or stop the run?",
     ]
-    async with job.aside():
+    async with job.waiting_for_user():
         choice = await run.user.choose(task.id, "\n".join(filter(None, text)), ["retry", "replan", "skip", "stop"])
         hint = await run.user.ask(task.id, "Any hint?") if choice in ("retry", "replan") else None
     if choice == "stop":

@@ -76,7 +76,7 @@ async def hand_off(job: Job) -> Event:
     assert isinstance(handoff, Handoff)
     overflowed = job.steps[-1].failed
     if run.settings.confirm_handoff and run.user and not run.settings.yes and not overflowed:
-        async with job.aside():
+        async with job.waiting_for_user():
             text = f"Its context is large. So far: {handoff.status}\nContinue in a fresh context?"
             choice = await run.user.choose(task.id, text, ["no", "yes"])
         if choice == "no":

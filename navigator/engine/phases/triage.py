@@ -43,7 +43,7 @@ async def offer_plan(job: Job, how_to_change: str) -> Event:
     run = job.run
     if run.user is None or run.settings.yes or (plan := plan_to_queue(run.board, job.task, job.outcome)) is None:
         return Event.ACCEPTED
-    async with job.aside():
+    async with job.waiting_for_user():
         while True:
             shown = f"{_outline(plan)}\n\nRun it, only queue it, ask for a change, edit it yourself, or drop it?"
             match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):

@@ -7,7 +7,7 @@ from navigator.engine import protection
 from navigator.engine.job import Job
 from navigator.tasks.follow_ups import MAX_HOPS, successors
 from navigator.tasks.plans import expert_fault
-from navigator.workspace.isolation import Tree
+from navigator.workspace.isolation import WorkDir
 
 
 def next_role_fault(job: Job) -> str | None:
@@ -16,7 +16,7 @@ def next_role_fault(job: Job) -> str | None:
     return fault and f"next_role: {fault}"
 
 
-def faults(job: Job, tree: Tree) -> list[str]:
+def faults(job: Job, tree: WorkDir) -> list[str]:
     outcome, found = job.outcome, []
     if changed := protection.changed_by(job.task):
         found.append(f"These protected files were changed: {', '.join(changed[:20])}. Put them back as they were.")
@@ -42,7 +42,7 @@ def missing_files(job: Job) -> list[str]:
     return missing
 
 
-def forbidden_changes(job: Job, tree: Tree) -> list[str]:
+def forbidden_changes(job: Job, tree: WorkDir) -> list[str]:
     """What this role's commands changed that its file tools could not have."""
     gate, found = Gate(job.access(tree)), []
     for change in job.task.changes:
@@ -61,7 +61,7 @@ def _drops_plan(job: Job, report: Envelope) -> bool:
     return bool(held) and "submit_plan" in job.role.finishes and not (job.task.changes or report.next_role)
 
 
-def _artifact_fault(job: Job, tree: Tree, claimed: str) -> str | None:
+def _artifact_fault(job: Job, tree: WorkDir, claimed: str) -> str | None:
     try:
         path = Gate(job.access(tree)).readable(claimed)
     except Mistake as refusal:

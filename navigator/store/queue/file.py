@@ -12,7 +12,7 @@ from experts.errors import UserError
 from experts.text import decode
 from navigator.store.queue.aliases import to_written
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import MAX_QUEUE_BYTES, Reading, read_layout, read_queue
+from navigator.store.queue.reader import MAX_QUEUE_BYTES, ParsedQueue, read_layout, read_queue
 from navigator.store.queue.rewrite import added_lines, with_lines, without
 
 LOCK_SECONDS = 60
@@ -29,16 +29,16 @@ class Queue:
         self._intent = path.with_name(f"{path.name}.appending")
         self._seen: Stamp | None = None
 
-    def read(self) -> Reading:
+    def read(self) -> ParsedQueue:
         """Takes no lock and writes nothing."""
         try:
             data, self._seen = self._snapshot()
         except OSError as error:
             self._seen = self._stamp()
-            return Reading(errors=[f"{self.path} cannot be read: {error.strerror}. Mend it or move it away."])
+            return ParsedQueue(errors=[f"{self.path} cannot be read: {error.strerror}. Mend it or move it away."])
         return read_queue(data, self.path.name)
 
-    def news(self) -> Reading | None:
+    def news(self) -> ParsedQueue | None:
         """The whole reading if anyone else has changed the file since the last one."""
         return None if self._stamp() == self._seen else self.read()
 

@@ -19,7 +19,7 @@ _OPEN = {"", "pending", "queued", "todo", "new", "open", "ready", "notstarted", 
 
 
 @dataclass
-class Reading:
+class ParsedQueue:
     """With any error, the entries are only those that could be read, and must not be run."""
 
     entries: list[Entry] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Reading:
 class Layout:
     """A reading with the places that it came from, for those who rewrite the file."""
 
-    reading: Reading = field(default_factory=Reading)
+    reading: ParsedQueue = field(default_factory=ParsedQueue)
     text: str = ""
     codec: str = "utf-8"
     placed: list[tuple[Item, Entry]] = field(default_factory=list)  # duplicates and skipped entries too
@@ -39,7 +39,7 @@ class Layout:
     closing: int | None = None
 
 
-def read_queue(data: bytes, name: str) -> Reading:
+def read_queue(data: bytes, name: str) -> ParsedQueue:
     """Never raises. Every message is one line that starts with the name."""
     return read_layout(data, name).reading
 
@@ -62,7 +62,7 @@ def read_layout(data: bytes, name: str) -> Layout:
     warnings = scan.warnings[:MAX_WARNINGS]
     if len(scan.warnings) > MAX_WARNINGS:
         warnings.append(f"has {len(scan.warnings) - MAX_WARNINGS} more warnings.")
-    layout.reading = Reading(entries, _named(name, warnings), _named(name, scan.errors[:MAX_ERRORS]))
+    layout.reading = ParsedQueue(entries, _named(name, warnings), _named(name, scan.errors[:MAX_ERRORS]))
     return layout
 
 

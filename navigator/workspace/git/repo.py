@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from experts.errors import UserError
 from experts.secrets import keyless_env
-from navigator.workspace.isolation import is_cache, is_engines
+from navigator.workspace.isolation import is_cache, is_engine_path
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _SETTINGS = (
 )
 
 
-async def aside(step: Callable[..., T], *arguments: object) -> T:
+async def in_thread(step: Callable[..., T], *arguments: object) -> T:
     """Run a blocking step in a thread. Cancellation waits for it, so that cleaning up never races with it."""
     running = asyncio.get_running_loop().run_in_executor(None, step, *arguments)
     try:
@@ -61,7 +61,7 @@ def join(items: Iterable[str]) -> bytes:
 
 @dataclass(frozen=True)
 class Git:
-    """git, bound to one folder and index. Calls block: make them through `aside`."""
+    """git, bound to one folder and index. Calls block: make them through `in_thread`."""
 
     folder: Path
     env: Mapping[str, str] = field(repr=False)
@@ -171,12 +171,14 @@ class Repo:
         return Head(ref, commit)
 
     async def branch(self) -> str | None:
-        head = await aside(self.head)
+        head = await in_thread(self.head)
         return None if head.ref == "HEAD" else head.name
 
     async def uncommitted(self) -> list[str]:
         """The workspace's staged, edited and untracked files."""
         options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-        listing = await aside(self.git.using(folder=self.root).run, "status", *options, "--", ".")
+        listing = await in_thread(self.git.using(folder=self.root).run, "status", *options, "--", ".")
         found = ((item[:2], item[3:].removeprefix(self.prefix)) for item in split(listing))
-        return sorted({path for mark, path in found if not is_engines(path) and not (mark == "??" and is_cache(path))})
+        return sorted(
+            {path for mark, path in found if not is_engine_path(path) and not (mark == "??" and is_cache(path))}
+        )

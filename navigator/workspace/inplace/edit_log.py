@@ -15,7 +15,7 @@ Step = tuple[Version | None, Version | None]
 Record = tuple[str, str, Version | None]
 
 
-class Ledger:
+class EditLog:
     """A record is one line of JSON and then the file's bytes, so the log needs no git object and no ref.
 
     A path has several steps only if somebody else changed it between two of this task's edits.

@@ -16,7 +16,7 @@ from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.patch import blob_name
 from navigator.workspace.git.repo import Git, Repo, split
-from navigator.workspace.isolation import is_cache, is_engines
+from navigator.workspace.isolation import is_cache, is_engine_path
 
 _CLOCK_SLACK_NS = 10_000_000  # file times come from a coarser clock than ours
 
@@ -69,7 +69,7 @@ class GitSnapshots:
         if not (self._folder / "index").exists():
             tracked_anyway = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
             new += split(self._repo.git.using(folder=self._repo.root).run(*tracked_anyway))
-        new = [path for path in new if not (path.endswith("/") or is_engines(path) or is_cache(path))]
+        new = [path for path in new if not (path.endswith("/") or is_engine_path(path) or is_cache(path))]
         paths = [path for path in changed + new if _readable(git.folder / path)]
         if paths or self._tree is None:
             objects.stage(git, paths)
@@ -128,7 +128,7 @@ class ProtectedSnapshots:
         for start in {_fixed_folder(glob) for glob in globs}:
             for parent, folders, names in os.walk(self._root / start):
                 here = "" if Path(parent) == self._root else f"{Path(parent).relative_to(self._root).as_posix()}/"
-                folders[:] = [name for name in folders if not is_engines(here + name) and not is_cache(name)]
+                folders[:] = [name for name in folders if not is_engine_path(here + name) and not is_cache(name)]
                 for path in spec.match_files([here + name for name in names if not is_cache(name)]):
                     if _readable(self._root / path) and (version := files.read(self._root, str(path))):
                         yield str(path), version

@@ -7,10 +7,10 @@ from pathlib import Path
 from experts.errors import UserError
 from navigator import locks
 from navigator.workspace.git import files, landing
-from navigator.workspace.git.repo import Repo, aside
-from navigator.workspace.inplace.edit_log import Ledger, Record
+from navigator.workspace.git.repo import Repo, in_thread
+from navigator.workspace.inplace.edit_log import EditLog, Record
 from navigator.workspace.inplace.snapshots import GitSnapshots, ProtectedSnapshots, Snapshots
-from navigator.workspace.isolation import CHANGES_PATCH, EDITS_LOG, Change, Work, is_cache, is_engines, task_folder
+from navigator.workspace.isolation import CHANGES_PATCH, EDITS_LOG, Change, Work, is_cache, is_engine_path, task_folder
 
 
 class InPlace:
@@ -31,7 +31,7 @@ class InPlace:
                 (task_folder(self._root, task_id) / name).unlink(missing_ok=True)
             work.landed = work.undone = False
             save()
-        return InPlaceTree(Ledger(self._root, task_id), self._snapshots, self._open / task_id, work)
+        return InPlaceTree(EditLog(self._root, task_id), self._snapshots, self._open / task_id, work)
 
     def recover(self, wait: float) -> bool:
         """Record what a killed run's tasks did, before anything else edits the folder. False beside a live run."""
@@ -45,7 +45,7 @@ class InPlace:
         else:
             self._snapshots = ProtectedSnapshots(self._root, self._folder, self._protect)
         for marker in self._open.iterdir():
-            _settle(Ledger(self._root, marker.name), self._snapshots)
+            _settle(EditLog(self._root, marker.name), self._snapshots)
             marker.unlink()
         if self._repo:
             landing.finish(self._repo)
@@ -57,7 +57,7 @@ class InPlace:
         try:
             if not any(self._open.glob("*")):
                 for folder in [path for path in self._folder.glob("*") if path.is_dir()]:
-                    await aside(files.remove_folder, folder)
+                    await in_thread(files.remove_folder, folder)
         finally:
             os.close(self._lock)
             self._lock = self._snapshots = None
@@ -66,7 +66,7 @@ class InPlace:
 class InPlaceTree:
     """At any time the ledger waits for the outcome of either file writes or commands, never both."""
 
-    def __init__(self, ledger: Ledger, snapshots: Snapshots, marker: Path, work: Work) -> None:
+    def __init__(self, ledger: EditLog, snapshots: Snapshots, marker: Path, work: Work) -> None:
         self.folder = ledger.root
         self._ledger, self._snapshots, self._marker = ledger, snapshots, marker
         self._work = work
@@ -79,7 +79,7 @@ class InPlaceTree:
             if not target.is_relative_to(self.folder):
                 continue
             name = target.relative_to(self.folder).as_posix()
-            if name in self._ledger.noted or is_engines(name) or is_cache(name):
+            if name in self._ledger.noted or is_engine_path(name) or is_cache(name):
                 continue
             if self._ledger.snapshot:
                 _settle(self._ledger, self._snapshots)
@@ -92,7 +92,7 @@ class InPlaceTree:
 
     async def changes(self) -> list[Change]:
         if self._ledger.snapshot:
-            await aside(_settle, self._ledger, self._snapshots)
+            await in_thread(_settle, self._ledger, self._snapshots)
         else:
             self._ledger.settle_notes()
         return self._ledger.changes()
@@ -112,8 +112,10 @@ class InPlaceTree:
 
     async def restore(self, paths: list[str]) -> None:
         await self.changes()
-        versions = {path: (await aside(self._ledger.without, path))[0] for path in paths if path in self._ledger.steps}
-        await aside(files.write, self.folder, versions)
+        versions = {
+            path: (await in_thread(self._ledger.without, path))[0] for path in paths if path in self._ledger.steps
+        }
+        await in_thread(files.write, self.folder, versions)
         self._ledger.record(("forget", path, None) for path in versions)
 
     async def close(self) -> None:
@@ -129,7 +131,7 @@ class InPlaceTree:
         self._ledger.record([record])
 
 
-def _settle(ledger: Ledger, snapshots: Snapshots) -> None:
+def _settle(ledger: EditLog, snapshots: Snapshots) -> None:
     ledger.settle_notes()
     if ledger.snapshot:
         records: list[Record] = [("snapshot", "", None)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo, join, split
-from navigator.workspace.isolation import is_cache, is_engines
+from navigator.workspace.isolation import is_cache, is_engine_path
 
 _ADMIN_KEPT = {"HEAD", "commondir", "gitdir", "index", "logs", "config.worktree", "info", "reftable", "modules"}
 
@@ -179,7 +179,7 @@ class Slot:
         return [path for path in there if not self._made_by_setup(path) and not self._as_set_up(path)]
 
     def _can_land(self, path: str) -> bool:
-        return path.startswith(self.repo.prefix) and not is_engines(path.removeprefix(self.repo.prefix))
+        return path.startswith(self.repo.prefix) and not is_engine_path(path.removeprefix(self.repo.prefix))
 
     def _made_by_setup(self, path: str) -> bool:
         return path in self._made or any(path[: at + 1] in self._made for at, x in enumerate(path) if x == "/")

@@ -9,7 +9,7 @@ from experts.errors import UserError
 from navigator import locks
 from navigator.workspace.git import landing
 from navigator.workspace.git.hooks import Confine, Hooks
-from navigator.workspace.git.repo import Head, Repo, aside
+from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.isolation import Work
 from navigator.workspace.worktree import editable_install, saved_patch
 from navigator.workspace.worktree.checkout import Slot
@@ -39,12 +39,12 @@ class Worktrees:
             if self._hooks:
                 return
             try:
-                if not await aside(self._pool.take, locks.PATIENCE):
+                if not await in_thread(self._pool.take, locks.PATIENCE):
                     raise UserError(f"Another rooroo is using {self._pool.folder}. Run this again when it has ended.")
-                if await aside(self._pool.empty):
+                if await in_thread(self._pool.empty):
                     self._notify("Recovered the worktrees of a run that was cut short.")
-                self._head = await aside(self._repo.head)
-                self._hooks = await aside(Hooks, self._repo, self._pool.folder / "hooks", self._confine)
+                self._head = await in_thread(self._repo.head)
+                self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._confine)
                 if warning := await self._hooks.vet(self._root):
                     self._notify(warning)
             except BaseException:
@@ -76,38 +76,38 @@ class Worktrees:
         head = await self._tip()
         slot = await self._borrow(head)
         try:
-            tip = await aside(tip_or_nothing, self._repo, head.commit)
-            await aside(slot.check_out, tip, tip)
+            tip = await in_thread(tip_or_nothing, self._repo, head.commit)
+            await in_thread(slot.check_out, tip, tip)
             yield slot.folder
         finally:
             self._free.append(slot)
 
     async def editable_trap(self) -> str | None:
-        return await aside(editable_install.explain, self._repo.root, self._repo.top)
+        return await in_thread(editable_install.explain, self._repo.root, self._repo.top)
 
     async def close(self) -> None:
         if self._hooks:
             self._hooks = None
             self._free.clear()
             try:
-                await aside(self._pool.empty)
+                await in_thread(self._pool.empty)
             finally:
                 self._pool.release()
 
     async def _tip(self) -> Head:
         """If the user has left the run's branch, the tip that we last saw."""
         assert self._head
-        if (head := await aside(self._repo.head)).ref == self._head.ref:
+        if (head := await in_thread(self._repo.head)).ref == self._head.ref:
             self._head = head
         return self._head
 
     async def _borrow(self, head: Head) -> Slot:
         if self._free:
             return self._free.pop()
-        slot = await aside(lambda: self._pool.add(tip_or_nothing(self._repo, head.commit)))
+        slot = await in_thread(lambda: self._pool.add(tip_or_nothing(self._repo, head.commit)))
         if self._setup:
             await self._setup(slot.folder)
-            await aside(slot.record_setup)
+            await in_thread(slot.record_setup)
         return slot
 
 
@@ -122,7 +122,7 @@ async def reconcile(repo: Repo, task_id: str, work: Work, save: Callable[[], Non
         return work.commit if holders else None
 
     if not work.landed and (work.base or work.commit):
-        found = await aside(landed_as)
+        found = await in_thread(landed_as)
         if found or work.commit:
             work.commit, work.landed = found, found is not None
             save()

@@ -9,7 +9,7 @@ from navigator.workspace.git import files, landing, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.hooks import Hooks
 from navigator.workspace.git.objects import Edit
-from navigator.workspace.git.repo import Head, aside
+from navigator.workspace.git.repo import Head, in_thread
 from navigator.workspace.isolation import WORK_PATCH, CannotLand, Change, Work, task_folder
 from navigator.workspace.worktree import saved_patch
 from navigator.workspace.worktree.checkout import Claim, Slot
@@ -38,7 +38,7 @@ class Worktree:
         self._claimed = self._closed = self._hook_edited = False
 
     async def start(self) -> None:
-        await aside(self._lay_out)
+        await in_thread(self._lay_out)
         self._record_base()
         self._claim(True)
 
@@ -55,17 +55,17 @@ class Worktree:
         self._claim(True)
 
     async def changes(self) -> list[Change]:
-        await aside(self._capture)
+        await in_thread(self._capture)
         self._claim(False)  # what the checks are about to make must not be rescued as work
         named = ((path.removeprefix(self._repo.prefix), edit) for path, edit in self._edits.items())
         return [Change.between(path, edit.old is not None, edit.new is not None) for path, edit in named]
 
     async def tidy(self) -> None:
-        await aside(self._slot.sweep)
+        await in_thread(self._slot.sweep)
         self._claim(True)
 
     async def catch_up(self) -> list[str]:
-        conflicts = await aside(self._catch_up)
+        conflicts = await in_thread(self._catch_up)
         self._record_base()
         return conflicts
 
@@ -86,7 +86,7 @@ class Worktree:
         saved_patch.retire(self._repo.root, self._id)
         self._slot.holds = None if self._hooks.present else self._work.commit
         if self._work.commit and "post-commit" in self._hooks.present:
-            await aside(self._slot.show, self._work.commit)
+            await in_thread(self._slot.show, self._work.commit)
             with suppress(Mistake):  # as in git, it cannot change the outcome
                 await self._hooks.run("post-commit", self._slot.top)
         return True
@@ -98,11 +98,11 @@ class Worktree:
             kept = {path: edit.new for path, edit in self._edits.items() if path not in unwanted}
             self._become(objects.tree_with(self._slot.git, self._base, kept), self._base)
 
-        await aside(put_back)
+        await in_thread(put_back)
 
     async def snapshot(self) -> str:
         """A commit, on no branch, that holds the folder as it is."""
-        return await aside(lambda: landing.commit(self._repo, self._capture(), self._base, f"Work on {self._id}"))
+        return await in_thread(lambda: landing.commit(self._repo, self._capture(), self._base, f"Work on {self._id}"))
 
     async def adopt(self, commit: str) -> None:
         """Make the folder equal to a snapshot."""
@@ -111,7 +111,7 @@ class Worktree:
             self._capture()
             self._become(self._slot.git.line("rev-parse", "--verify", f"{commit}^{{tree}}"), self._base)
 
-        await aside(take_over)
+        await in_thread(take_over)
 
     async def close(self) -> None:
         def put_away() -> None:
@@ -122,7 +122,7 @@ class Worktree:
         if not self._closed:
             self._closed = True
             # If this fails the slot stays claimed and out of the pool, and its work is rescued later.
-            await aside(put_away)
+            await in_thread(put_away)
             self._give_back(self._slot)
 
     def _lay_out(self) -> None:
@@ -183,20 +183,20 @@ class Worktree:
     async def _run_hooks(self, message: str) -> str | None:
         """The message as the hooks leave it. None if they changed the work, which then has to be checked again."""
         slot, draft = self._slot, self._slot.top / ".COMMIT_EDITMSG"  # where a confined hook can write
-        await aside(slot.sweep)
+        await in_thread(slot.sweep)
         self._claim(False)
-        await aside(slot.show, self._base)
+        await in_thread(slot.show, self._base)
         try:
             await self._hooks.run("pre-commit", slot.top)
         except Mistake:
-            await aside(slot.sweep, True)  # such a hook often mends the files that it complains of
-            await aside(slot.show, self._base, self._base)
+            await in_thread(slot.sweep, True)  # such a hook often mends the files that it complains of
+            await in_thread(slot.show, self._base, self._base)
             self._claim(True)
             raise
-        staged = await aside(slot.git.using(GIT_INDEX_FILE=slot.admin / "index").line, "write-tree")
+        staged = await in_thread(slot.git.using(GIT_INDEX_FILE=slot.admin / "index").line, "write-tree")
         if staged != self._tree and not self._hook_edited:  # once: a hook that stamps the time would never settle
             self._hook_edited = True
-            await aside(self._become, staged, self._base)
+            await in_thread(self._become, staged, self._base)
             return None
         try:
             files.write(slot.top, {draft.name: Version(files.PLAIN, f"{message}\n".encode(errors="replace"))})
@@ -205,16 +205,16 @@ class Worktree:
             return draft.read_text("utf-8", errors="replace")
         finally:
             draft.unlink(missing_ok=True)
-            await aside(slot.sweep)
+            await in_thread(slot.sweep)
 
     async def _commit(self, message: str) -> bool:
-        if self._base != await aside(tip_or_nothing, self._repo, self._head.commit):
+        if self._base != await in_thread(tip_or_nothing, self._repo, self._head.commit):
             return False
-        commit = await aside(landing.commit, self._repo, self._tree, self._head.commit, message)
+        commit = await in_thread(landing.commit, self._repo, self._tree, self._head.commit, message)
         self._work.commit = commit
         self._save()
         try:
-            if await aside(landing.fast_forward, self._repo, self._head, commit, self._edits):
+            if await in_thread(landing.fast_forward, self._repo, self._head, commit, self._edits):
                 return True
         except CannotLand:
             self._forget_commit()

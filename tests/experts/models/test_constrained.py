@@ -8,11 +8,11 @@ import pytest
 
 from experts.envelope import OUTCOMES
 from experts.errors import Mistake
+from experts.file_text import Text
 from experts.models.constrained import Constrained
 from experts.models.protocol import Reply, Request, Usage, calls_in
 from experts.tools.edit_match import edited
 from experts.tools.reading import ReadFile
-from experts.tools.text import Text
 from experts.tools.tool import schema_of
 from experts.tools.writing import NO_CHANGE, EditFile, WriteFile
 

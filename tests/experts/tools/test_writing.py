@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experts.errors import Mistake
+from experts.file_text import Text
 from experts.tools.edit_match import edited
-from experts.tools.text import Text
 
 CODE = "def f():\n    a = 1\n    b = 2\n    return a + b\n"
 

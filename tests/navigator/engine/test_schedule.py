@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from navigator.engine.schedule import Schedule
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import Reading
+from navigator.store.queue.reader import ParsedQueue
 from navigator.tasks.board import Board
 
 
@@ -21,7 +21,7 @@ def graphs(draw):
 @given(graphs())
 def test_each_task_starts_once_after_its_dependencies_or_is_blocked(tmp_path_factory, graph):
     entries, endings = graph
-    board = Board(tmp_path_factory.getbasetemp()).load(Reading(entries=entries)).require_sound()
+    board = Board(tmp_path_factory.getbasetemp()).load(ParsedQueue(entries=entries)).require_sound()
     schedule, started = Schedule(board), []
     schedule.offer(board.tasks)
     while task := schedule.take():
