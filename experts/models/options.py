@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 
 class Price(BaseModel):
@@ -23,6 +23,9 @@ class ModelOptions(BaseModel):
     transport: Literal["auto", "direct", "litellm"] = "auto"
     tool_calls: Literal["auto", "native", "constrained"] = "auto"
     prices: dict[str, Price] = {}  # model -> price
+    model_options: dict[str, dict[str, JsonValue]] = {}  # model -> what is passed to its provider
+    fallback_models: list[str] = []  # used, in this order, while a model is down or limited
     context_window: int | None = Field(None, gt=0)
     max_output_tokens: int | None = Field(None, gt=0)
     retry_seconds: float = Field(600, ge=0)  # how long a provider may stay down before the run stops
+    stall_seconds: float = Field(300, gt=0)  # how long a stream may bring no content

@@ -15,6 +15,7 @@ class CommandPolicy(BaseModel):
     allow_commands: list[str] = []  # prefixes that run without asking
     command_timeout: float = Field(600, gt=0)
     network: bool = False  # whether sandboxed commands can reach the network
+    expose: list[str] = []  # hidden files, such as .env, that checks may read
     sandbox_writable: list[str] = []  # more folders that sandboxed commands may write
 
 

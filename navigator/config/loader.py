@@ -22,6 +22,7 @@ MAX_CONFIG_BYTES = 1_000_000
 
 _FIELDS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # key -> attribute
 _REACHES_OUT = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
+_REACHES_OUT |= {"expose", "model_options"}
 _SKIPS_A_GUARD = {"yes", "allow_red"}
 _LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout"}
 
@@ -102,10 +103,22 @@ def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
             return bool(value == "inplace" and own.get(key) == "worktree")
         case "prices":  # a low price stretches a budget
             return bool(value) and "max_usd" in own
-        case "model" | "models":  # such a name has a file loaded or a server called
-            names = value.values() if isinstance(value, dict) else [value]
-            return any(name.startswith("local/") or "://" in name for name in names)
+        case "proof":
+            return bool(own.get(key) == "require" and value != "require")
+        case "review":
+            return bool(own.get(key) and not value)
+        case "model" | "escalate_to":
+            return model_needs_trust(value or "")
+        case "models":
+            return any(map(model_needs_trust, value.values()))
+        case "fallback_models":
+            return any(map(model_needs_trust, value))
     return False
+
+
+def model_needs_trust(name: str) -> bool:
+    """Whether using this model loads a file, or calls a server that the name gives."""
+    return name.startswith("local/") or "://" in name
 
 
 def _checked(givens: Iterator[_Given]) -> list[_Given]:

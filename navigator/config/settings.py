@@ -29,6 +29,12 @@ class Settings(ModelOptions, CommandPolicy):
     setup: str | None = None
     verify: str | None = None
     allow_red: bool = False
+    tests: list[str] = Field(default_factory=list)  # globs of test files that the usual conventions miss
+    proof: Literal["off", "report", "require"] = "report"
+    review: bool = False
+    escalate_to: str | None = None
+    check_jobs: int | None = Field(None, ge=1, le=1024)
+    signoff: bool = False
     protect: list[str] = Field(default_factory=list)
     max_steps: int = Field(100, ge=1)
     max_tokens: int | None = Field(None, gt=0)
@@ -41,8 +47,8 @@ class Settings(ModelOptions, CommandPolicy):
     remote: str | None = None
 
     @field_validator(
-        "jobs", "max_steps", "max_tokens", "handoff_tokens", "memory_bytes", "context_window", "max_output_tokens",
-        mode="before",
+        "jobs", "check_jobs", "max_steps", "max_tokens", "handoff_tokens", "memory_bytes", "context_window",
+        "max_output_tokens", mode="before",
     )  # fmt: skip
     @classmethod
     def _count(cls, value: object) -> object:
@@ -66,7 +72,7 @@ class Settings(ModelOptions, CommandPolicy):
             return amount[1]
         raise ValueError("should be dollars with no comma, such as 5 or 2.50")
 
-    @field_validator("deadline", "command_timeout", "retry_seconds", mode="before")
+    @field_validator("deadline", "command_timeout", "retry_seconds", "stall_seconds", mode="before")
     @classmethod
     def _duration(cls, value: object) -> object:
         if not isinstance(value, str | bool):
@@ -79,17 +85,19 @@ class Settings(ModelOptions, CommandPolicy):
             return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(part, text))
         raise ValueError("should be seconds, or a time such as 90m, 5h or 1h30m")
 
-    @field_validator("protect", "allow_commands", "sandbox_writable", mode="before")
+    @field_validator(
+        "protect", "allow_commands", "sandbox_writable", "tests", "expose", "fallback_models", mode="before"
+    )
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
 
-    @field_validator("transport", "tool_calls", "commands", "isolation", mode="before")
+    @field_validator("transport", "tool_calls", "commands", "isolation", "proof", mode="before")
     @classmethod
     def _choice(cls, value: object) -> object:
         return re.sub(r"[\s_-]", "", value).lower() if isinstance(value, str) else value
 
-    @field_validator("model", "api_base", "verify", "setup", "temporal", "remote")
+    @field_validator("model", "escalate_to", "api_base", "verify", "setup", "temporal", "remote")
     @classmethod
     def _text_or_off(cls, value: str | None) -> str | None:
         """Empty text turns the setting off, so that `--verify ""` beats a config file."""
