@@ -49,6 +49,9 @@ def to_entry(written: dict[str, Any], warn: Callable[[str], None]) -> Entry:
         name = written_as(key)
         if value is None or (name and isinstance(value, str) and not value.strip()):
             continue
+        if _squeeze(key) == "model" and isinstance(value, str):
+            unknown["model"] = value.strip() or unknown.get("model")
+            continue
         if name is None:
             unknown[f"other_{key}" if key in _FIELD_NAMES else key] = value
             continue

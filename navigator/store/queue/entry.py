@@ -1,6 +1,8 @@
 """One entry of the queue, under the key names that rooroo writes."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from experts.envelope import Plan
 from experts.roles.team import Stage
@@ -20,10 +22,19 @@ class Entry(BaseModel):
     plan_id: str | None = None
     auto_proceed_plan: bool = True
     verify: str | None = None
+    model: str | None = None
     # The engine's own keys.
     notes: str | None = Field(default=None, serialization_alias="rooroo_notes", validation_alias="rooroo_notes")
     source: str | None = Field(default=None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
     route: "Route | None" = Field(default=None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_aside_foreign_model(cls, keys: Any) -> Any:
+        """Other tools use "model" for values that are not a model's name. Keep those as an unknown key."""
+        if isinstance(keys, dict) and not isinstance(keys.get("model"), str | None):
+            return {"other_model" if key == "model" else key: value for key, value in keys.items()}
+        return keys
 
 
 class Route(BaseModel):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from navigator.store.queue.entry import Entry
 from navigator.store.queue.reader import MAX_QUEUE_BYTES, read_queue
 
 A, B = '{"taskId": "A", "goal": "Café."}', '{"taskId": "B", "goal": "Two."}'
@@ -37,7 +38,14 @@ def test_other_spellings():
     (entry,) = clean(written | {"parentTaskId": "P", "verify": None, "auto_proceed_plan": "no", "model": "m"})
     assert (entry.task_id, entry.expert, entry.goal, entry.context_file_path) == ("7", "Analyzer", "Go.", "a/b.md")
     assert (entry.dependencies, entry.plan_id, entry.verify, entry.auto_proceed_plan) == (["x", "y"], "P", None, False)
-    assert entry.model_extra == {"model": "m"}
+    assert (entry.model, entry.model_extra) == ("m", {})
+
+
+@pytest.mark.parametrize("value", [4, ["a"], {"name": "m"}, False])
+def test_a_model_that_is_not_text_is_an_unknown_key(value):
+    (entry,) = clean({"goal": "a", "model": value})
+    assert (entry.model, entry.model_extra) == (None, {"other_model": value})
+    assert Entry.model_validate({"taskId": "A", "model": value}).model is None  # as in a stored task
 
 
 def test_numeric_ids_keep_their_digits():
