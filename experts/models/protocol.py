@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
 Json = dict[str, Any]
+
+# Why a reply ended. Only after "end" may its tool calls be run.
+Stop = Literal[
+    "end",  # the model finished
+    "length",  # cut off by the token limit
+    "refusal",  # the model declined the request
+    "filter",  # the provider's content filter blocked the request or the reply
+    "bad_call",  # the provider could not parse the model's tool call, and dropped it
+]
 
 
 class Usage(BaseModel):
@@ -54,9 +63,16 @@ class Request:
 class Reply:
     message: Json  # the assistant message, whole: providers hide signatures in it that must be sent back
     usage: Usage
-    truncated: bool = False  # cut off by the token limit
+    truncated: bool = False  # the same as stop == "length"
     cache_read_tokens: int = 0  # parts of usage.input_tokens that have prices of their own
     cache_write_tokens: int = 0
+    stop: Stop = "end"
+    detail: str = ""  # the provider's own words on a refusal, a filter or a bad call
+
+    def __post_init__(self) -> None:
+        if self.truncated or self.stop == "length":
+            object.__setattr__(self, "stop", "length")
+            object.__setattr__(self, "truncated", True)
 
 
 def calls_in(message: Json) -> list[ToolCall]:
