@@ -1,35 +1,52 @@
 """Writes that survive a crash at any instant."""
 
+import glob
 import os
 import stat
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 
-def replace(path: Path, data: bytes, sync: bool = True) -> None:
-    """Give the file these bytes or leave it as it was. An existing file keeps its mode.
+def replace(path: Path, data: bytes, sync: bool = True, only_if: Callable[[], bool] = lambda: True) -> bool:
+    """Replace the file atomically, keeping its mode and owner. Without `sync`, a power cut may lose the write.
 
-    Without `sync`, the write outlasts this process but perhaps not a power cut.
+    `only_if` is called just before the rename, to catch an editor's save. If it says no, the result is False.
     """
-    draft = path.with_name(f".{path.name[:200]}.{os.getpid()}.tmp")
+    draft = path.with_name(f".{path.name[:50]}.{threading.get_native_id()}.rooroo-draft")
     try:
         draft.unlink(missing_ok=True)
-        with draft.open("xb") as file:  # never through a link that something left under this name
+        with draft.open("xb") as file:  # "x" never follows a symlink left under this name
+            if path.exists():
+                status = path.stat()
+                with suppress(OSError):
+                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
             file.write(data)
             file.flush()
-            if path.exists():
-                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
             if sync:
                 os.fsync(file.fileno())
+        if not only_if():
+            draft.unlink()
+            return False
         draft.replace(path)
-    except OSError:
+    except BaseException:
         draft.unlink(missing_ok=True)
         raise
     if sync:
         sync_folder(path.parent)
+    return True
+
+
+def drop_drafts(path: Path) -> None:
+    """Delete the temporary files that a killed replace() of this path left behind."""
+    for draft in path.parent.glob(f".{glob.escape(path.name[:50])}.*rooroo-draft"):
+        draft.unlink(missing_ok=True)
 
 
 def append(path: Path, data: bytes, sync: bool = True) -> None:
-    """Add bytes to the end of the file. If the disk fills up, the part that was written is taken back."""
+    """Add bytes to the end of the file. If the disk fills up, the partial write is removed."""
     with path.open("ab", buffering=0) as file:
         start = file.tell()
         try:
@@ -44,7 +61,7 @@ def append(path: Path, data: bytes, sync: bool = True) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a rename in this folder outlast a power cut."""
+    """Make a rename in this folder survive a power cut."""
     handle = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(handle)

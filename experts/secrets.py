@@ -1,5 +1,6 @@
 """Keeps known secret values out of prompts, logs and commands."""
 
+import io
 import json
 import os
 import re
@@ -7,6 +8,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+
+from experts.text import decode
 
 PLACEHOLDER = re.compile(r"\[secret:\w+\]")
 NO_PLUGINS = ("PYDANTIC_DISABLE_PLUGINS", "__all__")  # for this process only
@@ -24,16 +27,13 @@ _RANDOM_RUN = re.compile(r"(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{20}")
 _ORDINARY = re.compile(r".{0,7}|[A-Za-z][a-z]{0,15}|[A-Z]{0,15}|[\d.]{0,11}|-----.*|\$\{?\w+\}?|[~.]*/[\w./ -]*")
 _ENV_FILE = re.compile(r"\.env(?:rc)?(?:[._-].*)?", re.IGNORECASE | re.DOTALL)
 _ENV_SAMPLE = re.compile(r"[._-](?:example|sample|template|tmpl|dist|defaults?|schema)(?:\.\w+)?$", re.IGNORECASE)
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*))""", re.MULTILINE
-)
 
 _learned: dict[str, str] = {}  # value -> placeholder
 
 
 def mask(text: str) -> str:
     """The text with each known secret value replaced by [secret:NAME]. Line numbers stay as they are."""
-    if len(text) < 8:  # too short to hold one
+    if len(text) < 8:  # shorter than any value that is masked
         return text
     known = dict(_learned)
     for name in filter(_may_hold_secret, os.environ):
@@ -57,12 +57,20 @@ def learn_file(path: Path) -> None:
         with path.open("rb") as file:
             data = file.read(1_000_000)
     except OSError:
-        return  # what rooroo cannot read, its commands cannot print
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    for name, double, single, bare in _ASSIGNMENT.findall(text):
-        value = double or single or bare.partition(" #")[0].strip()
+        return  # commands cannot read this file either, so they cannot print its secrets
+    for name, value in _assignments(decode(data)[0]):
         for spelling in (value, value.replace("\\n", "\n")):
             _learned.update(_secrets_in(name, spelling, bool(_RANDOM_RUN.search(value))))
+
+
+def _assignments(text: str) -> Iterator[tuple[str, str]]:
+    from dotenv.parser import parse_stream  # dotenv_values would drop all but the last value of a name
+
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.key and binding.value:
+            yield binding.key, binding.value
+        elif binding.error:  # such as `export KEY="value"; echo ready` in an .envrc
+            yield from re.findall(r"""\b(\w++)\s*+=\s*+["']([^"'\n]+)""", binding.original.string)
 
 
 def is_secret_file(name: str) -> bool:
@@ -71,7 +79,7 @@ def is_secret_file(name: str) -> bool:
 
 
 def keyless_env() -> dict[str, str]:
-    """This process's environment, less its keys and rooroo's own settings."""
+    """This process's environment, without secrets or rooroo's own settings."""
     others = (pair for pair in os.environ.items() if pair != NO_PLUGINS and not pair[0].startswith("ROOROO_"))
     return {name: value for name, value in others if not _is_secret(name)}
 

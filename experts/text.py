@@ -1,21 +1,20 @@
-"""Text as people save it, and as a terminal can safely show it."""
+"""Decodes the text files that people write, and makes text safe to show."""
 
 import codecs
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-# What decode() names for bytes that it cannot place. They encode back unchanged, but may read as nonsense.
+# The codec reported for bytes in no known encoding. It keeps every byte, but the text may be garbled.
 UNKNOWN_ENCODING = "latin-1"
 
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+BOMS = {  # UTF-32 comes first, because its little-endian mark starts with UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
 _COMMON_IN_WESTERN_TEXT = "àáâãäåæçèéêëìíîïñòóôõöøùúûüßœÄÅÇÉÖÜ‘’“”–—…€£°«»•\xa0"
 _UNPRINTABLE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # colours and cursor moves
@@ -26,15 +25,41 @@ _UNPRINTABLE = re.compile(
 ROOM = 30_000  # bytes for the body of a result, which leaves space for a note within the 32 KB limit
 
 
+def bom_of(data: bytes) -> bytes:
+    return next((bom for bom in BOMS if data.startswith(bom)), b"")
+
+
+def is_utf8(data: bytes) -> bool:
+    """Whether this is UTF-8, allowing one stray byte for each valid character outside ASCII."""
+    valid = data.decode("utf-8", "ignore")
+    stray = len(data) - len(valid.encode())
+    return not stray or stray <= len(valid) - len(valid.encode("ascii", "ignore"))
+
+
+def codec_of(data: bytes) -> str:
+    """The likeliest codec for the bytes after the byte-order mark. A damaged file may not decode with it."""
+    if bom := bom_of(data):
+        return BOMS[bom]
+    if b"\0" in data[:4096]:
+        from charset_normalizer import from_bytes
+
+        wide = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+        # The default threshold turns down text that mixes scripts and emoji.
+        if found := from_bytes(data, cp_isolation=wide, threshold=0.5, preemptive_behaviour=False).best():
+            return codecs.lookup(found.encoding).name
+    return "utf-8" if is_utf8(data) else _western_codec(data)
+
+
 def decode(data: bytes) -> tuple[str, str]:
-    """The text without its byte-order mark, and a codec that gives the same bytes back. Never fails."""
-    for codec in _likely_codecs(data):
-        try:
-            return data.decode(codec), codec
-        except UnicodeDecodeError:
-            continue
-    codec = _legacy_codec(data)
-    return data.decode(codec), codec
+    """The text and its codec, which is UNKNOWN_ENCODING if some of the text may be wrong. Never fails.
+
+    For any other codec, `bom_of(data) + text.encode(codec)` gives the same bytes back.
+    """
+    codec, body = codec_of(data), data.removeprefix(bom_of(data))
+    try:
+        return body.decode(codec), codec
+    except UnicodeDecodeError:
+        return body.decode(codec, "replace"), UNKNOWN_ENCODING
 
 
 def read_text(path: Path) -> str:
@@ -57,58 +82,23 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """The text without anything that could steer a terminal or reorder a line. Newlines and tabs stay."""
+    """The text without anything that could control a terminal or reorder a line. Newlines and tabs stay."""
     return _UNPRINTABLE.sub("", text)
 
 
-def _likely_codecs(data: bytes) -> list[str]:
-    for mark, codec in _MARKS:
-        if data.startswith(mark):
-            return [f"{codec}-sig"]
-    head = data[:4096]
-    if b"\0" not in head:
-        return ["utf-8"]
-    return [*(codec for _, codec in _MARKS[1:] if _looks_like_text(head.decode(codec, "replace"))), "utf-8"]
-
-
-def _looks_like_text(sample: str) -> bool:
-    # In the wrong width or byte order, next to no character comes out as ASCII.
-    return not re.search(r"[\x00-\x08]", sample) and 4 * len(re.findall(r"[\t-~]", sample)) > len(sample)
-
-
-def _legacy_codec(data: bytes) -> str:
-    """Only Western text, whose accents stand among ASCII letters, can be told from its bytes."""
+def _western_codec(data: bytes) -> str:
+    """Windows-1252 or Mac Roman. charset-normalizer confuses the two when a file has only a few accents."""
     other_script = re.search(rb"[\x80-\xff]{4}|\0", data)
-    damaged_utf8 = not data.decode("utf-8", "ignore").isascii()
-    if other_script or damaged_utf8:
+    partly_utf8 = not data.decode("utf-8", "ignore").isascii()
+    if other_script or partly_utf8:
         return UNKNOWN_ENCODING
     windows, mac = data.decode("cp1252", "replace"), data.decode("mac-roman")
     return "mac-roman" if "\ufffd" in windows or _plausibility(mac) > _plausibility(windows) else "cp1252"
 
 
 def _plausibility(text: str) -> int:
-    first_accent = re.search(r"[^\0-\x7f]|\Z", text).start()  # type: ignore[union-attr]
-    text = text[max(first_accent - 1, 0) : first_accent + 100_000]
     out_of_place = re.findall(r"[a-z][À-Þ]|\w[‘“]\w", text)
     return sum(map(text.count, _COMMON_IN_WESTERN_TEXT)) - len(out_of_place)
-
-
-def _marked_codec(name: str) -> codecs.CodecInfo | None:
-    """utf-16-be-sig and its kin. Python's own utf-16 would write a file back in this machine's byte order."""
-    if not (match := re.fullmatch(r"(utf_(?:16|32)_[lb]e)_sig", name)):
-        return None
-    plain = codecs.lookup(match[1])
-
-    def read(data: bytes, errors: str = "strict") -> tuple[str, int]:
-        return plain.decode(data, errors)[0].removeprefix("\ufeff"), len(data)
-
-    def write(text: str, errors: str = "strict") -> tuple[bytes, int]:
-        return plain.encode("\ufeff" + text, errors)[0], len(text)
-
-    return codecs.CodecInfo(write, read, name=name)  # type: ignore[arg-type]
-
-
-codecs.register(_marked_codec)
 
 
 def clip(text: str, limit: int = 32_000) -> str:

@@ -1,7 +1,5 @@
 """Writes a team's roles as Roo Code modes and Windsurf rules."""
 
-import hashlib
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +10,25 @@ from experts.roles.catalog import Catalog
 from experts.roles.role import Role
 from experts.roles.roomodes import EDITOR_NOTE, to_mode
 from experts.roles.team import Team
+from experts.stamp import Stamp, sha256
 
 MODES_FILE = "custom_modes.yaml"
 WINDSURF_FOLDER = ".windsurf/rules/roo-modes"
-# Each file ends with a digest of itself, so any clone can tell an untouched export from a person's work.
-_STAMP = re.compile(r"(?P<body>.*\n)(?:# |<!-- )Exported by rooroo: (?P<digest>\w+)(?: -->)?\s*", re.DOTALL)
+# Each file ends with its own checksum, so any clone can tell an untouched export from a person's work.
+_STAMPS = {
+    ".yaml": Stamp("# Exported by rooroo: {}\n", sha256(16)),
+    ".md": Stamp("<!-- Exported by rooroo: {} -->\n", sha256(16)),
+}
 
 
 def export(catalog: Catalog, team: Team, root: Path, force: bool) -> list[Path]:
-    """The files written. If one of them may not be replaced, none is."""
+    """Returns the files written. If any file may not be replaced, nothing is written."""
     staged = [stage.role for stage in team.pipelines.get("goal", ())]
     roles = [catalog.role(slug) for slug in dict.fromkeys([*team.roles, *staged, team.planner])]
     files = {
-        root / MODES_FILE: _stamped(_yaml({"customModes": [to_mode(role) for role in roles]}), "# {}"),
-        **{root / WINDSURF_FOLDER / f"{role.slug}.md": _stamped(_rule(role), "<!-- {} -->") for role in roles},
-        root / WINDSURF_FOLDER / "_index.md": _stamped(_index(team, roles), "<!-- {} -->"),
+        root / MODES_FILE: _yaml({"customModes": [to_mode(role) for role in roles]}),
+        **{root / WINDSURF_FOLDER / f"{role.slug}.md": _rule(role) for role in roles},
+        root / WINDSURF_FOLDER / "_index.md": _index(team, roles),
     }
     for path in files:
         if not project_files.is_safe(root, path):
@@ -36,7 +38,7 @@ def export(catalog: Catalog, team: Team, root: Path, force: bool) -> list[Path]:
     try:
         (root / WINDSURF_FOLDER).mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
-            disk.replace(path, text.encode())
+            disk.replace(path, _STAMPS[path.suffix].add(text).encode())
     except OSError as error:
         raise UserError(f"Cannot export to {error.filename2 or error.filename}: {error.strerror}.") from None
     return list(files)
@@ -68,16 +70,8 @@ def _yaml(data: dict[str, Any]) -> str:
     return yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
-def _stamped(body: str, comment: str) -> str:
-    return body + comment.format(f"Exported by rooroo: {_digest(body)}") + "\n"
-
-
-def _digest(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()[:16]
-
-
 def _replaceable(root: Path, path: Path) -> bool:
     if not path.exists():
         return True
-    stamp = _STAMP.fullmatch(project_files.read(root, path))
-    return stamp is not None and stamp["digest"] == _digest(stamp["body"])
+    text = project_files.read(root, path).rstrip() + "\n"
+    return _STAMPS[path.suffix].unedited_body(text) is not None

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from experts.errors import UserError, explain
+from experts.folders import user_folder
 from experts.models.budget import Budget
 from experts.models.registry import Models
 from experts.roles.catalog import Catalog
@@ -20,7 +21,6 @@ from navigator.cli.display.output import has_keyboard, note, short
 from navigator.cli.display.summary import tally
 from navigator.cli.launch import RunRequest, brainstorm_order, goal_order, launch
 from navigator.cli.options import Invocation
-from navigator.config.paths import user_folder
 from navigator.tasks.summary import Summary
 
 HELP = """\

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from experts import disk
-from navigator.config.paths import user_folder
+from experts.folders import user_folder
 from navigator.config.settings import Settings
 
 _TERMS = ("verify", "protect", "max_tokens", "max_usd", "temporal")

@@ -13,8 +13,8 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 
 from experts.errors import UserError
+from experts.folders import user_folder
 from experts.text import UNKNOWN_ENCODING, decode, doubtful_line, printable, suggest
-from navigator.config.paths import user_folder
 from navigator.config.settings import Settings
 
 PROJECT_FILE = ".rooroo/config.toml"
@@ -45,7 +45,7 @@ class _Given:
 
 
 def load_config(root: Path, flags: dict[str, object], environ: Mapping[str, str] = os.environ) -> Config:
-    user_file = user_folder("config", environ) / "config.toml"
+    user_file = user_folder("config") / "config.toml"
     user = _checked(_from_file(user_file, str(user_file)))
     project = _checked(_from_file(root / PROJECT_FILE, PROJECT_FILE))
     invocation = _checked(_from_variables(environ)) + _checked(_from_flags(flags))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from navigator.config.paths import user_folder
+from experts.folders import user_folder
 
 
 class Trust:

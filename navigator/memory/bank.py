@@ -40,7 +40,7 @@ class Bank:
                     page = Page(BLANKS[name].encode())
                     if name == PRODUCT and (brief := self._brief()):
                         page.insert(GOAL, brief)
-                    disk.replace(folder.path / name, bytes(page.content()))
+                    disk.replace(folder.path / name, page.content())
         except OSError as error:
             cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
             raise UserError(f"Cannot create {FOLDER}/: {cause}. Fix that, then run: rooroo memory init") from error

@@ -1,11 +1,9 @@
 """Edits to one bank file, which leave every other byte as it was."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
-from experts.text import UNKNOWN_ENCODING, decode, printable
+from experts.text import UNKNOWN_ENCODING, bom_of, codec_of, printable
 from navigator.memory.entry import Entry, read_entry
 from navigator.memory.sections import Section
 
@@ -14,20 +12,17 @@ _ITEM = re.compile(rb".*(?:(?:\n[ \t\r]*)*?\n[ \t]+\S.*)*")  # a line and what i
 
 
 def as_utf8(data: bytes) -> tuple[bytes, str]:
-    """The text in UTF-8, and the file's own codec. Megabytes are several times quicker to work on as bytes."""
-    # The first stretch that is not plain ASCII settles it. A stray byte further on is carried along untouched.
-    stretches = (data[at : at + 32_768] for at in range(0, len(data), 32_768))
-    sample = next((stretch for stretch in stretches if not stretch.isascii()), b"")
-    if b"\0" not in data[:4096]:
-        with suppress(UnicodeDecodeError):
-            codecs.getincrementaldecoder("utf-8")().decode(sample, final=data.endswith(sample))
-            return data.removeprefix(codecs.BOM_UTF8), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
-    text, codec = decode(data)
-    return text.encode(), codec
+    """The text in UTF-8, and the file's own codec. A stray byte in a UTF-8 file is kept as it is."""
+    codec, body = codec_of(data), data.removeprefix(bom_of(data))
+    try:
+        return body if codec == "utf-8" else body.decode(codec).encode(), codec
+    except UnicodeDecodeError:
+        return body.decode(UNKNOWN_ENCODING).encode(), UNKNOWN_ENCODING
 
 
 class Page:
     def __init__(self, data: bytes) -> None:
+        self._bom = bom_of(data)
         data, self._codec = as_utf8(data)
         self._old_mac = b"\n" not in data and b"\r" in data
         self._newline = b"\r\n" if 2 * data.count(b"\r\n", 0, 8192) > data.count(b"\n", 0, 8192) else b"\n"
@@ -36,11 +31,9 @@ class Page:
         self._starts: dict[str, list[int]] = {}  # by task, where its entries start, so that the file is searched once
         self.changed = False
 
-    def content(self) -> bytes | memoryview:
-        if self._codec == "utf-8" and not self._old_mac:
-            return memoryview(self._data)[1:]
+    def content(self) -> bytes:
         data = self._data[1:].replace(b"\n", b"\r") if self._old_mac else self._data[1:]
-        return data.decode(errors="surrogateescape").encode(self._codec, "surrogateescape")
+        return self._bom + (data if self._codec == "utf-8" else data.decode().encode(self._codec))
 
     def entries(self, task: str) -> list[Entry]:
         return [entry for entry, _, _ in self._of_task(task)]

@@ -2,11 +2,9 @@
 
 import fcntl
 import os
-import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from experts import disk
 from experts.permissions.globs import globs_in, matches
@@ -120,47 +118,22 @@ def _spelled(folder: Path, name: str) -> list[Path]:
     return []
 
 
-def _swap(path: Path, old: bytes | None, new: bytes | memoryview) -> bool:
-    """Replace the file only if it still holds the old bytes. Editors take no locks, so look before and after."""
-    draft = path.with_name(f".{path.name}.draft")
-    draft.unlink(missing_ok=True)
-    try:
-        with draft.open("xb") as file:
-            file.write(new)
-            file.flush()
-            os.fsync(file.fileno())
-        if old is None:
-            if path.exists():
-                return False
-            draft.replace(path)
-            disk.sync_folder(path.parent)
-            return True
-        # Opened for writing, so that a read-only file is respected.
-        with path.open("r+b", buffering=0) as former:
-            before = os.fstat(former.fileno())
-            draft.chmod(stat.S_IMODE(before.st_mode))
-            if not _holds(former, old) or stamp(path.stat()) != stamp(before):
-                return False
-            draft.replace(path)
-            disk.sync_folder(path.parent)
-            after = os.fstat(former.fileno())
-            if (after.st_mtime_ns, after.st_size) == (before.st_mtime_ns, before.st_size):
-                return True
-            # Someone who had the file open wrote to it just as it was replaced.
-            former.seek(0)
-            theirs = former.read()
-        if theirs.startswith(old):
-            disk.append(path, theirs[len(old) :])
-            return True
+def _swap(path: Path, old: bytes | None, new: bytes) -> bool:
+    """Replace the file only if it still holds the old bytes. Editors take no locks, so check before and after."""
+    disk.drop_drafts(path)
+    if old is None:
+        return disk.replace(path, new, only_if=lambda: not path.exists())
+    with path.open("r+b", buffering=0) as replaced:  # opening for writing fails on a read-only file
+        if not disk.replace(path, new, only_if=lambda: path.read_bytes() == old):
+            return False
+        theirs = replaced.read()
+    # A program that had the old file open may have written to it during the rename.
+    if not theirs.startswith(old):
         disk.replace(path, theirs)
         return False
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _holds(file: BinaryIO, data: bytes) -> bool:
-    parts = iter(lambda: file.read(65_536), b"")
-    return all(data.startswith(part, file.tell() - len(part)) for part in parts) and file.tell() == len(data)
+    if theirs != old:
+        disk.append(path, theirs.removeprefix(old))
+    return True
 
 
 def stamp(status: os.stat_result) -> str:

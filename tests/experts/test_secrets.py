@@ -59,3 +59,10 @@ def test_env_files_are_learned(tmp_path):
     assert mask("line1-of-key\nline2-of-key") == "[secret:PEM_KEY]\n[secret:PEM_KEY]"
     assert json.loads(mask(json.dumps('say "hi" 42'))) == "[secret:QUOTE_KEY]"
     assert mask("some-model-4-20250101 your-key-here") == "some-model-4-20250101 your-key-here"
+
+
+def test_replaced_values_and_shell_lines_are_learned_quietly(tmp_path, capsys, caplog):
+    (tmp_path / ".envrc").write_text('A_KEY=first-0123\nA_KEY=second-0123\nuse nix\nexport B_KEY="third-0123"; ls\n')
+    learn(tmp_path)
+    assert mask("first-0123 second-0123 third-0123") == "[secret:A_KEY] [secret:A_KEY] [secret:B_KEY]"
+    assert not capsys.readouterr().err and not caplog.records

@@ -9,12 +9,14 @@ from navigator.config.loader import load_config
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home/.config"))
+
     def load(project="", user="", flags=None, codec="utf-8", **environ):
         for name, text in {"work/.rooroo": project, "home/.config/rooroo": user}.items():
             (tmp_path / name).mkdir(parents=True, exist_ok=True)
             (tmp_path / name / "config.toml").write_bytes(text.encode(codec))
-        return load_config(tmp_path / "work", flags or {}, {"HOME": str(tmp_path / "home"), **environ})
+        return load_config(tmp_path / "work", flags or {}, environ)
 
     return load
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from experts.errors import UserError
-from navigator.config.paths import find_root, user_folder
+from experts.folders import user_folder
+from navigator.config.paths import find_root
 
 
 @pytest.mark.parametrize(
@@ -32,7 +33,9 @@ def test_an_override_must_exist(tmp_path):
         find_root(tmp_path, Path("missing"))
 
 
-def test_user_folders():
-    environ = {"HOME": "/h", "XDG_CACHE_HOME": "/c", "XDG_STATE_HOME": "relative"}
-    found = [str(user_folder(kind, environ)) for kind in ("config", "state", "cache")]
+def test_user_folders(monkeypatch):
+    environ = {"HOME": "/h", "XDG_CACHE_HOME": "/c", "XDG_STATE_HOME": "relative", "XDG_CONFIG_HOME": ""}
+    for name, value in environ.items():
+        monkeypatch.setenv(name, value)
+    found = [str(user_folder(kind)) for kind in ("config", "state", "cache")]
     assert found == ["/h/.config/rooroo", "/h/.local/state/rooroo", "/c/rooroo"]

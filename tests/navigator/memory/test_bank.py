@@ -138,7 +138,7 @@ def test_a_line_that_a_person_edited_is_theirs(desk):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be-sig", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "cp1252"])
 def test_a_file_keeps_its_encoding_and_line_endings(desk, codec, newline):
     original = "# Progress\n\n## ✅ What works\n- Café opens  \n\n## Left to build\n- Menu"
     original = original.replace("\n", newline).encode(codec, "ignore").decode(codec)
