@@ -1,20 +1,14 @@
-"""Text files in their own encoding and line endings."""
+"""Reads and writes a project's source files, keeping their encoding and line endings."""
 
-import codecs
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 from experts.errors import Mistake
+from experts.text import BOMS, bom_of, is_utf8
 
 LINE_END = re.compile(r"\r\n|\n|\r")
-_BOMS = {  # UTF-32 first: its mark begins with UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+_BYTE_WIDE = ("utf-8", "cp1252")  # surrogateescape cannot write single bytes back into UTF-16 or UTF-32
 
 
 @dataclass(frozen=True)
@@ -28,23 +22,24 @@ class Text:
         return LINE_END.sub(endings.most_common(1)[0][0], addition) if endings else addition
 
     def encode(self, content: str) -> bytes:
+        if self.bom:
+            content = content.removeprefix("\ufeff")
         try:
-            return self.bom + (content.removeprefix("\ufeff") if self.bom else content).encode(self.encoding)
+            return self.bom + content.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             character = ascii(error.object[error.start])
             raise Mistake(f"The file is in {self.encoding}, which cannot hold {character}. Use an escape.") from None
 
 
 def decode(data: bytes) -> Text | None:
-    """None for a binary file. Encoding the content again gives the same bytes."""
-    bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
-    for encoding in (_BOMS.get(bom, "utf-8"), "cp1252", "latin-1"):
-        try:
-            content = data[len(bom) :].decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return None if "\0" in content[:8000] else Text(content, encoding, bom)
-    return None
+    """None for a binary file. A stray byte becomes a lone surrogate, so encoding gives the same bytes back."""
+    bom = bom_of(data)
+    encoding = BOMS.get(bom) or ("utf-8" if is_utf8(data) else "cp1252")
+    try:
+        content = data.removeprefix(bom).decode(encoding, "surrogateescape" if encoding in _BYTE_WIDE else "strict")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in content[:8000] else Text(content, encoding, bom)
 
 
 def flatten(content: str) -> str:

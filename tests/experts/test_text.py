@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experts.text import UNKNOWN_ENCODING, decode, printable, read_text, suggest
+from experts import file_text
+from experts.text import UNKNOWN_ENCODING, bom_of, decode, printable, read_text, suggest
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -13,7 +14,12 @@ def test_unicode_reads_and_writes_back(codec, mark):
     data = (mark + "Fix the café 任务 🦘\r\n").encode(codec)
     text, found = decode(data)
     assert text == "Fix the café 任务 🦘\r\n"
-    assert text.encode(found) == data
+    assert bom_of(data) + text.encode(found) == data
+
+
+def test_mixed_scripts_need_no_byte_order_mark():
+    text = "## 完了\n- ✅ ログイン ÇÜ\n"
+    assert decode(text.encode("utf-16-be")) == (text, "utf-16-be")
 
 
 @pytest.mark.parametrize("codec", ["cp1252", "mac-roman"])
@@ -32,7 +38,19 @@ def test_other_bytes_are_not_guessed(data):
 @given(st.sampled_from([b"", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf", b"\xff\xfe\0\0", b"a\0b\0"]), st.binary())
 def test_any_bytes_encode_back(start, rest):
     text, codec = decode(start + rest)
-    assert text.encode(codec) == start + rest
+    assert codec == UNKNOWN_ENCODING or bom_of(start + rest) + text.encode(codec) == start + rest
+    source = file_text.decode(start + rest)
+    assert source is None or source.encode(source.content) == start + rest
+
+
+@pytest.mark.parametrize(("codec", "stray"), [("utf-8", b"\xff"), ("utf-8-sig", b"\xff"), ("cp1252", b"\x81")])
+def test_a_stray_byte_does_not_change_a_source_files_encoding(codec, stray):
+    source = file_text.decode("# café\nx = 1\n".encode(codec) + stray)
+    assert source.encode(source.content.replace("1", "'naïve €'")) == "# café\nx = 'naïve €'\n".encode(codec) + stray
+
+
+def test_a_stray_byte_garbles_only_itself():
+    assert decode("café ".encode() + b"\xff") == ("café \ufffd", UNKNOWN_ENCODING)
 
 
 def test_printable():
