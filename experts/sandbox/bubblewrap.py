@@ -11,7 +11,7 @@ _FRESH = "tmp"  # TMPDIR lies one level down, clear of the host's folders that a
 
 
 def find() -> str | None:
-    # The system's own first: PATH may lead into a project, where a command could plant another.
+    # Prefer the system's bwrap: PATH may include a project folder, where a command could put a fake one.
     return shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
 
 
@@ -21,7 +21,7 @@ def wrap(program: str, box: Confinement) -> list[str]:
     if box.temp is None:
         words += ["--dev-bind", "/", "/"]
     else:
-        words += ["--cap-drop", "ALL", "--unshare-all", *["--share-net"] * box.network]
+        words += ["--cap-drop", "ALL", "--unshare-all", *(["--share-net"] if box.network else [])]
         words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         # The host's sockets live in these folders, and a read-only mount does not stop a connection.
         for folder in (_RUN, Path("/var/run"), Path("/var/tmp")):
@@ -48,7 +48,7 @@ def _source(box: Confinement, path: Path) -> Path:
 
 
 def _shown_again(box: Confinement) -> list[Path]:
-    """In /tmp, the whole top folder around each needed path, as a program needs its libraries; in /run, the path."""
+    """Paths to mount again after /tmp and /run are replaced. In /tmp, whole top folders: programs need libraries."""
     paths = [box.folder, *box.needed, *box.read_only]
     in_tmp = {Path(*path.parts[:3]) for path in paths if _TMP in path.parents}
     return sorted(in_tmp | {path for path in box.needed if _RUN in path.parents})

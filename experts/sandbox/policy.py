@@ -59,7 +59,7 @@ def project_only(gate: Gate) -> Confinement:
 
 def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable: list[str]) -> Confinement:
     folder, home = gate.folder, gate.home
-    cache = _own("CACHE", ".cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
+    cache = _rooroo_folder("CACHE", ".cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
     box = Confinement(folder, temp, network)
     box.writable = _real(home / os.path.expanduser(path) for path in also_writable)  # noqa: PTH111 - never raises
     (box.writable if edits else box.read_only).append(folder)
@@ -68,7 +68,7 @@ def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable
         box.writable.append(cache.resolve())
         box.env = {name: str(cache / name.lower()) for name in _CACHES + (() if edits else _IN_PROJECT)}
     box.read_only += _git_folders(folder)
-    _keep(box, [folder / ".rooignore", *(home / name for name in HOME_FOLDERS)])
+    _make_read_only(box, [folder / ".rooignore", *(home / name for name in HOME_FOLDERS)])
     if home != folder:
         box.read_only.append(home)
         _share_home_folders(box, home)
@@ -76,13 +76,13 @@ def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable
     _hide_user_secrets(box)
     programs = [Path(entry) for entry in os.environ.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
     libraries = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry.startswith("/")]
-    box.needed = [*programs, *libraries, *_real(path / "python3" for path in programs), _user(), home]
+    box.needed = [*programs, *libraries, *_real(path / "python3" for path in programs), _user_home(), home]
     box.needed += [gate.access.folder, Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf").resolve()]
     return box
 
 
-def _keep(box: Confinement, paths: list[Path]) -> None:
-    """Make paths read-only. A rule also shows its path, so a project's symlink must not aim one at a secret."""
+def _make_read_only(box: Confinement, paths: list[Path]) -> None:
+    """Make paths read-only. Symlinks that leave the project are skipped: a rule would reveal their targets."""
     box.read_only += [path for path in _real(paths) if path.is_relative_to(box.folder)]
 
 
@@ -97,7 +97,7 @@ def _share_home_folders(box: Confinement, home: Path) -> None:
 
 
 def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
-    found = [path for root in {gate.folder, gate.home} for path in _guarded(gate, root)]
+    found = [path for root in {gate.folder, gate.home} for path in _hidden_by_gate(gate, root)]
     top = next((above for above in (gate.home, *gate.home.parents) if os.path.lexists(above / ".git")), gate.home)
     for above in gate.home.parents:
         if above.is_relative_to(top):
@@ -111,14 +111,14 @@ def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
         if is_secret_file(path.name):
             learn_file(path)
         if path.name.lower() == ".git":
-            _keep(box, [path])
+            _make_read_only(box, [path])
         else:
             box.hidden += [real for real in _real([path]) if not box.folder.is_relative_to(real)]
     for place, source in box.aliases.items():
         box.hidden += [place / path.relative_to(source) for path in box.hidden if path.is_relative_to(source)]
 
 
-def _guarded(gate: Gate, root: Path) -> Iterator[Path]:
+def _hidden_by_gate(gate: Gate, root: Path) -> Iterator[Path]:
     """All that the gate hides. Installed dependencies stay, though .rooignore often lists them: checks need them."""
     folders = deque([(str(root), "")])
     while folders:
@@ -136,16 +136,20 @@ def _guarded(gate: Gate, root: Path) -> Iterator[Path]:
 
 
 def _hide_user_secrets(box: Confinement) -> None:
-    own = [_own("CONFIG", ".config"), _own("STATE", ".local/state"), _own("CACHE", ".cache")]
+    own = [
+        _rooroo_folder("CONFIG", ".config"),
+        _rooroo_folder("STATE", ".local/state"),
+        _rooroo_folder("CACHE", ".cache"),
+    ]
     for path in map(Path.resolve, own):
         around = [root for root in box.writable if path.is_relative_to(root)]
         if around:
-            # Say the workspace is the home folder. A mount point can be neither made anew nor renamed away.
+            # For a workspace that is the home folder: make each parent a mount point, which cannot be renamed.
             with suppress(OSError):
                 path.mkdir(parents=True, exist_ok=True)
             box.writable += [above for above in path.parents if above.is_relative_to(around[0]) and above.exists()]
     named = [os.environ.get(name, "").removeprefix("unix://") for name in _NAMES_A_SECRET.split()]
-    secrets = [*own[:2], *(_user() / name for name in _CREDENTIALS.split()), *map(Path, named)]
+    secrets = [*own[:2], *(_user_home() / name for name in _CREDENTIALS.split()), *map(Path, named)]
     box.hidden += [path for path in _real(filter(Path.is_absolute, secrets)) if path != box.folder]
     box.read_only += _real(own[2:])
 
@@ -164,12 +168,12 @@ def _git_folders(folder: Path) -> list[Path]:
     return [dot_git] * is_own_file + _real(path for path in found if os.path.lexists(path / "HEAD"))
 
 
-def _own(kind: str, default: str) -> Path:
+def _rooroo_folder(kind: str, default: str) -> Path:
     base = Path(os.environ.get(f"XDG_{kind}_HOME", ""))
-    return (base if base.is_absolute() else _user() / default) / "rooroo"
+    return (base if base.is_absolute() else _user_home() / default) / "rooroo"
 
 
-def _user() -> Path:
+def _user_home() -> Path:
     return Path(os.path.expanduser("~"))  # noqa: PTH111 - never raises
 
 

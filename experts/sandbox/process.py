@@ -1,4 +1,4 @@
-"""One command's process group: started, heard, and ended whatever happens."""
+"""One command's process group: starts it, collects its output, and always kills it at the end."""
 
 import asyncio
 import os
@@ -16,8 +16,7 @@ from experts.secrets import mask
 _MARK = "ROOROO_COMMAND_ID"
 _KEPT = 1_000_000  # bytes from each end of the output
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
-# Its stdin is a pipe from rooroo. Nothing runs until a line arrives, and the group ends if the pipe closes:
-# which it does even when rooroo is killed outright.
+# The launcher waits for a line from rooroo, and kills its group when that pipe closes, even if rooroo was killed.
 _LAUNCHER = """
 read -r go || exit 125
 exec 3<&0 </dev/null
@@ -31,9 +30,9 @@ exit "$code"
 
 
 class Process(BaseModel):
-    """A command's processes carry `token` in their environment. Neither a reused pid nor a forged record can."""
+    """A running command. Its processes are found by `token` in their environment, since a pid may be reused."""
 
-    group: int  # for people: it decides nothing
+    group: int  # for information only
     token: str
 
 
@@ -45,8 +44,8 @@ async def execute(
     with ExitStack() as ours:
         # Pipes of our own, because asyncio waits for its pipes to close, and a stray child can hold one open.
         with ExitStack() as theirs:
-            stdin, lifeline = _pipe(theirs, ours)
-            heard, stdout = _pipe(ours, theirs)
+            stdin, keep_alive = _pipe(theirs, ours)
+            readable, stdout = _pipe(ours, theirs)
             child = await asyncio.create_subprocess_exec(
                 *("/bin/sh", "-c", _LAUNCHER, "sh", *argv),
                 cwd=folder,
@@ -60,17 +59,17 @@ async def execute(
         try:
             if on_process:
                 on_process(Process(group=child.pid, token=token))
-            os.set_blocking(heard, False)
-            loop.add_reader(heard, lambda: output.hear(heard) or loop.remove_reader(heard))
-            os.write(lifeline, b"\n")
+            os.set_blocking(readable, False)
+            loop.add_reader(readable, lambda: output.read_from(readable) or loop.remove_reader(readable))
+            os.write(keep_alive, b"\n")
             with suppress(TimeoutError):
                 code = await asyncio.wait_for(child.wait(), seconds)
         finally:
             _end_group(child.pid)
-            loop.remove_reader(heard)
+            loop.remove_reader(readable)
             await child.wait()
         for _ in range(16):  # what is in the pipe now, and no more
-            output.hear(heard)
+            output.read_from(readable)
     if code is None:
         end_survivors(Process(group=child.pid, token=token))
     return (128 - code if code and code < 0 else code), output.text()
@@ -79,13 +78,13 @@ async def execute(
 def end_survivors(process: Process) -> None:
     """End whatever is left of a command, such as a daemon that had left its group when rooroo died."""
     if re.fullmatch(r"[0-9a-f]{32}", process.token):
-        for pid in _bearers(f"{_MARK}={process.token}".encode()):
+        for pid in _pids_with(f"{_MARK}={process.token}".encode()):
             with suppress(OSError):
                 if (group := os.getpgid(pid)) != os.getpgrp():
                     _end_group(group)
 
 
-def _bearers(mark: bytes) -> Iterator[int]:
+def _pids_with(mark: bytes) -> Iterator[int]:
     if Path("/proc/self/environ").exists():
         for entry in Path("/proc").iterdir():
             with suppress(OSError):
@@ -97,7 +96,7 @@ def _bearers(mark: bytes) -> Iterator[int]:
 
 
 def _end_group(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a group of zombies
+    with suppress(ProcessLookupError, PermissionError):  # macOS raises PermissionError for zombies
         os.killpg(group, signal.SIGKILL)
 
 
@@ -109,12 +108,12 @@ def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
 
 
 class _Output:
-    """The two ends of a stream of any length."""
+    """Keeps the start and the end of a stream of any length."""
 
     def __init__(self) -> None:
         self._data, self._dropped = bytearray(), 0
 
-    def hear(self, pipe: int) -> bool:
+    def read_from(self, pipe: int) -> bool:
         """False once the pipe has closed."""
         try:
             chunk = os.read(pipe, 65536)

@@ -1,4 +1,4 @@
-"""The macOS sandbox. It has never been run on a Mac: only the start-up self-test vouches for it."""
+"""The macOS sandbox. It has never been run on a Mac: only the start-up self-test checks it."""
 
 import json
 import shutil
@@ -33,7 +33,7 @@ def wrap(program: str, box: Confinement) -> list[str]:
     """The words to put before a command. In a profile, the last rule that matches wins."""
     profile, env = ["(version 1)", "(allow default)"], []
     if box.temp:
-        profile += [_CLOSED, _NETWORK * box.network, _rule("writable", box.temp)]
+        profile += [_CLOSED, _NETWORK if box.network else "", _rule("writable", box.temp)]
         env = [f"TMPDIR={box.temp}"]
     profile += [_rule(kind, path) for kind, path in box.rules()]
     return [program, "-p", "\n".join(profile), "/usr/bin/env", *env]

@@ -66,28 +66,28 @@ class Shell:
         self._approve = approve
         self._testing = asyncio.Lock()
         self._program = ""
-        self._fault: str | None = None  # why there is no sandbox: "" if there is one, None until the self-test
+        self._why_not: str | None = None  # empty if there is a sandbox; None until the self-test
 
     async def sandboxed(self) -> bool:
         """Whether a sandbox works on this machine."""
         async with self._testing:
-            if self._fault is None:
-                self._fault = await self._self_test()
-        return not self._fault
+            if self._why_not is None:
+                self._why_not = await self._self_test()
+        return not self._why_not
 
     async def warning(self) -> str | None:
         mode = self.policy.commands
         if mode in ("allow", "deny") or (mode == "auto" and await self.sandboxed()):
             return None
         if self._approve is None:
-            cause = "--commands ask has nobody to ask" if mode == "ask" else f"No sandbox works here ({self._fault})"
+            cause = "--commands ask has nobody to ask" if mode == "ask" else f"No sandbox works here ({self._why_not})"
             return (
                 f"{cause}, so experts can run only the commands in allow_commands "
                 f"({', '.join(self.policy.allow_commands) or 'none'}). --commands allow runs any command, unconfined."
             )
         if await self.sandboxed():
             return None
-        return f"No sandbox works here ({self._fault}), so commands need your approval and then run unconfined."
+        return f"No sandbox works here ({self._why_not}), so commands need your approval and then run unconfined."
 
     async def permits(self, command: str) -> bool:
         """Whether the command would run with no question."""
@@ -174,7 +174,7 @@ class Shell:
 
 
 def _task_folder(gate: Gate) -> Path | None:
-    """Never made here: the navigator makes it whole."""
+    """The task's folder, if the navigator has created it."""
     folder = gate.home / gate.task_folder
     return folder if folder.is_dir() and folder.resolve() == folder else None
 

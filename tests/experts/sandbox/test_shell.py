@@ -157,7 +157,7 @@ class TestChildrenEnd:
 
 def test_children_end_when_rooroo_is_killed(bench, alive):
     script = (
-        "import asyncio, os; from experts.tools.process import execute\n"
+        "import asyncio, os; from experts.sandbox.process import execute\n"
         f"asyncio.run(execute(['sh', '-c', '{LINGER}; wait'], {str(bench.root)!r}, dict(os.environ), 60, None))"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as engine:
