@@ -103,6 +103,7 @@ class Shell:
         *,
         approved: bool = False,
         network: bool = False,
+        timeout: float | None = None,
         on_process: Callable[[Process], None] | None = None,
     ) -> CommandResult:
         """`approved` marks a command of the user's own: no question is asked and the role does not limit it."""
@@ -115,7 +116,7 @@ class Shell:
         env = keyless_env() | _UNATTENDED | {"PWD": str(gate.folder)} | (box.env if box else {})
         with _outbox(gate, None if approved else box) as outbox:
             argv = [*(_SANDBOX.wrap(self._program, box) if box else []), self._interpreter, "-c", "--", command]
-            code, output = await execute(argv, gate.folder, env, self.policy.command_timeout, on_process)
+            code, output = await execute(argv, gate.folder, env, timeout or self.policy.command_timeout, on_process)
         shown = clip(output, ROOM)
         notes = [_spill(gate, output) if shown != output else "", _hint(box, shown, outbox) if box else ""]
         return CommandResult(code, "\n".join(filter(None, [shown, *notes])), timed_out=code is None)
