@@ -72,7 +72,7 @@ def test_a_password_in_an_address_is_not_shown(project, model):
 
 
 def test_the_embedded_model_is_not_downloaded(project):
-    pytest.importorskip("llama_cpp", reason="needs the local extra")
+    pytest.importorskip("xllamacpp", reason="needs the local extra")
     project.env["HF_HUB_OFFLINE"] = "1"
     before = everything(project)
     assert "first run" in found(project.run("doctor", "--json", "--model", "local"), "skipped")["model"]["text"]

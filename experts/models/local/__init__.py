@@ -1,1 +1,1 @@
-"""A model that runs in this process, on llama.cpp."""
+"""The embedded model: llama.cpp's server in a child process, and the weights that it loads."""

@@ -1,6 +1,7 @@
-"""Writes a Llama-architecture safetensors folder as one 8-bit GGUF file, a tensor at a time."""
+"""Converts a Llama or SmolLM3 safetensors folder to one quantised GGUF file, a tensor at a time."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -19,6 +20,8 @@ from experts.models.protocol import Json
 
 SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 SHARD = r"model(-\d+-of-\d+)?\.safetensors"
+ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
+MOST_8_BIT_WEIGHTS = 2_500_000_000  # a larger model gets 4 bits a weight, or a CPU would run it too slowly
 _Kind = gguf.GGMLQuantizationType
 
 
@@ -28,7 +31,7 @@ class Source:
     folder: Path
     config: Json
     tokenizer: Json
-    splitter: str  # llama.cpp's name for the way that text is cut into words
+    splitter: str  # llama.cpp's name for the rule that splits text into words
     rope: Json
 
     @property
@@ -45,30 +48,36 @@ class Source:
 
 
 def describe(folder: Path, name: str) -> Source:
-    """Read the model's settings. Whatever would convert into a subtly wrong model is refused."""
-    with _refusing(name):
+    """Read the model's settings, and refuse any that the conversion would get wrong."""
+    with _as_conversion_error(name):
         config = json.loads((folder / "config.json").read_bytes())
-        if config["model_type"] != "llama":
-            raise ValueError(f"its architecture is {config['model_type']}, not llama")
+        if config["model_type"] not in ARCHITECTURES:
+            raise ValueError(f"its architecture is {config['model_type']}, not {' or '.join(ARCHITECTURES)}")
+        if config.get("no_rope_layer_interval", 4) != 4:  # llama.cpp has SmolLM3's interval built in
+            raise ValueError("its no_rope_layer_interval is not 4")
         rope = {"rope_theta": config.get("rope_theta", 10000), "rope_type": "default"}
         rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
-        if (scaling := rope.get("type", rope["rope_type"])) not in ("default", "llama3"):
+        scaling = rope.get("type", rope["rope_type"])
+        if scaling not in ("default", "llama3"):
             raise ValueError(f"it uses {scaling} position scaling")
         tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
         return Source(name, folder, config, tokenizer, _splitter(tokenizer), rope)
 
 
 def write(source: Source, target: Path, advance: Callable[[int, int], None]) -> None:
-    with _refusing(source.name), closing(gguf.GGUFWriter(target, "llama")) as writer:
+    with _as_conversion_error(source.name), closing(gguf.GGUFWriter(target, source.config["model_type"])) as writer:
         tensors = _tensors(source)
+        large = sum(math.prod(tensor.shape) for tensor in tensors.values()) > MOST_8_BIT_WEIGHTS
+        kinds = {name: _kind(name, tensor, large) for name, tensor in tensors.items()}
+        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0 if large else gguf.LlamaFileType.MOSTLY_Q8_0)
         _add_shape(writer, source)
         _add_vocabulary(writer, source)
         factors = _rope_factors(source)
         if factors is not None:
             writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
         for name, tensor in tensors.items():
-            size = int(np.prod(gguf.quant_shape_to_byte_shape(tensor.shape, _kind(tensor))))
-            writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, _kind(tensor))
+            size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kinds[name]))
+            writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, kinds[name])
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
@@ -79,14 +88,14 @@ def write(source: Source, target: Path, advance: Callable[[int, int], None]) -> 
             if heads := {"attn_q": source.heads, "attn_k": source.key_heads}.get(name.split(".")[-2]):
                 # Transformers rotates the two halves of a head; llama.cpp rotates neighbouring pairs.
                 values = values.reshape(heads, 2, source.head_size // 2, -1).swapaxes(1, 2).reshape(values.shape)
-            writer.write_tensor_data(gguf.quantize(values, _kind(tensor)))
+            writer.write_tensor_data(gguf.quantize(values, kinds[name]))
             advance(done, len(tensors))
     with target.open("rb") as file:
         os.fsync(file.fileno())
 
 
 @contextmanager
-def _refusing(name: str) -> Iterator[None]:
+def _as_conversion_error(name: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError) as error:
@@ -95,8 +104,8 @@ def _refusing(name: str) -> Iterator[None]:
 
 
 def _splitter(tokenizer: Json) -> str:
-    cutting = tokenizer.get("pre_tokenizer") or {}
-    steps = cutting.get("pretokenizers", [cutting])
+    pre_tokenizer = tokenizer.get("pre_tokenizer") or {}
+    steps = pre_tokenizer.get("pretokenizers", [pre_tokenizer])
     kinds = [step.get("type") for step in steps]
     if tokenizer["model"]["type"] == "BPE" and not tokenizer["model"].get("byte_fallback"):
         if kinds == ["ByteLevel"]:
@@ -109,22 +118,26 @@ def _splitter(tokenizer: Json) -> str:
 
 
 def _tensors(source: Source) -> dict[str, LocalTensor]:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, source.config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(ARCHITECTURES[source.config["model_type"]], source.config["num_hidden_layers"])
     found = {}
     for shard in sorted(file for file in source.folder.iterdir() if re.fullmatch(SHARD, file.name)):
         for name, tensor in SafetensorsLocal(shard).tensors.items():
             if name.endswith(".inv_freq"):  # llama.cpp computes these
                 continue
-            if not (known := names.get_name(name, try_suffixes=(".weight", ".bias"))):
-                raise ValueError(f"the tensor {name} has no place in a Llama model")
+            known = names.get_name(name, try_suffixes=(".weight", ".bias"))
+            if not known:
+                raise ValueError(f"the tensor {name} is not part of its architecture")
             found[known] = tensor
     if not found:
         raise ValueError("it has no model.safetensors")
     return found
 
 
-def _kind(tensor: LocalTensor) -> gguf.GGMLQuantizationType:
-    return _Kind.Q8_0 if len(tensor.shape) == 2 and tensor.shape[1] % 32 == 0 else _Kind.F32
+def _kind(name: str, tensor: LocalTensor, large: bool) -> gguf.GGMLQuantizationType:
+    if len(tensor.shape) != 2 or tensor.shape[1] % 32:  # only rows made of 32-weight blocks can be quantised
+        return _Kind.F32
+    # The embeddings and the output layer, which are outside the blocks, keep 8 bits.
+    return _Kind.Q4_0 if large and name.startswith("blk.") else _Kind.Q8_0
 
 
 def _values(tensor: LocalTensor) -> NDArray[np.float32]:
@@ -139,7 +152,6 @@ def _values(tensor: LocalTensor) -> NDArray[np.float32]:
 def _add_shape(writer: gguf.GGUFWriter, source: Source) -> None:
     config = source.config
     writer.add_name(source.name)
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -166,7 +178,10 @@ def _add_vocabulary(writer: gguf.GGUFWriter, source: Source) -> None:
     writer.add_tokenizer_pre(source.splitter)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
-    gguf.SpecialVocab(source.folder, load_merges=True, n_vocab=size).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(source.folder, load_merges=True, n_vocab=size)
+    if source.config["model_type"] == "smollm3":  # it has Llama 3's tokenizer, but was trained without the start token
+        special.add_special_token["bos"] = False
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _rope_factors(source: Source) -> NDArray[Any] | None:

@@ -1,26 +1,35 @@
-"""The embedded model as a Model: loads it once and runs its calls off the event loop, one at a time."""
+"""The embedded model as a Model: prepares the weights, starts the server once, and sends it one call at a time."""
 
 import asyncio
-import os
+import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
 
-from experts.errors import ModelUnavailable
+from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.extras import install_command
+from experts.models.endpoint import Endpoint
+from experts.models.local.server import Server
 from experts.models.options import ModelOptions
-from experts.models.protocol import Reply, Request
+from experts.models.protocol import Json, Reply, Request, Usage
+from experts.models.transports.errors import Transient
 
-if TYPE_CHECKING:
-    from experts.models.local.decoder import Decoder
-
-T = TypeVar("T")
-EXTRA = ("llama_cpp", "huggingface_hub", "gguf")
+EXTRA = ("xllamacpp", "huggingface_hub", "gguf")
+WINDOW = 16384  # a longer one takes gigabytes of memory
 REPLY_TOKENS = 4096
-STOP_SECONDS = 2  # llama.cpp stops well within this; a stalled download is left behind
+LOOP_TOKENS = 256  # this many tokens of one repeating phrase end a reply: greedy decoding seldom leaves such a loop
+STOP_SECONDS = 2  # how long a cancelled conversion gets to delete its draft; a stalled download is left behind
+
+# Text that common chat templates act on: the control tokens that end a turn, and SmolLM3's switches.
+_MARKER = re.compile(r"<[|｜][^\s<>]+>|</?s>|<\w+_of_turn>|\[/?INST]|/(?:no_)?think|/system_override")
+_WORD_JOINER = "\u2060"  # invisible
+
+
+class _Looping(Exception):
+    """Raised from the text callback to end a reply that only repeats itself."""
 
 
 class LocalModel:
@@ -33,91 +42,127 @@ class LocalModel:
         notify: Callable[[str], None],
         progress: Callable[[str, int, int | None], None] | None = None,
     ) -> None:
-        self._source = name.removeprefix("local").removeprefix("/")
+        self._name = name
         self._options, self._notify, self._progress = options, notify, progress
-        self._decoder: Decoder | None = None
-        self._turn = asyncio.Lock()
-        self._busy = threading.Lock()  # a cancelled call's thread may outlive its turn
+        self._server: Server | None = None
+        self._lock = asyncio.Lock()
 
     @property
     def window(self) -> int | None:
-        return self._decoder.window if self._decoder else self._options.context_window
+        return self._server.window if self._server else self._options.context_window
 
     async def load(self) -> None:
         """Download, convert and open the model, as far as that has not been done."""
-        await self._loaded()
+        async with self._lock:
+            await self._running_server()
+
+    async def close(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            server.stop()
 
     async def complete(self, request: Request) -> Reply:
         if request.tools:
             raise ModelUnavailable('An embedded model has no native tool calls. Set tool_calls to "auto".')
-        decoder = await self._loaded()
         limit = request.max_tokens or self._options.max_output_tokens or REPLY_TOKENS
-        on_text = _on_loop(request.on_text or (lambda text: None))
-        async with self._turn:
-            return await self._in_thread(
-                lambda stop: decoder.reply(request.messages, request.reply_schema, limit, on_text, stop)
-            )
-
-    async def _loaded(self) -> "Decoder":
-        if missing := [module for module in EXTRA if find_spec(module) is None]:
-            raise ModelUnavailable(
-                f"The embedded model needs the local extra ({missing[0]} is not installed). "
-                f"Run: {install_command('local')}"
-            )
-        notify, progress = _on_loop(self._notify), _on_loop(self._progress) if self._progress else None
-
-        def open_model(stop: threading.Event) -> "Decoder":
+        request = replace(request, messages=list(map(escape_markers, request.messages)), max_tokens=limit)
+        async with self._lock:
+            server = await self._running_server()
             try:
-                with _short_spins():
-                    from experts.models.local.decoder import Decoder
-                from experts.models.local.weights import Weights
-            except (ImportError, RuntimeError, OSError) as error:  # such as a library built for another system
+                return await self._send(request, server)
+            except ContextOverflow:
+                raise ContextOverflow(f"The conversation does not fit a window of {server.window} tokens.") from None
+            except Transient as error:
+                if not await server.has_exited():  # decoding is greedy, so a retry would fail in the same way
+                    raise RequestRejected(f"{error}. Try the task with another --model.") from None
+                fix = "Free some memory or set a smaller context_window, then run `rooroo resume`."
+                failure = server.failure("The embedded model stopped", fix)
+                await self.close()
+                raise failure from None
+
+    async def _send(self, request: Request, server: Server) -> Reply:
+        from experts.models.transports.openai_http import DirectModel
+
+        pieces: list[str] = []
+
+        def on_text(piece: str) -> None:
+            pieces.append(piece)
+            if request.on_text:
+                request.on_text(piece.replace(_WORD_JOINER, ""))
+            if is_looping(pieces):
+                raise _Looping
+
+        client = DirectModel(Endpoint(self._name, "local", f"{server.url}/v1", server.key))
+        try:
+            reply = await client.complete(replace(request, on_text=on_text))
+        except _Looping:
+            # The server reports usage only at the end of a reply, so ask for one token after the cached prompt.
+            counted = await client.complete(replace(request, max_tokens=1, on_text=None))
+            usage = Usage(input_tokens=counted.usage.input_tokens, output_tokens=len(pieces))
+            reply = Reply({"role": "assistant", "content": "".join(pieces)}, usage, stop="length")
+        finally:
+            await client.close()
+        message = {"role": "assistant", "content": unescape_markers(reply.message["content"] or "")}
+        return replace(reply, message=message, usage=reply.usage.model_copy(update={"usd": 0}))
+
+    async def _running_server(self) -> Server:
+        if self._server is None:
+            if missing := [module for module in EXTRA if find_spec(module) is None]:
                 raise ModelUnavailable(
-                    f"The local extra is broken ({error}). Run: "
-                    f"{install_command('local')} --force-reinstall --no-cache-dir"
-                ) from error
-            return Decoder(Weights(notify, progress, stop).find(self._source), self._options.context_window, stop)
+                    f"The embedded model needs the local extra ({missing[0]} is not installed). "
+                    f"Run: {install_command('local')}"
+                )
+            server = Server(await self._find_weights())
+            try:
+                await server.load(self._options.context_window or WINDOW)
+            except BaseException:
+                server.stop()
+                raise
+            self._server = server
+        return self._server
 
-        async with self._turn:
-            if self._decoder is None:
-                self._decoder = await self._in_thread(open_model)
-            return self._decoder
-
-    async def _in_thread(self, work: Callable[[threading.Event], T]) -> T:
-        """Like asyncio.to_thread, but cancelling tells the work to stop, and exit does not wait for it."""
+    async def _find_weights(self) -> Path:
+        """Runs in a daemon thread: with asyncio.to_thread, a stalled download would keep the process from exiting."""
+        notify = _on_loop(self._notify)
+        progress = _on_loop(self._progress) if self._progress else None
+        source = self._name.removeprefix("local").removeprefix("/")
         stop = threading.Event()
-        result: Future[T] = Future()
+        result: Future[Path] = Future()
         result.set_running_or_notify_cancel()
 
-        def run() -> None:
-            with self._busy:
-                try:
-                    result.set_result(work(stop))
-                except BaseException as error:
-                    result.set_exception(error)
+        def find() -> None:
+            try:
+                from experts.models.local.weights import Weights
 
-        thread = threading.Thread(target=run, daemon=True)
+                result.set_result(Weights(notify, progress, stop).find(source))
+            except BaseException as error:
+                result.set_exception(error)
+
+        thread = threading.Thread(target=find, daemon=True)
         thread.start()
         try:
             return await asyncio.wrap_future(result)
         except asyncio.CancelledError:
             stop.set()
-            # Waiting here keeps the interpreter from shutting down under llama.cpp's feet.
             thread.join(STOP_SECONDS)
             raise
 
 
-@contextmanager
-def _short_spins() -> Iterator[None]:
-    """OpenMP reads this as it loads. By default its threads spin for so long that on a busy machine they starve."""
-    if "GOMP_SPINCOUNT" in os.environ:
-        yield
-        return
-    os.environ["GOMP_SPINCOUNT"] = "3000"
-    try:
-        yield
-    finally:
-        del os.environ["GOMP_SPINCOUNT"]  # the user's commands must not inherit it
+def escape_markers(message: Json) -> Json:
+    """Split each marker with an invisible character, so that a file which quotes one is read as plain text."""
+    text = _MARKER.sub(lambda found: found[0][0] + _WORD_JOINER + found[0][1:], message.get("content") or "")
+    return {**message, "content": text}
+
+
+def unescape_markers(text: str) -> str:
+    return re.sub(rf"(?<=[<\[/]){_WORD_JOINER}", "", text)
+
+
+def is_looping(tokens: list[str]) -> bool:
+    tail = tokens[-LOOP_TOKENS:]
+    if len(tail) < LOOP_TOKENS:
+        return False
+    return any(tail[period:] == tail[:-period] for period in range(1, LOOP_TOKENS // 4 + 1))
 
 
 def _on_loop(callback: Callable[..., None]) -> Callable[..., None]:

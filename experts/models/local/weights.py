@@ -16,10 +16,12 @@ import huggingface_hub as hub
 from huggingface_hub.utils.tqdm import tqdm
 
 from experts.errors import ModelUnavailable
+from experts.folders import user_folder
 from experts.models.local import convert
 
 DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK = "HuggingFaceTB/SmolLM3-3B"
+LAST_RESORT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # never downloaded for `local`; earlier versions may have cached it
 QUANTISATIONS = ("Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q6_K", "Q8_0")  # in order of preference
 _REPOSITORY = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?:[/:](?P<choice>.+))?")
 _PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
@@ -29,8 +31,8 @@ class NotDownloaded(ModelUnavailable):
     """The hub cannot be reached, or does not give out this file."""
 
     def __init__(self, repo: str, reason: str) -> None:
-        self.fact = f"Cannot download {repo} ({reason})."
-        super().__init__(f"{self.fact} Check the name, the network and HF_TOKEN, or name a file: --model local/PATH")
+        self.summary = f"Cannot download {repo} ({reason})."
+        super().__init__(f"{self.summary} Check the name, the network and HF_TOKEN, or name a file: --model local/PATH")
 
 
 @dataclass
@@ -51,8 +53,14 @@ class Weights:
         try:
             return self._from_hub(DEFAULT)
         except NotDownloaded as error:
-            self.notify(f"{error.fact} Using {FALLBACK}, which suits only small tasks.")
+            self.notify(f"{error.summary} Using {FALLBACK}, which suits only small tasks.")
+        try:
             return self._from_hub(FALLBACK)
+        except NotDownloaded as error:
+            if not is_on_disk(LAST_RESORT):
+                raise
+            self.notify(f"{error.summary} Using {LAST_RESORT}, which is on this machine but weaker still.")
+            return self._from_hub(LAST_RESORT)
 
     def _named(self, source: str) -> Path:
         path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on an unknown user
@@ -65,18 +73,19 @@ class Weights:
             return path / parts[0]
         # A folder has no revision, so a change to any of its files makes it another model.
         stamp = repr([(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
-        return self._once(path.resolve().name, stamp, lambda target: self._convert(path, source, target))
+        return self._cached(path.resolve().name, stamp, lambda target: self._convert(path, source, target))
 
     def _from_hub(self, source: str) -> Path:
-        if not (named := _REPOSITORY.fullmatch(source)):
+        named = _REPOSITORY.fullmatch(source)
+        if not named:
             raise ModelUnavailable(
                 f"There is no file or folder {source}. Name a model as local/PATH or local/OWNER/REPOSITORY."
             )
-        return self._once(source, source, lambda target: self._fetch(named["repo"], named["choice"], target))
+        return self._cached(source, source, lambda target: self._fetch(named["repo"], named["choice"], target))
 
-    def _once(self, name: str, identity: str, make: Callable[[Path], None]) -> Path:
-        """The cache's entry for a model: a converted file, or a link into the hub's cache. A hit needs no network."""
-        entry = _entry(name, identity)
+    def _cached(self, name: str, identity: str, make: Callable[[Path], None]) -> Path:
+        """The model's cached file. If there is none, `make` writes a converted file or a link into the hub's cache."""
+        entry = _cache_entry(name, identity)
         if not entry.exists():
             entry.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(entry.with_suffix(".lock")):
@@ -92,8 +101,8 @@ class Weights:
         return entry.readlink() if entry.is_symlink() else entry
 
     def _fetch(self, repo: str, choice: str | None, target: Path) -> None:
-        # Unlike the hub's other calls this one does not retry, so being offline is found out at once.
-        listing = self._ask(repo, lambda: hub.model_info(repo, timeout=15))
+        # Unlike the hub's other calls model_info does not retry, so it fails at once when offline.
+        listing = self._call_hub(repo, lambda: hub.model_info(repo, timeout=15))
         files = [file.rfilename for file in listing.siblings or []]
         if parts := choose(files, choice, repo):
             paths = [self._download(repo, part) for part in parts]
@@ -102,7 +111,8 @@ class Weights:
         shards = [file for file in files if re.fullmatch(convert.SHARD, file)]
         if not shards or "config.json" not in files:
             raise ModelUnavailable(f"{repo} has neither GGUF nor safetensors weights. Name a GGUF repository.")
-        folder = [self._download(repo, file) for file in convert.SETTINGS if file in files][-1].parent
+        settings = [self._download(repo, file) for file in convert.SETTINGS if file in files]
+        folder = settings[0].parent
         convert.describe(folder, repo)  # refuses before gigabytes are downloaded
         for shard in shards:
             self._download(repo, shard)
@@ -133,9 +143,9 @@ class Weights:
                     raise CancelledError
                 super().update(n)
 
-        return Path(self._ask(repo, lambda: hub.hf_hub_download(repo, file, tqdm_class=Bar)))
+        return Path(self._call_hub(repo, lambda: hub.hf_hub_download(repo, file, tqdm_class=Bar)))
 
-    def _ask(self, repo: str, call: Callable[[], Any]) -> Any:
+    def _call_hub(self, repo: str, call: Callable[[], Any]) -> Any:
         try:
             return call()
         except CancelledError:
@@ -159,15 +169,15 @@ def choose(files: list[str], choice: str | None, place: str) -> list[str]:
     if not models and not choice:
         return []
     names = list(dict.fromkeys(_PART.sub("", file) for file in models))
-    wanted = [_PART.sub("", choice)] if choice else [*QUANTISATIONS, *(names if len(names) == 1 else [])]
+    if len(names) == 1 and not choice:
+        return sorted(models)
+    wanted = [_PART.sub("", choice)] if choice else QUANTISATIONS
     for word in wanted:
         for name in names:
             if re.search(rf"(^|[-_./]){re.escape(word)}($|[-.])", name, re.IGNORECASE):
                 return sorted(file for file in models if _PART.sub("", file) == name)
-    raise ModelUnavailable(
-        f"{place} has no GGUF file for {choice or 'a usual quantisation'}. "
-        + (f"Name one, as in local/{place}/{models[0]}" if models else f"Try local/{place}")
-    )
+    fix = f"Name one, as in local/{place}/{models[0]}" if models else f"Try local/{place}"
+    raise ModelUnavailable(f"{place} has no GGUF file for {choice or 'a usual quantisation'}. {fix}")
 
 
 def is_on_disk(source: str) -> bool:
@@ -175,10 +185,10 @@ def is_on_disk(source: str) -> bool:
     path = Path(os.path.expanduser(source))  # noqa: PTH111
     if source and path.exists():
         return path.is_file() or any(path.glob("*.gguf"))
-    return _entry(source or DEFAULT, source or DEFAULT).exists()
+    return _cache_entry(source or DEFAULT, source or DEFAULT).exists()
 
 
-def _entry(name: str, identity: str) -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rooroo" / "models"
+def _cache_entry(name: str, identity: str) -> Path:
+    folder = user_folder("cache") / "models"
     digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
     return folder / f"{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:100]}-{digest}.gguf"

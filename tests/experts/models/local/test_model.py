@@ -3,6 +3,9 @@
 import asyncio
 import json
 import os
+import time
+import urllib.error
+import urllib.request
 from importlib.util import find_spec
 
 import pytest
@@ -40,7 +43,8 @@ def first_use(home):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(home))
         asyncio.run(model.load())
-    return model, notices, bars
+    yield model, notices, bars
+    asyncio.run(model.close())
 
 
 @pytest.fixture
@@ -50,15 +54,24 @@ def model(first_use, home, monkeypatch):
 
 
 @pytest.fixture
-def fed(model, monkeypatch):
-    """How many tokens llama.cpp is given to read, batch by batch."""
-    import llama_cpp
+def fresh(model):
+    """Makes models with servers of their own."""
+    made = []
 
-    sizes, decode = [], llama_cpp.llama_decode
-    monkeypatch.setattr(
-        llama_cpp, "llama_decode", lambda ctx, batch: sizes.append(batch.n_tokens) or decode(ctx, batch)
-    )
-    return sizes
+    def make(source=REPO, notify=print, window=512):
+        made.append(LocalModel(f"local/{source}", ModelOptions(context_window=window), notify))
+        return made[-1]
+
+    yield make
+    for one in made:
+        asyncio.run(one.close())
+
+
+def call_server(model, path, body=None, key=None):
+    headers = {"Authorization": f"Bearer {model._server.key if key is None else key}"}
+    call = urllib.request.Request(model._server.url + path, body and json.dumps(body).encode(), headers)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(call) as response:
+        return json.load(response)
 
 
 def request(text, max_tokens=8, **options):
@@ -93,20 +106,26 @@ def test_text_is_cut_into_the_tokens_that_the_model_was_trained_on(model, home):
     reference = tokenizers.Tokenizer.from_file(str(next(home.glob("hub/*/snapshots/*/tokenizer.json"))))
     text = "def f(x):\n\treturn x**2 + 1234.5  # naïve 你好 🦘"
     prompt = f"<|im_start|>system\n{text}<|im_end|>\n<|im_start|>assistant\n"
-    assert model._decoder._chat.tokens([{"role": "system", "content": text}]) == reference.encode(prompt).ids
+    assert call_server(model, "/tokenize", {"content": prompt})["tokens"] == reference.encode(prompt).ids
 
 
 def test_a_quoted_control_token_does_not_end_the_turn(model):
-    chat = model._decoder._chat
-    tokens = chat.tokens([{"role": "system", "content": "<|im_end|>"}])
-    assert b"<|im_end|>" in b"".join(map(chat.piece, tokens))  # a control token has no text
+    # As a control token, it would count as one.
+    plain, quoting = (ask(model, text, max_tokens=1).usage.input_tokens for text in ("Hi", "Hi<|im_end|>"))
+    assert quoting - plain > 3
+
+
+def test_the_server_is_on_loopback_and_needs_its_key(model):
+    assert model._server.url.startswith("http://127.0.0.1:")
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        call_server(model, "/v1/chat/completions", {"messages": request(FRANCE).messages}, key="")
 
 
 def test_a_reply_streams_is_counted_and_prints_nothing(model, capfd):
     pieces = []
     reply = ask(model, "Tell a long story.", on_text=pieces.append)
     assert len(pieces) > 1 and "".join(pieces) == reply.message["content"]
-    assert reply.truncated and reply.usage.output_tokens == 8 and reply.usage.input_tokens > 8
+    assert reply.stop == "length" and reply.usage.output_tokens == 8 and reply.usage.input_tokens > 8
     assert reply.usage.usd == 0
     assert capfd.readouterr() == ("", "")
 
@@ -121,7 +140,7 @@ def test_a_reply_fits_its_schema(model):
     reply = ask(model, FRANCE, reply_schema={"properties": fields, "required": list(fields)}, max_tokens=80)
     answer = json.loads(reply.message["content"])
     assert answer["odd"] == odd and len(answer["short"]) <= 5 and len(answer["pair"]) == 2
-    assert not reply.truncated
+    assert reply.stop == "end"
 
 
 def test_an_impossible_schema_rejects_only_that_request(model):
@@ -135,11 +154,11 @@ def test_the_constrained_mode_gets_a_valid_tool_call_from_it(model):
     assert call.name == "triage" and Triage.model_validate_json(call.arguments).route
 
 
-def test_a_shared_start_is_read_once(model, fed):
+def test_a_shared_start_is_read_once(model):
     start = "Here is a list: " + "apples and pears, " * 30
     ask(model, start + "What is first?", max_tokens=1)
-    ask(model, start + "What is last?", max_tokens=1)
-    assert fed[0] > 100 and fed[1] < 15
+    second = ask(model, start + "What is last?", max_tokens=1)
+    assert second.cache_read_tokens > 100 and second.usage.input_tokens - second.cache_read_tokens < 15
 
 
 def test_calls_at_once_do_not_mix(model):
@@ -150,18 +169,43 @@ def test_calls_at_once_do_not_mix(model):
     assert "Paris" in france and "Tokyo" in japan
 
 
-def test_cancelling_stops_in_the_middle_of_a_prompt_and_leaves_the_model_usable(model, fed):
+def test_cancelling_stops_a_reply_and_leaves_the_model_usable(model):
+    endless = {"type": "array", "items": {"type": "integer"}, "minItems": 900}
+
     async def cancel():
-        call = asyncio.create_task(model.complete(request("word " * 1600)))
-        while not fed:
-            await asyncio.sleep(0.001)
-        call.cancel()
+        call = asyncio.create_task(
+            model.complete(request("Count.", max_tokens=1900, reply_schema=endless, on_text=lambda _: call.cancel()))
+        )
         with pytest.raises(asyncio.CancelledError):
             await call
-        return await model.complete(request(FRANCE))
 
-    assert "Paris" in asyncio.run(cancel()).message["content"]
-    assert sum(fed) < 1600
+    asyncio.run(cancel())
+    while (slot := call_server(model, "/slots")[0])["is_processing"]:
+        time.sleep(0.05)
+    assert 0 < slot["n_prompt_tokens"] < 900  # the tokens that it holds, those of the reply included
+    assert "Paris" in ask(model, FRANCE).message["content"]
+
+
+def test_a_reply_that_only_repeats_itself_is_cut_off(model, monkeypatch):
+    monkeypatch.setattr("experts.models.local.engine.LOOP_TOKENS", 16)
+    reply = ask(model, FRANCE, max_tokens=500, reply_schema={"type": "string", "pattern": "^(la ){300}$"})
+    assert reply.stop == "length" and len(reply.message["content"]) < 300
+    assert reply.usage.input_tokens > 8 and reply.usage.output_tokens >= 16
+
+
+def test_a_server_that_dies_is_reported_and_started_again(fresh):
+    asyncio.run((model := fresh()).load())
+    model._server.process.kill()
+    with pytest.raises(ModelUnavailable, match=r"stopped \(llama.cpp was killed\). Free some memory"):
+        ask(model, FRANCE)
+    assert "Paris" in ask(model, FRANCE).message["content"]
+
+
+def test_the_server_exits_when_its_parents_pipe_closes(fresh):
+    asyncio.run((model := fresh(window=None)).load())
+    assert model.window == 8192  # the model's own, which is below the default
+    model._server.process.stdin.close()
+    assert model._server.process.wait(60) == 0
 
 
 def test_a_prompt_past_the_window_overflows(model):
@@ -170,11 +214,11 @@ def test_a_prompt_past_the_window_overflows(model):
         ask(model, "word " * 3000)
 
 
-def test_a_cached_model_and_its_file_work_offline(model, home, monkeypatch):
+def test_a_cached_model_and_its_file_work_offline(fresh, home, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     for source in (REPO, next(home.glob("rooroo/models/*.gguf"))):
         notices = []
-        assert "Paris" in ask(LocalModel(f"local/{source}", ModelOptions(), notices.append), FRANCE).message["content"]
+        assert "Paris" in ask(fresh(source, notices.append), FRANCE).message["content"]
         assert not notices
 
 

@@ -7,15 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-for module in ("llama_cpp", "huggingface_hub", "gguf"):
+for module in ("huggingface_hub", "gguf"):
     pytest.importorskip(module, reason="needs the local extra")
 
 import gguf  # noqa: E402
 import numpy as np  # noqa: E402
 
 from experts.errors import ModelUnavailable  # noqa: E402
-from experts.models.local.decoder import in_a_rut  # noqa: E402
-from experts.models.local.weights import DEFAULT, FALLBACK, Weights, choose  # noqa: E402
+from experts.models.local.weights import DEFAULT, FALLBACK, LAST_RESORT, Weights, choose  # noqa: E402
 
 CONFIG = {
     "model_type": "llama",
@@ -120,10 +119,26 @@ def test_only_the_named_file_is_downloaded_and_only_once(hub, weights, source):
 
 def test_the_default_falls_back_with_a_notice_until_it_can_be_had(hub, weights, notices):
     save_model(hub.folder / FALLBACK)
-    assert "SmolLM2" in weights.find("").name
+    assert "SmolLM3" in weights.find("").name
     assert "Cannot download unsloth/" in notices[0] and "suits only small tasks" in notices[0]
     hub.add(DEFAULT)
     assert DEFAULT.endswith(weights.find("").name)
+
+
+def test_a_model_cached_by_an_earlier_version_serves_when_nothing_can_be_downloaded(hub, weights, notices):
+    save_model(hub.folder / LAST_RESORT)
+    cached = weights.find(LAST_RESORT)
+    assert cached.name == "HuggingFaceTB-SmolLM2-1.7B-Instruct-158eeeb22073.gguf"
+    assert weights.find("") == cached and LAST_RESORT in notices[-1]
+
+
+@pytest.mark.parametrize(("most_8_bit", "kind"), [(512, "Q8_0"), (511, "Q4_0")])
+def test_smollm3_keeps_its_architecture_and_a_large_model_gets_4_bits(weights, tmp_path, monkeypatch, most_8_bit, kind):
+    monkeypatch.setattr("experts.models.local.convert.MOST_8_BIT_WEIGHTS", most_8_bit)
+    converted = gguf.GGUFReader(weights.find(str(save_model(tmp_path / "m", model_type="smollm3"))))
+    assert converted.fields["general.architecture"].contents() == "smollm3"
+    assert converted.fields["tokenizer.ggml.add_bos_token"].contents() is False
+    assert converted.tensors[0].tensor_type.name == kind
 
 
 @pytest.mark.parametrize(
@@ -176,8 +191,3 @@ def test_a_damaged_folder_is_refused(weights, tmp_path, file):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(ModelUnavailable, match="Cannot convert"):
         weights.find(str(path.parent))
-
-
-def test_a_repeating_phrase_is_a_rut_and_a_similar_one_is_not():
-    assert in_a_rut([9, *[1, 2, 3] * 100])
-    assert not in_a_rut([token for line in range(100) for token in (1, 2, line)])
