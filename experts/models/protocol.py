@@ -1,7 +1,8 @@
 """What every model offers: one request in, one reply out, in OpenAI's chat format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
@@ -47,6 +48,16 @@ class ToolCall:
     arguments: str  # JSON text, as the model wrote it
 
 
+class ToolUse(Enum):
+    """What the constrained mode may assume about a tool. The three file tools take a `path` argument."""
+
+    READ_FILE = auto()
+    EDIT_FILE = auto()  # replaces the text in its `old` argument
+    WRITE_FILE = auto()  # replaces the whole file
+    FINISH = auto()  # ends the turn
+    FORCED_ONLY = auto()  # a small model may call it only as `force_tool`
+
+
 @dataclass(frozen=True)
 class Request:
     role: str
@@ -57,6 +68,9 @@ class Request:
     reply_schema: Json | None = None  # the reply's text must fit this JSON schema
     max_tokens: int | None = None
     on_text: Callable[[str], None] | None = None  # gets the reply's text as it streams in
+    tool_uses: Mapping[str, ToolUse] = field(default_factory=dict)  # by tool name
+    failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
+    file_exists: Callable[[str], bool] = lambda path: False  # takes a tool's `path` argument
 
 
 @dataclass(frozen=True)
