@@ -12,11 +12,12 @@ from experts.models.protocol import Usage
 
 SHORTEST_REPLY = 256  # tokens; a call with less room than this would only be cut off
 ROOMY_REPLY = 4096  # tokens; with this much room a call starts at once instead of waiting for more
+_TOO_LATE = "The deadline has passed. Run again, or give a later --deadline."
 
 
 @dataclass
 class Hold:
-    """A part of the budget that is set aside. Unless it is settled, all of it counts as used."""
+    """A reserved part of the budget. All of it counts as used unless `settle` is called."""
 
     max_tokens: int | None
     max_usd: float | None
@@ -50,12 +51,12 @@ class Budget:
 
     @property
     def unreported(self) -> Usage:
-        """What counts against the caps beyond `spent`: the most that calls which reported nothing can have cost."""
+        """The worst-case cost of calls that reported no usage. It counts against the caps, on top of `spent`."""
         return Usage(input_tokens=int(self._tokens.unreported), usd=self._usd.unreported)
 
     def check(self) -> None:
         if self.seconds_left == 0:
-            raise _too_late()
+            raise BudgetReached(_TOO_LATE)
         if self._tokens.left < 1:
             raise self._out_of_tokens()
         if self._usd.left <= 0:
@@ -69,14 +70,14 @@ class Budget:
                 yield
         except TimeoutError:
             if timeout.expired():
-                raise _too_late() from None
+                raise BudgetReached(_TOO_LATE) from None
             raise
 
     @asynccontextmanager
     async def reserve(
         self, input_tokens: int, output_tokens: int, input_usd: float = 0, usd_per_output_token: float = 0
     ) -> AsyncIterator[tuple[Hold, int]]:
-        """Set aside the most that one call can use. Gives the hold, and the output limit lowered to fit."""
+        """Reserve the most that one call can use. Yields the hold, and the output limit lowered to fit."""
 
         def room(tokens: float, usd: float) -> float:
             if usd < input_usd:
@@ -89,19 +90,20 @@ class Budget:
             self.check()
             if room(self._tokens.left, math.inf) < shortest:
                 raise self._out_of_tokens(f", and the next call may need {input_tokens + shortest:,} more")
-            if (at_best := room(self._tokens.left, self._usd.left)) < shortest:
+            at_best = room(self._tokens.left, self._usd.left)
+            if at_best < shortest:
                 need = input_usd + shortest * usd_per_output_token
                 raise self._out_of_dollars(f", and the next call may need ${need:.4f} more")
-            if (now := room(self._tokens.free, self._usd.free)) >= min(at_best, ROOMY_REPLY):
+            limit = int(room(self._tokens.free, self._usd.free))
+            if limit >= int(min(at_best, ROOMY_REPLY)):
                 break
             await self._next_release()
-        limit = int(now)
         with self._holding(input_tokens + limit, input_usd + limit * usd_per_output_token) as hold:
             yield hold, limit
 
     @asynccontextmanager
     async def slice(self, parts: int) -> AsyncIterator[Hold]:
-        """Set aside one of `parts` shares of what is left, for a worker that keeps a budget of its own."""
+        """Reserve one of `parts` shares of what is left, for a worker that keeps a budget of its own."""
         while True:
             self.check()
             tokens, usd = max(1, self._tokens.left / parts), self._usd.left / parts
@@ -154,7 +156,7 @@ class Budget:
 
 @dataclass
 class _Account:
-    """The books of one unit, tokens or dollars."""
+    """The running totals for one cap: tokens or dollars."""
 
     cap: float | None
     reported: float = 0
@@ -180,7 +182,3 @@ class _Account:
         self.held = self.held - amount if self.holds else 0
         self.reported += reported
         self.unreported += unreported
-
-
-def _too_late() -> BudgetReached:
-    return BudgetReached("The deadline has passed. Run again, or give a later --deadline.")

@@ -1,4 +1,4 @@
-"""Where one model is served, and with which key."""
+"""A model's provider, address and API key."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from experts.errors import ModelUnavailable, UserError
+from experts.secrets import mask
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,6 @@ PROVIDERS = {
     "xai": Provider(("XAI_API_KEY",), "xai/grok-4.7"),
     "groq": Provider(("GROQ_API_KEY",), "groq/openai/gpt-oss-120b"),
 }
-_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,12 @@ class Endpoint:
 
     @property
     def has_token(self) -> bool:
-        """Anthropic's other way to sign in, which litellm reads for itself."""
+        """Whether ANTHROPIC_AUTH_TOKEN stands in for a key. litellm reads that variable itself."""
         return self.provider == "anthropic" and bool(os.environ.get("ANTHROPIC_AUTH_TOKEN"))
 
     def quote(self, text: str) -> str:
         """A provider's words as one short line. They may echo a key, so keys are taken out."""
-        secrets = [value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
-        for secret in sorted({*secrets, self.key or ""}, key=len, reverse=True):
-            if len(secret) >= 8:
-                text = text.replace(secret, "***")
-        text = re.sub(r"\bsk-[\w*-]{8,}|(?<=key=)[^&\s]+|(?<=://)[^/\s]+(?=@)", "***", text[:2000])
+        text = re.sub(r"\bsk-[\w*-]{8,}|(?<=key=)[^&\s]+|(?<=://)[^/\s]+(?=@)", "***", mask(text)[:2000])
         return " ".join(text.split())[:400].rstrip(".")
 
 

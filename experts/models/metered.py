@@ -1,4 +1,4 @@
-"""Prices each attempt, and lets it start only if the most that it can use fits the budget."""
+"""Reserves each attempt's worst-case cost in the budget before it starts, and prices the reply."""
 
 import hashlib
 from collections import OrderedDict
@@ -41,7 +41,7 @@ class Metered:
 
     async def complete(self, request: Request) -> Reply:
         limit = min(filter(None, (request.max_tokens, self._max_output_tokens)), default=None)
-        # Without its closing brackets, a conversation's bytes are the start of its continuation's.
+        # The closing brackets are cut off, so that this prompt is a prefix of the task's next one.
         parts = [request.tools, request.force_tool, request.reply_schema, request.messages]
         prompt = encode(parts)[:-2] if self._budget.capped else b""
         most = self._most_input(request.task_id, prompt)
@@ -64,7 +64,7 @@ class Metered:
         return replace(reply, usage=usage)
 
     def _most_input(self, task_id: str, prompt: bytes) -> int:
-        """No token is shorter than a byte, and what the provider has counted once need not be guessed again."""
+        """An upper bound on the prompt: the provider's last count, plus one token for each byte added since."""
         last = self._counted.get(task_id)
         if last and hashlib.sha256(prompt[: last.length]).digest() == last.digest:
             # The last output counts too: hidden reasoning comes back as a signature far shorter than itself.

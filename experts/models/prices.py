@@ -1,4 +1,4 @@
-"""What is known of a model (price, window, tool calling), read from litellm's bundled table without importing it."""
+"""Reads a model's price, window and tool support from litellm's bundled table without importing it."""
 
 import json
 import re
@@ -12,7 +12,6 @@ from experts.models.protocol import Json, Reply
 TABLE = "model_prices_and_context_window_backup.json"
 LONGEST_ENTRY = 64_000  # bytes
 FREE = Price(input=0, output=0)
-_OPENING = re.compile(rb"\s*:\s*(?=\{)")
 
 
 @dataclass(frozen=True)
@@ -76,10 +75,7 @@ def _find(name: str) -> Json | None:
 
 def _entry(table: bytes, key: str) -> Json | None:
     """Decode one entry alone: the whole table takes ten times as long, and 20 MB."""
-    name, at = json.dumps(key).encode(), 0
-    while at := table.find(name, at) + 1:
-        if not (found := _OPENING.match(table, at - 1 + len(name))):
-            continue
+    for found in re.finditer(re.escape(json.dumps(key).encode()) + rb"\s*:\s*(?=\{)", table):
         text = table[found.end() : found.end() + LONGEST_ENTRY].decode(errors="ignore")
         try:
             entry: Json = json.JSONDecoder().raw_decode(text)[0]
@@ -96,8 +92,8 @@ def _prices(entry: Json) -> dict[int, Price]:
     tiers = {0: entry}
     for key in entry:
         if above := re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key):
-            dearer = {name.removesuffix(above[1]): cost for name, cost in entry.items() if name.endswith(above[1])}
-            tiers[int(above[2]) * 1000] = entry | dearer
+            higher = {name.removesuffix(above[1]): cost for name, cost in entry.items() if name.endswith(above[1])}
+            tiers[int(above[2]) * 1000] = entry | higher
     tiers |= {int(tier["range"][0]): tier for tier in entry.get("tiered_pricing", []) if "range" in tier}
     prices = {size: price for size, tier in tiers.items() if (price := _price(tier))}
     return prices if 0 in prices else {}

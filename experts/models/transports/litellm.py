@@ -106,9 +106,8 @@ class HostedModel:
 
     def _arguments(self, request: Request) -> Json:
         endpoint = self._endpoint
-        arguments: Json = json.loads(
-            openai_format.encode(openai_format.body_for(request))
-        )  # a copy: litellm edits what it is given
+        # A deep copy, because litellm edits what it is given.
+        arguments: Json = json.loads(openai_format.encode(openai_format.body_for(request)))
         if endpoint.provider == "anthropic" or "claude" in endpoint.model.lower():
             _mark_for_caching(arguments["messages"])
         if self._streams:

@@ -25,7 +25,7 @@ def address() -> str:
     """OLLAMA_HOST as Ollama reads it: the scheme, the host and the port are each optional."""
     host = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'").rstrip("/")
     url = host if "://" in host else f"http://{'127.0.0.1' if host[:1] in ('', ':') else ''}{host}"
-    url = url.replace("://0.0.0.0", "://127.0.0.1").replace("://[::]", "://[::1]")  # where it listens, not where it is
+    url = url.replace("://0.0.0.0", "://127.0.0.1").replace("://[::]", "://[::1]")  # these mean every interface
     check_url(url, "OLLAMA_HOST")
     parts = urlsplit(url)
     return url if parts.port or "://" in host else parts._replace(netloc=f"{parts.netloc}:{PORT}").geturl()

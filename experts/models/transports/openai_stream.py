@@ -1,4 +1,4 @@
-"""Puts a reply together from server-sent events."""
+"""Assembles a reply from server-sent events."""
 
 import json
 from collections.abc import AsyncIterable, AsyncIterator
