@@ -43,6 +43,7 @@ class Envelope(Arguments):
     output_artifact_paths: Strings = Field(default=[], description="Files that you made or changed")
     clarification_question: str | None = None
     error_details: str | None = None
+    commit_message: str | None = Field(default=None, description="Only if the project has a convention for them")
     next_role: str | None = Field(default=None, description="Only if another role must continue")
 
     @model_validator(mode="after")

@@ -2,19 +2,20 @@
 
 import json
 
-from experts.assignment import Step
-from experts.envelope import OUTCOMES, Outcome
 from experts.models.protocol import Json, ToolCall, calls_in
-
-
-def this_turn(steps: list[Step]) -> list[Step]:
-    """The steps from the latest briefing on."""
-    start = next((n for n in reversed(range(len(steps))) if steps[n].kind == "briefing"), 0)
-    return steps[start:]
-
-
-def outcome_of(step: Step) -> Outcome | None:
-    return OUTCOMES[step.tool].model_validate(step.arguments) if step.kind == "outcome" and step.tool else None
+from experts.steps import (
+    Answer,
+    Briefing,
+    Call,
+    FreshContext,
+    ModelReply,
+    Note,
+    ProcessStarted,
+    Refusal,
+    Step,
+    ToolResult,
+    this_turn,
+)
 
 
 class Conversation:
@@ -24,7 +25,7 @@ class Conversation:
         self.steps: list[Step] = []
         self.messages: list[Json] = []
         self.open_calls: dict[str, ToolCall] = {}  # asked for, with no result yet
-        self.started: dict[str, Step] = {}  # the latest call or process step of each open call
+        self.started: dict[str, Call | ProcessStarted] = {}  # the latest call or process step of each open call
         self.slipped = False  # a call in the latest reply has failed
         self.tokens = 0  # the size of the next request: the provider's last figure plus an estimate of the rest
         self.opening_tokens: int | None = None  # the size of this context's first request
@@ -33,17 +34,17 @@ class Conversation:
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
-        match step.kind:
-            case "briefing" | "handoff":
+        match step:
+            case Briefing() | FreshContext():
                 self._start_afresh(step)
-            case "reply":
+            case ModelReply():
                 self._hear(step)
-            case "call" | "process":
-                self.started[step.call_id or ""] = step
-            case "result":
+            case Call() | ProcessStarted():
+                self.started[step.call_id] = step
+            case ToolResult():
                 self.slipped |= step.failed
                 self._say(step.text, step.call_id)
-            case "refusal" | "answer" | "note":
+            case Refusal() | Answer() | Note():
                 # The call that ended the turn is still open, and this is its result.
                 self._say(step.text, next(iter(self.open_calls), None))
 
@@ -52,8 +53,8 @@ class Conversation:
         self.messages, self.open_calls, self.tokens, self.opening_tokens = [], {}, 0, None
         self._say("\n\n".join([*parts, step.text]), None)
 
-    def _hear(self, step: Step) -> None:
-        message = step.message or {}
+    def _hear(self, step: ModelReply) -> None:
+        message = step.message
         self.open_calls = {call.id: call for call in calls_in(message)}
         self.started, self.slipped = {}, False
         self.messages.append(_sendable(message))

@@ -1,8 +1,8 @@
 """When a context is too full to go on, and the handoff that the engine writes if the expert cannot."""
 
 from experts.agent.conversation import Conversation
-from experts.assignment import Step
 from experts.envelope import Handoff
+from experts.steps import Step
 from experts.text import clip
 
 SAFE_SHARE = 0.7  # of the model's window; the rest is for one more result and the handoff itself
@@ -16,16 +16,16 @@ def is_due(conversation: Conversation, handoff_tokens: int, window: int | None) 
 
 
 def from_transcript(steps: list[Step]) -> Handoff:
-    calls, edits, call = [], {}, ""
+    calls, edits, call, is_edit = [], {}, "", False
     for step in steps:
         if step.kind == "call":
-            call = f"{step.tool} {step.text}"
+            call, is_edit = f"{step.tool} {step.text}", step.effect == "edit"
         elif step.kind == "result" and step.call_id:
             calls.append(f"- {call}{' (failed)' if step.failed else ''}")
-            if step.edited and step.tool != "run_command":
+            if step.edited and is_edit:
                 edits[f"- {call}"] = True
-    earlier = [step.arguments or {} for step in steps if step.kind == "outcome" and step.tool == "handoff"]
-    said = [str(step.message["content"]) for step in steps if step.message and step.message.get("content")]
+    earlier = [step.arguments for step in steps if step.kind == "outcome" and step.tool == "handoff"]
+    said = [str(step.message["content"]) for step in steps if step.kind == "reply" and step.message.get("content")]
     refused = [step.text for step in steps if step.kind in ("refusal", "note")]
     context = [str(handoff.get("context", "")) for handoff in earlier[-1:]] + said[-2:] + refused[-1:]
     return Handoff(

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from experts.assignment import Step
+from experts.steps import Answer, Call, FreshContext, ModelReply, Refusal, Step, ToolResult
 
 MAX_REFUSALS = 3
 WARN_AT_REPEATS = 2
@@ -12,9 +12,9 @@ MAX_IDLE_HANDOFFS = 3
 
 
 class Limits:
-    def __init__(self, max_steps: int) -> None:
+    def __init__(self, max_steps: int, steps_used: int) -> None:
         self._max_steps = max_steps
-        self._replies = 0
+        self._replies = steps_used
         self._refusals: list[str] = []
         self._call = ""  # the call that the next result belongs to
         self._failures: Counter[str] = Counter()  # since the last edit
@@ -23,26 +23,26 @@ class Limits:
         self._idle_handoffs = 0
 
     def add(self, step: Step) -> None:
-        match step.kind:
-            case "reply":
+        match step:
+            case ModelReply():
                 self._replies += 1
                 self._call = "a reply that was cut off"
-            case "call":
+            case Call():
                 self._call = f"{step.tool} {json.dumps(step.arguments, sort_keys=True)}"
-            case "result" if step.failed:
+            case ToolResult() if step.failed:
                 self._failures[self._call] += 1
                 self._last_failure = step.text
-            case "result":
+            case ToolResult():
                 self._succeeded(step)
-            case "refusal":
+            case Refusal() if step.cause != "review":
                 self._refusals.append(step.text)
-            case "answer":
+            case Answer():
                 self._refusals.clear()
                 self._failures.clear()
-            case "handoff":
+            case FreshContext():
                 self._idle_handoffs += 1
 
-    def _succeeded(self, step: Step) -> None:
+    def _succeeded(self, step: ToolResult) -> None:
         is_new = hash(self._call) not in self._successes
         self._successes.add(hash(self._call))
         if is_new:

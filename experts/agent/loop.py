@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from experts.agent import handoff
-from experts.agent.conversation import Conversation, arguments_of, outcome_of, this_turn
+from experts.agent.conversation import Conversation, arguments_of
 from experts.agent.limits import Limits
 from experts.agent.prompt import template
-from experts.assignment import Assignment, Step
+from experts.assignment import Assignment
 from experts.envelope import OUTCOMES, Envelope, Handoff, Outcome, objects_in
 from experts.errors import ContextOverflow, Mistake
 from experts.models.protocol import Json, Reply, Request, ToolCall, calls_in
@@ -16,6 +16,7 @@ from experts.models.registry import Models
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import Process, Shell, end_survivors
 from experts.secrets import mask
+from experts.steps import Call, Ending, ModelReply, ProcessStarted, Refusal, Step, ToolResult, outcome_of, this_turn
 from experts.text import clip
 from experts.tools.memory import memory_tools
 from experts.tools.tool import Result, Tool, parse, schema_of
@@ -58,7 +59,7 @@ class _Expert:
         self.role = assignment.access.role
         self.model = equipment.models.get(self.role.slug, assignment.model)
         self.conversation = Conversation(assignment.steps)
-        self.limits = Limits(assignment.max_steps)
+        self.limits = Limits(assignment.max_steps, assignment.steps_used)
         for step in this_turn(assignment.steps):
             self.limits.add(step)
         self.tools: dict[str, Tool] = {}
@@ -93,11 +94,11 @@ class _Expert:
         except ContextOverflow as overflow:
             if self.conversation.opening_tokens is None:
                 return self._fail("The briefing alone does not fit this model's window.", str(overflow))
-            return self._end("handoff", handoff.from_transcript(self.conversation.steps), failed=True)
+            return self._end("handoff", handoff.from_transcript(self.conversation.steps), overflowed=True)
         message = reply.message
         if reply.truncated:  # its calls are dropped here, so that no restart can run them
             message = {"role": "assistant", "content": clip(str(message.get("content") or ""), 1000)}
-        return self._add(Step(kind="reply", message=message, usage=reply.usage, failed=reply.truncated))
+        return self._add(ModelReply(message=message, usage=reply.usage, cut_off=reply.truncated))
 
     async def _ask(self, forced: str | None = None) -> Reply:
         endings = [*self.role.finishes, *([forced] if forced else [])]
@@ -117,7 +118,7 @@ class _Expert:
             if call.name == "handoff" and not reply.truncated:
                 with suppress(Mistake):
                     written = parse(Handoff, arguments_of(call) or {})
-        self._add(Step(kind="outcome", tool="handoff", arguments=written.model_dump(), usage=reply.usage))
+        self._add(Ending(tool="handoff", arguments=written.model_dump(), usage=reply.usage))
 
     async def _run_next_call(self) -> None:
         # A call that ends the turn goes last, whatever its place in the reply.
@@ -125,21 +126,22 @@ class _Expert:
         if call.name in self.role.finishes:
             return self._finish_by(call)
         if started := self.conversation.started.get(call.id):
-            if started.process:
+            if isinstance(started, ProcessStarted):
                 end_survivors(started.process)
-            elif path := (started.arguments or {}).get("path"):
-                drop_draft(Gate(self.assignment.access), str(path))
+            elif started.effect == "edit":
+                drop_draft(Gate(self.assignment.access), started.path)
             result = Result(INTERRUPTED, failed=True)
         else:
             result = await self._run(call)
         text = clip(mask(result.text + (self.limits.warning if result.failed else "")))
         return self._add(
-            Step(kind="result", call_id=call.id, tool=call.name, text=text, failed=result.failed, edited=result.edited)
+            ToolResult(call_id=call.id, tool=call.name, text=text, failed=result.failed, edited=result.edited)
         )
 
     async def _run(self, call: ToolCall) -> Result:
         arguments = arguments_of(call)
-        self._add(Step(kind="call", call_id=call.id, tool=call.name, arguments=arguments, text=_subject(arguments)))
+        effect = self.tools[call.name].effect if call.name in self.tools else "read"
+        self._add(Call(call_id=call.id, tool=call.name, effect=effect, arguments=arguments, text=_subject(arguments)))
         try:
             if call.name not in self.tools:
                 raise Mistake(self._no_such_tool(call.name))
@@ -158,24 +160,24 @@ class _Expert:
         return f"You have no tool {name!r}.{advice} Yours are: {', '.join([*self.tools, *self.role.finishes])}."
 
     def _note_process(self, process: Process) -> None:
-        self._add(Step(kind="process", call_id=self.conversation.steps[-1].call_id, process=process))
+        self._add(ProcessStarted(call_id=next(reversed(self.conversation.started)), process=process))
 
     def _finish_by(self, call: ToolCall) -> None:
         if len(self.conversation.open_calls) > 1:
-            return self._add(Step(kind="result", call_id=call.id, text="Ignored: only your last such call counts."))
+            return self._add(ToolResult(call_id=call.id, text="Ignored: only your last such call counts."))
         try:
             outcome = parse(OUTCOMES[call.name], arguments_of(call) or {})
             if self.conversation.slipped and getattr(outcome, "status", "Done") == "Done":
                 raise Mistake("Another call in the same reply failed. Read its result, then finish again.")
         except Mistake as mistake:
-            return self._add(Step(kind="refusal", text=f"Not accepted: {mistake}"))
+            return self._add(Refusal(cause="form", text=f"Not accepted: {mistake}"))
         return self._end(call.name, outcome)
 
-    def _read_plain_reply(self, reply: Step) -> None:
-        if reply.failed:
-            return self._add(Step(kind="result", text=CUT_OFF, failed=True))
+    def _read_plain_reply(self, reply: ModelReply) -> None:
+        if reply.cut_off:
+            return self._add(ToolResult(text=CUT_OFF, failed=True))
         found: list[tuple[str, Outcome]] = []
-        for candidate in objects_in(str((reply.message or {}).get("content") or "")):
+        for candidate in objects_in(str(reply.message.get("content") or "")):
             for name in self.role.finishes:
                 with suppress(Mistake):
                     found.append((name, parse(OUTCOMES[name], candidate)))
@@ -183,13 +185,15 @@ class _Expert:
         if len({(name, getattr(outcome, "status", None)) for name, outcome in found}) == 1:
             return self._end(*found[-1])
         endings = " or ".join(self.role.finishes)
-        return self._add(Step(kind="refusal", text=f"Your reply called no tool. Use one, or call {endings} to finish."))
+        return self._add(
+            Refusal(cause="form", text=f"Your reply called no tool. Use one, or call {endings} to finish.")
+        )
 
     def _fail(self, message: str, details: str) -> None:
         self._end("report", Envelope(status="Failed", message=message, error_details=details))
 
-    def _end(self, tool: str, outcome: Outcome, failed: bool = False) -> None:
-        self._add(Step(kind="outcome", tool=tool, arguments=outcome.model_dump(exclude_defaults=True), failed=failed))
+    def _end(self, tool: str, outcome: Outcome, overflowed: bool = False) -> None:
+        self._add(Ending(tool=tool, arguments=outcome.model_dump(exclude_defaults=True), overflowed=overflowed))
 
     def _add(self, step: Step) -> None:
         self.record(step)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from experts.envelope import Arguments
 from experts.models.protocol import Json
+from experts.steps import Effect
 from experts.tools.tool import Result, Tool, parse, schema_of
 
 
@@ -33,7 +34,8 @@ def memory_tools(search: Callable[[str], str]) -> list[Tool]:
         return Result(search(parse(SearchMemory, arguments).query))
 
     described = [schema_of("remember", Remember)["function"], schema_of("search_memory", SearchMemory)["function"]]
+    effects: tuple[Effect, ...] = ("remember", "read")
     return [
-        Tool(function["name"], function["description"], function["parameters"], run)
-        for function, run in zip(described, (remember, search_memory), strict=True)
+        Tool(function["name"], function["description"], function["parameters"], run, effect)
+        for function, run, effect in zip(described, (remember, search_memory), effects, strict=True)
     ]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from experts.errors import Mistake
 from experts.models.protocol import Json
+from experts.steps import Effect
 from experts.text import clip
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -27,6 +28,7 @@ class Tool:
     description: str
     parameters: Json
     run: Callable[[Json], Awaitable[Result]]
+    effect: Effect = "execute"
 
     @property
     def schema(self) -> Json:

@@ -10,6 +10,7 @@ from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import Process, Shell
 from experts.secrets import mask
+from experts.steps import Effect
 from experts.text import clip
 from experts.tools import reading, writing
 from experts.tools.tool import Model, Result, Tool, parse, schema_of
@@ -26,7 +27,7 @@ class RunCommand(Arguments):
 def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None]) -> list[Tool]:
     gate, role = Gate(access), access.role
 
-    def tool(name: str, model: type[Model], act: Callable[[Gate, Model], Awaitable[Result]]) -> Tool:
+    def tool(name: str, effect: Effect, model: type[Model], act: Callable[[Gate, Model], Awaitable[Result]]) -> Tool:
         async def run(arguments: Json) -> Result:
             call = parse(model, arguments)
             try:
@@ -40,7 +41,7 @@ def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None])
             return Result(clip(mask(result.text)), result.failed, result.edited)
 
         function = schema_of(name, model)["function"]
-        return Tool(name, function["description"], function["parameters"], run)
+        return Tool(name, function["description"], function["parameters"], run, effect)
 
     async def run_command(_: Gate, call: RunCommand) -> Result:
         ran = await shell.run(call.command, access, on_process=on_process)
@@ -50,16 +51,16 @@ def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None])
 
     tools = []
     if "read" in role.groups:
-        tools.append(tool("read_file", reading.ReadFile, reading.read_file))
-        tools.append(tool("list_files", reading.ListFiles, reading.list_files))
-        tools.append(tool("search_files", reading.SearchFiles, reading.search_files))
+        tools.append(tool("read_file", "read", reading.ReadFile, reading.read_file))
+        tools.append(tool("list_files", "read", reading.ListFiles, reading.list_files))
+        tools.append(tool("search_files", "read", reading.SearchFiles, reading.search_files))
     if role.finishes != ("triage",) or "edit" in role.groups:  # every role that does a task may leave artifacts
-        tools.append(tool("write_file", writing.WriteFile, writing.write_file))
-        tools.append(tool("edit_file", writing.EditFile, writing.edit_file))
+        tools.append(tool("write_file", "edit", writing.WriteFile, writing.write_file))
+        tools.append(tool("edit_file", "edit", writing.EditFile, writing.edit_file))
     if "edit" in role.groups or role.owns:
-        tools.append(tool("delete_file", writing.DeleteFile, writing.delete_file))
+        tools.append(tool("delete_file", "edit", writing.DeleteFile, writing.delete_file))
     if "command" in role.groups and shell.policy.commands != "deny":
-        tools.append(tool("run_command", RunCommand, run_command))
+        tools.append(tool("run_command", "execute", RunCommand, run_command))
     return tools
 
 

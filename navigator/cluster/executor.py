@@ -7,8 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from experts import errors
-from experts.agent.conversation import outcome_of
-from experts.assignment import Assignment, Step
+from experts.assignment import Assignment
 from experts.envelope import Outcome
 from experts.errors import UserError
 from experts.models.budget import Budget
@@ -16,6 +15,7 @@ from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import CommandResult
 from experts.secrets import mask
+from experts.steps import Step, outcome_of
 from navigator.cluster import artifacts
 from navigator.cluster.budget_shares import Loan, Slices
 from navigator.cluster.checkpoint import Check, Code, Parcel, digest

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from experts.assignment import Assignment, Step
+from experts.assignment import Assignment
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.secrets import mask, masked
+from experts.steps import STEP, Step
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import Artifacts, Code, Parcel, Slice
 from navigator.workspace.git import objects
@@ -100,4 +101,4 @@ def placeless(access: Access) -> Access:
 
 
 def without_secrets(step: Step) -> Step:
-    return Step.model_validate(masked(step.model_dump()))
+    return STEP.validate_python(masked(step.to_json()))

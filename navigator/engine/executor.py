@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Protocol
 
 from experts.agent import loop
-from experts.assignment import Assignment, Step
+from experts.assignment import Assignment
 from experts.envelope import Outcome
 from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult
+from experts.steps import Step
 from navigator.workspace.isolation import WorkDir
 
 

@@ -3,8 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from experts.agent.conversation import outcome_of
-from experts.assignment import Step
 from experts.envelope import Outcome
 from experts.errors import Mistake
 from experts.permissions.access import Access
@@ -12,6 +10,7 @@ from experts.permissions.gate import Gate
 from experts.roles.role import Role
 from experts.roles.team import Team
 from experts.secrets import mask
+from experts.steps import Answer, Call, Refusal, Step, outcome_of, usage_of
 from experts.text import clip
 from navigator.engine import protection
 from navigator.engine.context import Run
@@ -87,9 +86,9 @@ class Job:
             self._warn_tree(self._tree, step)
         append_step(self.folder, step)
         self.steps.append(step)
-        if step.usage:
-            self.task.usage += step.usage
-            self.run.tell("MODEL_REPLIED", self.task, tokens=step.usage.tokens, usd=step.usage.usd)
+        if usage := usage_of(step):
+            self.task.usage += usage
+            self.run.tell("MODEL_REPLIED", self.task, tokens=usage.tokens, usd=usage.usd)
         if step.kind == "call":
             self.run.tell("TOOL_CALLED", self.task, tool=step.tool, subject=step.text)
         elif step.kind == "result":
@@ -97,13 +96,13 @@ class Job:
             self.run.listener.stream(self.task.id, "")
 
     def refuse(self, why: str) -> Event:
-        self.record(Step(kind="refusal", text=clip(mask(why))))
+        self.record(Refusal(text=clip(mask(why))))
         self.run.tell("REPORT_REFUSED", self.task, "warning", message=why.splitlines()[0])
         return Event.REFUSED
 
     def relay(self, words: str, rejects: bool = False) -> Event:
         """Give the user's words to the expert, in the same conversation."""
-        self.record(Step(kind="answer", text=mask(words), failed=rejects))
+        self.record(Answer(text=mask(words), rejects=rejects))
         return Event.ANSWERED
 
     def reassign(self, role: str, handover: str) -> Event:
@@ -200,12 +199,12 @@ class Job:
                 if changed:
                     self.save()
 
-    def _warn_tree(self, tree: WorkDir, step: Step) -> None:
+    def _warn_tree(self, tree: WorkDir, step: Call) -> None:
         """Let the tree record how things stood before a call changes them."""
-        if step.tool in ("write_file", "edit_file", "delete_file"):
+        if step.effect == "edit":
             with suppress(Mistake):
-                path = Gate(self.access(tree)).writable(str((step.arguments or {}).get("path", "")))
+                path = Gate(self.access(tree)).writable(step.path)
                 tree.note(path)
                 self.bank_edits.note(path)
-        elif step.tool not in ("read_file", "list_files", "search_files", "remember", "search_memory"):
+        elif step.effect == "execute":
             tree.note_command()

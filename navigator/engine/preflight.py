@@ -55,7 +55,7 @@ def _is_midway(run: Run, task: Task) -> bool:
     if task.work and task.work.isolation == "inplace":
         # After a kill, only the transcript knows of its edits.
         steps = read_steps(run.board.store.folder(task.id))
-        if task.changes or any(step.edited or step.kind == "process" for step in steps):
+        if task.changes or any(step.kind == "process" or (step.kind == "result" and step.edited) for step in steps):
             return True
     earlier = run.board.family(task.entry.dependencies or (task.entry.route.after if task.entry.route else ()))
     return any(other.status == "done" and other.changes and other.plan_id == task.plan_id for other in earlier)

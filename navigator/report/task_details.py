@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from experts.assignment import Step
 from experts.errors import UserError
 from experts.secrets import is_secret_file
+from experts.steps import STEP, Call, Ending, Step
 from navigator.report.escape import line, plain
 from navigator.store import transcript
 from navigator.store.task import Task
@@ -105,7 +105,7 @@ def _conversation(folder: Path, room: int) -> tuple[list[Said], str]:
     said, gaps, damaged = [], [], 0
     for data in lines:
         try:
-            said += _said(Step.model_validate_json(data), min(_STEP_ROOM, max(room // 6, 200)))
+            said += _said(STEP.validate_json(data), min(_STEP_ROOM, max(room // 6, 200)))
         except ValidationError:
             damaged += 1
     if damaged:
@@ -120,16 +120,16 @@ def _conversation(folder: Path, room: int) -> tuple[list[Said], str]:
 
 
 def _said(step: Step, room: int) -> list[Said]:
-    title, text = step.role or "", step.text
+    title, text = step.role if step.kind == "briefing" else "", step.text
     if step.kind == "reply":
-        text = _as_text((step.message or {}).get("content") or "")
-    elif step.kind in ("call", "outcome"):
+        text = _as_text(step.message.get("content") or "")
+    elif isinstance(step, Call | Ending):
         title = f"{step.tool} {step.text}"
         arguments = {name: value for name, value in (step.arguments or {}).items() if value != step.text}
         text = "\n".join(f"{name}: {_as_text(value).rstrip()}" for name, value in arguments.items())
     if step.kind not in _SPEAKERS or not (title or text):
         return []
-    failed = step.failed or step.kind == "refusal"
+    failed = step.kind == "refusal" or step.to_json().get("failed", False)
     return [Said(step.kind, _SPEAKERS[step.kind], line(title), plain(text, room).strip("\n"), failed)]
 
 

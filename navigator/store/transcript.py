@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from experts import disk
-from experts.assignment import Step
 from experts.errors import UserError
 from experts.models.protocol import Usage
 from experts.secrets import masked
+from experts.steps import STEP, Step, usage_of
 
 NAME = "transcript.jsonl"
 
@@ -27,17 +27,17 @@ def read_steps(folder: Path, mend: bool = False) -> list[Step]:
     steps = []
     for number, line in enumerate(lines, 1):
         try:
-            steps.append(Step.model_validate_json(line))
+            steps.append(STEP.validate_json(line))
         except ValidationError:
             raise UserError(f"{path} is damaged at line {number}. Delete that line and all after it.") from None
     return steps
 
 
 def append_step(folder: Path, step: Step) -> None:
-    line = json.dumps(masked(step.model_dump(mode="python", exclude_defaults=True)), ensure_ascii=False)
+    line = json.dumps(masked(step.to_json()), ensure_ascii=False)
     # These two come before an effect, and syncing one syncs all before it. A power cut can cost only a model call.
     disk.append(folder / NAME, line.encode(errors="replace") + b"\n", sync=step.kind in ("call", "outcome"))
 
 
 def usage_in(steps: list[Step]) -> Usage:
-    return sum((step.usage for step in steps if step.usage), Usage())
+    return sum(filter(None, map(usage_of, steps)), Usage())

@@ -139,6 +139,6 @@ def _news_of(board: Board, task: Task, room: int) -> str:
     if not task.envelope:
         lines += [f"  {said}" for said in _users_words(task)]
         calls = [step for step in read_steps(board.store.folder(task.id)) if step.kind == "call"]
-        for step in [*(call for call in calls[:-10] if call.tool == "remember"), *calls[-10:]]:
+        for step in [*(call for call in calls[:-10] if call.effect == "remember"), *calls[-10:]]:
             lines.append(f"  It had called {step.tool} {step.text or (step.arguments or {}).get('text', '')}")
     return clip("\n".join(lines), room)

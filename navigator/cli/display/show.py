@@ -34,7 +34,7 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
     }
     if conversation:
         steps = read_steps(board.store.folder(task.id))
-        details["conversation"] = [step.model_dump(mode="json", exclude_defaults=True) for step in steps]
+        details["conversation"] = [step.to_json() for step in steps]
     return details
 
 

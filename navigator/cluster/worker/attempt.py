@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from experts.agent import loop
-from experts.assignment import Assignment, Step
+from experts.assignment import Assignment
 from experts.errors import BudgetReached, Mistake, ModelUnavailable, RequestRejected, UserError
 from experts.models.protocol import Json
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import CommandResult, Shell
 from experts.secrets import mask
+from experts.steps import Step
 from experts.tools.tool import Result, Tool
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import Check, Fault, Parcel
@@ -126,10 +127,12 @@ class Shift:
         def record(step: Step) -> None:
             nonlocal is_dirty
             steps.append(without_secrets(step))
-            is_dirty |= step.kind == "result" and step.tool not in ("read_file", "list_files", "search_files")
-            if step.kind == "call" and step.tool in ("write_file", "edit_file"):
+            if step.kind == "result":
+                last_call = next((call for call in reversed(steps) if call.kind == "call"), None)
+                is_dirty |= last_call is not None and last_call.effect != "read"
+            if step.kind == "call" and step.effect == "edit":
                 with suppress(Mistake):
-                    _note(bench, gate, str((step.arguments or {}).get("path", "")))
+                    _note(bench, gate, step.path)
 
         async def take_stock(read_tree: Callable[[], str]) -> None:
             nonlocal is_dirty

@@ -3,11 +3,11 @@
 import time
 from functools import partial
 
-from experts.agent.conversation import this_turn
-from experts.assignment import Assignment, Step
+from experts.assignment import Assignment
 from experts.envelope import Envelope, Handoff, Plan, Triage
 from experts.permissions.gate import Gate
 from experts.secrets import mask
+from experts.steps import Briefing, FreshContext, Note, this_turn
 from experts.tools.project_map import project_map
 from navigator.config.layout import write_text
 from navigator.engine import protection
@@ -37,10 +37,10 @@ async def begin(job: Job) -> Event:
 async def consult(job: Job) -> Event:
     run, task, tree = job.run, job.task, await job.tree()
     access = job.access(tree)
-    if not job.steps or this_turn(job.steps)[0].turn != task.turn:
+    if not any(step.kind == "briefing" and step.turn == task.turn for step in job.steps):
         memory = run.bank.select(task.goal, run.settings.memory_bytes) if run.bank.active else ""
         briefing = first_message(run.board, task, memory, project_map(Gate(access)))
-        job.record(Step(kind="briefing", role=task.role, turn=task.turn, text=mask(briefing)))
+        job.record(Briefing(role=task.role, turn=task.turn, text=mask(briefing)))
     assignment = Assignment(
         access=access,
         system=run.prompt(job.role, job.team),
@@ -54,7 +54,9 @@ async def consult(job: Job) -> Event:
     task.changes = await tree.changes()
     for name, copy in job.bank_edits.keep_lost_text().items():
         run.tell("BANK_FILE_REWRITTEN", task, path=name, earlier=run.layout.relative(copy))
-    if not job.role.edits_freely and any(step.tool == "run_command" for step in this_turn(job.steps)):
+    if not job.role.edits_freely and any(
+        step.kind == "call" and step.effect == "execute" for step in this_turn(job.steps)
+    ):
         stray = claims.forbidden_changes(job, tree)
         await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
     match outcome:
@@ -74,14 +76,14 @@ async def consult(job: Job) -> Event:
 async def hand_off(job: Job) -> Event:
     run, task, handoff = job.run, job.task, job.outcome
     assert isinstance(handoff, Handoff)
-    overflowed = job.steps[-1].failed
+    overflowed = job.steps[-1].kind == "outcome" and job.steps[-1].overflowed
     if run.settings.confirm_handoff and run.user and not run.settings.yes and not overflowed:
         async with job.waiting_for_user():
             text = f"Its context is large. So far: {handoff.status}\nContinue in a fresh context?"
             choice = await run.user.choose(task.id, text, ["no", "yes"])
         if choice == "no":
             task.handoff_tokens = 2 * (task.handoff_tokens or run.settings.handoff_tokens)
-            job.record(Step(kind="note", text="No handoff for now. Carry on."))
+            job.record(Note(text="No handoff for now. Carry on."))
             return Event.HANDED_OFF
     plan = overview_path(run.layout, task.plan_id)
     sections = {
@@ -96,7 +98,7 @@ async def hand_off(job: Job) -> Event:
     at = job.steps[-1].at
     name = f"handoff-{time.strftime('%Y%m%d-%H%M%S', time.localtime(at))}-{int(at % 1 * 1e6):06}.md"
     write_text(path := run.layout.plans / task.plan_id / name, text + "\n")
-    job.record(Step(kind="handoff", text=text))
+    job.record(FreshContext(text=text))
     run.tell("CONTEXT_HANDED_OFF", task, path=run.layout.relative(path))
     return Event.HANDED_OFF
 

@@ -3,13 +3,12 @@
 import textwrap
 from contextlib import suppress
 
-from experts.agent.conversation import this_turn
-from experts.assignment import Step
 from experts.envelope import Envelope, Plan, Triage
 from experts.errors import Mistake
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.secrets import mask
+from experts.steps import Note, Step, this_turn
 from experts.text import printable
 from experts.tools.memory import Remember
 from navigator.config.layout import write_text
@@ -167,9 +166,9 @@ def _remembered(job: Job) -> list[Remember]:
         if step.kind == "briefing":
             turn_start = len(kept)
             stands = (step.turn or 1) > job.task.undone_turns
-        elif step.kind == "call" and step.tool == "remember" and following.kind == "result" and not following.failed:
+        elif step.kind == "call" and step.effect == "remember" and following.kind == "result" and not following.failed:
             kept += [Remember.model_validate(step.arguments)] if stands else []
-        elif step.failed if step.kind == "answer" else _is_failure(step):
+        elif step.rejects if step.kind == "answer" else _is_failure(step):
             del kept[turn_start:]
     return kept
 
@@ -187,7 +186,7 @@ def _send_back_conflicts(job: Job, paths: list[str], are_new: bool) -> Event:
         f"Other work has landed and conflicts with yours. There are now conflict markers in {listed}. "
         "Keep what both sides meant, remove the markers and report again."
     )
-    job.record(Step(kind="note", text=text))
+    job.record(Note(text=text))
     job.run.tell("CONFLICT_FOUND", job.task, "warning", paths=paths)
     return Event.REFUSED
 

@@ -2,10 +2,10 @@
 
 import json
 
-from experts.assignment import Step
 from experts.envelope import Plan, Triage
 from experts.errors import Mistake
 from experts.secrets import mask
+from experts.steps import Ending
 from experts.tools.tool import parse
 from navigator.engine.job import Job
 from navigator.engine.verify import claims
@@ -103,7 +103,7 @@ async def _edited(job: Job, plan: Plan) -> Plan:
             faults = [str(error)]
         if not faults:
             if isinstance(job.outcome, Plan):
-                job.record(Step(kind="outcome", tool="submit_plan", arguments=edited.model_dump()))
+                job.record(Ending(tool="submit_plan", arguments=edited.model_dump()))
             else:
                 job.route.plan = edited
                 job.save()

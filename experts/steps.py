@@ -1,0 +1,148 @@
+"""The kinds of line in a transcript."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+
+from experts.envelope import OUTCOMES, Outcome
+from experts.models.protocol import Json, Usage
+from experts.sandbox.process import Process
+
+Effect = Literal["read", "edit", "execute", "remember"]
+# "form" is a report that could not be parsed. The others are the engine's reasons for not accepting one.
+Cause = Literal[
+    "form", "report", "claims", "unrunnable-check", "green-check", "conflict", "check", "proof", "hook", "review"
+]
+
+# Format 1 recorded only a tool's name.
+_FORMAT_1_EFFECTS = {
+    **dict.fromkeys(("read_file", "list_files", "search_files", "search_memory"), "read"),
+    **dict.fromkeys(("write_file", "edit_file", "delete_file"), "edit"),
+    "remember": "remember",
+}
+
+
+class _Step(BaseModel):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True, defer_build=True)
+
+    kind: str
+    at: float = Field(default_factory=time.time)
+    text: str = ""
+
+    def to_json(self) -> Json:
+        return {"kind": self.kind, **self.model_dump(exclude_defaults=True)}
+
+
+class Briefing(_Step):
+    """Starts a role's turn, in a fresh context."""
+
+    kind: Literal["briefing"] = "briefing"
+    role: str = ""
+    turn: int = 1
+
+
+class FreshContext(_Step):
+    """Starts a fresh context within a turn. The text is the handoff."""
+
+    kind: Literal["handoff"] = "handoff"
+
+
+class ModelReply(_Step):
+    kind: Literal["reply"] = "reply"
+    message: Json = {}
+    usage: Usage | None = None
+    cut_off: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")
+
+
+class Call(_Step):
+    """A tool is about to run. The text says what on, for people."""
+
+    kind: Literal["call"] = "call"
+    call_id: str = ""
+    tool: str
+    effect: Effect
+    arguments: Json | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "effect" not in data:
+            return {**data, "effect": _FORMAT_1_EFFECTS.get(str(data.get("tool")), "execute")}
+        return data
+
+    @property
+    def path(self) -> str:
+        """The file that an edit changes."""
+        return str((self.arguments or {}).get("path", ""))
+
+
+class ProcessStarted(_Step):
+    kind: Literal["process"] = "process"
+    call_id: str = ""
+    process: Process
+
+
+class ToolResult(_Step):
+    kind: Literal["result"] = "result"
+    call_id: str | None = None
+    tool: str | None = None
+    failed: bool = False
+    edited: bool = False  # it may have changed files
+    needs_network: bool = False  # a command failed because the sandbox has no network
+
+
+class Ending(_Step):
+    """The expert has ended its turn. A refusal, an answer or a note opens the turn again."""
+
+    kind: Literal["outcome"] = "outcome"
+    tool: str
+    arguments: Json = {}
+    usage: Usage | None = None
+    overflowed: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")  # forced a handoff
+
+    @property
+    def outcome(self) -> Outcome:
+        return OUTCOMES[self.tool].model_validate(self.arguments)
+
+
+class Refusal(_Step):
+    """The outcome is sent back."""
+
+    kind: Literal["refusal"] = "refusal"
+    cause: Cause = "report"
+
+
+class Answer(_Step):
+    """The user's words."""
+
+    kind: Literal["answer"] = "answer"
+    rejects: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")  # of the outcome
+
+
+class Note(_Step):
+    """Anything else that the expert must know. It is not held against the expert."""
+
+    kind: Literal["note"] = "note"
+    cause: Cause | None = None  # if it sends an outcome back
+
+
+Step = Annotated[
+    Briefing | FreshContext | ModelReply | Call | ProcessStarted | ToolResult | Ending | Refusal | Answer | Note,
+    Field(discriminator="kind"),
+]
+STEP: TypeAdapter[Step] = TypeAdapter(Step)
+
+
+def this_turn(steps: list[Step]) -> list[Step]:
+    """The steps from the latest briefing on."""
+    start = next((n for n in reversed(range(len(steps))) if isinstance(steps[n], Briefing)), 0)
+    return steps[start:]
+
+
+def outcome_of(step: Step) -> Outcome | None:
+    return step.outcome if isinstance(step, Ending) else None
+
+
+def usage_of(step: Step) -> Usage | None:
+    return step.usage if isinstance(step, ModelReply | Ending) else None
