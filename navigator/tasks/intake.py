@@ -1,4 +1,4 @@
-"""Lays an outside queue file over the workspace's queue. The file itself is never changed."""
+"""Merges the file given to `batch` or `check` into the workspace's queue. That file is never written."""
 
 import os
 from dataclasses import dataclass

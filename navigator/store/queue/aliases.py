@@ -1,4 +1,4 @@
-"""Turns one written entry, in any spelling, into an Entry, and an Entry into what rooroo writes."""
+"""Converts between an Entry and its JSON keys, which have several accepted spellings."""
 
 import hashlib
 import json
@@ -30,18 +30,18 @@ SPELLINGS = {
     "rooroo_source": (),
     "rooroo_route": (),
 }
-# Words that are no typo, but that a person may well expect to work.
+# Keys that people guess, and the key to suggest for each.
 _NEAR_MEANINGS = {
     **dict.fromkeys(("after", "deps", "depends", "needs", "requires", "blockedby"), "dependencies"),
     **dict.fromkeys(("check", "test", "verification", "verifycommand"), "verify"),
     **dict.fromkeys(("role", "agent"), "expert"),
 }
-# Entry would take these for the engine's own fields.
+# Unknown keys with these names are renamed, because Entry has fields of the same name.
 _FIELD_NAMES = ("notes", "source", "route")
 
 
 def to_entry(written: dict[str, Any], warn: Callable[[str], None]) -> Entry:
-    """The entry as it stands alone. `model_fields_set` tells what was written from what is a default."""
+    """Validate one entry. Its `model_fields_set` holds the fields that were written."""
     known: dict[str, Any] = {}
     spelled: dict[str, str] = {}
     unknown: dict[str, Any] = {}
@@ -61,7 +61,7 @@ def to_entry(written: dict[str, Any], warn: Callable[[str], None]) -> Entry:
             clash = f"{spelled[name]!r} and {key!r} mean the same but have different values"
             if name != "plan_id":
                 raise BadEntry(f"{clash}. Keep one.")
-            # The original's entries can name both a plan and the task that asked for it.
+            # Queues written by the rooroo modes for Roo Code can name both a plan and a parent task.
             warn(f"{clash}; the plan id is used.")
             if _squeeze(key) != "planid":
                 continue
@@ -113,14 +113,14 @@ def _likely_meant(key: str) -> str | None:
 
     word = _squeeze(key[:60])
     names = {_squeeze(name): name for first, others in SPELLINGS.items() for name in (first, *others)}
-    # One letter turns a short key into another real word, such as "model".
+    # Short keys are left out, since unrelated words such as "code" are one letter away from them.
     close = get_close_matches(word, set(names) - {"id", "mode", "status"}, n=1, cutoff=0.8)
     swapped = [name for name in names if sorted(name) == sorted(word)]
     return names[(close or swapped)[0]] if close or swapped else _NEAR_MEANINGS.get(word)
 
 
 def _derived_id(known: dict[str, Any]) -> str:
-    """From what the task is, not how it is spelled, so that saving the file another way does not run it again."""
+    """Hash the normalized content, so that a change of spacing or encoding does not make a new task."""
     goal = " ".join(unicodedata.normalize("NFC", known.get("goal_for_expert", "")).split())
     others = [known.get(key) or None for key in ("context_file_path", "dependencies", "plan_id", "verify")]
     content = json.dumps([goal, short_role(known.get("suggested_mode", "developer")), *others])

@@ -1,86 +1,97 @@
-"""Finds the goals in a Markdown checklist."""
+"""Finds the goals in a Markdown checklist.
+
+markdown-it-py finds the code blocks and comments. Boxes are matched line by line, because people also write them
+in ways that are not Markdown lists, and a task's id comes from its exact text.
+"""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from navigator.store.queue.jsonl import MAX_ENTRIES, MAX_ENTRY_CHARACTERS, Item, Scan
+from navigator.store.queue.jsonl import MAX_ENTRIES, Item, Scan
 
 MAX_LINES = 500_000
 
 _BULLET = r"(?:[-*+•–]|\d{1,9}[.)])"
-_BOX = re.compile(rf"\s*+(?:{_BULLET}\s*+)?\\?\[\s?([xX✓✔-]?)\s?\\?\](?![(:])\s*+(.*)")
+BOX = re.compile(rf"\s*+(?:{_BULLET}\s*+)?\\?\[\s?([xX✓✔-]?)\s?\\?\](?![(:])\s*+(.*)")
 _LIST_ITEM = re.compile(rf"\s*+{_BULLET}\s")
 _NEW_BLOCK = re.compile(rf"\s*+(?:{_BULLET}\s|#{{1,6}}\s|[>|]|```|~~~|<!--|[-*_=]{{3}})")
-_OPENS_HIDDEN = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}|<!--)")
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+# Applied before parsing: any fence closes an open one, and HTML tags do not hide the lines after them.
+_FENCE_LINE = re.compile(r"^(?:[^`\n]*+(?=`+$))?(`{3,}+|~{3,}+)[^`\n]*$|^<(?!!--)", re.MULTILINE)
 
 
 @dataclass
-class _Box:
+class Box:
     line: int
     indent: int
-    ticked: bool
-    text: list[str] = field(default_factory=list)
+    mark: str  # empty if the box is open
+    text: list[str]
 
 
 def is_checklist(text: str, name: str) -> bool:
-    """By the file's name where that tells, else by how the text starts."""
+    """Decide by the file's extension, or else by its text."""
     if name.lower().endswith((".json", ".jsonl", ".ndjson")) or re.match(r"\s*+(\{|\[\s*+(\{|\]\s*+\Z))", text):
         return False
-    return name.lower().endswith((".md", ".markdown")) or any(map(_BOX.match, text[:100_000].splitlines()))
+    return name.lower().endswith((".md", ".markdown")) or any(map(BOX.match, text[:100_000].splitlines()))
 
 
 def scan_checklist(text: str) -> Scan:
     """One goal for each open box, with all that is indented under it."""
-    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
-        return Scan(errors=[f"has more than {MAX_LINES:,} lines. Split it."])
     scan = Scan()
-    boxes = _find_boxes(text, scan)
-    if not boxes and text.strip():
+    boxes = find_boxes(text, scan)
+    if not boxes and not scan.errors and text.strip():
         scan.errors.append('line 1: this is not a checklist. Write each goal as "- [ ] the goal".')
     for box in boxes:
         goal = "\n".join(box.text).strip()
-        if box.ticked:
-            if any((inner := _BOX.match(line)) and not inner[1] for line in box.text[1:]):
+        if box.mark:
+            if any(inner and not inner[1] for inner in map(BOX.match, box.text[1:])):
                 scan.warnings.append(f"line {box.line}: the item is ticked, so the open boxes under it are skipped.")
         elif not goal:
             scan.warnings.append(f"line {box.line}: the box has no goal after it, and is skipped.")
-        elif len(goal) > MAX_ENTRY_CHARACTERS:
-            scan.errors.append(f"line {box.line}: the goal is longer than {MAX_ENTRY_CHARACTERS:,} characters.")
         else:
-            scan.items.append(Item({"goal": goal}, box.line))
+            scan.items.append(Item({"goal": goal}, box.line, goal))
     return scan
 
 
-def _find_boxes(text: str, scan: Scan) -> list[_Box]:
-    boxes: list[_Box] = []
-    box: _Box | None = None
-    closer, opened = "", 0  # what ends the code block or comment that we are in, and its first line
-    boxless = []
-    for number, match in enumerate(_LINE.finditer(text), 1):
-        line = match[1].rstrip()
+def find_boxes(text: str, scan: Scan) -> list[Box]:
+    from markdown_it import MarkdownIt
+
+    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text, maxsplit=MAX_LINES + 1)]
+    if len(lines) > MAX_LINES + 1:
+        scan.errors.append(f"has more than {MAX_LINES:,} lines. Split it.")
+        return []
+    parser = MarkdownIt("zero", {"html": True}).enable(["fence", "html_block"])
+    # Only a block that is never closed includes the extra last line.
+    tokens = parser.parse(_FENCE_LINE.sub(r"\1", "\n".join([*map(str.lstrip, lines), "end"])))
+    hidden = {token.map[0] + 1: token for token in tokens if token.map and token.type in ("fence", "html_block")}
+
+    boxes: list[Box] = []
+    box: Box | None = None
+    boxless, hidden_until = [], 0
+    for number, line in enumerate(lines, 1):
+        if number <= hidden_until:
+            continue
         words = line.lstrip()
         indent = len(line[: len(line) - len(words)].expandtabs(4))
-        if closer:
-            closer = "" if closer in line else closer
-        elif box and (not words or indent >= box.indent + 2):
+        if box and (not words or indent >= box.indent + 2):
             box.text.append(" " * (indent - box.indent - 2) + words)
-        elif found := _BOX.match(line):
-            boxes.append(box := _Box(number, indent, bool(found[1]), [found[2]]))
-            if len(boxes) > MAX_ENTRIES:
-                scan.errors.append(f"line {number}: the list has more than {MAX_ENTRIES:,} items. Split it.")
-                break
+        elif found := BOX.match(line):
+            box = Box(number, indent, found[1], [found[2]])
+            boxes.append(box)
         elif box and box.text[-1] and not _NEW_BLOCK.match(line):
-            box.text.append(words)  # Markdown lets a wrapped line go without its indent
+            box.text.append(words)  # in Markdown, a wrapped line needs no indent
         else:
             box = None
-            if hidden := _OPENS_HIDDEN.match(line):
-                closer, opened = "-->" if hidden[1] == "<!--" else hidden[1], number
-                closer = "" if closer in line[hidden.end() :] else closer
+            block = hidden.get(number)
+            if block and block.map:
+                hidden_until = block.map[1]
+                if hidden_until > len(lines):
+                    scan.errors.append(
+                        f"line {number}: this block is never closed. End it with {block.markup or '-->'}."
+                    )
             elif _LIST_ITEM.match(line):
                 boxless.append(number)
-    if closer:
-        scan.errors.append(f"line {opened}: this block is never closed, and hides the rest. End it with {closer}.")
+    if len(boxes) > MAX_ENTRIES:
+        scan.errors.append(f"has more than {MAX_ENTRIES:,} items. Split it.")
     if boxes and boxless:
         more = f" (nor are {len(boxless) - 1} more)" if len(boxless) > 1 else ""
         scan.warnings.append(f'line {boxless[0]}: a list item with no "[ ]" is not a goal{more}.')

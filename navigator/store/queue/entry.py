@@ -38,14 +38,14 @@ class Entry(BaseModel):
 
 
 class Route(BaseModel):
-    """Where a task stands on its goal's way through a team."""
+    """A task's position in its team's pipeline, and the settings that it inherits from its goal."""
 
     team: str
     after: tuple[str, ...] = ()  # the finished tasks that led to this one, oldest first
     verify: str | None = None  # the project's check, which holds for this goal in later runs too
     protect: tuple[str, ...] = ()
     pipeline: str | None = None
-    goal: str = ""  # the goal that set the pipeline going
+    goal: str = ""  # the goal that started the pipeline
     stages: tuple[Stage, ...] = ()
     at: int = 0  # index of this task's stage; on a detour, of the stage to continue with
     detour: bool = False

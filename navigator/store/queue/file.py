@@ -9,14 +9,11 @@ from pathlib import Path
 
 from experts import disk
 from experts.errors import UserError
-from experts.text import decode
 from navigator.store.queue.aliases import to_written
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import MAX_QUEUE_BYTES, ParsedQueue, read_layout, read_queue
-from navigator.store.queue.rewrite import added_lines, with_lines, without
+from navigator.store.queue.reader import MAX_QUEUE_BYTES, ParsedQueue, as_jsonl, read_queue
 
 LOCK_SECONDS = 60
-_SAMPLE_BYTES = 16_384  # how much of its end an append reads
 
 Stamp = tuple[int, ...]  # size first; changes whenever the file does
 _MISSING: Stamp = (0,)
@@ -25,7 +22,7 @@ _MISSING: Stamp = (0,)
 class Queue:
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Holds an append's place and bytes while it is under way, so that one cut short can be completed.
+        # Holds the offset and bytes of an append in progress, so that it can be completed after a crash.
         self._intent = path.with_name(f"{path.name}.appending")
         self._seen: Stamp | None = None
 
@@ -35,11 +32,11 @@ class Queue:
             data, self._seen = self._snapshot()
         except OSError as error:
             self._seen = self._stamp()
-            return ParsedQueue(errors=[f"{self.path} cannot be read: {error.strerror}. Mend it or move it away."])
+            return ParsedQueue(errors=[f"{self.path} cannot be read: {error.strerror}. Fix it or move it away."])
         return read_queue(data, self.path.name)
 
     def news(self) -> ParsedQueue | None:
-        """The whole reading if anyone else has changed the file since the last one."""
+        """Read the queue again if another process or a person has changed it since the last read."""
         return None if self._stamp() == self._seen else self.read()
 
     def append(self, entries: Iterable[Entry]) -> None:
@@ -47,28 +44,20 @@ class Queue:
         written = [to_written(entry) for entry in entries]
         if not written:
             return
-        escaped = [json.dumps(keys) for keys in written]
-        if errors := read_queue("\n".join(escaped).encode(), "Cannot queue this:").errors:
+        if errors := read_queue("\n".join(map(json.dumps, written)).encode(), "Cannot queue this:").errors:
             raise UserError(errors[0])
-        readable = [json.dumps(keys, ensure_ascii=False) for keys in written]
+        lines = "".join(json.dumps(keys, ensure_ascii=False) + "\n" for keys in written).encode()
         with self._locked():
-            before = self._stamp()
-            if before[0] + sum(map(len, escaped)) + 2 * len(escaped) + 2 > MAX_QUEUE_BYTES:
+            data, before = self._snapshot()
+            if len(data) + len(lines) + len(written) + 2 > MAX_QUEUE_BYTES:  # with room for CRLF
                 raise UserError(f"{self.path} would pass {MAX_QUEUE_BYTES // 1_000_000} MB. Run or split it first.")
-            tail = self._tail(before[0])
-            if b"\0" in tail or tail.startswith((b"\xff\xfe", b"\xfe\xff")) or tail.rstrip().endswith(b"]"):
-                size = self._rewrite_with(escaped, readable)
-            else:
-                # Escapes are right in every encoding, so they serve where this one is not known to be UTF-8.
-                text, codec = decode(tail)
-                is_utf8 = codec.startswith("utf-8") and (len(tail) == before[0] or not tail.isascii())
-                size = self._extend(before[0], added_lines(text, readable if is_utf8 else escaped).encode())
+            size = self._extend(data, lines) if _can_extend(data) else self._rewrite_with(data, lines)
             after = self._stamp()
             if before == self._seen and after[0] == size:
                 self._seen = after
 
     def remove(self, ids: set[str]) -> None:
-        """Take these entries out. A damaged queue is left for its author to mend."""
+        """Remove these entries. A queue with errors is left unchanged."""
         if not ids or self._stamp() == _MISSING:
             return
         with self._locked():
@@ -77,30 +66,35 @@ class Queue:
                     data, stamp = self._snapshot()
                 except OSError:
                     return
-                layout = read_layout(data, self.path.name)
-                if layout.reading.errors or (text := without(layout, ids)) == layout.text:
+                if read_queue(data, self.path.name).errors:
                     return
-                if self._stamp() == stamp:  # else an editor, which takes no lock, has saved meanwhile
-                    disk.replace(self.path.resolve(), text.encode(layout.codec))
+                text = as_jsonl(data, without=ids)
+                if text == as_jsonl(data, without=set()):
+                    return
+                if self._stamp() == stamp:  # otherwise an editor, which takes no lock, has saved meanwhile
+                    disk.replace(self.path.resolve(), text.encode())
                     return
 
-    def _extend(self, size: int, data: bytes) -> int:
-        disk.replace(self._intent, b"%d\n%b" % (size, data))
+    def _extend(self, data: bytes, lines: bytes) -> int:
+        if data and not data.endswith((b"\n", b"\r")):
+            lines = b"\n" + lines
+        if b"\r\n" in data:
+            lines = lines.replace(b"\n", b"\r\n")
+        disk.replace(self._intent, b"%d\n%b" % (len(data), lines))
         try:
-            disk.append(self.path, data)
+            disk.append(self.path, lines)
         except OSError:
-            self._intent.unlink()  # the append was taken back
+            self._intent.unlink()  # disk.append has undone its partial write
             raise
-        if not size:
+        if not data:
             disk.sync_folder(self.path.parent)
         self._intent.unlink()
-        return size + len(data)
+        return len(data) + len(lines)
 
-    def _rewrite_with(self, escaped: list[str], readable: list[str]) -> int:
-        layout = read_layout(self._snapshot()[0], self.path.name)
-        if layout.reading.errors:
-            raise UserError(f"Nothing was queued. {layout.reading.errors[0]}")
-        data = with_lines(layout, readable if layout.codec.startswith("utf") else escaped).encode(layout.codec)
+    def _rewrite_with(self, data: bytes, lines: bytes) -> int:
+        if errors := read_queue(data, self.path.name).errors:
+            raise UserError(f"Nothing was queued. {errors[0]}")
+        data = as_jsonl(data, without=set()).encode() + lines
         disk.replace(self.path.resolve(), data)
         return len(data)
 
@@ -126,7 +120,7 @@ class Queue:
             raise UserError(f"{self.path} cannot be written: {error.strerror}. It is unchanged.") from error
 
     def _snapshot(self) -> tuple[bytes, Stamp]:
-        """The file's bytes at one moment, with any append under way completed."""
+        """The file's bytes at one moment, including the rest of any append in progress."""
         for _ in range(20):
             stamp = self._stamp()
             data = self._bytes()
@@ -136,7 +130,7 @@ class Queue:
         return data, stamp
 
     def _unwritten(self, data: bytes) -> bytes:
-        """The rest of an append that has begun but not ended."""
+        """The bytes that an unfinished append has yet to write."""
         if not self._intent.is_file():
             return b""
         try:
@@ -146,21 +140,14 @@ class Queue:
             return b""
         return intended[len(begun) :] if begun and intended.startswith(begun) else b""
 
-    def _bytes(self, start: int = 0) -> bytes:
+    def _bytes(self) -> bytes:
         try:
             if not stat.S_ISREG(self.path.stat().st_mode):
                 raise OSError(0, "it is not a regular file")
             with self.path.open("rb") as file:
-                size = os.fstat(file.fileno()).st_size
-                file.seek(start)
-                return file.read(min(size, MAX_QUEUE_BYTES + 1))
+                return file.read(min(os.fstat(file.fileno()).st_size, MAX_QUEUE_BYTES + 1))
         except FileNotFoundError:
             return b""
-
-    def _tail(self, size: int) -> bytes:
-        if size <= _SAMPLE_BYTES:
-            return self._bytes()
-        return self._bytes(size - _SAMPLE_BYTES).lstrip(bytes(range(0x80, 0xC0)))  # not from mid-character
 
     def _stamp(self) -> Stamp:
         try:
@@ -170,3 +157,9 @@ class Queue:
         except OSError as error:
             return (0, error.errno or 0)
         return (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _can_extend(data: bytes) -> bool:
+    """Lines can be added to UTF-8 text, but not to another encoding or to a JSON array."""
+    is_utf8 = b"\0" not in data and data.decode(errors="ignore").encode() == data
+    return is_utf8 and not data.rstrip().endswith(b"]")

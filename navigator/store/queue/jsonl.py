@@ -1,4 +1,4 @@
-"""Finds the JSON objects in a queue's text, however they are laid out, and where each one lies."""
+"""Finds the JSON objects in a queue's text, however they are laid out."""
 
 import json
 import re
@@ -10,12 +10,12 @@ MAX_ENTRIES = 100_000
 MAX_DEPTH = 50
 MAX_ERRORS = 20
 
-# What people and tools leave between objects: commas, comments, code fences, the marks of files that were
-# joined, and the backslash-n of an `echo` that did not expand it.
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\u200b\x1a]+|\\[rn]|(?:#|//|```)[^\r\n]*)*+")
+# Skipped between objects: commas, byte-order and end-of-file marks left by joining files, the backslash-n of an
+# `echo` that did not expand it, and code fences.
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\u200b\x1a]+|\\[rn]|```[^\r\n]*)*+")
+_COMMENT = re.compile(r"(?:#|//)[^\r\n]*")
 _NEXT_OBJECT = re.compile(r"(?<=[\r\n])\{")
 _TOO_DEEP = f"the entry is nested more than {MAX_DEPTH} levels deep. Flatten it."
-_TOO_LONG = f"the entry is longer than {MAX_ENTRY_CHARACTERS:,} characters. Move its text to a file."
 
 
 @dataclass(slots=True)
@@ -24,9 +24,7 @@ class Item:
 
     keys: dict[str, Any]
     line: int
-    start: int = 0
-    end: int = 0
-    array: int | None = None  # where the array that holds it opens
+    text: str
 
 
 @dataclass
@@ -34,7 +32,7 @@ class Scan:
     items: list[Item] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    closing: int | None = None  # where the final "]" is, if the text ends with an array
+    comments: list[tuple[int, str]] = field(default_factory=list)  # with their line numbers
 
 
 class BadEntry(Exception):
@@ -43,67 +41,52 @@ class BadEntry(Exception):
 
 def scan_json(text: str) -> Scan:
     scan = Scan()
-    array: int | None = None
-    at, counted, line = 0, 0, 1
-    # The decoder sees only a window of the text, so that an oversized entry is refused without being built.
-    window, base = text[: 3 * MAX_ENTRY_CHARACTERS], 0
-    arrays = 0
+    array_line = 0  # where the array that is being read opened
+    at, counted, line, arrays = 0, 0, 1, 0
     while len(scan.errors) < MAX_ERRORS:
         if max(len(scan.items), arrays) > MAX_ENTRIES:
             return Scan(errors=[f"has more than {MAX_ENTRIES:,} entries. Split it."])
         at = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
         if at == len(text):
-            if array is not None and not scan.errors:
-                scan.errors.append(
-                    f"line {1 + _breaks(text, 0, array)}: this [ is never closed. Add ] after the last entry."
-                )
             break
-        line, counted = line + _breaks(text, counted, at), at
-        scan.closing = None
-        if text[at] == "[" and array is None:
-            array, at, arrays = at, at + 1, arrays + 1
-        elif text[at] == "]" and array is not None:
-            array, scan.closing, at = None, at, at + 1
+        line += text.count("\n", counted, at) + text.count("\r", counted, at) - text.count("\r\n", counted, at)
+        counted = at
+        if comment := _COMMENT.match(text, at):
+            scan.comments.append((line, comment[0]))
+            at = comment.end()
+        elif text[at] == "[" and not array_line:
+            array_line, at, arrays = line, at + 1, arrays + 1
+        elif text[at] == "]" and array_line:
+            array_line, at = 0, at + 1
         else:
-            if at - base > MAX_ENTRY_CHARACTERS:
-                window, base = text[at : at + 3 * MAX_ENTRY_CHARACTERS], at
             try:
-                keys, end = _object_at(text, at, window, base)
+                keys, end = _object_at(text, at)
+                scan.items.append(Item(keys, line, text[at:end]))
+                at = end
             except BadEntry as problem:
                 scan.errors.append(f"line {line}: {problem}")
-                # Only a brace in the first column surely starts an entry. Any other may be inside the broken one.
+                # Continue at a brace in the first column. Any other brace may be inside the broken entry.
                 following = _NEXT_OBJECT.search(text, at + 1)
                 at = following.start() if following else len(text)
-            else:
-                scan.items.append(Item(keys, line, at, end, array))
-                at = end
+    if array_line and not scan.errors:
+        scan.errors.append(f"line {array_line}: this [ is never closed. Add ] after the last entry.")
     return scan
 
 
-def _breaks(text: str, start: int, end: int) -> int:
-    return text.count("\n", start, end) + text.count("\r", start, end) - text.count("\r\n", start, end)
-
-
-def _object_at(text: str, start: int, window: str, base: int) -> tuple[dict[str, Any], int]:
+def _object_at(text: str, start: int) -> tuple[dict[str, Any], int]:
     if text[start] != "{":
         found = text[start : start + 40].splitlines()[0]
         if found.startswith(("<<<<<<<", "=======", ">>>>>>>")):
             raise BadEntry("this is a merge conflict marker. Resolve the conflict.")
         raise BadEntry(f'expected an entry such as {{"goal": "..."}}, but found {found!r}.')
     try:
-        keys, end = _DECODER.raw_decode(window, start - base)
+        keys, end = _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
-        stopped = base + (len(window) if error.msg.startswith("Unterminated") else error.pos)
-        if stopped - start > MAX_ENTRY_CHARACTERS:
-            raise BadEntry(_TOO_LONG) from None
-        raise BadEntry(_explain(json.JSONDecodeError(error.msg, text, base + error.pos), start)) from None
+        raise BadEntry(_explain(error, start)) from None
     except RecursionError:
         raise BadEntry(_TOO_DEEP) from None
     except ValueError:
         raise BadEntry("a number is too long. Put it in quotes.") from None
-    end += base
-    if end - start > MAX_ENTRY_CHARACTERS:
-        raise BadEntry(_TOO_LONG)
     if text.count("{", start, end) + text.count("[", start, end) > MAX_DEPTH and _too_deep(keys):
         raise BadEntry(_TOO_DEEP)
     if text.find("\\u", start, end) >= 0 and re.search(r"[\ud800-\udfff]", json.dumps(keys, ensure_ascii=False)):
@@ -128,7 +111,7 @@ def _explain(error: json.JSONDecodeError, start: int) -> str:
         return f'JSON needs plain double quotes ("), not {here} {place}.'
     if "trailing comma" in error.msg or (here in "}]" and text[start:at].rstrip().endswith(",")):
         return f"a comma with nothing after it {place}. Delete it."
-    return f"not valid JSON {place}: {error.msg[0].lower()}{error.msg[1:]}. Mend the entry or delete it."
+    return f"not valid JSON {place}: {error.msg[0].lower()}{error.msg[1:]}. Fix the entry or delete it."
 
 
 def _too_deep(keys: dict[str, Any]) -> bool:
@@ -140,7 +123,7 @@ def _too_deep(keys: dict[str, Any]) -> bool:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Python would keep the last of two values and say nothing."""
+    """Reject a key that has two different values. By default, json silently keeps the last."""
     keys = dict(pairs)
     if len(keys) < len(pairs):
         keys = {}
@@ -153,7 +136,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _number(text: str) -> float | str:
-    """As an id, 1.10 is not 1.1, so a number that a float would respell stays text."""
+    """Keep a number as text if a float would change its spelling: the id 1.10 is not the id 1.1."""
     return float(text) if repr(float(text)) == text else text
 
 

@@ -1,14 +1,15 @@
-"""Reads a queue's bytes into entries, and says what is doubtful or wrong in it."""
+"""Reads a queue's bytes into entries, with warnings and errors."""
 
+import json
 import re
 import unicodedata
 from dataclasses import dataclass, field
 
 from experts.text import UNKNOWN_ENCODING, decode, doubtful_line, printable
-from navigator.store.queue.aliases import short_role, to_entry
+from navigator.store.queue.aliases import short_role, to_entry, written_as
 from navigator.store.queue.checklist import is_checklist, scan_checklist
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.jsonl import MAX_ERRORS, BadEntry, Item, Scan, scan_json
+from navigator.store.queue.jsonl import MAX_ENTRY_CHARACTERS, MAX_ERRORS, BadEntry, Item, Scan, scan_json
 
 MAX_QUEUE_BYTES = 64_000_000
 MAX_WARNINGS = 20
@@ -20,68 +21,86 @@ _OPEN = {"", "pending", "queued", "todo", "new", "open", "ready", "notstarted", 
 
 @dataclass
 class ParsedQueue:
-    """With any error, the entries are only those that could be read, and must not be run."""
+    """If there are errors, `entries` is incomplete and must not be run."""
 
     entries: list[Entry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
-@dataclass
-class Layout:
-    """A reading with the places that it came from, for those who rewrite the file."""
-
-    reading: ParsedQueue = field(default_factory=ParsedQueue)
-    text: str = ""
-    codec: str = "utf-8"
-    placed: list[tuple[Item, Entry]] = field(default_factory=list)  # duplicates and skipped entries too
-    follows: dict[str, str] = field(default_factory=dict)  # id -> the id that it depends on by position alone
-    closing: int | None = None
-
-
 def read_queue(data: bytes, name: str) -> ParsedQueue:
     """Never raises. Every message is one line that starts with the name."""
-    return read_layout(data, name).reading
+    text, scan = decode_queue(data)
+    found = scan_checklist(text) if is_checklist(text, name) else scan_json(text)
+    found.errors += scan.errors
+    found.warnings += scan.warnings
+    return to_reading(found, name)
 
 
-def read_layout(data: bytes, name: str) -> Layout:
-    layout = Layout()
-    scan = _scan(data, name, layout)
-    layout.closing = scan.closing
+def decode_queue(data: bytes) -> tuple[str, Scan]:
+    """The text, and the messages about its encoding. The text is empty if there is an error."""
+    if len(data) > MAX_QUEUE_BYTES:
+        return "", Scan(errors=[f"is larger than {MAX_QUEUE_BYTES // 1_000_000} MB. Split it."])
+    text, codec = decode(data)
+    if codec.startswith("utf") and "\0" not in text:
+        return text, Scan()
+    place = f"line {doubtful_line(data)}"
+    if "\0" in text:
+        return "", Scan(errors=[f"{place}: a NUL byte, so the file is damaged or not text. Fix it."])
+    if codec == UNKNOWN_ENCODING:
+        return "", Scan(errors=[f"{place}: this is not text in a known encoding. Save it as UTF-8."])
+    return text, Scan(warnings=[f"{place}: not UTF-8, so read as {codec}. Check its accents."])
+
+
+def to_reading(scan: Scan, name: str) -> ParsedQueue:
+    entries = _still_to_do(_distinct(_validate(scan), scan), scan)
+    _chain_plans(entries)
+    warnings = scan.warnings[:MAX_WARNINGS]
+    if len(scan.warnings) > MAX_WARNINGS:
+        warnings.append(f"has {len(scan.warnings) - MAX_WARNINGS} more warnings.")
+    return ParsedQueue(entries, named(name, warnings), named(name, scan.errors[:MAX_ERRORS]))
+
+
+def named(name: str, messages: list[str]) -> list[str]:
+    return [" ".join(printable(f"{name} {message}").splitlines()) for message in messages]
+
+
+def as_jsonl(data: bytes, without: set[str]) -> str:
+    """A valid queue, rewritten with one entry a line. Comments, repeats and skipped entries stay."""
+    scan = scan_json(decode(data)[0])
+    placed = _validate(scan)
+    follows = _chain_plans(_still_to_do(_distinct(placed, scan), scan))
+    lines = list(scan.comments)
+    for item, entry in placed:
+        if entry.task_id in without:
+            continue
+        text = " ".join(part.strip() for part in re.split(r"[\r\n]+", item.text))
+        if follows.get(entry.task_id) in without:
+            # Write out the implied dependency, or this entry would follow a different one from now on.
+            # Write out the id too, because a derived id depends on the dependencies.
+            pinned = {"taskId": entry.task_id, "dependencies": [follows[entry.task_id]]}
+            others = {key: value for key, value in item.keys.items() if written_as(key) not in pinned}
+            text = json.dumps(pinned | others, ensure_ascii=False)
+        lines.append((item.line, text))
+    return "".join(f"{text}\n" for _, text in sorted(lines, key=lambda line: line[0]))
+
+
+def _validate(scan: Scan) -> list[tuple[Item, Entry]]:
+    placed = []
     for item in scan.items:
         if len(scan.errors) >= MAX_ERRORS:
             break
         notes: list[str] = []
         try:
-            layout.placed.append((item, to_entry(item.keys, notes.append)))
+            if len(item.text) > MAX_ENTRY_CHARACTERS:
+                raise BadEntry(
+                    f"the entry is longer than {MAX_ENTRY_CHARACTERS:,} characters. Move its text to a file."
+                )
+            placed.append((item, to_entry(item.keys, notes.append)))
         except BadEntry as problem:
             scan.errors.append(f"line {item.line}: {problem}")
         scan.warnings += (f"line {item.line}: {note}" for note in notes)
-    entries = _still_to_do(_distinct(layout.placed, scan), scan)
-    layout.follows = _chain_plans(entries)
-    warnings = scan.warnings[:MAX_WARNINGS]
-    if len(scan.warnings) > MAX_WARNINGS:
-        warnings.append(f"has {len(scan.warnings) - MAX_WARNINGS} more warnings.")
-    layout.reading = ParsedQueue(entries, _named(name, warnings), _named(name, scan.errors[:MAX_ERRORS]))
-    return layout
-
-
-def _named(name: str, messages: list[str]) -> list[str]:
-    return [" ".join(printable(f"{name} {message}").splitlines()) for message in messages]
-
-
-def _scan(data: bytes, name: str, layout: Layout) -> Scan:
-    if len(data) > MAX_QUEUE_BYTES:
-        return Scan(errors=[f"is larger than {MAX_QUEUE_BYTES // 1_000_000} MB. Split it."])
-    text, codec = layout.text, layout.codec = decode(data)
-    if "\0" in text:
-        return Scan(errors=[f"line {doubtful_line(data)}: a NUL byte, so the file is damaged or not text. Mend it."])
-    if codec == UNKNOWN_ENCODING:
-        return Scan(errors=[f"line {doubtful_line(data)}: this is not text in a known encoding. Save it as UTF-8."])
-    scan = scan_checklist(text) if is_checklist(text, name) else scan_json(text)
-    if not codec.startswith("utf"):
-        scan.warnings.append(f"line {doubtful_line(data)}: not UTF-8, so read as {codec}. Check its accents.")
-    return scan
+    return placed
 
 
 def _distinct(placed: list[tuple[Item, Entry]], scan: Scan) -> list[tuple[Item, Entry]]:
@@ -142,7 +161,7 @@ def _still_to_do(placed: list[tuple[Item, Entry]], scan: Scan) -> list[Entry]:
 
 
 def _chain_plans(entries: list[Entry]) -> dict[str, str]:
-    """An entry that names no dependencies follows the previous entry of its plan."""
+    """Make an entry with no dependencies key depend on the previous entry of its plan. Returns those pairs of ids."""
     follows = {}
     latest: dict[str, str] = {}
     for entry in entries:

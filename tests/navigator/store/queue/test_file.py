@@ -51,15 +51,20 @@ def test_entries_are_written_with_the_originals_keys(queue):
     assert queue.read().entries[1].model_dump() == routed.model_dump()
 
 
-@pytest.mark.parametrize("codec", ["utf-8", "cp1252", "mac-roman", "utf-16"])
-@pytest.mark.parametrize("padding", [0, 20_000])
-def test_append_keeps_the_encoding_and_line_endings(queue, codec, padding):
-    before = A + "\r\n" * padding + '\r\n{"id": "B", "goal": "b"}'
-    queue.path.write_bytes(before.encode(codec))
+@pytest.mark.parametrize("codec", ["cp1252", "mac-roman", "utf-16"])
+def test_append_converts_another_encoding_to_utf8(queue, codec):
+    queue.path.write_bytes(f"{A}\r\n".encode(codec))
     queue.append(new("N"))
-    after = queue.path.read_bytes().decode(codec)
-    assert after.startswith(before + "\r\n{") and after.endswith("}\r\n")
-    assert [entry.goal for entry in queue.read().entries] == ["Café.", "b", "任务"]
+    assert queue.path.read_text("utf-8").startswith(A + "\n{")
+    assert [entry.goal for entry in queue.read().entries] == ["Café.", "任务"]
+
+
+def test_append_keeps_windows_line_endings(queue):
+    before = f"# mine\r\n{A}".encode()
+    queue.path.write_bytes(before)
+    queue.append(new("N"))
+    after = queue.path.read_bytes()
+    assert after.startswith(before + b"\r\n{") and after.endswith(b"}\r\n")
 
 
 def test_news_is_what_others_did(queue):
@@ -124,7 +129,14 @@ def test_remove_keeps_the_other_text_and_writes_only_if_needed(queue):
     queue.remove({"absent"})
     assert queue.path.stat().st_ino == inode
     queue.remove({"B"})
-    assert queue.path.read_text("utf-8") == f"# mine\n{A}\n\n"
+    assert queue.path.read_text("utf-8") == f"# mine\n{A}\n"
+
+
+def test_remove_writes_one_entry_a_line_and_keeps_what_rooroo_does_not_read(queue):
+    skipped = '{"id": "S", "goal": "s", "status": "done"}'
+    queue.path.write_text(f'[{A}, {skipped},\n// later\n{{"goal": "b",\n  "cost": 1.50, "x": null}}]', "utf-16")
+    queue.remove({"A"})
+    assert queue.path.read_text("utf-8") == f'{skipped}\n// later\n{{"goal": "b", "cost": 1.50, "x": null}}\n'
 
 
 def test_a_link_out_of_the_workspace_is_not_written(tmp_path):

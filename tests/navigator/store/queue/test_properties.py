@@ -68,18 +68,8 @@ def test_append_and_remove_leave_the_other_entries_as_they_were(saved, new_goals
         queue.path.write_bytes(saved[1])
         new = [Entry(task_id=f"N{n}", goal=f"<{goal}>", plan_id="P") for n, goal in enumerate(new_goals)]
         expected = contents(queue.read()) + [entry.model_dump() for entry in new]
-        was_json = is_json_array(queue.path)
         queue.append(new)
         assert contents(queue.read()) == expected
-        assert is_json_array(queue.path) == was_json
         gone = {entry["taskId"] for entry, leaving in zip(expected, leaves, strict=False) if leaving}
         queue.remove(gone)
         assert contents(queue.read()) == [entry for entry in expected if entry["taskId"] not in gone]
-        assert is_json_array(queue.path) == was_json
-
-
-def is_json_array(path):
-    try:
-        return isinstance(json.loads(path.read_bytes()), list)
-    except ValueError:
-        return False

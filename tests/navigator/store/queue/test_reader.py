@@ -181,6 +181,20 @@ def test_checklist(name, newline):
     ]
 
 
+@pytest.mark.parametrize(
+    "block",
+    [
+        "```\n- [ ] hidden\ncode```",
+        "```md\n```py\nx\n```\n- [ ] hidden\n```",
+        "<details>\n```\n- [ ] hidden\n```\n</details>",
+        "Prose\n      ~~~\n- [ ] hidden\n      ~~~",
+        "<!--\n- [ ] hidden -->",
+    ],
+)
+def test_loosely_written_blocks_hide_their_boxes(block):
+    assert [entry.goal for entry in clean(block, "", "• [ ] a", name="t.md")] == ["a"]
+
+
 def test_ticking_a_box_leaves_the_other_ids():
     assert clean("- [ ] a", "- [ ] b", name="t.md")[1:] == clean("- [X] a", "- [ ] b", name="t.md")
 
