@@ -1,13 +1,19 @@
 """What the runner needs from the place where a task's edits go."""
 
-from collections.abc import Callable
+import hashlib
+import os
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 from pydantic import BaseModel
 
+from experts.errors import Mistake
+
 IsolationKind = Literal["inplace", "worktree"]
+LeftOut = dict[str, Literal["ignored", "refused"]]  # a path, and whether git ignores it or refuses its name
 
 WORK_PATCH = "work.patch"  # unlanded work from a worktree
 CHANGES_PATCH = "changes.patch"  # finished work, for people to read
@@ -23,6 +29,9 @@ class Work(BaseModel):
     revert: str | None = None  # the commit that undoes it, recorded in the same way
     landed: bool = False
     undone: bool = False
+    identity: str | None = None  # random, and written in the commit, because task ids are not unique across workspaces
+    has_patch: bool = False  # so that a deleted patch is noticed
+    lost: list[str] | None = None  # edits are gone, to these paths at least; the engine tells the expert and clears it
 
 
 @dataclass(frozen=True)
@@ -35,50 +44,123 @@ class Change:
         return cls(path, "added" if not was_there else "modified" if is_there else "deleted")
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """Work that the gates can judge."""
+
+    folder: Path
+    base: str | None  # a commit; None in place
+    tree: str  # git's tree id; in place, a digest of the task's edits
+
+
 class CannotLand(Exception):
-    """The user's tree is in the way. The message says what to do; the task waits and the next run tries again."""
+    """Only the user can clear the way. The message says how; the task waits and the next run tries again."""
+
+
+class HookRefused(Mistake):
+    def __init__(self, hook: str, outcome: str, output: str) -> None:
+        super().__init__(f"The repository's {hook} hook {outcome}. Fix what it reports, then report again.\n{output}")
+        self.hook, self.output = hook, output
+
+
+class TooLargeToCopy(Exception):
+    """In place, `part` needs a copy of the project, and this one is past the size limit."""
 
 
 class WorkDir(Protocol):
-    """One task's folder, from when it starts or resumes until it finishes or parks."""
+    """One task's folder, from when it starts or resumes until it finishes or parks.
 
-    @property
-    def folder(self) -> Path: ...
+    To land work: `catch_up`, `changes`, the checks, `drop_build_output`, `tidy`, `run_hooks`, `commit`.
+    """
+
+    folder: Path
+    has_hooks: bool
+    left_out: LeftOut  # the expert's files that `changes` removed because they cannot land
 
     def note(self, path: Path) -> None:
         """Call before a file tool writes or deletes this path."""
 
     def note_command(self) -> None:
-        """Call before anything else of the expert's may change the folder. A check is not the expert's."""
+        """Call before the expert changes the folder in any other way. Do not call it for a check."""
 
     async def changes(self) -> list[Change]:
         """All that this task has changed so far, shell edits included. Also saves that work in the task's folder."""
 
-    async def catch_up(self) -> list[str]:
-        """Put the work on top of the branch's tip. Returns the paths that hold conflict markers, old or new."""
+    async def candidate(self) -> Candidate:
+        """The work as `changes` last saw it."""
+
+    async def patch(self) -> str:
+        """The same work as a diff for reading: it leaves out the content of binary files."""
+
+    async def original(self, path: str) -> bytes | None:
+        """A changed file as it was before the task. None if the task added it."""
+
+    async def catch_up(self, onto: str | None = None) -> list[str]:
+        """Move the work onto the branch's tip, or onto another task's `snapshot`.
+
+        A later call drops the other task's changes unless they have landed. Returns the paths that hold conflict
+        markers, old or new.
+        """
+
+    async def merges_cleanly(self, onto: str | None) -> bool:
+        """Whether `catch_up(onto)` would add no conflict."""
+
+    async def conflict_hunks(self, path: str) -> str:
+        """The marked conflicts in a path that `catch_up` returned."""
+
+    async def snapshot(self) -> str | None:
+        """A commit, on no branch, that holds the work. None in place."""
+
+    async def at_tip(self) -> bool:
+        """Whether the work's base has the same files as the branch's tip."""
+
+    def part(self, paths: Collection[str]) -> AbstractAsyncContextManager[Candidate]:
+        """Lend a folder that holds the base and only the changes to these paths.
+
+        It may be the task's own folder, so run no other gate of this task meanwhile. Raises TooLargeToCopy.
+        """
+
+    async def drop_build_output(
+        self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
+    ) -> list[str]:
+        """Call after the checks have passed. Removes from the work, and returns, the new files that they build."""
 
     async def tidy(self) -> None:
-        """Call after the checks: what they did since `changes` is no part of the work."""
+        """Call after the checks, to remove what they made or changed."""
+
+    async def run_hooks(self, message: str) -> str | None:
+        """Run the hooks that can refuse a commit. Raises HookRefused.
+
+        Returns the message as they leave it, or None if they changed the work, which must then be checked again.
+        """
+
+    async def commit(self, message: str) -> bool:
+        """Land the work as one commit, with the task's trailers. False if the tip has moved. Raises CannotLand."""
 
     async def land(self, message: str) -> bool:
-        """Land what `changes` last saw, as one commit. False if the tip has moved since `catch_up`."""
+        """`run_hooks`, then `commit`."""
 
     async def restore(self, paths: list[str]) -> None:
-        """Take back this task's changes to these paths."""
+        """Revert this task's changes to these paths."""
 
     async def close(self) -> None:
-        """Save any unlanded work and give the folder back."""
+        """Save any unlanded work and release the folder."""
 
 
 class Isolation(Protocol):
     async def open(self, task_id: str, work: Work, save: Callable[[], None]) -> WorkDir:
-        """Start or resume a task. `work` is changed in place, and `save` makes it durable."""
+        """Start or resume a task. `work` is changed in place, and `save` makes it durable. Raises CannotLand."""
 
     async def close(self) -> None: ...
 
 
 def task_folder(root: Path, task_id: str) -> Path:
     return root / ".rooroo" / "tasks" / task_id
+
+
+def workspace_key(root: Path) -> str:
+    """Names a workspace's folders in the user's cache."""
+    return "rooroo-" + hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
 
 
 _ENGINE_FOLDERS = {".rooroo", "memory-bank"}

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from experts.errors import UserError
-from navigator.workspace.git import files, landing, objects
+from navigator.workspace.git import commits, files, landing, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.inplace.edit_log import EditLog
 from navigator.workspace.inplace.tree import InPlace
 from navigator.workspace.isolation import CHANGES_PATCH, CannotLand, Work, task_folder
+from navigator.workspace.message import TASK_TRAILER
 from navigator.workspace.worktree import saved_patch
 from navigator.workspace.worktree.isolation import reconcile
 from navigator.workspace.worktree.pool import Pool
@@ -99,27 +100,31 @@ def _reverse_edits(ledger: EditLog, task_id: str) -> str:
 
 async def _revert(repo: Repo, task_id: str, work: Work, save: Callable[[], None]) -> str:
     await in_thread(landing.finish, repo)
-    while not (work.revert and await in_thread(landing.find, repo, task_id, work.revert, None)):
-        head, revert, edits = await in_thread(_draft_revert, repo, task_id, work)
-        if not edits:
-            return f"The changes of {task_id} are no longer on {head.name}, so no commit was needed."
-        work.revert = revert
-        save()
-        try:
+    try:
+        while work.revert is None or not await in_thread(repo.contains, work.revert):
+            head, revert, edits = await in_thread(_draft_revert, repo, task_id, work)
+            if not edits:
+                return f"The changes of {task_id} are no longer on {head.name}, so no commit was needed."
+            work.revert = revert
+            save()
             await in_thread(landing.fast_forward, repo, head, revert, edits)
-        except CannotLand as reason:
-            raise UserError(f"Cannot undo {task_id}, and nothing was changed. {reason}") from None
+    except CannotLand as reason:
+        raise UserError(f"Cannot undo {task_id}, and nothing was changed. {reason}") from None
     return f"Reverted {task_id} with commit {work.revert[:12]}."
 
 
 def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict[str, Edit]]:
     git, head = repo.git, repo.head()
-    commit = landing.find(repo, task_id, work.commit, work.base)
+    commit = commits.find(repo, task_id, work, saved_patch.latest(repo.root, task_id))
     if commit is None or head.commit is None:
         raise UserError(f"The commit of {task_id}, {work.commit}, is not on {head.name}. Check out its branch first.")
-    # From the commit itself: at the edge of a shallow clone, git would say that it has no parent.
-    header, _, message = git.line("cat-file", "commit", commit).partition("\n\n")
-    parent = next((line[7:] for line in header.split("\n") if line.startswith("parent ")), None) or git.line("mktree")
+    message = git.line("cat-file", "commit", commit).partition("\n\n")[2]
+    if message.count(f"\n{TASK_TRAILER}: ") > 1:
+        raise UserError(
+            f"The work of {task_id} was squashed with other work into {commit[:12]}, so nothing was changed. "
+            f"Edit by hand from: rooroo diff '{task_id}'"
+        )
+    parent = commits.parent_of(repo, commit)
     if not git.holds("cat-file", "-e", parent):
         raise UserError(f"This clone is too shallow to undo {task_id}. Run `git fetch --unshallow` first.")
     tree, conflicts = objects.replay(git, objects.edits(git, commit, parent), commit, head.commit)
@@ -127,7 +132,7 @@ def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict
         raise _conflict(task_id, conflicts)
     subject = message.partition("\n")[0]
     text = f'Revert "{subject}"\n\nThis reverts commit {commit}, the work of {task_id}.'
-    return head, landing.commit(repo, tree, head.commit, text), objects.edits(git, head.commit, tree)
+    return head, commits.make_signed(repo, tree, head.commit, text), objects.edits(git, head.commit, tree)
 
 
 def _conflict(task_id: str, paths: list[str]) -> UserError:

@@ -1,6 +1,7 @@
 """One file's content at one time: reading it, putting it back, and merging two edits of it."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Container
@@ -150,3 +151,14 @@ def marked(ours: bytes | None, theirs: bytes | None) -> bytes:
 def has_markers(version: Version | None) -> bool:
     """Only our own labels count: a project may keep other markers on purpose, in its tests or its docs."""
     return version is not None and any(m in version.data or version.data.startswith(m[1:]) for m in _MARKERS)
+
+
+def conflict_hunks(version: Version | None) -> bytes:
+    """Each conflict that a merge has marked, with its markers."""
+    opening, closing = (marker[1:] for marker in _MARKERS)
+    hunks = re.findall(rb"(?ms)^%s.*?^%s[^\n]*" % (opening, closing), version.data if version else b"")
+    return b"\n...\n".join(hunks)
+
+
+def without_binary_data(patch: bytes) -> bytes:
+    return re.sub(rb"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", b"Binary files differ\n", patch)

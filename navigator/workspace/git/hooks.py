@@ -2,17 +2,18 @@
 
 import asyncio
 import os
+import shlex
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from experts.errors import Mistake
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
-from navigator.workspace.git.landing import TRAILER
-from navigator.workspace.git.repo import Repo
+from navigator.workspace.git.repo import Repo, split
+from navigator.workspace.isolation import HookRefused
+from navigator.workspace.message import TASK_TRAILER
 
 # A command and its folder -> the same command in the sandbox, or None where there is none.
 Confine = Callable[[list[str], Path], Awaitable[list[str] | None]]
@@ -20,42 +21,72 @@ Confine = Callable[[list[str], Path], Awaitable[list[str] | None]]
 TIMEOUT = 600.0
 _NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _OUTPUT_BYTES = 8000
+# Both are in the worktree, because a sandboxed hook can write nowhere else.
+_MESSAGE_FILE, _STAGED_FILE = ".COMMIT_EDITMSG", ".rooroo-staged"
 
 
 class Hooks:
-    def __init__(self, repo: Repo, spare: Path, confine: Confine | None) -> None:
-        self._env, self._spare, self._confine = {**repo.git.env, "GIT_EDITOR": ":"}, spare, confine
+    def __init__(self, repo: Repo, copy: Path, confine: Confine | None) -> None:
+        """`copy` is a folder for a copy of the hooks as they are now."""
+        self._repo, self._copy, self._confine = repo, copy, confine
         setting = repo.config.get("core.hookspath")
         self._folder = repo.top / Path(setting).expanduser() if setting else repo.common_dir / "hooks"
-        self.present = [name for name in _NAMES if os.access(self._folder / name, os.X_OK)]
+        self._scripts = [name for name in _NAMES if os.access(self._folder / name, os.X_OK)]
+        self._configured = _from_config(repo)
         # husky's hooks are stubs in .husky/_ that run the scripts one folder up.
         self._home = self._folder.parent if self._folder.name == "_" else self._folder
-        self._at_start = self._read() if self.present else {}
-        self._edited_by_a_task = bool(self.present) and self._last_edited_by_a_task(repo)
+        self._at_start = self._read() if self._scripts else {}
+        files.write(copy, self._at_start)
+        self._in_tree = self._paths_in_tree()
+        self._edited_by_a_task = self._last_edited_by_a_task()
 
-    async def vet(self, folder: Path) -> str | None:
-        """Hooks that a task wrote never run unconfined. Returns the warning if they are skipped."""
+    @property
+    def present(self) -> set[str]:
+        return {*self._scripts, *(event for event, _ in self._configured)}
+
+    async def skip_if_untrusted(self, folder: Path) -> str | None:
+        """Hooks that a task wrote never run outside a sandbox. Returns a warning if they are skipped."""
         if not self._edited_by_a_task or await self._confined(["true"], folder):
             return None
-        self.present = []
+        self._scripts = []
         return (
             f"The commit hooks in {self._home} are skipped: a task edited them last, and they would run outside "
             "a sandbox. They run again once the latest commit to them is your own."
         )
 
-    async def _confined(self, command: list[str], folder: Path) -> list[str] | None:
-        return await self._confine(command, folder) if self._confine else None
+    async def pre_commit(self, folder: Path, tree: str) -> bytes:
+        """Run pre-commit on a worktree whose index holds `tree`. Returns what it staged, as a patch."""
+        if "pre-commit" not in self.present:
+            return b""
+        # In the same command, because the sandbox discards the hook's index when the command ends.
+        diff = f"git diff-index --cached -p --binary --no-renames {tree} -- > {_STAGED_FILE}"
+        await self.run("pre-commit", folder, then=diff)
+        return _take(folder, _STAGED_FILE)
 
-    async def run(self, name: str, folder: Path, *arguments: str) -> None:
-        if name not in self.present:
+    async def edit_message(self, folder: Path, message: str) -> str:
+        """Run prepare-commit-msg and commit-msg. Returns the message as they leave it."""
+        files.write(folder, {_MESSAGE_FILE: Version(files.PLAIN, message.encode(errors="replace"))})
+        await self.run("prepare-commit-msg", folder, _MESSAGE_FILE, "message")
+        await self.run("commit-msg", folder, _MESSAGE_FILE)
+        edited = _take(folder, _MESSAGE_FILE).decode(errors="replace")
+        if not edited.strip():
+            raise HookRefused("commit-msg", "left the commit message empty", "")
+        return edited
+
+    async def run(self, name: str, folder: Path, *arguments: str, then: str = "true") -> None:
+        steps = [shlex.join(["/bin/sh", "-c", f'{line} "$@"', name]) for at, line in self._configured if at == name]
+        if name in self._scripts:
+            places = " ".join(self._places(name, folder))
+            steps.append(f'for hook in {places}; do test -x "$hook" && break; done; "$hook"')
+        if not steps:
             return
-        # As git does, let the shell run a hook that has no #! line.
-        command = ["/bin/sh", "-c", '"$0" "$@"', str(self._trusted() / name), *arguments]
+        script = "".join(f'{step} "$@" || exit\n' for step in steps) + then
+        command = ["/bin/sh", "-c", script, name, *arguments]
         with TemporaryFile() as output:
             process = await asyncio.create_subprocess_exec(
                 *(await self._confined(command, folder) or command),
                 cwd=folder,
-                env=self._env,
+                env={**self._repo.git.env, "GIT_EDITOR": ":"},
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -63,8 +94,9 @@ class Hooks:
             )
             try:
                 async with asyncio.timeout(TIMEOUT):
-                    if (status := await process.wait()) == 0:
-                        return
+                    status = await process.wait()
+                if status == 0:
+                    return
                 outcome = f"refused the commit (exit status {status})"
             except TimeoutError:
                 outcome = f"did not end within {TIMEOUT:.0f} s"
@@ -73,27 +105,60 @@ class Hooks:
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
             output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
-            said = output.read().decode(errors="replace").strip()
-        raise Mistake(f"The repository's {name} hook {outcome}. Mend what it reports, then report again.\n{said}")
+            raise HookRefused(name, outcome, output.read().decode(errors="replace").strip())
 
-    def _last_edited_by_a_task(self, repo: Repo) -> bool:
-        hooks = ((self._home / name).resolve() for name in self._at_start)
-        paths = [f":(literal){file.relative_to(repo.top)}" for file in hooks if file.is_relative_to(repo.top)]
-        return (
-            bool(paths)
-            and f"\n{TRAILER}: ".encode()
-            in repo.git.attempt("rev-list", "-1", "--format=%B", "HEAD", "--", *paths).stdout
-        )
+    async def _confined(self, command: list[str], folder: Path) -> list[str] | None:
+        return await self._confine(command, folder) if self._confine else None
 
-    def _trusted(self) -> Path:
-        """The hooks' own folder, unless a task that landed in this run has changed it."""
-        if self._read() == self._at_start:
-            return self._folder
-        files.write(self._spare, self._at_start)
-        return self._spare / self._folder.relative_to(self._home)
+    def _places(self, name: str, worktree: Path) -> list[str]:
+        """Where to look for a hook, best first, as shell words. Hooks often find other files from their own path."""
+        copy = shlex.quote(str(self._copy / self._folder.relative_to(self._home) / name))
+        edited = any(files.read(worktree, path) != version for path, version in self._in_tree.items())
+        if edited or self._read() != self._at_start:
+            return [copy]
+        places = [shlex.quote(str(self._folder / name))]
+        if self._folder == self._repo.common_dir / "hooks":  # the sandbox shows the git folder at another path
+            places.append(f'"$(git rev-parse --git-common-dir)"/hooks/{name}')
+        return [*places, copy]
+
+    def _paths_in_tree(self) -> dict[str, Version | None]:
+        """The hook files that a task could edit, by their path in a worktree."""
+        found = {}
+        for name, version in self._at_start.items():
+            file = (self._home / name).resolve()
+            outside = not file.is_relative_to(self._repo.top) or file.is_relative_to(self._repo.common_dir)
+            if not outside and file.parent.name != "_":
+                found[file.relative_to(self._repo.top).as_posix()] = version
+        return found
+
+    def _last_edited_by_a_task(self) -> bool:
+        paths = [f":(literal){path}" for path in self._in_tree]
+        if not paths:
+            return False
+        message = self._repo.git.attempt("rev-list", "-1", "--format=%B", "HEAD", "--", *paths).stdout
+        return f"\n{TASK_TRAILER}: ".encode() in message
 
     def _read(self) -> dict[str, Version | None]:
         found = (file for folder in {self._home, self._folder} for file in folder.glob("*") if file.is_file())
         return {
             str(file.relative_to(self._home)): files.read(file.resolve().parent, file.resolve().name) for file in found
         }
+
+
+def _from_config(repo: Repo) -> list[tuple[str, str]]:
+    """The event and command of each commit hook that git's config defines with hook.NAME.event."""
+    found = []
+    for hook in repo.configured_hooks:
+        command = repo.config.get(f"{hook}.command")
+        if command and repo.enabled(f"{hook}.enabled", True):
+            listing = repo.git.run("config", "-z", "--get-all", f"{hook}.event")
+            events = split((b"\0" + listing).rpartition(b"\0\0")[2])  # an empty value clears the earlier ones
+            found += [(event, command) for event in _NAMES if event in events]
+    return found
+
+
+def _take(folder: Path, name: str) -> bytes:
+    """Read and delete a file that a hook may have written, without following a link."""
+    version = files.read(folder, name)
+    files.delete(folder, name)
+    return version.data if version else b""

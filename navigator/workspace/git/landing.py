@@ -17,7 +17,6 @@ from navigator.workspace.git.objects import Blob, Edit
 from navigator.workspace.git.repo import Git, Head, Repo, join, split
 from navigator.workspace.isolation import CannotLand
 
-TRAILER = "Rooroo-Task"
 INDEX_PATIENCE = 2.0  # seconds: editors run short git commands all the time
 _OUR_MARK = "held-by-rooroo"
 _UNDER_WAY = {
@@ -29,30 +28,6 @@ _UNDER_WAY = {
     "sequencer": "cherry-pick",
     "BISECT_LOG": "bisect",
 }
-
-
-def commit(repo: Repo, tree: str, parent: str | None, message: str) -> str:
-    identity = {}
-    for who in ("author", "committer"):
-        for part, fallback in (("name", "rooroo"), ("email", repo.git.env.get("EMAIL") or "rooroo@localhost")):
-            variable = f"GIT_{who}_{part}".upper()
-            if not (repo.git.env.get(variable) or repo.config.get(f"{who}.{part}") or repo.config.get(f"user.{part}")):
-                identity[variable] = fallback
-    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
-    git = repo.git.using("core.fsync=committed", **identity)  # type: ignore[arg-type]
-    return git.line("commit-tree", "--no-gpg-sign", *(("-p", parent) if parent else ()), tree, feed=text)
-
-
-def find(repo: Repo, task_id: str, sha: str | None, base: str | None) -> str | None:
-    """The task's commit in the current history: the recorded one, or its copy after the user's rebase."""
-    if sha and repo.git.holds("merge-base", "--is-ancestor", sha, "HEAD"):
-        return sha
-    if not base:
-        return None
-    line = f"{TRAILER}: {task_id}"
-    listing = repo.git.attempt("rev-list", "--header", "-F", f"--grep={line}", f"{base}..HEAD", "--").stdout
-    commits = (item.split("\n") for item in split(listing))
-    return next((lines[0] for lines in commits if f"    {line}" in lines), None)
 
 
 def fast_forward(repo: Repo, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:

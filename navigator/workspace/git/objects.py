@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Git, join, split
+
+PLAIN_INDEX = ("core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false")
 
 
 class Blob(NamedTuple):
@@ -93,12 +96,27 @@ def put(git: Git, blobs: Mapping[str, Blob | None], like: str) -> None:
     git.run("update-index", "--add", "--replace", "-z", "--index-info", feed=join(dropped + added))
 
 
-def tree_with(git: Git, commit: str, blobs: Mapping[str, Blob | None]) -> str:
+@contextmanager
+def spare_index(git: Git) -> Iterator[Git]:
+    """The same git, with an empty index that is deleted afterwards."""
     with TemporaryDirectory(prefix="rooroo-index-") as folder:
-        git = git.using("core.splitIndex=false", GIT_INDEX_FILE=Path(folder, "index"))
+        yield git.using(*PLAIN_INDEX, GIT_INDEX_FILE=Path(folder, "index"))
+
+
+def tree_with(git: Git, commit: str, blobs: Mapping[str, Blob | None]) -> str:
+    with spare_index(git) as git:
         git.run("read-tree", commit)
         put(git, blobs, commit)
         return git.line("write-tree")
+
+
+def patched(git: Git, tree: str, patch: bytes, prefix: str = "") -> str | None:
+    """The tree with the patch applied below `prefix`. None if it neither applies nor is already applied."""
+    with spare_index(git) as git:
+        git.run("read-tree", tree)
+        apply = ("apply", "--cached", "--whitespace=nowarn", f"--directory={prefix}")
+        applied = git.holds(*apply, feed=patch) or git.holds(*apply, "--check", "-R", feed=patch)
+        return git.line("write-tree") if applied else None
 
 
 def replay(git: Git, work: Mapping[str, Edit], base: str, tip: str) -> tuple[str, list[str]]:

@@ -6,7 +6,8 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -146,7 +147,9 @@ class Repo:
         repo = cls(root, shown, git_dir, common_dir, git.using(folder=shown))
         if repo.prefix and repo.git.holds("check-ignore", "-q", "--", f"./{repo.prefix[:-1]}"):
             return None
-        return repo
+        # core.hooksPath does not switch off the hooks that the config defines.
+        silenced = [f"{hook}.enabled=false" for hook in repo.configured_hooks]
+        return replace(repo, git=repo.git.using(*silenced)) if silenced else repo
 
     @cached_property
     def prefix(self) -> str:
@@ -159,6 +162,11 @@ class Repo:
         listing = Git(self.top, self.git.env, ()).run("config", "-z", "--list")
         return {name: value for name, _, value in (item.partition("\n") for item in split(listing))}
 
+    @property
+    def configured_hooks(self) -> list[str]:
+        """The config's sections that define a hook, such as "hook.lint"."""
+        return [name.removesuffix(".event") for name in self.config if fnmatchcase(name, "hook.*.event")]
+
     def enabled(self, setting: str, default: bool) -> bool:
         value = self.config.get(setting)
         return default if value is None else value.lower() in ("", "true", "yes", "on", "1")
@@ -169,6 +177,10 @@ class Repo:
             return Head(self.git.line("symbolic-ref", "HEAD"), None)
         commit, ref = os.fsdecode(found.stdout).split("\n")[:2]
         return Head(ref, commit)
+
+    def contains(self, commit: str) -> bool:
+        """Whether the commit is in the history of HEAD."""
+        return self.git.holds("merge-base", "--is-ancestor", commit, "HEAD")
 
     async def branch(self) -> str | None:
         head = await in_thread(self.head)

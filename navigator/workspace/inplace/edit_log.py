@@ -53,6 +53,11 @@ class EditLog:
         ends = ((path, steps[0][0], steps[-1][1]) for path, steps in sorted(self.steps.items()))
         return [Change.between(path, old is not None, new is not None) for path, old, new in ends if old or new]
 
+    def reverted(self) -> list[str]:
+        """The paths that are back as they were before the task, as in a new clone that has only this log."""
+        changed = (change.path for change in self.changes())
+        return [path for path in changed if files.read(self.root, path) == self.steps[path][0][0]]
+
     def patch(self) -> bytes:
         return b"".join(patch.render(path, *step) for path, steps in sorted(self.steps.items()) for step in steps)
 

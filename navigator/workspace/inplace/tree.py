@@ -1,16 +1,29 @@
 """Tasks that edit the user's own folder. git is started only for those that run a command."""
 
+import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from experts.errors import UserError
 from navigator import locks
 from navigator.workspace.git import files, landing
 from navigator.workspace.git.repo import Repo, in_thread
+from navigator.workspace.inplace import scratch
 from navigator.workspace.inplace.edit_log import EditLog, Record
 from navigator.workspace.inplace.snapshots import GitSnapshots, ProtectedSnapshots, Snapshots
-from navigator.workspace.isolation import CHANGES_PATCH, EDITS_LOG, Change, Work, is_cache, is_engine_path, task_folder
+from navigator.workspace.isolation import (
+    CHANGES_PATCH,
+    EDITS_LOG,
+    Candidate,
+    Change,
+    LeftOut,
+    Work,
+    is_cache,
+    is_engine_path,
+    task_folder,
+)
 
 
 class InPlace:
@@ -31,7 +44,12 @@ class InPlace:
                 (task_folder(self._root, task_id) / name).unlink(missing_ok=True)
             work.landed = work.undone = False
             save()
-        return InPlaceTree(EditLog(self._root, task_id), self._snapshots, self._open / task_id, work)
+        ledger = EditLog(self._root, task_id)
+        if not work.landed and (lost := ledger.reverted()):
+            work.lost = lost
+            save()
+            ledger.record(("forget", path, None) for path in lost)
+        return InPlaceTree(ledger, self._repo, self._snapshots, self._open / task_id, work)
 
     def recover(self, wait: float) -> bool:
         """Record what a killed run's tasks did, before anything else edits the folder. False beside a live run."""
@@ -39,6 +57,7 @@ class InPlace:
         if self._lock is None:
             return False
         self._open.mkdir(exist_ok=True)
+        files.remove_folder(scratch.home(self._root))
         (self._folder / ".gitignore").write_text("*\n")
         if self._repo:
             self._snapshots = GitSnapshots(self._repo, self._folder, self._lock)
@@ -66,10 +85,12 @@ class InPlace:
 class InPlaceTree:
     """At any time the ledger waits for the outcome of either file writes or commands, never both."""
 
-    def __init__(self, ledger: EditLog, snapshots: Snapshots, marker: Path, work: Work) -> None:
+    def __init__(self, ledger: EditLog, repo: Repo | None, snapshots: Snapshots, marker: Path, work: Work) -> None:
         self.folder = ledger.root
+        self.has_hooks = False
+        self.left_out: LeftOut = {}
         self._ledger, self._snapshots, self._marker = ledger, snapshots, marker
-        self._work = work
+        self._repo, self._work = repo, work
         self._marked = False
 
     def note(self, path: Path) -> None:
@@ -97,13 +118,63 @@ class InPlaceTree:
             self._ledger.settle_notes()
         return self._ledger.changes()
 
-    async def catch_up(self) -> list[str]:
+    async def candidate(self) -> Candidate:
+        return Candidate(self.folder, None, self._digest(self._ledger.steps))
+
+    async def patch(self) -> str:
+        return files.without_binary_data(self._ledger.patch()).decode(errors="replace")
+
+    async def original(self, path: str) -> bytes | None:
+        version = self._ledger.steps[path][0][0]
+        return version.data if version else None
+
+    async def catch_up(self, onto: str | None = None) -> list[str]:
         return []
 
+    async def merges_cleanly(self, onto: str | None) -> bool:
+        return True
+
+    async def conflict_hunks(self, path: str) -> str:
+        return ""
+
+    async def snapshot(self) -> None:
+        return None
+
+    async def at_tip(self) -> bool:
+        return True
+
+    @asynccontextmanager
+    async def part(self, paths: Collection[str]) -> AsyncIterator[Candidate]:
+        def fill() -> Path:
+            folder = scratch.copy(self.folder, self._repo, target)
+            versions = {
+                path: files.read(self.folder, path) if path in paths else self._ledger.without(path)[0]
+                for path in self._ledger.steps
+            }
+            files.write(folder, versions)
+            return folder
+
+        target = scratch.home(self.folder) / self._marker.name
+        try:
+            yield Candidate(await in_thread(fill), None, self._digest(paths))
+        finally:
+            await in_thread(files.remove_folder, target)
+
+    async def drop_build_output(
+        self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
+    ) -> list[str]:
+        return []  # nothing is committed
+
     async def tidy(self) -> None:
-        """The ledger was shut while the checks ran. What they made stays: the user may have made some of it."""
+        """Does nothing: in place, files made by a check cannot be told from the user's."""
+
+    async def run_hooks(self, message: str) -> str:
+        return message
 
     async def land(self, message: str) -> bool:
+        return await self.commit(message)
+
+    async def commit(self, message: str) -> bool:
         if patch := self._ledger.patch():
             # The ledger is the durable record, and `diff` reads that.
             self._ledger.file.with_name(CHANGES_PATCH).write_bytes(patch)
@@ -123,6 +194,10 @@ class InPlaceTree:
         if self._marked:
             self._marker.unlink(missing_ok=True)
             self._marked = False
+
+    def _digest(self, paths: Collection[str]) -> str:
+        edits = sorted((path, steps) for path, steps in self._ledger.steps.items() if path in paths)
+        return hashlib.sha256(ascii(edits).encode()).hexdigest()
 
     def _begin(self, record: Record) -> None:
         if not self._marked:

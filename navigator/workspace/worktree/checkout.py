@@ -3,13 +3,15 @@
 import json
 import os
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from experts import disk
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo, join, split
-from navigator.workspace.isolation import is_cache, is_engine_path
+from navigator.workspace.isolation import LeftOut, is_cache, is_engine_path
 
 _ADMIN_KEPT = {"HEAD", "commondir", "gitdir", "index", "logs", "config.worktree", "info", "reftable", "modules"}
 
@@ -33,19 +35,19 @@ class Slot:
         self.top = home / home.name  # git names the worktree's folder in .git after this one
         self.folder = self.top / repo.prefix
         self.admin = repo.common_dir / "worktrees" / home.name
-        settings = ["core.sparseCheckout=false", "core.splitIndex=false", "core.fsync=loose-object"]
+        settings = [*objects.PLAIN_INDEX, "core.fsync=loose-object"]
         # Files stay as the expert wrote them, and commits still get the line endings that the user's would.
         settings += ["core.autocrlf=input"] if repo.enabled("core.autocrlf", False) else []
         self.git = repo.git.using(
             *settings,
             folder=self.top,
             lock=lock,
-            GIT_DIR=self.admin,
+            GIT_DIR=repo.git_dir,  # a filter such as git-crypt looks for its key there
             GIT_WORK_TREE=self.top,
             GIT_INDEX_FILE=home / "index",
         )
         self._tree: str | None = None  # what our index holds, if known
-        self.holds: str | None = None  # the commit that has just landed from here, which the folder still equals
+        self.left_out: LeftOut = {}  # what the last capture removed
         self._made: set[str] = set()  # by the set-up command; a folder's name ends in a slash
         self._adjusted: dict[str, tuple[Version | None, Version | None]] = {}  # tracked files, before and after it
         if (home / "setup.json").exists():
@@ -56,8 +58,7 @@ class Slot:
     def record_setup(self) -> None:
         changed, new = objects.scan(self.git)
         ignored = self.git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        self._made = {*new, *split(ignored)}
-        self._made -= {path[: at + 1] for path in self._made for at, letter in enumerate(path[:-1]) if letter == "/"}
+        made = {*new, *split(ignored)}
         changed = [path for path in changed if not (self.top / path).is_dir()]  # not submodules
         after = {path: files.read(self.top, path) for path in changed}
         self._restore(changed)
@@ -65,7 +66,12 @@ class Slot:
         files.write(self.home / "before", {path: pair[0] for path, pair in self._adjusted.items() if pair[0]})
         files.write(self.home / "after", {path: version for path, version in after.items() if version})
         self._adjust()
-        (self.home / "setup.json").write_text(json.dumps([sorted(self._made), changed]))
+        self.keep(made - _parents(made))
+
+    def keep(self, paths: Iterable[str]) -> None:
+        """Treat these paths as made by `setup`: never work, and never swept. A folder's name ends in a slash."""
+        self._made.update(paths)
+        disk.replace(self.home / "setup.json", json.dumps([sorted(self._made), [*self._adjusted]]).encode(), sync=False)
 
     def claim(self, claim: Claim | None) -> None:
         if claim is None:
@@ -87,20 +93,20 @@ class Slot:
 
     def check_out(self, tree: str, head: str | None = None) -> None:
         """Make the folder equal to `tree`, and show the expert's own git a clean, detached `head`."""
-        held, self.holds = self.holds, None
-        if head and tree == head == held:
-            self.show(head)
-            return
         self.top.mkdir(exist_ok=True)
         self._tree = None
         self.git.run("read-tree", "--reset", "-u", tree)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._adjust()
         self.sweep()  # last, since the ignore rules may have changed with the tree
-        if tree == head:
-            self._remove([f"{path}/" for path in self.filled_submodules()])
         if head:
             self.show(head, None if tree == head else head)
+
+    def empty_submodules(self) -> None:
+        """Remove what an earlier task wrote into submodules that are not checked out."""
+        for path in self.filled_submodules():
+            files.remove_folder(self.top / path)
+            (self.top / path).mkdir()
 
     def show(self, head: str, staged: str | None = None) -> None:
         """Reset what git keeps for this worktree. Its index becomes `staged`, or else the same as ours."""
@@ -110,7 +116,7 @@ class Slot:
         files.remove_folder(link) if link.is_dir() and not link.is_symlink() else link.unlink(missing_ok=True)
         link.write_bytes(b"gitdir: " + os.fsencode(self.admin) + b"\n")
         if (self.admin / "reftable").exists():
-            self.git.run("update-ref", "--no-deref", "HEAD", head)
+            self.git.using(GIT_DIR=self.admin).run("update-ref", "--no-deref", "HEAD", head)
         else:  # one process fewer; renamed, since the user's git reads every worktree's HEAD
             (self.admin / "HEAD.new").write_text(f"{head}\n")
             (self.admin / "HEAD.new").replace(self.admin / "HEAD")
@@ -128,30 +134,57 @@ class Slot:
                 files.remove_folder(inner) if inner.is_dir() and not inner.is_symlink() else inner.unlink()
             return self.capture()
         new += self._noted()
-        work = [path for path in changed if self._can_land(path)]
-        work += [path for path in new if self._can_land(path) and not is_cache(path)]
-        self._remove([path for path in new if not self._can_land(path)])
-        self._restore([path for path in changed if not self._can_land(path)])
+        work = [path for path in changed if self.can_land(path)]
+        work += [path for path in new if self.can_land(path) and not is_cache(path)]
         if work or self._tree is None:
             self._tree = None
             objects.stage(self.git, dict.fromkeys(work))
             self._tree = self.git.line("write-tree")
         (self.home / "noted").unlink(missing_ok=True)
+        # git skips a path whose name it refuses, and reports success. The sweep finds such a path still untracked.
+        present = [path for path in work if files.mode_of(self.top / path)]
+        removed = self.sweep()
+        refused = [path for path in present if not files.mode_of(self.top / path)]
+        explained = {*refused, *_parents(refused)}
+        self.left_out = {path: "ignored" for path in removed if path not in explained}
+        self.left_out |= dict.fromkeys(refused, "refused")
         return self._tree
 
-    def sweep(self, keep_edits: bool = False) -> None:
-        """Take back all that was done since the last capture or checkout. Ignored files stay, as build caches."""
-        changed, new = self._scan()
-        self._remove(new)
+    def sweep(self, keep_edits: bool = False) -> list[str]:
+        """Revert all that was done since the last capture or checkout, to ignored files too, except by `setup`.
+
+        Returns the removed paths that held something, apart from caches.
+        """
+        listing = split(self.git.run("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
+        strays = self._not_from_setup([item[2:] for item in listing if item[0] == "?"], _parents(self._made))
+        notable = [path for path in strays if self.can_land(path) and _holds_data(self.top, path)]
+        self._remove(strays)
+        self.folder.mkdir(parents=True, exist_ok=True)
         if not keep_edits:
-            self._restore(changed)
+            self._restore(self._edited(item[2:] for item in listing if item[0] != "?"))
+        return notable
+
+    def _not_from_setup(self, paths: list[str], mixed_folders: set[str]) -> list[str]:
+        found = []
+        for path in paths:
+            if self._made_by_setup(path):
+                continue
+            if path in mixed_folders:
+                with os.scandir(self.top / path) as entries:
+                    inside = [path + e.name + ("/" if e.is_dir(follow_symlinks=False) else "") for e in entries]
+                found += self._not_from_setup(inside, mixed_folders)
+            else:
+                found.append(path)
+        return found
+
+    def _edited(self, changed: Iterable[str]) -> list[str]:
+        submodules = self.submodules()
+        return [path for path in changed if path not in submodules and not self._as_set_up(path)]
 
     def _scan(self) -> tuple[list[str], list[str]]:
         self.folder.mkdir(parents=True, exist_ok=True)
         changed, new = objects.scan(self.git)
-        submodules = self.submodules()
-        changed = [path for path in changed if path not in submodules and not self._as_set_up(path)]
-        return changed, [path for path in new if not self._made_by_setup(path)]
+        return self._edited(changed), [path for path in new if not self._made_by_setup(path)]
 
     def submodules(self) -> set[str]:
         if not (self.top / ".gitmodules").is_file():
@@ -175,14 +208,16 @@ class Slot:
     def _noted(self) -> list[str]:
         notes = self.home / "noted"
         paths = split(notes.read_bytes()) if notes.exists() else []
-        there = (path for path in paths if self._can_land(path) and files.mode_of(self.top / path))
+        there = (path for path in paths if self.can_land(path) and files.mode_of(self.top / path))
         return [path for path in there if not self._made_by_setup(path) and not self._as_set_up(path)]
 
-    def _can_land(self, path: str) -> bool:
+    def can_land(self, path: str) -> bool:
         return path.startswith(self.repo.prefix) and not is_engine_path(path.removeprefix(self.repo.prefix))
 
+    _can_land = can_land
+
     def _made_by_setup(self, path: str) -> bool:
-        return path in self._made or any(path[: at + 1] in self._made for at, x in enumerate(path) if x == "/")
+        return path in self._made or not self._made.isdisjoint(_parents([path]))
 
     def _as_set_up(self, path: str) -> bool:
         return path in self._adjusted and files.read(self.top, path) == self._adjusted[path][1]
@@ -204,3 +239,14 @@ class Slot:
         if paths:
             self.git.run("checkout-index", "--force", "-u", "-z", "--stdin", feed=join(paths))
             self._adjust()
+
+
+def _parents(paths: Iterable[str]) -> set[str]:
+    """The folders that hold these paths, each with a slash at its end."""
+    return {path[: at + 1] for path in paths for at, letter in enumerate(path[:-1]) if letter == "/"}
+
+
+def _holds_data(top: Path, path: str) -> bool:
+    """False for caches, and for the empty files and folders that a sandbox leaves where it has mounted something."""
+    inside = (top / path).rglob("*") if path.endswith("/") else [top / path]
+    return any(files.mode_of(f) and f.lstat().st_size and not is_cache(f.relative_to(top).as_posix()) for f in inside)

@@ -1,19 +1,20 @@
 """Tasks that work in pooled git worktrees, away from the user's files."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from experts.errors import UserError
 from navigator import locks
-from navigator.workspace.git import landing
+from navigator.workspace.git import commits
 from navigator.workspace.git.hooks import Confine, Hooks
 from navigator.workspace.git.repo import Head, Repo, in_thread
-from navigator.workspace.isolation import Work
+from navigator.workspace.isolation import Candidate, Work
 from navigator.workspace.worktree import editable_install, saved_patch
 from navigator.workspace.worktree.checkout import Slot
-from navigator.workspace.worktree.pool import Pool, tip_or_nothing
+from navigator.workspace.worktree.pool import Pool, tip_or_empty_commit
 from navigator.workspace.worktree.tree import Worktree
 
 
@@ -25,7 +26,9 @@ class Worktrees:
         setup: Callable[[Path], Awaitable[None]] | None,
         notify: Callable[[str], None],
         confine: Confine | None = None,
+        signoff: bool = False,
     ) -> None:
+        self._signoff = signoff
         self._root, self._repo, self._setup, self._notify, self._confine = root, repo, setup, notify, confine
         self._pool = Pool(repo)
         self._free: list[Slot] = []
@@ -45,7 +48,7 @@ class Worktrees:
                     self._notify("Recovered the worktrees of a run that was cut short.")
                 self._head = await in_thread(self._repo.head)
                 self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._confine)
-                if warning := await self._hooks.vet(self._root):
+                if warning := await self._hooks.skip_if_untrusted(self._root):
                     self._notify(warning)
             except BaseException:
                 self._pool.release()
@@ -55,12 +58,14 @@ class Worktrees:
         await self.recover()
         assert self._hooks
         if work.undone:  # a fresh attempt
-            work.base = work.commit = work.revert = None
-            work.landed = work.undone = False
+            work.base = work.commit = work.revert = work.identity = work.lost = None
+            work.landed = work.undone = work.has_patch = False
         await reconcile(self._repo, task_id, work, save)
+        if not (work.identity or work.landed):
+            work.identity = secrets.token_hex(12)  # saved with the base, and again before the branch moves
         head = await self._tip()
         slot = await self._borrow(head)
-        tree = Worktree(slot, head, self._hooks, task_id, work, save, self._free.append)
+        tree = Worktree(slot, head, self._hooks, task_id, work, save, self._free.append, self._signoff)
         try:
             if not work.landed:
                 await tree.start()
@@ -70,17 +75,35 @@ class Worktrees:
         return tree
 
     @asynccontextmanager
-    async def scratch(self) -> AsyncIterator[Path]:
-        """Lend a clean checkout of the tip."""
+    async def checkout(self, commit: str | None = None) -> AsyncIterator[Candidate]:
+        """Lend a clean checkout of a commit, by default the tip."""
         await self.recover()
         head = await self._tip()
+        commit = commit or await in_thread(tip_or_empty_commit, self._repo, head.commit)
+        tree = await in_thread(self._repo.git.line, "rev-parse", f"{commit}^{{tree}}")
         slot = await self._borrow(head)
         try:
-            tip = await in_thread(tip_or_nothing, self._repo, head.commit)
-            await in_thread(slot.check_out, tip, tip)
-            yield slot.folder
+            await in_thread(slot.check_out, commit, commit)
+            yield Candidate(slot.folder, commit, tree)
         finally:
             self._free.append(slot)
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        async with self.checkout() as tip:
+            yield tip.folder
+
+    async def signing_problem(self) -> str | None:
+        return await in_thread(commits.signing_problem, self._repo)
+
+    async def try_pre_commit(self) -> None:
+        """Run pre-commit on the tip, with nothing staged. Raises HookRefused."""
+        await self.recover()
+        assert self._hooks
+        if "pre-commit" in self._hooks.present:
+            async with self.checkout() as tip:
+                levels = self._repo.prefix.count("/")
+                await self._hooks.run("pre-commit", [tip.folder, *tip.folder.parents][levels])
 
     async def editable_trap(self) -> str | None:
         return await in_thread(editable_install.explain, self._repo.root, self._repo.top)
@@ -103,8 +126,10 @@ class Worktrees:
 
     async def _borrow(self, head: Head) -> Slot:
         if self._free:
-            return self._free.pop()
-        slot = await in_thread(lambda: self._pool.add(tip_or_nothing(self._repo, head.commit)))
+            slot = self._free.pop()
+            await in_thread(slot.empty_submodules)
+            return slot
+        slot = await in_thread(lambda: self._pool.add(tip_or_empty_commit(self._repo, head.commit)))
         if self._setup:
             await self._setup(slot.folder)
             await in_thread(slot.record_setup)
@@ -115,7 +140,7 @@ async def reconcile(repo: Repo, task_id: str, work: Work, save: Callable[[], Non
     """Find out whether a killed run landed this task."""
 
     def landed_as() -> str | None:
-        if found := landing.find(repo, task_id, work.commit, work.base):
+        if found := commits.find(repo, task_id, work, saved_patch.latest(repo.root, task_id)):
             return found
         # The user may have switched branch since.
         holders = work.commit and repo.git.attempt("for-each-ref", "--contains", work.commit, "refs/heads").stdout

@@ -1,16 +1,15 @@
 """The worktrees of one workspace: made on demand, rescued after a crash, removed at the end."""
 
-import hashlib
 import itertools
 import os
 import threading
 from contextlib import suppress
 
+from experts.folders import user_folder
 from navigator import locks
-from navigator.config.paths import user_folder
 from navigator.workspace.git import files, landing, objects
 from navigator.workspace.git.repo import Repo
-from navigator.workspace.isolation import task_folder
+from navigator.workspace.isolation import task_folder, workspace_key
 from navigator.workspace.worktree import saved_patch
 from navigator.workspace.worktree.checkout import Slot
 
@@ -18,7 +17,7 @@ from navigator.workspace.worktree.checkout import Slot
 class Pool:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._name = "rooroo-" + hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:12]
+        self._name = workspace_key(repo.root)
         self.folder = user_folder("cache").resolve() / "worktrees" / self._name
         self._numbers = itertools.count(1)
         self._changing = threading.Lock()  # git trips over another worktree that is half made
@@ -68,17 +67,16 @@ class Pool:
         if claim is None or not task_folder(self._repo.root, claim.task_id).is_dir():
             return None
         (slot.home / "index.lock").unlink(missing_ok=True)
-        # The worktree's record may have been pruned; the main one serves as well.
-        slot.git = slot.git.using(GIT_DIR=self._repo.git_dir)
         if not slot.top.is_dir() or not slot.git.holds("cat-file", "-e", claim.base):
             return None  # somebody emptied the cache, or this is another repository at the old path
         patch = objects.edits_and_patch(slot.git, claim.base, slot.capture(), self._repo.prefix)[1]
         saved_patch.write(self._repo.root, claim.task_id, claim.base, patch)
+        saved_patch.mark_saved(self._repo.root, claim.task_id)
         slot.claim(None)
         return claim.task_id if patch else None
 
 
-def tip_or_nothing(repo: Repo, tip: str | None) -> str:
+def tip_or_empty_commit(repo: Repo, tip: str | None) -> str:
     """A worktree needs a commit. On a branch with none it gets an empty one, the same each time, that never lands."""
     if tip:
         return tip

@@ -3,9 +3,12 @@
 from pathlib import Path
 
 from experts import disk
-from navigator.workspace.isolation import CHANGES_PATCH, WORK_PATCH, task_folder
+from navigator.workspace.git import objects
+from navigator.workspace.git.repo import Git, Repo, join, split
+from navigator.workspace.isolation import CHANGES_PATCH, WORK_PATCH, CannotLand, task_folder
 
 _BASE = b"Base: "  # `git apply` skips this line. In one file, patch and base cannot disagree after a crash.
+_UNSAVED = ".unsaved"  # exists while the worktree holds edits that the patch lacks, and lists those that are known
 
 
 def write(root: Path, task_id: str, base: str, patch: bytes) -> None:
@@ -28,6 +31,43 @@ def read(root: Path, task_id: str) -> tuple[str | None, bytes]:
     return first.removeprefix(_BASE).decode(errors="replace").strip(), patch
 
 
+def latest(root: Path, task_id: str) -> bytes:
+    """The unlanded patch, or else the one kept from finished work."""
+    finished = task_folder(root, task_id) / CHANGES_PATCH
+    return read(root, task_id)[1] or (finished.read_bytes() if finished.exists() else b"")
+
+
+def load(git: Git, repo: Repo, task_id: str, recorded_base: str | None, tip: str) -> tuple[str, str]:
+    """The base and the tree of the saved work."""
+    named_base, patch = read(repo.root, task_id)
+    if not patch:
+        return tip, git.line("rev-parse", f"{tip}^{{tree}}")
+    wanted = named_base or recorded_base
+    # A shallow clone, or a history that was rewritten, may lack the base.
+    base = wanted if wanted and git.holds("cat-file", "-e", f"{wanted}^{{commit}}") else tip
+    tree = objects.patched(git, base, patch, repo.prefix)
+    if tree is None:
+        raise CannotLand(
+            f"{task_folder(repo.root, task_id) / WORK_PATCH} does not apply to {base[:12]}. Fetch its base, "
+            f"{wanted}, and run again; or delete the patch, and the expert is told to do that work again."
+        )
+    return base, tree
+
+
+def mark_unsaved(root: Path, task_id: str, *paths: str) -> None:
+    disk.append(task_folder(root, task_id) / _UNSAVED, join(paths), sync=False)
+
+
+def mark_saved(root: Path, task_id: str) -> None:
+    (task_folder(root, task_id) / _UNSAVED).unlink(missing_ok=True)
+
+
+def unsaved(root: Path, task_id: str) -> list[str] | None:
+    """None if the patch is complete. Otherwise the paths that file tools edited after it was saved."""
+    marker = task_folder(root, task_id) / _UNSAVED
+    return sorted(set(split(marker.read_bytes()))) if marker.exists() else None
+
+
 def discard(root: Path, task_id: str) -> None:
     (task_folder(root, task_id) / WORK_PATCH).unlink(missing_ok=True)
 
@@ -37,3 +77,4 @@ def retire(root: Path, task_id: str) -> None:
     if patch := read(root, task_id)[1]:
         disk.replace(task_folder(root, task_id) / CHANGES_PATCH, patch)
     discard(root, task_id)
+    mark_saved(root, task_id)

@@ -1,23 +1,27 @@
 """One task in its worktree, from its saved work to its commit."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from experts.errors import Mistake
-from navigator.workspace.git import files, landing, objects
-from navigator.workspace.git.files import Version
+from navigator.workspace.git import commits, files, landing, objects
 from navigator.workspace.git.hooks import Hooks
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, in_thread
-from navigator.workspace.isolation import WORK_PATCH, CannotLand, Change, Work, task_folder
-from navigator.workspace.worktree import saved_patch
+from navigator.workspace.isolation import Candidate, CannotLand, Change, HookRefused, LeftOut, Work
+from navigator.workspace.message import with_trailers
+from navigator.workspace.worktree import build_output, saved_patch
 from navigator.workspace.worktree.checkout import Claim, Slot
-from navigator.workspace.worktree.pool import tip_or_nothing
+from navigator.workspace.worktree.pool import tip_or_empty_commit
 
 
 class Worktree:
-    """While the slot is claimed, its folder is the truth about the work. At all other times the saved patch is."""
+    """Implements `WorkDir`.
+
+    The slot is claimed from the expert's first edit until the next capture. During that time the folder holds the
+    newest work, and a later run rescues it after a crash. At all other times the saved patch holds all the work.
+    """
 
     def __init__(
         self,
@@ -28,210 +32,287 @@ class Worktree:
         work: Work,
         save: Callable[[], None],
         give_back: Callable[[Slot], None],
+        signoff: bool,
     ) -> None:
         self.folder = slot.folder
-        self._slot, self._repo, self._head, self._hooks = slot, slot.repo, head, hooks
+        self.has_hooks = bool(hooks.present)
+        self.left_out: LeftOut = {}
+        self._slot, self._repo, self._head, self._hooks, self._signoff = slot, slot.repo, head, hooks, signoff
         self._id, self._work, self._save, self._give_back = task_id, work, save, give_back
-        self._base = ""
-        self._tree: str | None = None  # the work as last saved
-        self._edits: dict[str, Edit] = {}
-        self._claimed = self._closed = self._hook_edited = False
+        self._base = self._tree = ""
+        self._saved = ("", "")  # the saved patch's base and tree; they lag while the work is on a snapshot
+        self._edits: dict[str, Edit] = {}  # from `_base` to `_tree`, by git's paths
+        self._patch = b""
+        self._written: set[str] = set()  # by file tools
+        self._stamps: dict[str, int] = {}  # of the files that the work adds, before the checks
+        self._claimed = self._closed = self._hook_edited = self._on_snapshot = False
 
     async def start(self) -> None:
-        await in_thread(self._lay_out)
+        git, root = self._slot.git, self._repo.root
+        tip = await in_thread(tip_or_empty_commit, self._repo, self._head.commit)
+        base, tree = await in_thread(saved_patch.load, git, self._repo, self._id, self._work.base, tip)
+        lost = saved_patch.unsaved(root, self._id)
+        if lost is None and self._work.has_patch and not saved_patch.read(root, self._id)[1]:
+            lost = []
+        if lost is not None:
+            self._work.lost = lost
+            self._save()
+        await in_thread(self._become, tree, base)
         self._record_base()
-        self._claim(True)
+        self._claim()  # a resumed tool call may edit the folder without a new note
 
     def note(self, path: Path) -> None:
         file = self.folder / path
         file = file.parent.resolve() / file.name
+        self._claim()
         if file.is_relative_to(self._slot.top):
             name = file.relative_to(self._slot.top).as_posix()
             if not objects.below(name, self._slot.submodules()):
                 self._slot.note(name)
-        self._claim(True)
+                self._written.add(name)
+                saved_patch.mark_unsaved(self._repo.root, self._id, self._shown(name))
 
     def note_command(self) -> None:
-        self._claim(True)
+        self._claim()
+        saved_patch.mark_unsaved(self._repo.root, self._id)
 
     async def changes(self) -> list[Change]:
         await in_thread(self._capture)
-        self._claim(False)  # what the checks are about to make must not be rescued as work
-        named = ((path.removeprefix(self._repo.prefix), edit) for path, edit in self._edits.items())
-        return [Change.between(path, edit.old is not None, edit.new is not None) for path, edit in named]
+        return [Change.between(self._shown(path), bool(old), bool(new)) for path, (old, new) in self._edits.items()]
 
-    async def tidy(self) -> None:
-        await in_thread(self._slot.sweep)
-        self._claim(True)
+    async def candidate(self) -> Candidate:
+        await in_thread(self._capture)
+        return Candidate(self.folder, self._base, self._tree)
 
-    async def catch_up(self) -> list[str]:
-        conflicts = await in_thread(self._catch_up)
+    async def patch(self) -> str:
+        return files.without_binary_data(self._patch).decode(errors="replace")
+
+    async def original(self, path: str) -> bytes | None:
+        old = self._edits[self._repo.prefix + path].old
+        return await in_thread(self._slot.git.run, "cat-file", "blob", old.sha) if old else None
+
+    async def conflict_hunks(self, path: str) -> str:
+        return files.conflict_hunks(files.read(self.folder, path)).decode(errors="replace")
+
+    async def catch_up(self, onto: str | None = None) -> list[str]:
+        def move() -> list[str]:
+            self._capture()
+            target = onto or self._tip()
+            if target != self._base:
+                self._become(self._merged(target)[0], target, save=onto is None)
+            self._on_snapshot = onto is not None
+            return [self._shown(path) for path in self._edits if files.has_markers(files.read(self._slot.top, path))]
+
+        conflicts = await in_thread(move)
         self._record_base()
         return conflicts
 
-    async def land(self, message: str) -> bool:
-        if inside := self._slot.filled_submodules():
-            raise Mistake(f"{inside[0]} is a submodule, so files there cannot land. Delete them, or report Failed.")
-        if self._tree is None:
-            await self.changes()
-        if self._edits:
-            approved = await self._run_hooks(message) if self._hooks.present else message
-            if approved is None or not await self._commit(approved):
-                if not self._claimed:
-                    await self.tidy()
-                return False
-        self._claim(False)
+    async def merges_cleanly(self, onto: str | None) -> bool:
+        await in_thread(self._capture)
+        return await in_thread(lambda: not self._merged(onto or self._tip())[1])
+
+    async def at_tip(self) -> bool:
+        return await in_thread(lambda: self._base_equals(self._tip()))
+
+    async def snapshot(self) -> str:
+        await in_thread(self._capture)
+        return await in_thread(commits.make, self._repo, self._tree, self._base, f"Work on {self._id}")
+
+    async def adopt(self, commit: str) -> None:
+        """Make the work equal to a snapshot or a tree."""
+        await in_thread(self._capture)
+        tree = await in_thread(self._slot.git.line, "rev-parse", "--verify", f"{commit}^{{tree}}")
+        await in_thread(self._become, tree, self._base)
+
+    @asynccontextmanager
+    async def part(self, paths: Collection[str]) -> AsyncIterator[Candidate]:
+        await in_thread(self._capture)
+        tree = await in_thread(self._tree_with_only, paths)
+        try:
+            await in_thread(self._slot.check_out, tree)
+            yield Candidate(self.folder, self._base, tree)
+        finally:
+            await in_thread(self._check_out)
+
+    async def restore(self, paths: list[str]) -> None:
+        kept = {change.path for change in await self.changes()} - set(paths)
+        await in_thread(lambda: self._become(self._tree_with_only(kept), self._base))
+
+    async def drop_build_output(
+        self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
+    ) -> list[str]:
+        rewritten = build_output.rewritten(self._slot.top, self._stamps)
+        suspects = {self._shown(path) for path in rewritten} - set(keep)
+        if not suspects:
+            return []
+        # A formatter also rewrites files, so only a file that the check makes from nothing counts.
+        async with self.part(set(map(self._shown, self._edits)) - suspects) as without:
+            passed = await check(without)
+            built = sorted(path for path in suspects if passed and files.mode_of(self.folder / path))
+        if built:
+            await self.restore(built)
+        return built
+
+    async def tidy(self) -> None:
+        await in_thread(self._capture if self._claimed else self._sweep)
+
+    async def run_hooks(self, message: str) -> str | None:
+        await in_thread(self._capture)
+        self._refuse_submodule_files()
+        if not (self._edits and self.has_hooks):
+            return message
+        slot = self._slot
+        await in_thread(self._sweep)
+        await in_thread(slot.show, self._base)
+        try:
+            try:
+                staged = await self._hooks.pre_commit(slot.top, self._tree)
+            except HookRefused:
+                await in_thread(self._keep_hook_edits)
+                raise
+            if staged and not self._hook_edited:  # only once: a hook that stamps the time would never settle
+                self._hook_edited = True
+                await in_thread(self._add_staged, staged)
+                return None
+            return await self._hooks.edit_message(slot.top, await self._with_trailers(message))
+        finally:
+            await in_thread(self._check_out)
+
+    async def commit(self, message: str) -> bool:
+        await in_thread(self._capture)
+        self._refuse_submodule_files()
+        if (self._edits or self._on_snapshot) and not await self.at_tip():
+            return False
+        if self._on_snapshot:  # the saved patch must say what lands
+            tip = await in_thread(tip_or_empty_commit, self._repo, self._head.commit)
+            await in_thread(self._take, self._tree, tip)
+        if self._edits and not await self._move_branch(await self._with_trailers(message)):
+            return False
         self._work.landed = True
         self._save()
         saved_patch.retire(self._repo.root, self._id)
-        self._slot.holds = None if self._hooks.present else self._work.commit
         if self._work.commit and "post-commit" in self._hooks.present:
             await in_thread(self._slot.show, self._work.commit)
-            with suppress(Mistake):  # as in git, it cannot change the outcome
+            with suppress(HookRefused):  # as in git, post-commit cannot change the outcome
                 await self._hooks.run("post-commit", self._slot.top)
         return True
 
-    async def restore(self, paths: list[str]) -> None:
-        def put_back() -> None:
-            self._capture()
-            unwanted = {self._repo.prefix + path for path in paths}
-            kept = {path: edit.new for path, edit in self._edits.items() if path not in unwanted}
-            self._become(objects.tree_with(self._slot.git, self._base, kept), self._base)
-
-        await in_thread(put_back)
-
-    async def snapshot(self) -> str:
-        """A commit, on no branch, that holds the folder as it is."""
-        return await in_thread(lambda: landing.commit(self._repo, self._capture(), self._base, f"Work on {self._id}"))
-
-    async def adopt(self, commit: str) -> None:
-        """Make the folder equal to a snapshot."""
-
-        def take_over() -> None:
-            self._capture()
-            self._become(self._slot.git.line("rev-parse", "--verify", f"{commit}^{{tree}}"), self._base)
-
-        await in_thread(take_over)
+    async def land(self, message: str) -> bool:
+        approved = await self.run_hooks(message)
+        return approved is not None and await self.commit(approved)
 
     async def close(self) -> None:
-        def put_away() -> None:
-            if self._claimed:
-                self._capture()
-                self._claim(False)
-
         if not self._closed:
             self._closed = True
             # If this fails the slot stays claimed and out of the pool, and its work is rescued later.
-            await in_thread(put_away)
+            await in_thread(self._capture)
             self._give_back(self._slot)
 
-    def _lay_out(self) -> None:
-        git, root = self._slot.git, self._repo.root
-        if self._work.base is None:
-            saved_patch.discard(root, self._id)  # from an earlier attempt
-        base, patch = saved_patch.read(root, self._id)
-        base = base or self._work.base
-        # A shallow clone, or a history that was rewritten, may lack the base.
-        usable = patch and base and git.holds("cat-file", "-e", f"{base}^{{commit}}")
-        self._base = base if usable and base else tip_or_nothing(self._repo, self._head.commit)
-        self._slot.check_out(self._base, self._base)
-        if not patch:
-            return
-        spare = self._slot.home / "patched"
-        patching = git.using(GIT_INDEX_FILE=spare)
-        patching.run("read-tree", self._base)
-        apply = ("apply", "--cached", "--whitespace=nowarn", f"--directory={self._repo.prefix}")
-        if not patching.holds(*apply, feed=patch) and not patching.holds(*apply, "--check", "-R", feed=patch):
-            raise CannotLand(
-                f"{task_folder(root, self._id) / WORK_PATCH} does not apply to {self._base[:12]}. "
-                f"Fetch its base, {base}, and run again; or delete the patch to drop that work."
-            )
-        self._become(patching.line("write-tree"), self._base)
+    def _shown(self, path: str) -> str:
+        """Turn git's path into the workspace's."""
+        return path.removeprefix(self._repo.prefix)
 
-    def _capture(self) -> str:
-        if self._tree and not self._claimed:
-            return self._tree  # nothing has edited the folder since the last capture
+    def _claim(self) -> None:
+        if not self._claimed:
+            self._slot.claim(Claim(self._id, self._base))
+            self._claimed = True
+
+    def _capture(self) -> None:
+        """Save the expert's edits, then drop the claim so that a check's output is never rescued as work."""
+        if not self._claimed:
+            return
         tree = self._slot.capture()
         if tree != self._tree:
-            self._keep(tree, self._base)
-        return tree
+            self._take(tree, self._base)
+        saved_patch.mark_saved(self._repo.root, self._id)
+        self._slot.claim(None)
+        self._claimed = False
+        self.left_out = {self._shown(path): reason for path, reason in self._slot.left_out.items()}
+        self._stamp()
 
-    def _keep(self, tree: str, base: str) -> None:
+    def _take(self, tree: str, base: str, save: bool = True) -> None:
+        """Make this the work. The folder is not touched."""
         edits, patch = objects.edits_and_patch(self._slot.git, base, tree, self._repo.prefix)
-        saved_patch.write(self._repo.root, self._id, base, patch)
-        self._tree, self._edits = tree, edits
+        if save:
+            saved_patch.write(self._repo.root, self._id, base, patch)
+            self._saved, self._work.has_patch = (base, tree), bool(patch)
+        self._base, self._tree, self._edits, self._patch = base, tree, edits, patch
 
-    def _become(self, tree: str, base: str) -> None:
-        """Replace the saved work, then the folder: a crash in between loses nothing."""
-        self._claim(False)
-        self._keep(tree, base)
-        moved, self._base = base != self._base, base
-        self._slot.check_out(tree, base if moved else None)
-        self._claim(True)
+    def _become(self, tree: str, base: str, save: bool = True) -> None:
+        """Replace the saved work, then the folder, so that a crash in between loses nothing."""
+        self._take(tree, base, save)
+        self._check_out()
 
-    def _catch_up(self) -> list[str]:
-        self._capture()
+    def _check_out(self) -> None:
+        self._slot.check_out(self._tree, self._base)
+        self._stamp()
+
+    def _sweep(self) -> None:
+        self._slot.sweep()
+        self._stamp()
+
+    def _stamp(self) -> None:
+        added = (path for path, edit in self._edits.items() if not edit.old and path not in self._written)
+        self._stamps = build_output.stamp(self._slot.top, added)
+
+    def _tree_with_only(self, paths: Collection[str]) -> str:
+        wanted = {path: edit.new for path, edit in self._edits.items() if self._shown(path) in paths}
+        return objects.tree_with(self._slot.git, self._base, wanted)
+
+    def _tip(self) -> str:
         head = self._repo.head()
-        if head.ref == self._head.ref:  # otherwise `land` says why the task has to wait
+        if head.ref == self._head.ref:  # otherwise `commit` says why the task has to wait
             self._head = head
-        tip = tip_or_nothing(self._repo, self._head.commit)
-        if tip != self._base:
-            self._become(objects.replay(self._slot.git, self._edits, self._base, tip)[0], tip)
-        marked = (path for path in self._edits if files.has_markers(files.read(self._slot.top, path)))
-        return [path.removeprefix(self._repo.prefix) for path in marked]
+        return tip_or_empty_commit(self._repo, self._head.commit)
 
-    async def _run_hooks(self, message: str) -> str | None:
-        """The message as the hooks leave it. None if they changed the work, which then has to be checked again."""
-        slot, draft = self._slot, self._slot.top / ".COMMIT_EDITMSG"  # where a confined hook can write
-        await in_thread(slot.sweep)
-        self._claim(False)
-        await in_thread(slot.show, self._base)
-        try:
-            await self._hooks.run("pre-commit", slot.top)
-        except Mistake:
-            await in_thread(slot.sweep, True)  # such a hook often mends the files that it complains of
-            await in_thread(slot.show, self._base, self._base)
-            self._claim(True)
-            raise
-        staged = await in_thread(slot.git.using(GIT_INDEX_FILE=slot.admin / "index").line, "write-tree")
-        if staged != self._tree and not self._hook_edited:  # once: a hook that stamps the time would never settle
-            self._hook_edited = True
-            await in_thread(self._become, staged, self._base)
-            return None
-        try:
-            files.write(slot.top, {draft.name: Version(files.PLAIN, f"{message}\n".encode(errors="replace"))})
-            await self._hooks.run("prepare-commit-msg", slot.top, str(draft), "message")
-            await self._hooks.run("commit-msg", slot.top, str(draft))
-            return draft.read_text("utf-8", errors="replace")
-        finally:
-            draft.unlink(missing_ok=True)
-            await in_thread(slot.sweep)
+    def _base_equals(self, commit: str) -> bool:
+        return commit == self._base or self._slot.git.holds("diff-tree", "--quiet", self._base, commit, "--")
 
-    async def _commit(self, message: str) -> bool:
-        if self._base != await in_thread(tip_or_nothing, self._repo, self._head.commit):
-            return False
-        commit = await in_thread(landing.commit, self._repo, self._tree, self._head.commit, message)
-        self._work.commit = commit
-        self._save()
-        try:
-            if await in_thread(landing.fast_forward, self._repo, self._head, commit, self._edits):
-                return True
-        except CannotLand:
-            self._forget_commit()
-            raise
-        self._forget_commit()
-        return False
-
-    def _forget_commit(self) -> None:
-        self._work.commit = None
-        self._save()
+    def _merged(self, target: str) -> tuple[str, list[str]]:
+        # From the saved work: on a snapshot, a change that both tasks made is missing from `_edits`.
+        base, tree = self._saved
+        return objects.replay(self._slot.git, objects.edits(self._slot.git, base, tree), base, target)
 
     def _record_base(self) -> None:
-        if self._work.base != self._base:
-            self._work.base = self._base
+        if self._work.base != self._saved[0]:
+            self._work.base = self._saved[0]
             self._save()
 
-    def _claim(self, claimed: bool) -> None:
-        if claimed != self._claimed:
-            self._slot.claim(Claim(self._id, self._base) if claimed else None)
-            self._claimed = claimed
+    def _keep_hook_edits(self) -> None:
+        """A hook that refuses has often fixed the files that it complains of."""
+        self._slot.sweep(keep_edits=True)
+        self._take(self._slot.capture(), self._base)
+
+    def _add_staged(self, patch: bytes) -> None:
+        tree = objects.patched(self._slot.git, self._tree, patch)
+        if tree is None:
+            raise HookRefused("pre-commit", "staged changes that git cannot apply", "")
+        edits = objects.edits(self._slot.git, self._tree, tree)
+        allowed = {path: edit.new for path, edit in edits.items() if self._slot.can_land(path)}
+        self._take(objects.tree_with(self._slot.git, self._tree, allowed), self._base)
+
+    def _refuse_submodule_files(self) -> None:
+        if inside := self._slot.filled_submodules():
+            raise Mistake(f"{inside[0]} is a submodule, so files there cannot land. Delete them, or report Failed.")
+
+    async def _with_trailers(self, message: str) -> str:
+        trailers = commits.trailers(self._id, self._work)
+        if self._signoff:
+            trailers["Signed-off-by"] = await in_thread(commits.committer, self._repo)
+        return with_trailers(message, trailers)
+
+    async def _move_branch(self, message: str) -> bool:
+        commit = await in_thread(commits.make_signed, self._repo, self._tree, self._head.commit, message)
+        self._record_commit(commit)
+        try:
+            moved = await in_thread(landing.fast_forward, self._repo, self._head, commit, self._edits)
+        except CannotLand:
+            self._record_commit(None)
+            raise
+        if not moved:
+            self._record_commit(None)
+        return moved
+
+    def _record_commit(self, commit: str | None) -> None:
+        self._work.commit = commit
+        self._save()

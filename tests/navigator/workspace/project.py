@@ -65,10 +65,10 @@ class Project:
         return work, save
 
     @asynccontextmanager
-    async def run(self, isolation="worktree", setup=None, protect=None, confine=None):
+    async def run(self, isolation="worktree", setup=None, protect=None, confine=None, signoff=False):
         repo = Repo.find(self.root)
         if isolation == "worktree":
-            site = Worktrees(self.root, repo, setup, lambda _: None, confine)
+            site = Worktrees(self.root, repo, setup, lambda _: None, confine, signoff)
         else:
             site = InPlace(self.root, repo, protect)
         try:
@@ -137,6 +137,7 @@ async def finish(tree, task_id, command=None):
         if command:
             check(tree, command)
         await tree.tidy()
-        if await tree.land(f"Do {task_id}\n\nRooroo-Task: {task_id}"):
+        message = await tree.run_hooks(f"Do {task_id}")
+        if message and await tree.commit(message):
             return changed
     raise AssertionError("it never landed")

@@ -120,6 +120,6 @@ def test_a_commit_that_the_user_has_since_rebased_is_known_by_its_trailer(projec
     project.init({})
     assert killed(story, landed) and not project.state("A")[0].landed
     asyncio.run(undo.clean(project.root))
-    project.git("commit", "-q", "--amend", "-m", "Reworded\n\nRooroo-Task: A")
+    project.git("commit", "-q", "--amend", "-m", "Reworded\n\n" + project.git("log", "-1", "--format=%b"))
     asyncio.run(story())
     assert project.landed() == ["A"] and project.state("A")[0].commit == project.git("rev-parse", "HEAD").strip()

@@ -19,8 +19,6 @@ pager = false
 [diff]
 noprefix = true
 external = false
-[commit]
-gpgsign = true
 [color]
 ui = always
 [apply]

@@ -75,7 +75,7 @@ async def test_a_tip_that_moves_after_the_checks_means_checking_again(project):
         await tree.catch_up()
         await tree.changes()
         project.commit({"b": "b"})
-        assert not await tree.land("A") and not project.has("a")
+        assert not await tree.commit("A") and not project.has("a")
         assert await finish(tree, "A", "test -e b") == {"a": "added"}
 
 

@@ -1,0 +1,92 @@
+"""Makes a task's commit, and finds it again in the history."""
+
+from experts.errors import UserError
+from navigator.workspace.git import objects
+from navigator.workspace.git.repo import Git, Repo, split
+from navigator.workspace.isolation import CannotLand, Work
+from navigator.workspace.message import IDENTITY_TRAILER, TASK_TRAILER
+
+
+def make(repo: Repo, tree: str, parent: str | None, message: str, sign: bool = False) -> str:
+    options = ["--gpg-sign" if sign else "--no-gpg-sign", *(["-p", parent] if parent else [])]
+    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+    return _with_identity(repo).using("core.fsync=committed").line("commit-tree", *options, tree, feed=text)
+
+
+def make_signed(repo: Repo, tree: str, parent: str | None, message: str) -> str:
+    """A commit for the user's branch, signed if their config asks for that."""
+    if not repo.enabled("commit.gpgsign", False):
+        return make(repo, tree, parent, message)
+    try:
+        return make(repo, tree, parent, message, sign=True)
+    except UserError as error:
+        raise CannotLand(
+            f"commit.gpgsign is set, but signing failed: {error}. rooroo cannot ask for a passphrase, so unlock "
+            "the key in gpg-agent or ssh-agent, or run `git config commit.gpgsign false`. Then run again."
+        ) from error
+
+
+def signing_problem(repo: Repo) -> str | None:
+    """Sign a trial commit, on no branch, if the user's config asks for signing."""
+    try:
+        if repo.enabled("commit.gpgsign", False):
+            make_signed(repo, repo.git.line("mktree"), None, "Try signing")
+    except CannotLand as problem:
+        return str(problem)
+    return None
+
+
+def committer(repo: Repo) -> str:
+    """As a sign-off names them: Name <address>."""
+    return _with_identity(repo).line("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
+
+
+def trailers(task_id: str, work: Work) -> dict[str, str]:
+    assert work.identity
+    return {TASK_TRAILER: task_id, IDENTITY_TRAILER: work.identity}
+
+
+def find(repo: Repo, task_id: str, work: Work, patch: bytes) -> str | None:
+    """The task's commit in the current history: the recorded one, or its copy after the user's rebase.
+
+    Other workspaces may use the same task id. So a copy must carry the work's identity or, if the work is from
+    before there were identities, make the same change as `patch`.
+    """
+    if work.commit and repo.contains(work.commit):
+        return work.commit
+    if work.identity:
+        return next(iter(_with_line(repo, f"{IDENTITY_TRAILER}: {work.identity}", work.base)), None)
+    for commit in _with_line(repo, f"{TASK_TRAILER}: {task_id}", work.base):
+        theirs = objects.edits_and_patch(repo.git, parent_of(repo, commit), commit, repo.prefix)[1]
+        if patch and _patch_id(repo, theirs) == _patch_id(repo, patch):
+            return commit
+    return None
+
+
+def parent_of(repo: Repo, commit: str) -> str:
+    """The first parent, or the empty tree. Read from the commit, since a shallow clone hides parents."""
+    header = repo.git.line("cat-file", "commit", commit).partition("\n\n")[0]
+    parents = [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
+    return parents[0] if parents else repo.git.line("mktree")
+
+
+def _with_line(repo: Repo, line: str, since: str | None) -> list[str]:
+    span = ["HEAD", f"^{since}"] if since else ["HEAD"]
+    listing = repo.git.attempt("rev-list", "--ignore-missing", "--header", "-F", f"--grep={line}", *span, "--").stdout
+    commits = (item.split("\n") for item in split(listing))
+    return [lines[0] for lines in commits if f"    {line}" in lines]
+
+
+def _patch_id(repo: Repo, patch: bytes) -> str:
+    return repo.git.line("patch-id", "--stable", feed=patch).partition(" ")[0]
+
+
+def _with_identity(repo: Repo) -> Git:
+    """git, with a name and an address to fall back on where the user has set none."""
+    identity = {}
+    for who in ("author", "committer"):
+        for part, fallback in (("name", "rooroo"), ("email", repo.git.env.get("EMAIL") or "rooroo@localhost")):
+            variable = f"GIT_{who}_{part}".upper()
+            if not (repo.git.env.get(variable) or repo.config.get(f"{who}.{part}") or repo.config.get(f"user.{part}")):
+                identity[variable] = fallback
+    return repo.git.using(**identity)  # type: ignore[arg-type]
