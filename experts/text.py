@@ -1,6 +1,7 @@
 """Decodes the text files that people write, and makes text safe to show."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -44,9 +45,10 @@ def codec_of(data: bytes) -> str:
         from charset_normalizer import from_bytes
 
         wide = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
-        # The default threshold turns down text that mixes scripts and emoji.
-        if found := from_bytes(data, cp_isolation=wide, threshold=0.5, preemptive_behaviour=False).best():
-            return codecs.lookup(found.encoding).name
+        # The library's own threshold rejects short text in mixed scripts, so _looks_like_text decides.
+        for found in from_bytes(data, cp_isolation=wide, threshold=math.inf, preemptive_behaviour=False):
+            if _looks_like_text(str(found)[:2048]):
+                return codecs.lookup(found.encoding).name
     return "utf-8" if is_utf8(data) else _western_codec(data)
 
 
@@ -84,6 +86,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """The text without anything that could control a terminal or reorder a line. Newlines and tabs stay."""
     return _UNPRINTABLE.sub("", text)
+
+
+def _looks_like_text(sample: str) -> bool:
+    """In the wrong width or byte order, almost no character comes out as ASCII."""
+    return not re.search(r"[\x00-\x08]", sample) and 4 * len(re.findall(r"[\t-~]", sample)) > len(sample)
 
 
 def _western_codec(data: bytes) -> str:
