@@ -1,8 +1,8 @@
-"""The kinds of error, sorted by who can mend them."""
+"""The kinds of error, sorted by who can fix them."""
 
 
 class Mistake(Exception):
-    """The model can mend it. The message goes back to the model."""
+    """The model can fix it. The message goes back to the model."""
 
 
 class UserError(Exception):
@@ -30,5 +30,5 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
-        return f"{error.strerror or error}{place}. Mend that and run `rooroo resume`: nothing is lost."
+        return f"{error.strerror or error}{place}. Fix it, then run `rooroo resume`. Progress is saved."
     return f"rooroo has a bug: {type(error).__name__}: {error}. Set ROOROO_DEBUG=1 to see where."

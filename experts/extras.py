@@ -1,4 +1,4 @@
-"""The command that adds an extra to this very installation."""
+"""The command that adds an extra to this installation."""
 
 import json
 import shlex
@@ -7,15 +7,14 @@ from urllib.parse import unquote, urlsplit
 
 
 def install_command(extra: str) -> str:
-    """Never by the name alone: rooroo is on no package index, where that name may be somebody else's."""
+    """Uses the original source, because a package called rooroo on an index may be someone else's."""
     from importlib.metadata import distributions
 
     recorded = next(filter(None, (found.read_text("direct_url.json") for found in distributions(name="rooroo"))), "{}")
     origin = json.loads(recorded)
     if "dir_info" in origin:
-        words = ["-e"] * bool(origin["dir_info"].get("editable")) + [
-            f"{unquote(urlsplit(origin['url']).path)}[{extra}]"
-        ]
+        folder = f"{unquote(urlsplit(origin['url']).path)}[{extra}]"
+        words = ["-e", folder] if origin["dir_info"].get("editable") else [folder]
     elif vcs := origin.get("vcs_info"):
         url = origin["url"].replace("file:///", "file://localhost/")  # older pips need a host here
         words = [f"rooroo[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]

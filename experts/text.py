@@ -75,7 +75,7 @@ def doubtful_line(data: bytes) -> int:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence to add to an error if one of the choices is close to the word, else nothing."""
+    """A "Did you mean" sentence to add to an error. Empty if no choice is close to the word."""
     from difflib import get_close_matches
 
     by_lower = {choice.lower(): choice for choice in choices}

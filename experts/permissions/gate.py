@@ -1,4 +1,4 @@
-"""The one gate between a path that a model names and the disk."""
+"""Checks every path that a model names, before the path is read or written."""
 
 import os
 import re
@@ -23,12 +23,12 @@ _ONLY_GROW = (f"{BANK}/decisionlog.md", f"{BANK}/progress.md")
 
 @lru_cache(maxsize=256)
 def _resolved(folder: Path) -> Path:
-    """A task makes several gates, always on the same folders."""
+    """Cached, because a task creates several gates for the same folders."""
     return folder.resolve()
 
 
 class Gate:
-    """A *name* is a path relative to the workspace. Refusals ignore its case; grants do not."""
+    """A *name* is a path relative to the workspace. Rules that deny ignore case; rules that allow do not."""
 
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -56,7 +56,7 @@ class Gate:
         return real
 
     def writable(self, path: str, *, follow: bool = True) -> Path:
-        """With follow=False, a symlink stands for itself and not for its target."""
+        """With follow=False, check a symlink itself and not its target."""
         real, names = self._admit(path, follow)
         for name in names:
             if refusal := self._reserved(name, real) or self._beyond_role(name):
@@ -64,7 +64,7 @@ class Gate:
         return real
 
     def allow_change(self, real: Path, before: str, after: str | None) -> None:
-        """Refuse a change to a writable file that would lose part of the memory bank. None stands for deleting it."""
+        """Refuse a change that would lose part of the memory bank. `after` is None for a deletion."""
         name = self._name_inside(real) or ""
         if after is None and _is_bank_file(name):
             raise Mistake(f"Cannot delete {name}: the memory bank's files stay.")
@@ -91,18 +91,19 @@ class Gate:
         return (self.home if fold(name.partition("/")[0]) in HOME_FOLDERS else self.folder) / name
 
     def hidden(self, name: str, is_folder: bool) -> str | None:
-        """Why no tool may show this name, if none may."""
+        """Why this name is hidden from every tool. None if it is not."""
         parts = fold(name).split("/")
         if ".git" in parts:
             return "it is git's own data"
         if not is_folder and is_secret_file(parts[-1]):
             return "it holds secrets"
-        if name != "." and not self._is_artifact(f"{name}/") and matches(self.ignored, name + "/" * is_folder):
+        as_matched = f"{name}/" if is_folder else name
+        if name != "." and not self._is_artifact(f"{name}/") and matches(self.ignored, as_matched):
             return ".rooignore hides it"
         return None
 
     def _admit(self, path: str, follow: bool) -> tuple[Path, list[str]]:
-        """The real path, and each name that it goes by: the one given, and the one that its symlinks lead to."""
+        """The real path, and the names to check: the given one, and the one its symlinks lead to."""
         given = self.name(path)
         place = self.place(given)
         real = Path(os.path.realpath(place)) if follow else Path(os.path.realpath(place.parent), place.name)
@@ -134,10 +135,9 @@ class Gate:
         """Why no role at all may write this name."""
         for folder, reserved in ((self.task_folder, _RESERVED_IN_TASK), (self.plan_folder, _RESERVED_IN_PLAN)):
             if name.startswith(folder):
-                taken = reserved.fullmatch(fold(name.removeprefix(folder).partition("/")[0]))
-                return (
-                    f"rooroo keeps that name for itself. Choose another, such as {folder}notes.md." if taken else None
-                )
+                if reserved.fullmatch(fold(name.removeprefix(folder).partition("/")[0])):
+                    return f"rooroo keeps that name for itself. Choose another, such as {folder}notes.md."
+                return None
         if fold(name).partition("/")[0] == STATE:
             return f"it is rooroo's own. Artifacts go in {self.task_folder} or {self.plan_folder}."
         if fold(name) == ".rooignore" or real == self._rooignore_target:
@@ -163,7 +163,9 @@ class Gate:
             scope = [*(f"paths that match {pattern}" for pattern in patterns), *role.owns]
             why = f"{role.slug} writes only {', '.join([*scope, f'artifacts in {self.task_folder}'])}"
         able = [other.slug for other in self.access.others if self._may_write(other, name)][:3]
-        return f"{why}." + (f" {' or '.join(able)} may: pass the work on with next_role in your report." * bool(able))
+        if able:
+            return f"{why}. {' or '.join(able)} may: pass the work on with next_role in your report."
+        return f"{why}."
 
     def _may_write(self, role: Role, name: str) -> bool:
         if _is_bank_file(name):

@@ -25,12 +25,12 @@ def globs_in(path: Path) -> Globs:
 
 
 def verdict(globs: Globs, name: str) -> bool | None:
-    """True for a match, False where a `!` pattern has the last word, else None. A folder's name ends with a slash."""
+    """True for a match, False if the last match is a `!` pattern, else None. End a folder's name with a slash."""
     return _compiled(globs, False).check_file(name).include if globs else None
 
 
 def matches(globs: Globs, name: str) -> bool:
-    """Whether any spelling of the name matches, since the file system may not tell them apart."""
+    """Also matches in another case or Unicode form, which some file systems treat as the same name."""
     return bool(globs) and (bool(verdict(globs, name)) or _compiled(globs, True).match_file(fold(name)))
 
 

@@ -1,4 +1,4 @@
-"""What there is to see under a folder: shallow entries first, less all that is hidden or ignored."""
+"""Lists a folder breadth first, without hidden or ignored entries."""
 
 import os
 from collections import deque
@@ -17,12 +17,12 @@ Rules = tuple[tuple[str, Globs], ...]  # each .gitignore with its folder, innerm
 
 
 class Found(NamedTuple):
-    name: str  # a folder's ends with a slash
-    path: str  # making a Path of each would be most of the cost
+    name: str  # ends with a slash for a folder
+    path: str  # not a Path, since creating one for each entry would dominate the cost
 
 
 class Walk:
-    """Looks at up to `limit` entries, `per_folder` in any one folder. `partial` says if that cut it short."""
+    """Looks at up to `limit` entries, `per_folder` in any one folder. `partial` is set if a limit was hit."""
 
     def __init__(self, gate: Gate, path: str, limit: int, per_folder: int | None = None) -> None:
         self._gate, self._left, self._per_folder = gate, limit, per_folder or limit
@@ -42,7 +42,7 @@ class Walk:
                 name = prefix + leaf
                 if self._gate.hidden(name, is_folder) or leaf in INSTALLED or name == STATE:
                     continue
-                shown = name + "/" * is_folder
+                shown = f"{name}/" if is_folder else name
                 if name != BANK and _ignores(rules, shown):
                     continue
                 try:
@@ -70,7 +70,7 @@ class Walk:
         return entries
 
     def _rules_above(self) -> Rules:
-        """None if they ignore the start itself: whoever names an ignored folder wants to see inside it."""
+        """The parent folders' rules. Empty if they ignore the start folder, since it was asked for by name."""
         rules: Rules = ()
         prefix = ""
         for part in self._prefix.split("/")[:-1]:

@@ -23,7 +23,7 @@ _HERE = Path(__file__).parent
 
 
 class _Defined(NamedTuple):
-    role: Role | UserError  # a broken role keeps its name, so that a freer built-in never stands in for it
+    role: Role | UserError  # a broken role keeps its name, so a built-in with more rights never replaces it
     source: str
 
 
@@ -55,7 +55,7 @@ class Catalog:
         return next((team for team in self._own_teams if slug.lower() in map(str.lower, team.roles)), None)
 
     def members(self, team: Team) -> list[Role]:
-        """Those who can be given the team's work: its roles, and the project's roles that are in no team."""
+        """The roles that can take the team's work: its own, and the project's roles that are in no team."""
         return [*map(self.role, team.roles), *(role for role in self._teamless if role.slug not in team.roles)]
 
     def source(self, slug: str) -> str:
@@ -78,19 +78,19 @@ class Catalog:
     @property
     def warnings(self) -> list[str]:
         broken = [f"Skipped a role. {role}" for role, _ in self._own.values() if isinstance(role, UserError)]
-        _ = self._own_teams  # reading them finds the broken ones
+        _ = self._own_teams  # loading the teams adds a warning for each broken one
         if any(self.root.glob(".roo/system-prompt-*")):
             broken.append("Ignoring .roo/system-prompt-*: those files describe another program's tools.")
         return [*self._warnings, *broken]
 
     def _slug(self, name: str, team: Team | None) -> str:
-        """Tries what needs no file to be read first: a slug, then a slug without its team's prefix."""
+        """Resolve a role's name. Slugs are tried before display names, which need role files to be read."""
         key = _key(name)
         prefixes = [f"{team.name.lower()}-"] if team else []
         for candidate in (name.strip().lower(), key, *(prefix + key for prefix in prefixes)):
             if candidate in self._slugs:
                 return self._slugs[candidate]
-        # Within the requirements team, "Developer" is its dev.
+        # The team's own roles come first: in the requirements team, "Developer" means dev.
         teammates = [slug for slug in team.roles if slug.lower() in self._slugs] if team else []
         if len(found := [slug for slug in teammates if key in self._aliases(slug)]) == 1:
             return found[0]
@@ -132,7 +132,9 @@ class Catalog:
         return read_role(path.stem, project_files.read(self.root, path), place, base)
 
     def _modes(self) -> dict[str, _Defined]:
-        path, own, kept = self.root / ".roomodes", dict[str, _Defined](), []
+        path = self.root / ".roomodes"
+        own: dict[str, _Defined] = {}
+        kept = []
         try:
             modes = modes_in(project_files.read(self.root, path), path.name) if path.exists() else []
         except UserError as error:
@@ -148,8 +150,9 @@ class Catalog:
             elif key in own:
                 self._warnings.append(f"{place} is defined twice. Using the first.")
             elif base and base.finishes[0] != "report":
-                # An editor's navigator or planner keeps the queue by hand, with tools that it would not have here.
-                kept += [key] if defined.role != base else []
+                # An editor's navigator or planner mode edits the queue itself, which no role may do here.
+                if defined.role != base:
+                    kept.append(key)
             else:
                 own[key] = defined
         if kept:

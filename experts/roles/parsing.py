@@ -11,10 +11,9 @@ from pydantic import BaseModel, ValidationError
 from experts.errors import UserError
 from experts.text import suggest
 
-MAX_DEPTH = 50
 Schema = TypeVar("Schema", bound=BaseModel)
 _JSON_START = re.compile(r'\s*(//|/\*|(\[\s*)?\{\s*["/])')
-# Each matches strings first, to leave alone what is inside them.
+# Both patterns match strings first, so that text inside a string is never removed.
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[]}])")
@@ -22,17 +21,18 @@ _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^[ \t]*(?:---|\.\.\.)[ \t]*$(.*)
 
 
 def parse(text: str, place: str) -> Any:
-    """YAML or JSON. Plain YAML scalars stay text, so that a keyword such as `no` or `404` is what it looks like."""
+    """YAML or JSON. Plain YAML scalars stay text, so a keyword such as `no` or `404` is not converted."""
     if _JSON_START.match(text):  # YAML would refuse its tabs and escaped emoji
         return parse_json(text, place)
     import yaml
 
     try:
-        _limit_depth(text)
         return yaml.load(text, _loader())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         raise UserError(f"{place} line {line + 1}: {error.problem}. {_yaml_fix(text, line)}") from None
+    except RecursionError:
+        raise UserError(f"{place}: nested too deep.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{place}: {str(error).splitlines()[0]}.") from None
 
@@ -59,7 +59,7 @@ def front_matter(text: str, place: str) -> tuple[dict[str, Any], str]:
 
 
 def settings(data: Any, place: str) -> dict[str, Any]:
-    """The data as a mapping, in which null stands for absent."""
+    """The data as a mapping, without the keys whose value is null."""
     if not isinstance(data, dict):
         raise UserError(f"{place}: expected `key: value` settings.")
     return {str(key): value for key, value in data.items() if value is not None}
@@ -86,7 +86,7 @@ def validated(schema: type[Schema], data: Any, place: str) -> Schema:
 
 
 def _yaml_fix(text: str, line: int) -> str:
-    """YAML's own messages do not name the characters that people cannot see."""
+    """Advice for a syntax error. PyYAML's messages do not mention invisible characters."""
     nearby = "".join(text.split("\n")[max(0, line - 1) : line + 1])
     for mark, name in (("\t", "tab"), ("\xa0", "no-break space")):
         if mark in nearby:
@@ -101,29 +101,25 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _limit_depth(text: str) -> None:
-    """The C loader recurses without a limit, and would take the process down with it."""
-    import yaml
-
-    depth = 0
-    for event in yaml.parse(text, _loader()):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise ValueError(f"nested more than {MAX_DEPTH} deep")
-
-
 @cache
 def _loader() -> Any:
     import yaml
+    from yaml.composer import Composer
 
-    base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    resolvers = {
+    # libyaml's own composer crashes the process on deep nesting, where Python's raises RecursionError.
+    bases: Any = (Composer, yaml.CSafeLoader) if yaml.__with_libyaml__ else (yaml.SafeLoader,)
+
+    class Loader(*bases):  # type: ignore[misc]
+        def __init__(self, text: str) -> None:
+            bases[-1].__init__(self, text)
+            self.anchors: dict[str, Any] = {}
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+            return super().construct_mapping(node, deep)
+
+    Loader.yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
-        for first, rules in base.yaml_implicit_resolvers.items()
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
-
-    def construct_mapping(loader: Any, node: Any, deep: bool = False) -> Any:
-        _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
-        return base.construct_mapping(loader, node, deep)
-
-    return type("Loader", (base,), {"yaml_implicit_resolvers": resolvers, "construct_mapping": construct_mapping})
+    return Loader

@@ -1,4 +1,4 @@
-"""A role: a prompt and what its holder may do."""
+"""A role: a prompt, and what an expert in that role may do."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ class Role(BaseModel):
     # Artifacts in the task's own folder and its plan's folder are always allowed.
     writes: tuple[str, ...] | None = None
     owns: tuple[str, ...] = ()  # folders, such as memory-bank/re/, that this role alone may write
-    keeps: tuple[str, ...] = ()  # its files there; one that a stage leaves unwritten is started from the report
+    keeps: tuple[str, ...] = ()  # its files in those folders; a missing one is created from the stage's report
     updates_memory: bool = False  # may change the memory bank's top-level files
     finishes: tuple[Finish, ...] = ("report",)  # the tools that end its turn
     must_write: tuple[str, ...] = ()  # needed before Done; {task} and {plan} stand for those folders

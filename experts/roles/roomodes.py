@@ -11,7 +11,7 @@ from experts.roles.role import Group, Role
 from experts.roles.role_file import make_role
 from experts.text import suggest
 
-# Exported prompts speak of this engine's tools, which an editor lacks.
+# Added to exported prompts, which mention rooroo tools that an editor does not have.
 EDITOR_NOTE = (
     "In this editor: to report or to submit a plan, finish with that summary or task list. To ask, ask the user. "
     "To set next_role, switch to that mode. Your task folder is .rooroo/tasks/<task name>/ and your plan folder is "
@@ -19,7 +19,7 @@ EDITOR_NOTE = (
 )
 _ARTIFACTS = r"^\.rooroo/(tasks|plans)/"
 _GROUPS_WITHOUT_TOOLS = ("browser", "modes")
-# What a mode has no key for travels under `rooroo`, which Roo Code skips.
+# Role settings that a mode has no key for are stored under `rooroo`, which Roo Code ignores.
 _EXTRAS = {"writes", "owns", "keeps", "updates_memory", "finishes", "must_write", "triggers", "rules_as"}
 
 
@@ -43,7 +43,7 @@ def modes_in(text: str, place: str) -> list[Any]:
 
 
 def from_mode(data: Any, place: str, base: Role | None = None) -> Role:
-    """The mode as a role. It keeps the place in the workflow of `base`, the role that it replaces."""
+    """The mode as a role. Workflow settings come from `base`, the role that the mode replaces."""
     data = settings(data, place)
     mode = validated(_Mode, data | ({"groups": listed(data["groups"])} if "groups" in data else {}), place)
     groups, pattern = _groups(mode.groups, place)
@@ -59,7 +59,7 @@ def from_mode(data: Any, place: str, base: Role | None = None) -> Role:
     }
     if "writes" in extras and _file_regex(exported := make_role({**fields, **extras}, place, base)) == pattern:
         return exported
-    # The regex is what a person sees and edits, so it outranks the extras.
+    # People edit fileRegex, so it overrides the exported `writes` when the two differ.
     return make_role({**fields, **extras, "writes": pattern}, place, base)
 
 
@@ -84,7 +84,7 @@ def _file_regex(role: Role) -> str | None:
 
 
 def _groups(entries: list[Any], place: str) -> tuple[list[str], str | None]:
-    """The groups, and the regex that limits edits. A limit that cannot be read is an error, never no limit."""
+    """The groups, and the regex that limits edits. An unreadable limit is an error, so it cannot be lost."""
     groups, pattern = [], None
     for entry in entries:
         name, options = entry if isinstance(entry, list) and len(entry) == 2 else (entry, {})

@@ -44,7 +44,7 @@ def _texts(root: Path, role: Role) -> Iterator[tuple[str, str]]:
 
 
 def _places(role: Role) -> Iterator[tuple[str, ...]]:
-    """In prompt order. Of each tuple, only the first place that holds files counts."""
+    """Where rules may be, in prompt order. In each tuple, only the first place that has files is used."""
     for slug in (role.slug, *role.rules_as):
         yield f".roo/rules-{slug}", f".roorules-{slug}", f".clinerules-{slug}"
     yield ("AGENTS.md",)

@@ -1,4 +1,4 @@
-"""A team: which roles work together, and how a goal travels between them."""
+"""A team: which roles work together, and how a goal is routed between them."""
 
 import re
 import unicodedata
@@ -35,11 +35,11 @@ class Team(BaseModel):
     routes: dict[str, tuple[str, ...]] = {}  # role -> keywords that send a goal straight to it; "^" means first
     # "goal" replaces triage. "memory", "memory-role" and "analyze" serve those commands.
     pipelines: dict[str, tuple[Stage, ...]] = {}
-    escalation: tuple[str, ...] = ()  # a task that the first role fails climbs this chain and comes back down
+    escalation: tuple[str, ...] = ()  # a task that the first role fails goes to each later role, then back
     plan_files: bool = False  # a heavy plan gets a plan-X.md for each task, and a plan-verify.md
 
     def route_for(self, goal: str) -> str | None:
-        """The one role whose keywords the goal holds. None if there is none, or several, or it starts the pipeline."""
+        """The only role whose keywords are in the goal, if any. None if that role starts the pipeline anyway."""
         said = _words(goal)
         matches = [role for role, keywords in self.routes.items() if any(_says(said, word) for word in keywords)]
         first = [stage.role for stage in self.pipelines.get("goal", ())[:1]]
@@ -51,7 +51,7 @@ def _says(said: str, keyword: str) -> bool:
 
 
 def _words(text: str) -> str:
-    """Words between spaces, so that `in` matches whole ones. A file name is one word; so is a Chinese character."""
+    """The words with spaces around each, for whole-word search. A file name or CJK character is one word."""
     text = unicodedata.normalize("NFKC", text)
     words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./][^\W\u3040-\u9fff]+)*[+#]*", text.casefold())
     return f" {' '.join(words)} "

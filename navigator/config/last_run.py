@@ -1,4 +1,4 @@
-"""How a run that left work was started, so that a later command can say how to go on under the same terms."""
+"""The flags of the last unfinished run, so that suggested commands can repeat them."""
 
 import hashlib
 import json
@@ -12,12 +12,12 @@ from experts import disk
 from experts.folders import user_folder
 from navigator.config.settings import Settings
 
-_TERMS = ("verify", "protect", "max_tokens", "max_usd", "temporal")
+_GUARD_FLAGS = ("verify", "protect", "max_tokens", "max_usd", "temporal")
 
 
 @dataclass(frozen=True)
 class LastRun:
-    """Kept outside the workspace, where a cloned repository cannot put words into a suggested command."""
+    """Kept outside the workspace, so that a cloned repository cannot add flags to a suggested command."""
 
     flags: dict[str, Any] = field(default_factory=dict)
     batch: bool = False
@@ -30,7 +30,7 @@ class LastRun:
             return cls()
 
     def keep(self, root: Path) -> None:
-        with suppress(OSError):  # it only improves hints
+        with suppress(OSError):  # without this file, hints only lack their flags
             _path(root).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             disk.replace(_path(root), json.dumps(asdict(self)).encode(), sync=False)
 
@@ -40,12 +40,16 @@ class LastRun:
             _path(root).unlink()
 
     def warning(self, settings: Settings) -> str | None:
-        """Names the guards that this run drops."""
-        dropped = [f"--{key.replace('_', '-')}" for key in _TERMS if self.flags.get(key) and not getattr(settings, key)]
+        """A warning if this run lacks a check or a limit that the last run had."""
+        dropped = [
+            f"--{key.replace('_', '-')}" for key in _GUARD_FLAGS if self.flags.get(key) and not getattr(settings, key)
+        ]
         if not dropped:
             return None
-        workers = " What workers did since is not used, and its refs stay." * ("--temporal" in dropped)
-        return f"The last run had {' and '.join(dropped)}, and this one does not.{workers}"
+        warning = f"The last run had {' and '.join(dropped)}, and this one does not."
+        if "--temporal" in dropped:
+            warning += " What workers did since is not used, and its refs stay."
+        return warning
 
 
 def _path(root: Path) -> Path:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -14,15 +13,15 @@ from pydantic import ValidationError
 
 from experts.errors import UserError
 from experts.folders import user_folder
-from experts.text import UNKNOWN_ENCODING, decode, doubtful_line, printable, suggest
+from experts.text import printable, suggest
 from navigator.config.settings import Settings
+from navigator.config.toml_file import error_at, read_toml
 
 PROJECT_FILE = ".rooroo/config.toml"
-MAX_CONFIG_BYTES = 1_000_000
 
 _FIELDS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # key -> attribute
-_REACHES_OUT = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
-_REACHES_OUT |= {"expose", "model_options"}
+_GRANTS_ACCESS = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
+_GRANTS_ACCESS |= {"expose", "model_options"}
 _SKIPS_A_GUARD = {"yes", "allow_red"}
 _LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout"}
 
@@ -37,7 +36,7 @@ class Config:
 
 @dataclass(frozen=True)
 class _Given:
-    """One value and the place that gave it."""
+    """One value and where it was set."""
 
     key: str
     value: Any
@@ -54,7 +53,7 @@ def load_config(root: Path, flags: dict[str, object], environ: Mapping[str, str]
             raise UserError(f"{given.source}: a project cannot trust itself. Delete the line and pass --trust.")
 
     values, sources = _merged(user + project + invocation)
-    own = _merged(user + invocation)[0]  # what would hold without the project's file
+    own = _merged(user + invocation)[0]  # the values as they would be without the project's file
     needs_trust = {}
     for given in project:
         in_effect = _part_in_effect(given, invocation)
@@ -69,7 +68,7 @@ def load_config(root: Path, flags: dict[str, object], environ: Mapping[str, str]
 
 
 def _merged(givens: list[_Given]) -> tuple[dict[str, Any], dict[str, str]]:
-    """Later values beat earlier ones. Tables merge by name."""
+    """Later values override earlier ones. Tables merge by name."""
     values: dict[str, Any] = {}
     sources = dict.fromkeys(_FIELDS, "default")
     for given in givens:
@@ -82,15 +81,16 @@ def _merged(givens: list[_Given]) -> tuple[dict[str, Any], dict[str, str]]:
 
 
 def _part_in_effect(given: _Given, above: list[_Given]) -> Any:
-    rivals = [other.value for other in above if other.key == given.key]
+    """What is left of a value after the layers above it. None if they replace it."""
+    overrides = [other.value for other in above if other.key == given.key]
     if isinstance(given.value, dict):
-        return {name: value for name, value in given.value.items() if not any(name in rival for rival in rivals)}
-    return None if rivals else given.value
+        return {name: value for name, value in given.value.items() if not any(name in table for table in overrides)}
+    return None if overrides else given.value
 
 
 def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
-    """Whether a project's value reaches the user's keys or machine, or loosens a guard that the user has set."""
-    if key in _REACHES_OUT or key in _SKIPS_A_GUARD:
+    """Whether a project's value gives access to the user's keys or machine, or loosens a limit the user set."""
+    if key in _GRANTS_ACCESS or key in _SKIPS_A_GUARD:
         return bool(value)
     if key in _LIMITS:
         return key in own and bool(value > own[key])
@@ -101,7 +101,7 @@ def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
             return not set(own.get(key, ())) <= set(value)
         case "isolation":
             return bool(value == "inplace" and own.get(key) == "worktree")
-        case "prices":  # a low price stretches a budget
+        case "prices":  # a low price would let the run spend more than max_usd
             return bool(value) and "max_usd" in own
         case "proof":
             return bool(own.get(key) == "require" and value != "require")
@@ -122,20 +122,20 @@ def model_needs_trust(name: str) -> bool:
 
 
 def _checked(givens: Iterator[_Given]) -> list[_Given]:
-    """One layer's values in their plain form. A bad one is an error even where another layer beats it."""
+    """Validate one layer's values. A bad value is an error even if another layer overrides it."""
     checked: dict[str, _Given] = {}
     for given in givens:
         key = _key(given.key)
         if key not in _FIELDS:
             hint = "Keys are read from the provider's own variable." if key.endswith("api_key") else ""
             hint = hint or suggest(key, _FIELDS).strip() or "`rooroo doctor` lists the settings."
-            raise _error(given.source, f"{given.key[:60]!r} is not a setting. {hint}")
+            raise error_at(given.source, f"{given.key[:60]!r} is not a setting. {hint}")
         if key in checked:
-            raise _error(given.source, f"{key} is already set by {checked[key].source}. Keep one.")
+            raise error_at(given.source, f"{key} is already set by {checked[key].source}. Keep one.")
         try:
             value = Settings.model_validate({key: given.value}).model_dump(include={_FIELDS[key]})[_FIELDS[key]]
         except ValidationError as error:
-            raise _error(given.source, _explain(error)) from None
+            raise error_at(given.source, _explain(error)) from None
         checked[key] = _Given(key, value, given.source)
     return list(checked.values())
 
@@ -146,7 +146,7 @@ def _key(written: str) -> str:
 
 
 def _explain(error: ValidationError) -> str:
-    first = error.errors()[-1]  # for a misspelt name in a table, the name and not the value that it leaves missing
+    first = error.errors()[-1]  # a misspelt key gives two errors, and the last one names the misspelling
     where, value = ".".join(map(str, first["loc"])), first["input"]
     if isinstance(value, dict) and first["type"] != "missing" and len(first["loc"]) > 1:
         return f'{where} is a table. Put a name that has a dot in quotes, as in "gpt-4.1".'
@@ -157,13 +157,9 @@ def _explain(error: ValidationError) -> str:
         problem = "should be text in quotes"
     elif first["type"].startswith("bool"):
         problem = "should be true or false"
-    # An address may carry a password, and a table anything.
+    # Never echo an address or a table: either may hold a password.
     shown = "" if where == "api_base" or isinstance(value, dict) else f", not {repr(value)[:60]}"
     return f"{where} {problem}{shown}."
-
-
-def _error(source: str, problem: str) -> UserError:
-    return UserError(" ".join(printable(f"{source}: {problem}").splitlines()))
 
 
 def _from_flags(flags: dict[str, object]) -> Iterator[_Given]:
@@ -183,7 +179,7 @@ def _from_variables(environ: Mapping[str, str]) -> Iterator[_Given]:
             try:
                 yield _Given(key, json.loads(text), variable)
             except (ValueError, RecursionError) as error:
-                raise _error(variable, f"not valid JSON: {error}.") from None
+                raise error_at(variable, f"not valid JSON: {error}.") from None
         elif shape is dict and all("=" in part for part in parts):
             pairs = (part.split("=", 1) for part in parts)
             yield _Given(key, {left.strip(): right.strip() for left, right in pairs}, variable)
@@ -192,7 +188,7 @@ def _from_variables(environ: Mapping[str, str]) -> Iterator[_Given]:
 
 
 def _misspelt_variables(environ: Mapping[str, str]) -> Iterator[str]:
-    """Only near misses, since scripts around rooroo have variables of their own."""
+    """Warn only about near misses, since users' scripts have ROOROO_ variables of their own."""
     for variable in environ:
         key = variable.removeprefix("ROOROO_").lower()
         unknown = variable.startswith("ROOROO_") and key not in _FIELDS
@@ -201,73 +197,10 @@ def _misspelt_variables(environ: Mapping[str, str]) -> Iterator[str]:
 
 
 def _from_file(path: Path, name: str) -> Iterator[_Given]:
-    lines = _lines(path, name)
-    table = _parse(lines, name)
-    places: dict[str, int] = {}
-    in_table = False
-    for number, line in enumerate(lines, 1):
-        found = re.match(r"""\s*+(\[*+)\s*+["']?([\w -]*\w)["']?\s*+[=.\]]""", line)
-        if found and (found[1] or not in_table):
-            places.setdefault(found[2], number)
-            in_table = bool(found[1])
-    for key, value in table.items():
-        source = f"{name} line {places[key]}" if key in places else name
-        # TOML files every key below a [table] under it, which would make a setting pass for a role's model.
+    for key, value, source in read_toml(path, name):
+        # TOML puts every key below a [table] header in that table, where a setting would look like a role's name.
         if _key(key) in ("models", "prices") and isinstance(value, dict):
-            for stray in filter(lambda inner: _key(inner) in _FIELDS, value):
-                raise _error(source, f"{stray} stands inside [{key}]. Move it above the first table.")
+            for inner in value:
+                if _key(inner) in _FIELDS:
+                    raise error_at(source, f"{inner} stands inside [{key}]. Move it above the first table.")
         yield _Given(key, value, source)
-
-
-def _lines(path: Path, name: str) -> list[str]:
-    try:
-        if not path.exists():
-            return []
-        if not path.is_file() or path.stat().st_size > MAX_CONFIG_BYTES:
-            raise _error(name, f"not a file of at most {MAX_CONFIG_BYTES // 1_000_000} MB. Move it away.")
-        data = path.read_bytes()
-    except OSError as error:
-        if isinstance(error, PermissionError) and not os.access(path.parent, os.X_OK):
-            return []  # a home that belongs to someone else, as is common in containers
-        raise _error(name, f"cannot be read: {error.strerror}.") from None
-    text, codec = decode(data)
-    if codec == UNKNOWN_ENCODING:
-        raise _error(f"{name} line {doubtful_line(data)}", "not text in a known encoding. Save it as UTF-8.")
-    return re.split(r"\r*\n|\r", text.rstrip("\x1a"))
-
-
-def _parse(lines: list[str], name: str) -> dict[str, Any]:
-    for _attempt in range(100):
-        try:
-            # Decimals stay text, so that 60.000 tokens can be told from 60.
-            return tomllib.loads("\n".join(lines) + "\n", parse_float=str)
-        except tomllib.TOMLDecodeError as error:
-            problem, _, place = str(error).rpartition(" (at ")
-            found = re.match(r"line (\d+)", place)
-            number = min(int(found[1]), len(lines)) if found else len("\n".join(lines).rstrip().split("\n"))
-        except (RecursionError, ValueError):
-            raise _error(name, "a value is nested too deeply or is too long a number. Simplify it.") from None
-        line = lines[number - 1]
-        lines[number - 1] = _mended(line)
-        if lines[number - 1] == line:
-            break
-    raise _error(f"{name} line {number}", f"not valid TOML ({problem}). {_advice(line, problem)}")
-
-
-def _mended(line: str) -> str:
-    """A line that is not TOML but can mean only one thing: text pasted from a page, or 60k, 60,000 or 5h unquoted."""
-    if line.startswith("```"):
-        return ""
-    if amount := re.fullmatch(r"(\s*+[\w-]++\s*+=\s*+)([$\d][\w ,.]{0,40}?)\s*+(#.*)?", line):
-        return f'{amount[1]}"{amount[2]}"'
-    return line.replace("\xa0", " ")
-
-
-def _advice(line: str, problem: str) -> str:
-    if "overwrite" in problem or "twice" in problem:
-        return "It is set twice: keep one."
-    if re.search("[“”‘’]", line):
-        return 'Use plain quotes (").'
-    if "\\" in line:
-        return "Put text that has backslashes in single quotes."
-    return 'Write it as key = "text", key = 5 or key = true.'

@@ -14,7 +14,18 @@ _SECONDS = {
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), 86_400),
+    **dict.fromkeys(("w", "week", "weeks"), 604_800),
 }
+
+
+def seconds_in(text: str) -> float | None:
+    """The length of a time that has units, such as 90m or 1h30m. None for any other text."""
+    text = text.strip().lower()[:100]
+    part = r"(\d*\.?\d++) ?([a-z]++) ?"
+    parts = re.findall(part, text)
+    if not re.fullmatch(f"(?:{part})++", text) or any(unit not in _SECONDS for _, unit in parts):
+        return None
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
 
 
 class Settings(ModelOptions, CommandPolicy):
@@ -67,7 +78,7 @@ class Settings(ModelOptions, CommandPolicy):
     def _dollars(cls, value: object) -> object:
         if not isinstance(value, str | bool):
             return value
-        # A comma is refused: 1,500 is a dollar and a half in much of the world.
+        # A comma is refused, because 1,500 means 1.5 in many countries.
         if amount := re.fullmatch(r"\$? ?(-?[\d_]*\.?\d+(?:e-?\d+)?) ?(?:\$|usd)?", str(value).strip().lower()):
             return amount[1]
         raise ValueError("should be dollars with no comma, such as 5 or 2.50")
@@ -77,12 +88,10 @@ class Settings(ModelOptions, CommandPolicy):
     def _duration(cls, value: object) -> object:
         if not isinstance(value, str | bool):
             return value
-        text = str(value).strip().lower()[:100]
-        if re.fullmatch(r"-?\d*\.?\d+", text):
-            return text
-        part = r"(\d*\.?\d++) ?([a-z]++) ?"
-        if re.fullmatch(f"(?:{part})++", text) and all(unit in _SECONDS for _, unit in re.findall(part, text)):
-            return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(part, text))
+        if re.fullmatch(r"\s*-?\d*\.?\d+\s*", str(value)[:100]):
+            return value
+        if (seconds := seconds_in(str(value))) is not None:
+            return seconds
         raise ValueError("should be seconds, or a time such as 90m, 5h or 1h30m")
 
     @field_validator(
@@ -100,7 +109,7 @@ class Settings(ModelOptions, CommandPolicy):
     @field_validator("model", "escalate_to", "api_base", "verify", "setup", "temporal", "remote")
     @classmethod
     def _text_or_off(cls, value: str | None) -> str | None:
-        """Empty text turns the setting off, so that `--verify ""` beats a config file."""
+        """Empty text turns the setting off, so that `--verify ""` overrides a config file."""
         if value and "\0" in value:
             raise ValueError("should have no NUL character")
         return (value or "").strip() or None

@@ -1,4 +1,4 @@
-"""What the user has approved in one workspace, remembered outside it."""
+"""What the user has approved in one workspace, stored outside that workspace."""
 
 import hashlib
 import os
@@ -20,12 +20,12 @@ class Trust:
     def knows(self, thing: str) -> bool:
         digest = _digest(thing)
         if digest not in self._known:
-            self._catch_up()
+            self._read_new()
         return digest in self._known
 
     def grant(self, things: Iterable[str]) -> bool:
-        """Approve these. False if that cannot be saved, and so holds for this process only."""
-        self._catch_up()
+        """Record approvals. False if they cannot be saved; they then last only for this process."""
+        self._read_new()
         new = set(map(_digest, things)) - self._known
         self._known |= new
         if not new:
@@ -41,8 +41,8 @@ class Trust:
             return False
         return written == len(lines)
 
-    def _catch_up(self) -> None:
-        """Take in what other processes have granted since the last look."""
+    def _read_new(self) -> None:
+        """Read the approvals that other processes have added since the last read."""
         with suppress(OSError), self.path.open("rb") as file:
             shrunk = os.fstat(file.fileno()).st_size < self._bytes_read
             start = file.seek(0 if shrunk else self._bytes_read)

@@ -17,6 +17,8 @@ from navigator.memory.note import Note
 from navigator.memory.sections import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT
 from navigator.memory.writer import file_notes
 
+_FENCE_OR_HEADING = re.compile(r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )")
+
 
 class Bank:
     def __init__(self, root: Path, warn: Callable[[str], None]) -> None:
@@ -25,7 +27,7 @@ class Bank:
 
     @property
     def active(self) -> bool:
-        return os.path.isdir(self._folder.path)  # noqa: PTH112 (Path.is_dir raises where it may not look)
+        return os.path.isdir(self._folder.path)  # noqa: PTH112 (Path.is_dir raises without search permission)
 
     def init(self) -> list[str]:
         """Create whichever of the five files are missing, and return their names."""
@@ -47,7 +49,7 @@ class Bank:
         return missing
 
     def record(self, notes: list[Note]) -> None:
-        """File the notes, in order. Recording the same notes again changes nothing."""
+        """Write the notes, in order. Recording the same notes again changes nothing."""
         if notes and self.active:
             with self._folder.locked():
                 file_notes(self._folder, notes)
@@ -70,32 +72,32 @@ class Bank:
             if path.name.lower() == BRIEF and path.parent in (self._folder.root, self._folder.path):
                 try:
                     if text := self._folder.read(path).decode(errors="replace").strip():
-                        fence_or_heading = r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )"
-                        return re.sub(fence_or_heading, lambda match: "##" * bool(match[2]) + match[0], text)
+                        return _FENCE_OR_HEADING.sub(lambda match: f"##{match[0]}" if match[2] else match[0], text)
                 except OSError as error:
                     self._folder.unreadable(path, error)
         return ""
 
     def _consult(self, ask: Callable[[Index], str]) -> str:
-        """Ask an up-to-date index: the cached one, else a rebuilt one, else one in memory."""
+        """Query an up-to-date index: the cached one, else a rebuilt one, else one in memory."""
         cache = self._folder.root / ".rooroo" / "cache"
         with self._folder.locked():
-            for damaged in () if self._in_memory else (False, True):
-                with suppress(OSError, sqlite3.Error, UnicodeError), closing(_open(cache, damaged)) as index:
-                    index.update(self._folder)
-                    return ask(index)
-            self._in_memory = self._in_memory or Index(None)
+            if not self._in_memory:
+                for rebuild in (False, True):
+                    with suppress(OSError, sqlite3.Error, UnicodeError), closing(_open(cache, rebuild)) as index:
+                        index.update(self._folder)
+                        return ask(index)
+                self._in_memory = Index(None)
             self._in_memory.update(self._folder)
             return ask(self._in_memory)
 
 
-def _open(cache: Path, damaged: bool) -> Index:
+def _open(cache: Path, rebuild: bool) -> Index:
     if Path(os.path.realpath(cache)) != cache:
-        raise OSError("a cache behind a link could be anywhere")
+        raise OSError("the cache folder is behind a symlink")
     if not cache.is_dir():
         cache.mkdir(parents=True, exist_ok=True)
         (cache / ".gitignore").write_text("*\n")
-    if damaged or (cache / FILE_NAME).is_symlink():
+    if rebuild or (cache / FILE_NAME).is_symlink():
         for path in cache.glob(f"{FILE_NAME}*"):
             path.unlink()
     return Index(cache / FILE_NAME)

@@ -26,9 +26,9 @@ class Page:
         data, self._codec = as_utf8(data)
         self._old_mac = b"\n" not in data and b"\r" in data
         self._newline = b"\r\n" if 2 * data.count(b"\r\n", 0, 8192) > data.count(b"\n", 0, 8192) else b"\n"
-        # The newline in front lets every line be found by the one before it, which is far faster than a regex's ^.
+        # With a newline in front, every line start can be found as "\n", which is far faster than a regex's ^.
         self._data = bytearray(b"\n").join((b"", data.replace(b"\r", b"\n") if self._old_mac else data))
-        self._starts: dict[str, list[int]] = {}  # by task, where its entries start, so that the file is searched once
+        self._starts: dict[str, list[int]] = {}  # task id -> the offsets of its entries, cached
         self.changed = False
 
     def content(self) -> bytes:
@@ -48,35 +48,39 @@ class Page:
         return entries[::-1]
 
     def storable(self, entry: Entry) -> Entry:
-        """The entry as it will read back."""
+        """The entry as it will be after saving and reading this file."""
         return entry._replace(task=self._fit(entry.task).replace("\n", " "), text=self._fit(entry.text))
 
     def add(self, section: Section, entry: Entry) -> None:
         """Put the entry last in its section, unless the file has it already."""
         entry = self.storable(entry)
-        if _essence(entry) not in map(_essence, self.entries(entry.task)):
+        if _comparable(entry) not in map(_comparable, self.entries(entry.task)):
             start = self.insert(section, str(entry))
             self._starts[entry.task].append(start)
 
     def replace(self, old: Entry, new: Entry | None) -> None:
-        for _, start, end in [found for found in self._of_task(old.task) if found[0] == old][:1]:
-            if new:
-                self._splice(start, end, str(new))
-                continue
+        """Replace the first copy of an entry, or delete it if `new` is None."""
+        spans = [(start, end) for entry, start, end in self._of_task(old.task) if entry == old]
+        if not spans:
+            return
+        start, end = spans[0]
+        if not new:
             self._starts[old.task].remove(start)
             end = self._data.find(b"\n", end) + 1 or len(self._data)
             if self._data.endswith(self._newline * 2, 0, start) and self._data[end : end + 1] in b"\r\n":
-                start -= len(self._newline)  # the blank line that came with it
-            self._splice(start, end, "")
+                start -= len(self._newline)  # also remove the blank line that insert() added
+        self._splice(start, end, str(new or ""))
 
     def insert(self, section: Section, lines: str) -> int:
-        """Put the lines last in the section, which is made if need be. Returns where they start."""
+        """Put the lines last in the section, which is added if missing. Returns where they start."""
         titles = "|".join(filter(None, [re.escape(section.title), section.spellings]))
         heading = self._heading(rf"#{{2,6}}[ \t][^\w\n]*(?:\d+\. )?(?i:{titles})[^\w\n]*?(?=\r?\n|\Z)", 0)
         following = heading and self._heading(r"#{1,6}[ \t]", heading.end())
         at = self._end_of_text(following.start() if following else len(self._data))
         in_list = self._data.startswith((b"* ", b"- ", b"  "), self._data.rfind(b"\n", 0, at) + 1)
-        lead = f"\n\n## {section.title}\n\n" if not heading else "\n" if in_list else "\n\n"
+        lead = "\n" if in_list else "\n\n"
+        if not heading:
+            lead = f"\n\n## {section.title}\n\n"
         close = "\n" if at in (0, len(self._data)) else ""
         if at == 0:
             at, lead = 1, lead.lstrip()
@@ -84,7 +88,7 @@ class Page:
         return at + len(lead.encode().replace(b"\n", self._newline))
 
     def _fit(self, text: str) -> str:
-        """What the file's encoding lacks becomes a character reference, which Markdown shows as the character."""
+        """Write characters that the file's encoding lacks as references such as &#233;, which Markdown renders."""
         codec = "ascii" if self._codec == UNKNOWN_ENCODING else self._codec
         return printable(re.sub(r"\r\n?", "\n", text)).encode(codec, "xmlcharrefreplace").decode(codec).strip()
 
@@ -99,7 +103,7 @@ class Page:
         return next((match for match in matches if match.lastindex), None)
 
     def _end_of_text(self, before: int) -> int:
-        """Where the last line that is not blank ends, short of its line ending."""
+        """Where the last line that is not blank ends, before its line ending."""
         at = before
         while at and self._data[at - 1] in b" \t\r\n":
             at -= 1
@@ -124,5 +128,5 @@ class Page:
             yield entry, start, start + len(lines)
 
 
-def _essence(entry: Entry) -> Entry:
+def _comparable(entry: Entry) -> Entry:
     return entry._replace(text=" ".join(entry.text.split()), undone=False, sealed=False)

@@ -1,4 +1,4 @@
-"""The bank on disk: which files belong to it, and changing one that a person may be editing."""
+"""Lists, reads and rewrites the bank's files, which a person may be editing at the same time."""
 
 import fcntl
 import os
@@ -33,7 +33,7 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Shut out other threads and processes. The folder is its own lock, so there is no file to leave behind."""
+        """Exclude other threads and processes. The lock is on the folder, so no lock file is left behind."""
         handle = None
         with suppress(OSError):  # some network disks have no locks; edit() still notices another writer
             handle = os.open(self.path, os.O_RDONLY)
@@ -45,7 +45,7 @@ class Folder:
                 os.close(handle)
 
     def named(self, name: str) -> Path:
-        """A top-level file, in whatever case its owner spelled it."""
+        """A top-level file, in whichever letter case it has on disk."""
         if os.path.lexists(self.path / name):
             return self.path / name
         return next(iter(_spelled(self.path, name)), self.path / name)
@@ -91,7 +91,7 @@ class Folder:
             return None
 
     def _target(self, path: Path) -> Path:
-        """Where the path leads. A cloned repository's link must not bring in, or write over, what is not its text."""
+        """Follow symlinks, but only to a visible text file in the workspace: a cloned link may point anywhere."""
         target = Path(os.path.realpath(path))
         if not target.is_relative_to(self.root):
             raise OSError("it links outside the workspace")
@@ -134,7 +134,3 @@ def _swap(path: Path, old: bytes | None, new: bytes) -> bool:
     if theirs != old:
         disk.append(path, theirs.removeprefix(old))
     return True
-
-
-def stamp(status: os.stat_result) -> str:
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -1,4 +1,4 @@
-"""Something for the bank to learn. It is stored with its task first, so that a crash cannot lose it."""
+"""One event or fact to record in the bank. It is saved with its task first, so a crash cannot lose it."""
 
 import time
 from typing import Literal

@@ -1,8 +1,7 @@
-"""Cuts a bank file, in whatever style it was written, into passages that can be chosen one by one."""
+"""Splits a bank file in any Markdown style into passages, the units of search and selection."""
 
 import html
 import re
-import zlib
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -11,12 +10,10 @@ from experts.text import printable
 from navigator.memory.entry import UNDONE_MARK, read_entry
 from navigator.memory.sections import ACTIVE, BRIEF, FOCUS, FOLDER, PRODUCT, QUESTIONS
 
-_BLOCK = 8192
 _LONGEST = 2000
 _TIME = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[ T]+(\d\d?):(\d\d)(?::(\d\d))?)?")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.*)")
 _STARTS_ENTRY = re.compile(r"(?:[-*+]|\d+[.)])\s|\W{0,3}\d{4}[-/]\d\d[-/]\d\d")
-_TOP_LEVEL = re.compile(rb"\n(?:[-*+\[#\d]|(?<=\n\n)[^\s`]).*")
 _PRESENT = re.compile(f"(?i){FOCUS.spellings}|{QUESTIONS.spellings}")
 
 
@@ -25,7 +22,7 @@ class Tier(IntEnum):
     FOCUS = 1
     ANSWER = 2
     ENTRY = 3
-    UNDONE = 4  # found by a search, with its mark, but never offered
+    UNDONE = 4  # found by a search, but never put in a briefing
 
 
 class Passage(NamedTuple):
@@ -35,26 +32,14 @@ class Passage(NamedTuple):
     text: str
 
 
-def blocks(text: bytes) -> Iterator[bytes]:
-    """Runs of whole entries. Their content sets their ends, so an edit changes its own block and seldom the next."""
-    start = 0
-    while start < len(text):
-        end = len(text)
-        if first := _TOP_LEVEL.search(text, start + _BLOCK):
-            lines = _TOP_LEVEL.findall(text, first.start(), first.end() + _BLOCK // 6)
-            end = text.index(min(lines, key=zlib.crc32), first.start()) + 1
-        yield text[start:end]
-        start = end
-
-
-def passages(file: str, block: str, trail: list[str]) -> Iterator[Passage]:
-    """The trail holds the headings in force, and is left as it stands at the block's end."""
-    bare = None  # a heading with nothing under it, which may be all that a person had to say
-    for text in _paragraphs(printable(block)):
+def passages(file: str, content: str) -> Iterator[Passage]:
+    trail: list[str] = []  # the headings above the current paragraph
+    bare = None  # a heading with no text under it, which may itself be a note
+    for text in _paragraphs(printable(content)):
         if heading := _HEADING.fullmatch(text):
             if bare and len(heading[1]) <= _level(bare):
                 yield from _passages_of(file, trail[:-1], bare.lstrip("# "))
-            trail[:] = [*(above for above in trail if _level(above) < len(heading[1])), text]
+            trail = [*(above for above in trail if _level(above) < len(heading[1])), text]
             bare = text if len(heading[1]) > 2 or len(heading[2].split()) > 4 else None
         elif text.strip("*-_= \n"):
             bare = None
@@ -67,18 +52,18 @@ def _level(heading: str) -> int:
     return len(heading) - len(heading.lstrip("#"))
 
 
-def _paragraphs(block: str) -> Iterator[str]:
+def _paragraphs(content: str) -> Iterator[str]:
     """Headings, list items with what is indented under them, paragraphs and fenced code."""
     lines: list[str] = []
     fenced = closed = False
-    for line in block.split("\n"):
-        ours = read_entry(line) is not None
-        fenced &= not ours
+    for line in content.split("\n"):
+        is_entry = read_entry(line) is not None
+        fenced &= not is_entry
         heading = not fenced and _HEADING.match(line) is not None
         starts = line[:1].strip() and (closed or heading or _STARTS_ENTRY.match(line) or not (lines and lines[-1]))
         if not fenced and (starts or (lines and lines[0].startswith("#") and _HEADING.match(lines[0]))):
             yield "\n".join(lines).strip()
-            lines, closed = [], ours
+            lines, closed = [], is_entry
         fenced ^= line.startswith(("```", "~~~"))
         lines.append(line.rstrip())
     yield "\n".join(lines).strip()
@@ -89,7 +74,7 @@ def _passages_of(file: str, trail: list[str], text: str) -> Iterator[Passage]:
     name = file.removeprefix(f"{FOLDER}/").lower()
     if entry := read_entry(text):
         if entry.sealed and entry.label in ("Started", "Changed", "Noted"):
-            return  # each repeats an entry of another file
+            return  # these only repeat entries in other files
         tier = Tier.UNDONE if entry.undone else Tier.FOCUS if entry.sealed else Tier.ENTRY
         tier = Tier.ANSWER if entry.label == "Answer" else tier
         if entry.sealed:

@@ -8,7 +8,7 @@ from navigator.memory.index import Found, Index
 from navigator.memory.passages import Tier
 
 _FOOTER = 300  # bytes kept for saying what was left out
-_MISSES = 20  # this many passages that do not fit mean that the budget is spent
+_MISSES = 20  # stop after this many passages that do not fit
 
 
 def select(index: Index, goal: str, budget: int) -> str:
@@ -16,20 +16,20 @@ def select(index: Index, goal: str, budget: int) -> str:
     related = index.related(goal, limit=max(200, budget // 80))
 
     def newest(tier: Tier) -> Iterator[Found]:
-        # By turns, so that a busy progress file cannot crowd out decisions, nor the engine a person's undated text.
-        return _by_turns(index.newest(tier, file, dated) for file in sizes for dated in (True, False))
+        # Alternate between files, and between dated and undated text, so that no one kind fills the share.
+        return _round_robin(index.newest(tier, file, dated) for file in sizes for dated in (True, False))
 
     shares = [
-        (0.20, _by_turns(index.in_order(Tier.BRIEF, file) for file in sizes)),
+        (0.20, _round_robin(index.in_order(Tier.BRIEF, file) for file in sizes)),
         (0.10, newest(Tier.FOCUS)),
-        (0.25, _by_turns([(found for found in related if found.tier == Tier.ANSWER), newest(Tier.ANSWER)])),
+        (0.25, _round_robin([(found for found in related if found.tier == Tier.ANSWER), newest(Tier.ANSWER)])),
         (0.25, (found for found in related if found.tier != Tier.UNDONE)),
         (0.20, newest(Tier.ENTRY)),
     ]
     choice = _Choice(budget - _FOOTER)
     for share, candidates in shares:
         choice.take(candidates, share * choice.budget)
-    choice.take(_by_turns(candidates for _, candidates in shares), choice.budget)
+    choice.take(_round_robin(candidates for _, candidates in shares), choice.budget)
     text = choice.text()
     footer = _footer(sizes - Counter(found.file for found in chain(choice.taken, choice.repeats)))
     return "\n\n".join(filter(None, [text, footer])) if len(footer.encode()) <= budget else ""
@@ -44,7 +44,7 @@ class _Choice:
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.taken: set[Found] = set()
-        self.repeats: set[Found] = set()  # such as the brief, where the product context copies it
+        self.repeats: set[Found] = set()  # text already taken from another file, such as a copy of the brief
         self._texts: dict[str, str] = {}
         self._titles: set[tuple[int, str]] = set()
         self._spent = 0
@@ -68,7 +68,7 @@ class _Choice:
             self._titles.add(title)
 
     def text(self) -> str:
-        """In the files' own order, except that each title is written once, as it was paid for."""
+        """In file order, but grouped by title, since take() counted each title's bytes only once."""
         groups: dict[tuple[int, str], list[Found]] = {}
         for found in sorted(self.taken, key=lambda found: (found.tier, found)):
             groups.setdefault((found.tier, _title(found)), []).append(found)
@@ -83,14 +83,16 @@ def _footer(left: Counter[str]) -> str:
     if not left:
         return ""
     most = ", ".join(f"{count} in {file}" for file, count in left.most_common(4))
-    for detail in (f" ({most}{', ...' * (len(left) > 4)})", ""):
+    if len(left) > 4:
+        most += ", ..."
+    for detail in (f" ({most})", ""):
         footer = f"Entries left out: {left.total()}{detail}. search_memory reaches them."
         if len(footer.encode()) <= _FOOTER - 2:
             break
     return footer
 
 
-def _by_turns(sources: Iterable[Iterator[Found]]) -> Iterator[Found]:
+def _round_robin(sources: Iterable[Iterator[Found]]) -> Iterator[Found]:
     waiting = deque(sources)
     while waiting:
         source = waiting.popleft()

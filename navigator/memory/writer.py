@@ -10,7 +10,7 @@ from navigator.memory.files import Folder
 from navigator.memory.note import Note
 
 _ENDS = {"done", "failed", "cancelled", "undone"}
-_CLAIMS = {"Done", "Decision", "Pattern", "Context", "Product"}  # what an undo makes untrue. An answer stays true
+_CLAIMS = {"Done", "Decision", "Pattern", "Context", "Product"}  # the entries that undo marks; answers stay
 _REPLY = "\nIn reply to: "
 _RECENT = 5
 _HEADLINE = 300
@@ -30,7 +30,7 @@ def file_notes(folder: Folder, notes: list[Note]) -> None:
         )
         if kinds & {"undone", *its_kinds}
     }
-    # Last, so that a crash cannot take a question out before its answer is kept.
+    # Written last, so that a crash cannot remove a question before its answer is saved.
     folder.edit(sections.ACTIVE, partial(_refresh, notes, saved.get(sections.PROGRESS)))
 
 
@@ -54,7 +54,7 @@ def _with_questions(folder: Folder, notes: list[Note]) -> list[Note]:
 
 
 def _keep(name: str, notes: list[Note], page: Page) -> None:
-    """Write the notes into one of the files that hold the lasting record."""
+    """Write the notes into one of the four files other than the active context."""
     for note in notes:
         if note.kind == "undone":
             for entry in page.entries(note.task_id):
@@ -94,17 +94,17 @@ def _pattern_section(text: str) -> sections.Section:
 
 
 def _refresh(notes: list[Note], progress: Page | None, page: Page) -> None:
-    """Keep the active context to what is true now."""
-    passing = {"Focus", "Question"}
+    """Update the active context: the focus, the open questions and the recent entries."""
+    temporary = {"Focus", "Question"}
     for note in notes:
         if note.kind == "started":
-            _supersede(page, note, passing, (sections.FOCUS, _headline(_entry(note), "Focus")))
+            _supersede(page, note, temporary, (sections.FOCUS, _headline(_entry(note), "Focus")))
         elif note.kind == "question":
-            _supersede(page, note, passing, (sections.QUESTIONS, _entry(note)._replace(sealed=True)))
+            _supersede(page, note, temporary, (sections.QUESTIONS, _entry(note)._replace(sealed=True)))
         elif note.kind == "answer":
             _supersede(page, note, {"Question"})
         elif note.kind in _ENDS:
-            _supersede(page, note, passing)
+            _supersede(page, note, temporary)
     kinds = {note.kind for note in notes}
     for section, label, kind in ((sections.CHANGES, "Changed", "done"), (sections.NOTES, "Noted", "context")):
         if progress and kinds & {kind, "undone"}:
@@ -117,7 +117,7 @@ def _refresh(notes: list[Note], progress: Page | None, page: Page) -> None:
 
 
 def _supersede(page: Page, note: Note, labels: set[str], new: tuple[sections.Section, Entry] | None = None) -> None:
-    """Take out the task's earlier passing entries, except one that a person has edited."""
+    """Remove the task's earlier temporary entries, unless a person has edited them, and add the new one."""
     current = new and page.storable(new[1])
     for entry in page.entries(note.task_id):
         if entry.sealed and entry.label in labels and entry.at <= note.at and entry != current:

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from experts.secrets import mask
 from experts.text import clip, printable
+from navigator.store import ids
 
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")  # what its author put in backticks stays together
 _ORDINARY_WORD = re.compile(r"""["'(]*[^\W_]+(?:[-',][^\W_]+)*["')%,.;:!?…]*""")
@@ -23,10 +24,8 @@ def line(text: str, width: int = 200) -> str:
 
 
 def short(task_id: str, width: int = 14) -> str:
-    """Generated ids differ at their end, and that part is enough for any command."""
-    task_id = plain(task_id)
-    if generated := re.fullmatch(r"ROO#\w+_\d{14}_(\w{1,12})", task_id):
-        return generated[1]
+    """Cut from the front, since generated ids differ at their end."""
+    task_id = plain(ids.short(task_id))
     return task_id if len(task_id) <= width else "…" + task_id[1 - width :]
 
 

@@ -32,7 +32,7 @@ _WRITES = ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 def build_server(load: Callable[[], Board], bank: Bank, details: Callable[[Board, Task], Json]) -> MCPServer:
     server = MCPServer("rooroo", instructions=_INSTRUCTIONS, version=version("rooroo"), log_level="WARNING")
-    one_at_a_time = threading.Lock()  # the SDK gives each call a thread, and two must not claim one id
+    one_at_a_time = threading.Lock()  # the SDK runs calls in threads, and two calls could pick the same id
 
     def reply(act: Callable[[Board], Json]) -> CallToolResult:
         try:
@@ -54,7 +54,7 @@ def build_server(load: Callable[[], Board], bank: Bank, details: Callable[[Board
         """Queue one task."""
 
         def act(board: Board) -> Json:
-            if "\0" in f"{goal}{verify}":  # no command line can carry one, so only here must it be caught
+            if "\0" in f"{goal}{verify}":  # a command line cannot contain NUL, so only MCP needs this check
                 raise UserError("The goal or the check holds a NUL character. Remove it.")
             entry = actions.new_entry(board.require_sound(), goal, expert, task_id, after or [], verify)
             return _listing(board, [actions.add(board, entry, by_user=False)])
@@ -85,7 +85,7 @@ def build_server(load: Callable[[], Board], bank: Bank, details: Callable[[Board
 
         def act(board: Board) -> Json:
             task = board.find(task_id)
-            if task.question and task.question.command:  # or an agent could approve the check that it queued
+            if task.question and task.question.command:  # an agent must not approve a check that it queued itself
                 raise UserError(
                     f"Only the user can allow the check `{task.question.command}`. "
                     f"Ask them to run `rooroo answer {quoted(task.id)} yes`."

@@ -1,4 +1,4 @@
-"""The activity log: one JSON event a line, for people. Nothing is decided by it."""
+"""The activity log: one JSON event a line, for people. The engine never acts on it."""
 
 import json
 import os
@@ -14,9 +14,8 @@ from experts.secrets import masked
 from experts.text import decode
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
-# The original's `echo` often left a backslash-n, not a line break, after an event.
+# Logs written by editor agents with `echo` often have a literal backslash-n, not a line break, between events.
 _EVENT_START = re.compile(r'(?:^|(?<=\}))(?:[\s,\ufeff]|\\[rn])*+(?=\{\s*+")')
-_LINE = re.compile(rb"[^\r\n]*+[\r\n]|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Activity:
         return event
 
     def read(self, offset: int = 0) -> tuple[list[Event], int]:
-        """The events from this byte on, and the offset for the next call. Unreadable lines are passed over."""
+        """The events from this byte on, and the offset for the next call. Unreadable lines are skipped."""
         if not self.path.is_file():
             return [], 0
         with self.path.open("rb") as file:
@@ -66,13 +65,13 @@ class Activity:
             offset = file.seek(0 if replaced else offset)
             data = file.read()
         events: list[Event] = []
-        for line in _LINE.findall(data):
-            # PowerShell appends UTF-16, which without its NULs and its mark is near enough to read.
+        for line in data.splitlines(keepends=True):
+            # PowerShell appends UTF-16, which is readable enough without its NULs and byte-order mark.
             text = decode(line.replace(b"\0", b"").lstrip(b"\xff\xfe"))[0]
-            found = list(_objects(text))
-            if not line.endswith((b"\n", b"\r")) and not (found and re.fullmatch(r"(\s|\\[rn])*", found[-1][1])):
-                break  # its writer may not have finished
-            events += (_event(keys) for keys, _ in found)
+            found = [_event(keys) for keys in _objects(text)]
+            if not line.endswith((b"\n", b"\r")) and not (found and text.rstrip(" \\rn").endswith("}")):
+                break  # the last line is still being written
+            events += found
             offset += len(line)
         return events, offset
 
@@ -86,8 +85,7 @@ class Activity:
             os.close(handle)
 
 
-def _objects(line: str) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each event on the line, with the first few characters after it."""
+def _objects(line: str) -> Iterator[dict[str, Any]]:
     at = 0
     while start := _EVENT_START.search(line, at):
         try:
@@ -95,7 +93,7 @@ def _objects(line: str) -> Iterator[tuple[dict[str, Any], str]]:
         except (ValueError, RecursionError):
             at = start.end() + 1
         else:
-            yield keys, line[at : at + 20]
+            yield keys
 
 
 def _event(keys: dict[str, Any]) -> Event:

@@ -15,7 +15,7 @@ _this_second: dict[str, set[str]] = {}
 
 
 def new_id(prefix: str = "ROO#TASK") -> str:
-    """The random end is enough to type, and keeps apart the ids that processes make in the same second."""
+    """The random suffix works as a short id, and separates ids that are made in the same second."""
     now = time.strftime("%Y%m%d%H%M%S")
     if now not in _this_second:
         _this_second.clear()
@@ -26,8 +26,14 @@ def new_id(prefix: str = "ROO#TASK") -> str:
     return f"{prefix}_{now}_{end}"
 
 
+def short(task_id: str) -> str:
+    """A generated id's random suffix, which commands accept in place of the id. Any other id is unchanged."""
+    generated = re.fullmatch(r"ROO#[A-Z]+_\d{14}_([0-9A-F]{6,8})", task_id)
+    return generated[1] if generated else task_id
+
+
 def check_id(text: str) -> str | None:
-    """Why this cannot name a task's folder, worded to follow "the id X". None if it can."""
+    """Why this text cannot be a task's folder name, as a phrase such as "is empty". None if it can."""
     if not text.strip():
         return "is empty"
     if "/" in text or "\\" in text:

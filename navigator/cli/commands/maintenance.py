@@ -1,6 +1,5 @@
 """The commands that look after a workspace."""
 
-import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,8 +10,6 @@ from navigator.cli.options import AsJson, Invocation
 
 if TYPE_CHECKING:
     from navigator.maintenance.doctor import Doctor
-
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def doctor(call: Invocation) -> int:
@@ -68,11 +65,12 @@ def clean(
     import asyncio
     from dataclasses import asdict
 
+    from navigator.config.settings import seconds_in
     from navigator.maintenance.clean import clean as clean_workspace
 
-    if not (age := re.fullmatch(r"0|(\d{1,9}(?:\.\d+)?) ?([mhdw])", older_than.strip().lower())):
+    seconds = 0 if older_than.strip() == "0" else seconds_in(older_than)
+    if seconds is None:
         raise UserError(f"--older-than should be an age such as 12h, 7d, 2w or 0, not {one_line(older_than, 40)!r}.")
-    seconds = float(age[1]) * _SECONDS[age[2]] if age[1] else 0
     swept = asyncio.run(clean_workspace(call.board(lenient=True), seconds, dry_run))
     if as_json:
         return say_json({"dry_run": dry_run, **asdict(swept)})

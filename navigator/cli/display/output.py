@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +11,8 @@ from typing import TextIO
 from experts.secrets import mask
 from experts.text import printable
 from navigator.cli.display.lines import cut, wrap
+from navigator.store.ids import short as short
 
-_GENERATED_ID = re.compile(r"ROO#[A-Z]+_\d{14}_([0-9A-F]{6,8})")
 _COLOURS = {"done": 32, "ok": 32, "running": 36, "waiting": 33, "warning": 33, "failed": 31, "problem": 31}
 
 
@@ -86,11 +85,6 @@ def columns(stream: TextIO | None = None) -> int | None:
         return max(os.get_terminal_size((stream or sys.stdout).fileno()).columns or 80, 30)
     except (OSError, ValueError):
         return None
-
-
-def short(task_id: str) -> str:
-    """A generated id's random end, which the commands accept in its place."""
-    return found[1] if (found := _GENERATED_ID.fullmatch(task_id)) else task_id
 
 
 def label(task_id: str) -> str:

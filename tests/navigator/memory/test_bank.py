@@ -11,7 +11,7 @@ import pytest
 from experts import disk
 from experts.errors import UserError
 from navigator.memory.sections import BLANKS
-from tests.navigator.memory.desk import Desk, note
+from tests.navigator.memory.project import Project, note
 
 AWKWARD = (
     "Built it.\n\n## Current Tasks\n* [2020-01-01 00:00:00] - Done (task B): no\n"
@@ -31,72 +31,76 @@ LIFE = [
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def project(tmp_path):
+    return Project(tmp_path)
 
 
-def test_without_a_bank_nothing_is_written(desk):
-    desk.bank.record(LIFE)
-    assert not desk.bank.active and desk.bank.select("x", 1000) == "" and "memory init" in desk.bank.search("x")
-    assert not list(desk.root.iterdir())
+def test_without_a_bank_nothing_is_written(project):
+    project.bank.record(LIFE)
+    assert (
+        not project.bank.active and project.bank.select("x", 1000) == "" and "memory init" in project.bank.search("x")
+    )
+    assert not list(project.root.iterdir())
 
 
 @pytest.mark.parametrize("name", ["../projectBrief.md", "../projectbrief.md", "projectBrief.md", "projectbrief.md"])
-def test_init_seeds_from_the_brief_and_keeps_what_exists(desk, name):
-    desk.put("Progress.md", "mine")
-    desk.put(name, "# Brief\n\nTides for kayakers.\n```\n# code\n```\n".encode("utf-16"))
-    assert set(desk.bank.init()) == set(BLANKS) - {"progress.md"} and desk.bank.init() == []
-    assert "### Brief\n\nTides for kayakers.\n```\n# code\n```" in desk.section("productContext.md", "Project Goal")
-    assert desk.read("Progress.md") == "mine" and desk.prompt().count("kayakers") == 1
+def test_init_seeds_from_the_brief_and_keeps_what_exists(project, name):
+    project.put("Progress.md", "mine")
+    project.put(name, "# Brief\n\nTides for kayakers.\n```\n# code\n```\n".encode("utf-16"))
+    assert set(project.bank.init()) == set(BLANKS) - {"progress.md"} and project.bank.init() == []
+    assert "### Brief\n\nTides for kayakers.\n```\n# code\n```" in project.section("productContext.md", "Project Goal")
+    assert project.read("Progress.md") == "mine" and project.prompt().count("kayakers") == 1
 
 
-def test_init_names_a_file_that_is_in_the_way(desk):
-    (desk.root / "memory-bank").touch()
+def test_init_names_a_file_that_is_in_the_way(project):
+    (project.root / "memory-bank").touch()
     with pytest.raises(UserError, match="memory-bank/: a file has that name"):
-        desk.bank.init()
+        project.bank.init()
 
 
-def test_each_note_goes_under_its_heading(desk):
-    desk.bank.init()
-    desk.bank.record(LIFE[:1])
-    assert "Build the store" in desk.section("progress.md", "Current Tasks")
-    assert "Build the store" in desk.section("activeContext.md", "Current Focus")
-    desk.bank.record(LIFE[1:2])
-    assert "Which database?" in desk.section("activeContext.md", "Open Questions/Issues")
-    desk.bank.record(LIFE[2:3])
-    assert "SQLite\n  In reply to: Which database?" in desk.section("decisionLog.md", "Answers from the User")
-    assert "Which database?" not in desk.read("activeContext.md")
-    desk.bank.record(LIFE[3:])
-    assert desk.section("progress.md", "Completed Tasks").replace("\n  ", "\n") == (
+def test_each_note_goes_under_its_heading(project):
+    project.bank.init()
+    project.bank.record(LIFE[:1])
+    assert "Build the store" in project.section("progress.md", "Current Tasks")
+    assert "Build the store" in project.section("activeContext.md", "Current Focus")
+    project.bank.record(LIFE[1:2])
+    assert "Which database?" in project.section("activeContext.md", "Open Questions/Issues")
+    project.bank.record(LIFE[2:3])
+    assert "SQLite\n  In reply to: Which database?" in project.section("decisionLog.md", "Answers from the User")
+    assert "Which database?" not in project.read("activeContext.md")
+    project.bank.record(LIFE[3:])
+    assert project.section("progress.md", "Completed Tasks").replace("\n  ", "\n") == (
         f"* [2026-01-02 03:04:05] - Done (task A, commit 0123456789ab): {AWKWARD}"
     )
-    assert "One table" in desk.section("decisionLog.md", "Decisions")
-    assert "fixed clock" in desk.section("systemPatterns.md", "Testing Patterns")
-    assert "metres" in desk.section("productContext.md", "Product Facts")
-    assert "flaky" in desk.section("activeContext.md", "Working Notes")
-    assert "Built it." in desk.section("activeContext.md", "Recent Changes")
-    assert not desk.section("progress.md", "Current Tasks") and not desk.section("activeContext.md", "Current Focus")
-    assert desk.prompt().count("Built it.") == 1 and "open fence" in desk.prompt() and not desk.warnings
+    assert "One table" in project.section("decisionLog.md", "Decisions")
+    assert "fixed clock" in project.section("systemPatterns.md", "Testing Patterns")
+    assert "metres" in project.section("productContext.md", "Product Facts")
+    assert "flaky" in project.section("activeContext.md", "Working Notes")
+    assert "Built it." in project.section("activeContext.md", "Recent Changes")
+    assert not project.section("progress.md", "Current Tasks") and not project.section(
+        "activeContext.md", "Current Focus"
+    )
+    assert project.prompt().count("Built it.") == 1 and "open fence" in project.prompt() and not project.warnings
 
 
-def test_recording_again_changes_nothing(desk):
-    desk.bank.init()
+def test_recording_again_changes_nothing(project):
+    project.bank.init()
     notes = [*LIFE, note("undone", second=6), note("started", "Again", second=7), note("done", "Rebuilt", second=8)]
     for one in notes:
-        desk.bank.record([one])
-        before = desk.files()
-        desk.bank.record([one])
-        assert desk.files() == before
-    desk.bank.record(notes)
-    assert desk.files() == before
+        project.bank.record([one])
+        before = project.files()
+        project.bank.record([one])
+        assert project.files() == before
+    project.bank.record(notes)
+    assert project.files() == before
 
 
 @pytest.mark.parametrize("writes", range(5))
 def test_a_crash_between_files_is_made_good(tmp_path, monkeypatch, writes):
-    whole, crashed = Desk(tmp_path / "whole"), Desk(tmp_path / "crashed")
-    for desk in (whole, crashed):
-        desk.bank.init()
-        desk.bank.record(LIFE[:2])
+    whole, crashed = Project(tmp_path / "whole"), Project(tmp_path / "crashed")
+    for project in (whole, crashed):
+        project.bank.init()
+        project.bank.record(LIFE[:2])
     whole.bank.record(LIFE[2:])
     left = iter(range(writes))
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
@@ -106,92 +110,94 @@ def test_a_crash_between_files_is_made_good(tmp_path, monkeypatch, writes):
     assert crashed.files() == whole.files()
 
 
-def test_an_undone_task_is_marked_and_its_claims_withdrawn(desk):
-    desk.bank.init()
-    desk.bank.record([*LIFE, note("decision", "Keep otters", task="A2"), note("undone", "Reverted", second=9)])
-    assert "[UNDONE] Done (task A" in desk.read("progress.md") and "[UNDONE] Decision" in desk.bank.search("table")
-    prompt = desk.prompt("table clock metres flaky built")
-    assert not re.search("One table|clock|metres|flaky|Built it", prompt + desk.read("activeContext.md"))
+def test_an_undone_task_is_marked_and_its_claims_withdrawn(project):
+    project.bank.init()
+    project.bank.record([*LIFE, note("decision", "Keep otters", task="A2"), note("undone", "Reverted", second=9)])
+    assert "[UNDONE] Done (task A" in project.read("progress.md") and "[UNDONE] Decision" in project.bank.search(
+        "table"
+    )
+    prompt = project.prompt("table clock metres flaky built")
+    assert not re.search("One table|clock|metres|flaky|Built it", prompt + project.read("activeContext.md"))
     assert "Reverted" in prompt and "SQLite" in prompt and "otters" in prompt
 
 
-def test_the_active_context_stays_small(desk):
-    desk.bank.init()
+def test_the_active_context_stays_small(project):
+    project.bank.init()
     for n in range(20):
         end = ("done", "failed", "cancelled", "done")[n % 4]
-        desk.bank.record([note("started", "goal", f"T{n}"), note("question", "Why?", f"T{n}")])
-        desk.bank.record([note("context", "fact " * 200, f"T{n}"), note(end, f"end {n}", f"T{n}")])
-    active = desk.read("activeContext.md")
+        project.bank.record([note("started", "goal", f"T{n}"), note("question", "Why?", f"T{n}")])
+        project.bank.record([note("context", "fact " * 200, f"T{n}"), note(end, f"end {n}", f"T{n}")])
+    active = project.read("activeContext.md")
     assert re.findall(r"end (\d+)", active) == ["11", "12", "15", "16", "19"] and len(active) < 3000
-    assert "Why?" not in active and desk.read("progress.md").count("Context (task") == 20
+    assert "Why?" not in active and project.read("progress.md").count("Context (task") == 20
 
 
-def test_a_line_that_a_person_edited_is_theirs(desk):
-    desk.bank.init()
-    desk.bank.record([note("question", "Colour?", task) for task in "ABC"])
-    text = desk.read("activeContext.md").replace("(task A): Colour?", "(task A): Colour? Ask Ann.")
+def test_a_line_that_a_person_edited_is_theirs(project):
+    project.bank.init()
+    project.bank.record([note("question", "Colour?", task) for task in "ABC"])
+    text = project.read("activeContext.md").replace("(task A): Colour?", "(task A): Colour? Ask Ann.")
     text = re.sub(r"(task B.*\n)", r"\1  - blue, I think\n", text)
-    desk.put("activeContext.md", text + "And mine, right below.\n")
-    desk.bank.record([note("cancelled", task=task) for task in "ABC"])
-    active = desk.read("activeContext.md")
+    project.put("activeContext.md", text + "And mine, right below.\n")
+    project.bank.record([note("cancelled", task=task) for task in "ABC"])
+    active = project.read("activeContext.md")
     assert "Ask Ann." in active and "blue, I think" in active and "And mine" in active and "task C" not in active
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "cp1252"])
-def test_a_file_keeps_its_encoding_and_line_endings(desk, codec, newline):
+def test_a_file_keeps_its_encoding_and_line_endings(project, codec, newline):
     original = "# Progress\n\n## ✅ What works\n- Café opens  \n\n## Left to build\n- Menu"
     original = original.replace("\n", newline).encode(codec, "ignore").decode(codec)
-    path = desk.put("progress.md", original.encode(codec))
+    path = project.put("progress.md", original.encode(codec))
     for _ in range(2):
-        desk.bank.record([note("started", "Go"), note("done", "潮汐 née\r\nline two")])
+        project.bank.record([note("started", "Go"), note("done", "潮汐 née\r\nline two")])
     text = path.read_bytes().decode(codec)
     assert path.read_bytes().startswith(original[: original.index("  \r" if "\r" in newline else "  \n")].encode(codec))
     assert set(re.findall(r"\r\n|\r|\n", text)) == {newline} and text.count("line two") == 1
     assert text.index("Café opens  ") < text.index("line two") < text.index("## Left") < text.index("- Menu")
-    assert "潮汐 née\n  line two" in desk.bank.search("潮汐") and not desk.warnings
+    assert "潮汐 née\n  line two" in project.bank.search("潮汐") and not project.warnings
 
 
 @pytest.mark.parametrize(
     "original", ["", "\n\n", "words", "```\n## Decisions\n```", "## Decision\nA\n## Rationale\nB\n"]
 )
-def test_a_missing_heading_is_added_once(desk, original):
-    desk.put("decisionLog.md", original)
-    desk.bank.record([note("decision", "first"), note("decision", "second")])
-    text = desk.read("decisionLog.md")
+def test_a_missing_heading_is_added_once(project, original):
+    project.put("decisionLog.md", original)
+    project.bank.record([note("decision", "first"), note("decision", "second")])
+    text = project.read("decisionLog.md")
     assert text.startswith(original.strip())
     assert re.fullmatch(r"\s*## Decisions\n\n\* .*first\n\* .*second\n+", text.removeprefix(original.strip()))
 
 
-def test_bytes_of_an_unknown_encoding_are_left_alone(desk):
+def test_bytes_of_an_unknown_encoding_are_left_alone(project):
     original = "## Done\n- Счета округляются\n".encode("cp1251")
-    desk.put("progress.md", original)
-    desk.bank.record([note("done", "née")])
-    assert desk.files()["progress.md"].startswith(original) and "née" in desk.prompt()
-    assert "progress.md" in desk.warnings[0] and "UTF-8" in desk.warnings[0]
+    project.put("progress.md", original)
+    project.bank.record([note("done", "née")])
+    assert project.files()["progress.md"].startswith(original) and "née" in project.prompt()
+    assert "progress.md" in project.warnings[0] and "UTF-8" in project.warnings[0]
 
 
-def test_parallel_writers_lose_nothing(desk):
-    desk.bank.init()
+def test_parallel_writers_lose_nothing(project):
+    project.bank.init()
     script = (
         "import sys, pathlib; from navigator.memory.bank import Bank; from navigator.memory.note import Note\n"
         "for n in range(15): Bank(pathlib.Path(sys.argv[1]), sys.exit).record([Note(kind='done', task_id=f'P{n}')])"
     )
 
     def work(n):
-        desk.bank.record([note("started", task=f"T{n}")])
-        assert f"task T{n})" in desk.prompt()
-        desk.bank.record([note("done", task=f"T{n}")])
+        project.bank.record([note("started", task=f"T{n}")])
+        assert f"task T{n})" in project.prompt()
+        project.bank.record([note("done", task=f"T{n}")])
 
-    with subprocess.Popen([sys.executable, "-c", script, desk.root]) as other, ThreadPoolExecutor(4) as pool:
+    with subprocess.Popen([sys.executable, "-c", script, project.root]) as other, ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(30)))
-    assert other.returncode == 0 and desk.read("progress.md").count("Done (task") == 45
-    assert "Focus (task" not in desk.read("activeContext.md") and not desk.warnings
+    assert other.returncode == 0 and project.read("progress.md").count("Done (task") == 45
+    assert "Focus (task" not in project.read("activeContext.md") and not project.warnings
 
 
 @pytest.mark.parametrize("moment", ["before the swap", "appending during it", "rewriting during it"])
-def test_an_edit_in_mid_write_is_kept(desk, monkeypatch, moment):
-    path = desk.put("progress.md", "## Done\n- old\n")
+def test_an_edit_in_mid_write_is_kept(project, monkeypatch, moment):
+    path = project.put("progress.md", "## Done\n- old\n")
     module, step = (os, "fsync") if moment == "before the swap" else (disk, "sync_folder")
     with path.open("r+" if moment == "rewriting during it" else "a") as editor:
 
@@ -201,13 +207,13 @@ def test_an_edit_in_mid_write_is_kept(desk, monkeypatch, moment):
             editor.flush()
 
         monkeypatch.setattr(module, step, save)
-        desk.bank.record([note("done", "the outcome")])
+        project.bank.record([note("done", "the outcome")])
     assert path.read_text().count("my edit") == 1 and path.read_text().count("the outcome") == 1
 
 
-def test_a_file_that_cannot_be_written_is_named_and_the_rest_goes_on(desk):
-    (desk.root / "memory-bank/progress.md").mkdir(parents=True)
-    desk.bank.record(LIFE)
-    desk.bank.record(LIFE)
-    assert len(desk.warnings) == 1 and "memory-bank/progress.md cannot be updated" in desk.warnings[0]
-    assert "One table" in desk.read("decisionLog.md")
+def test_a_file_that_cannot_be_written_is_named_and_the_rest_goes_on(project):
+    (project.root / "memory-bank/progress.md").mkdir(parents=True)
+    project.bank.record(LIFE)
+    project.bank.record(LIFE)
+    assert len(project.warnings) == 1 and "memory-bank/progress.md cannot be updated" in project.warnings[0]
+    assert "One table" in project.read("decisionLog.md")

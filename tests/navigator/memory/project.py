@@ -8,7 +8,7 @@ def note(kind, text="", task="A", second=0, **more):
     return Note(kind=kind, text=text, task_id=task, at=f"2026-01-02 03:04:{second:02}", **more)
 
 
-class Desk:
+class Project:
     def __init__(self, root):
         root.mkdir(exist_ok=True)
         self.root = root
