@@ -1,5 +1,6 @@
 """Checks every path that a model names, before the path is read or written."""
 
+import errno
 import os
 import re
 from functools import cached_property, lru_cache
@@ -18,6 +19,7 @@ _RESERVED_IN_TASK = re.compile(
     r"context\.md|state\.json|transcript\.jsonl|(work|changes)\.patch|edits\.log|taken-back|replaced|\..*", re.DOTALL
 )
 _RESERVED_IN_PLAN = re.compile(r"handoff-.*\.md|\..*", re.DOTALL)
+_LONGEST_NAME = 255
 _ONLY_GROW = (f"{BANK}/decisionlog.md", f"{BANK}/progress.md")
 
 
@@ -106,7 +108,9 @@ class Gate:
         """The real path, and the names to check: the given one, and the one its symlinks lead to."""
         given = self.name(path)
         place = self.place(given)
-        real = Path(os.path.realpath(place)) if follow else Path(os.path.realpath(place.parent), place.name)
+        if any(len(part.encode()) > _LONGEST_NAME for part in given.split("/")) and not os.path.lexists(place):
+            raise Mistake(f"{given[:60]}... is not a valid path: a file name holds at most {_LONGEST_NAME} bytes.")
+        real = _real_path(place, given) if follow else _real_path(place.parent, given) / place.name
         resolved = self._name_inside(real)
         if resolved is None or self.place(resolved) != real:
             raise Mistake(f"{given} leads outside the workspace through a symlink.")
@@ -179,6 +183,16 @@ class Gate:
     def _owner(self, name: str) -> Role | None:
         roles = (self.access.role, *self.access.others)
         return next((role for role in roles if fold(f"{name}/").startswith(tuple(map(fold, _owned(role))))), None)
+
+
+def _real_path(path: Path, name: str) -> Path:
+    """The path with its symlinks followed. It need not exist, but the system must be able to look it up."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno in (errno.ELOOP, errno.ENAMETOOLONG, errno.EACCES):
+            raise Mistake(f"{name[:200]} cannot be used: {error.strerror}.") from None
+    return Path(os.path.realpath(path))
 
 
 def _owned(role: Role) -> tuple[str, ...]:

@@ -100,3 +100,14 @@ def test_a_memory_update_loses_no_history(bench):
     with pytest.raises(Mistake, match="Cannot delete"):
         bench.call("delete_file", path="memory-bank/activeContext.md")
     assert log.read_bytes() == b"# Log\r\n* zero\r\n* one\r\n"
+
+
+@pytest.mark.parametrize("path", ["n" * 300, "new/" + "é" * 130, "a/" * 2040 + "b", "loop", "loop/a", "chain0"])
+def test_a_path_that_the_system_cannot_look_up_is_a_mistake(bench, path):
+    (bench.root / "loop").symlink_to("loop")
+    for number in range(1100):
+        (bench.root / f"chain{number}").symlink_to(f"chain{number + 1}")
+    for admit in (bench.gate.readable, bench.gate.writable):
+        with pytest.raises(Mistake):
+            admit(path)
+    assert bench.gate.writable("loop", follow=False).name == "loop"
