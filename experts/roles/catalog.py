@@ -34,6 +34,7 @@ class Catalog:
         self.root = root
         self._teams: dict[str, Team] = {}
         self._warnings: list[str] = []
+        self._modes_error: UserError | None = None
 
     def role(self, name: str, team: Team | None = None) -> Role:
         slug = self._slug(name, team)
@@ -103,6 +104,8 @@ class Catalog:
             raise UserError(f"The role {name!r} could be {' or '.join(found)}. Name one in full.")
         short = [slug.removeprefix(f"{DEFAULT_TEAM}-") for slug in self._slugs.values()]
         fix = suggest(name, [*self._slugs.values(), *short]) or " See `rooroo roles list`."
+        if self._modes_error:
+            fix = f" It may be a custom mode that could not be read. {self._modes_error}"
         raise UserError(f"Unknown role {name[:100]!r}.{fix}")
 
     def _aliases(self, slug: str) -> set[str]:
@@ -138,6 +141,7 @@ class Catalog:
         try:
             modes = modes_in(project_files.read(self.root, path), path.name) if path.exists() else []
         except UserError as error:
+            self._modes_error = error
             self._warnings.append(f"Skipped every custom mode. {error}")
             return own
         for number, mode in enumerate(modes, 1):
@@ -146,6 +150,7 @@ class Catalog:
             place, base = f"{path.name}, mode {repr(key[:100]) if key else number}", _built_in_or_none(key)
             defined = _define(path.name, from_mode, mode, place, base)
             if not key:
+                self._modes_error = UserError(defined.role)
                 self._warnings.append(f"Skipped a role. {defined.role}")
             elif key in own:
                 self._warnings.append(f"{place} is defined twice. Using the first.")

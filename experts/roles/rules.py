@@ -47,7 +47,7 @@ def _places(role: Role) -> Iterator[tuple[str, ...]]:
     """Where rules may be, in prompt order. In each tuple, only the first place that has files is used."""
     for slug in (role.slug, *role.rules_as):
         yield f".roo/rules-{slug}", f".roorules-{slug}", f".clinerules-{slug}"
-    yield ("AGENTS.md",)
+    yield "AGENTS.md", "CLAUDE.md"
     yield ".roo/rules", ".roorules", ".clinerules"
     yield (".rooroo/rules",)
 

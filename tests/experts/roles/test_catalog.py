@@ -124,6 +124,8 @@ def test_an_unreadable_modes_file_is_one_warning(root, put, content, message):
     (warning,) = catalog.warnings
     assert message in warning and "\n" not in warning
     assert catalog.role("developer").edits_freely
+    with pytest.raises(UserError, match=r"Unknown role 'translator'.*\.roomodes"):
+        Catalog(root).role("translator")
 
 
 def test_an_editors_version_of_a_team_keeps_the_workflow(root, put):

@@ -16,6 +16,13 @@ def test_rules_come_in_order_and_newer_places_hide_older_ones(root, put):
     assert re.findall("<(.*)>", rules_for(root, CODE)) == used
 
 
+def test_claude_md_stands_in_for_agents_md(root, put):
+    put("CLAUDE.md", "Use tabs.")
+    assert rules_for(root, CODE) == "# Rules from CLAUDE.md\nUse tabs."
+    put("AGENTS.md", "Use spaces.")
+    assert rules_for(root, CODE) == "# Rules from AGENTS.md\nUse spaces."
+
+
 def test_no_rules_add_nothing(root):
     assert rules_for(root, CODE) == ""
 
