@@ -11,6 +11,9 @@ from experts.errors import UserError
 from experts.text import UNKNOWN_ENCODING, decode, doubtful_line, printable
 
 MAX_CONFIG_BYTES = 1_000_000
+MAX_KEY_PARTS = 32  # tomllib's time and memory grow with the square of a dotted key's length
+_KEY_PART = r"""\s*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')\s*+"""
+_LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
 _KEY_OR_TABLE = re.compile(r"""\s*+(?P<table>\[*+)\s*+["']?(?P<key>[\w -]*\w)["']?\s*+[=.\]]""")
 _UNQUOTED_AMOUNT = re.compile(r"^(\s*+[\w-]++\s*+=\s*+)([$\d][\w ,.]{0,40}?)\s*+(#.*)?$")
 
@@ -18,6 +21,9 @@ _UNQUOTED_AMOUNT = re.compile(r"^(\s*+[\w-]++\s*+=\s*+)([$\d][\w ,.]{0,40}?)\s*+
 def read_toml(path: Path, name: str) -> Iterator[tuple[str, Any, str]]:
     """Each top-level key, with its value and its place. A missing file has none."""
     lines = _lines(path, name)
+    for number, line in enumerate(lines, 1):
+        if _LONG_KEY.search(line):
+            raise error_at(f"{name} line {number}", f"a key has more than {MAX_KEY_PARTS} dotted parts. Shorten it.")
     table = _parse(lines, name)
     places: dict[str, str] = {}
     in_table = False
