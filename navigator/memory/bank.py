@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from experts import disk
@@ -14,8 +15,8 @@ from navigator.memory.document import Page
 from navigator.memory.files import Folder
 from navigator.memory.index import FILE_NAME, Index
 from navigator.memory.note import Note
-from navigator.memory.sections import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT
-from navigator.memory.writer import file_notes
+from navigator.memory.sections import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT, PROGRESS
+from navigator.memory.writer import file_notes, list_queued
 
 _FENCE_OR_HEADING = re.compile(r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )")
 
@@ -43,6 +44,7 @@ class Bank:
                     if name == PRODUCT and (brief := self._brief()):
                         page.insert(GOAL, brief)
                     disk.replace(folder.path / name, page.content())
+                folder.allow_merges()
         except OSError as error:
             cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
             raise UserError(f"Cannot create {FOLDER}/: {cause}. Fix that, then run: rooroo memory init") from error
@@ -53,6 +55,13 @@ class Bank:
         if notes and self.active:
             with self._folder.locked():
                 file_notes(self._folder, notes)
+                self._folder.allow_merges()
+
+    def list_queued(self, goals: dict[str, str]) -> None:
+        """Show in progress.md what will run next. `goals` maps the id of each queued task to its goal, in order."""
+        if self.active:
+            with self._folder.locked():
+                self._folder.edit(PROGRESS, partial(list_queued, goals))
 
     def select(self, goal: str, budget: int) -> str:
         """What an expert with this goal gets: at most `budget` bytes."""

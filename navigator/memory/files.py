@@ -13,6 +13,7 @@ from navigator.memory.document import Page, as_utf8
 from navigator.memory.sections import BLANKS, BRIEF, FOLDER
 
 _TEXT = {".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml"}
+_ATTRIBUTES = "# When two branches each add entries to one of these files, git keeps both.\n"
 
 
 class Folder:
@@ -89,6 +90,14 @@ class Folder:
         except OSError as error:
             self.warn(path, f"cannot be updated ({error.strerror or error}). Fix that, then run: rooroo memory update")
             return None
+
+    def allow_merges(self) -> None:
+        """Add a .gitattributes with which git merges the five files without conflicts. An existing one is kept."""
+        path = self.path / ".gitattributes"
+        if not os.path.lexists(path) and Path(os.path.realpath(path)).is_relative_to(self.root):
+            rules = "".join(f"/{self.named(name).name} merge=union\n" for name in BLANKS)
+            with suppress(OSError):  # edit() warns about a folder that cannot be written
+                disk.replace(path, (_ATTRIBUTES + rules).encode())
 
     def _target(self, path: Path) -> Path:
         """Follow symlinks, but only to a visible text file in the workspace: a cloned link may point anywhere."""

@@ -12,12 +12,16 @@ Kind = Literal[
 ]  # fmt: skip
 
 
+def timestamp(seconds: float | None = None) -> str:
+    """A time as entries write it. By default, now."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
 class Note(BaseModel):
     kind: Kind
     text: str = ""
     task_id: str
     commit: str | None = None
-    at: str = Field(
-        default_factory=lambda: time.strftime("%Y-%m-%d %H:%M:%S"), pattern=r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$"
-    )
+    at: str = Field(default_factory=timestamp, pattern=r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$")
     question: str | None = None  # what an answer replies to; by default, the task's open question in the bank
+    goal: str | None = None  # what the task was asked to do; written under a "done" or "failed" entry

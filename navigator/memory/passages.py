@@ -39,7 +39,7 @@ def passages(file: str, content: str) -> Iterator[Passage]:
         if heading := _HEADING.fullmatch(text):
             if bare and len(heading[1]) <= _level(bare):
                 yield from _passages_of(file, trail[:-1], bare.lstrip("# "))
-            trail = [*(above for above in trail if _level(above) < len(heading[1])), text]
+            trail = [*(above for above in trail if _level(above) < len(heading[1])), text[:_LONGEST]]
             bare = text if len(heading[1]) > 2 or len(heading[2].split()) > 4 else None
         elif text.strip("*-_= \n"):
             bare = None
@@ -73,8 +73,8 @@ def _passages_of(file: str, trail: list[str], text: str) -> Iterator[Passage]:
     heading = " > ".join(above.lstrip("# \t")[:100] for above in trail[-3:] if len(trail) == 1 or _level(above) > 1)
     name = file.removeprefix(f"{FOLDER}/").lower()
     if entry := read_entry(text):
-        if entry.sealed and entry.label in ("Started", "Changed", "Noted"):
-            return  # these only repeat entries in other files
+        if entry.sealed and entry.label in ("Started", "Changed", "Noted", "Queued"):
+            return  # these only repeat other entries, or the queue
         tier = Tier.UNDONE if entry.undone else Tier.FOCUS if entry.sealed else Tier.ENTRY
         tier = Tier.ANSWER if entry.label == "Answer" else tier
         if entry.sealed:
@@ -86,8 +86,17 @@ def _passages_of(file: str, trail: list[str], text: str) -> Iterator[Passage]:
         tier = Tier.FOCUS if name == ACTIVE.lower() and _PRESENT.search(heading) else Tier.ENTRY
     time = _TIME.search(text, 0, 40) or _TIME.search(heading)
     at = "{}-{}-{} {:0>2}:{}:{}".format(*time.groups("00")) if time else ""
-    while len(text) > _LONGEST:
-        cut = max(text.rfind("\n", _LONGEST // 2, _LONGEST), 0) or max(text.rfind(" ", _LONGEST // 2, _LONGEST), 0)
-        yield Passage(tier, heading, at, f"{text[: cut or _LONGEST]} ...")
-        text = f"{UNDONE_MARK * (tier == Tier.UNDONE)}... {text[cut or _LONGEST :].lstrip()}"
-    yield Passage(tier, heading, at, text)
+    continued = f"{UNDONE_MARK}... " if tier == Tier.UNDONE else "... "
+    for piece in _pieces(text, continued):
+        yield Passage(tier, heading, at, piece)
+
+
+def _pieces(text: str, continued: str) -> Iterator[str]:
+    """Cut long text at line ends, or else at spaces. Every piece but the first starts with `continued`."""
+    start, prefix = 0, ""
+    while (limit := start + _LONGEST - len(prefix)) < len(text):
+        cuts = [text.rfind(separator, limit - _LONGEST // 2, limit) for separator in "\n "]
+        end = next((cut for cut in cuts if cut > 0), limit)
+        yield f"{prefix}{text[start:end].lstrip()} ..."
+        start, prefix = end, continued
+    yield prefix + text[start:].lstrip()

@@ -24,6 +24,7 @@ QUESTIONS = Section("Open Questions/Issues", r"(?:open )?questions(?:\W+(?:and )
 NOTES = Section("Working Notes", "notes")
 COMPLETED = Section("Completed Tasks", "completed(?: work| items)?|work done|done|what works")
 CURRENT = Section("Current Tasks", "in progress|current (?:task|work|status)")
+NEXT = Section("Next Steps", "up next|what.s left to build")
 STOPPED = Section("Stopped Tasks")
 ANSWERS = Section("Answers from the User", "answers")
 DECISIONS = Section("Decisions", "(?:key|technical) decisions|decision log")
@@ -34,7 +35,7 @@ TESTING = Section("Testing Patterns", "testing|test patterns")
 _OUTLINES = {
     PRODUCT: ("Product Context", GOAL, Section("Key Features"), Section("Overall Architecture")),
     ACTIVE: ("Active Context", FOCUS, CHANGES, QUESTIONS),
-    PROGRESS: ("Progress", COMPLETED, CURRENT, Section("Next Steps")),
+    PROGRESS: ("Progress", COMPLETED, CURRENT, NEXT),
     DECISION_LOG: ("Decision Log", ANSWERS, DECISIONS),
     PATTERNS: ("System Patterns", CODING, ARCHITECTURE, TESTING),
 }

@@ -2,17 +2,19 @@
 
 import re
 from functools import partial
+from itertools import islice
 
 from navigator.memory import sections
 from navigator.memory.document import Page
 from navigator.memory.entry import Entry
 from navigator.memory.files import Folder
-from navigator.memory.note import Note
+from navigator.memory.note import Note, timestamp
 
 _ENDS = {"done", "failed", "cancelled", "undone"}
 _CLAIMS = {"Done", "Decision", "Pattern", "Context", "Product"}  # the entries that undo marks; answers stay
 _REPLY = "\nIn reply to: "
 _RECENT = 5
+_QUEUED = 10
 _HEADLINE = 300
 
 
@@ -34,8 +36,28 @@ def file_notes(folder: Folder, notes: list[Note]) -> None:
     folder.edit(sections.ACTIVE, partial(_refresh, notes, saved.get(sections.PROGRESS)))
 
 
+def list_queued(goals: dict[str, str], page: Page) -> None:
+    """Make the engine's entries under Next Steps the first few of these tasks, in order."""
+    first = islice(goals.items(), _QUEUED)
+    wanted = [_headline(Entry(timestamp(), "", task, None, goal), "Queued") for task, goal in first]
+    if len(goals) > _QUEUED:
+        wanted[-1] = wanted[-1]._replace(text=f"{wanted[-1].text} (and {len(goals) - _QUEUED} more after it)")
+    listed = page.latest("Queued")
+    edited = {entry.task for entry in listed if not entry.sealed}
+    listed = [entry for entry in listed if entry.sealed]
+    wanted = [entry for entry in map(page.storable, wanted) if entry.task not in edited]
+    if [(entry.task, entry.text) for entry in listed] != [(entry.task, entry.text) for entry in wanted]:
+        for entry in listed:
+            page.replace(entry, None)
+        for entry in wanted:
+            page.add(sections.NEXT, entry)
+
+
 def _entry(note: Note) -> Entry:
-    return Entry(note.at, note.kind.capitalize(), note.task_id, note.commit and note.commit[:12], note.text)
+    text = note.text
+    if note.kind in ("done", "failed") and note.goal and note.goal != text:
+        text = f"{text}\nAsked: {_shortened(note.goal)}".strip()
+    return Entry(note.at, note.kind.capitalize(), note.task_id, note.commit and note.commit[:12], text)
 
 
 def _with_questions(folder: Folder, notes: list[Note]) -> list[Note]:
@@ -61,9 +83,9 @@ def _keep(name: str, notes: list[Note], page: Page) -> None:
                 if entry.label in _CLAIMS and not entry.undone and entry.at <= note.at:
                     page.replace(entry, entry._replace(undone=True))
         if name == sections.PROGRESS and note.kind == "started":
-            _supersede(page, note, {"Started"}, (sections.CURRENT, _headline(_entry(note), "Started")))
+            _supersede(page, note, {"Started", "Queued"}, (sections.CURRENT, _headline(_entry(note), "Started")))
         elif name == sections.PROGRESS and note.kind in _ENDS:
-            _supersede(page, note, {"Started"})
+            _supersede(page, note, {"Started", "Queued"})
             page.add(sections.COMPLETED if note.kind == "done" else sections.STOPPED, _entry(note))
         elif name == sections.PROGRESS and note.kind == "context":
             page.add(sections.NOTES, _entry(note))
@@ -127,5 +149,9 @@ def _supersede(page: Page, note: Note, labels: set[str], new: tuple[sections.Sec
 
 
 def _headline(entry: Entry, label: str) -> Entry:
-    text = " ".join(entry.text.split())
-    return entry._replace(label=label, text=text if len(text) <= _HEADLINE else text[:_HEADLINE] + "...", sealed=True)
+    return entry._replace(label=label, text=_shortened(entry.text), sealed=True)
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _HEADLINE else text[:_HEADLINE] + "..."

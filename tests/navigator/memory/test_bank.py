@@ -10,6 +10,7 @@ import pytest
 
 from experts import disk
 from experts.errors import UserError
+from navigator.memory.note import Note
 from navigator.memory.sections import BLANKS
 from tests.navigator.memory.project import Project, note
 
@@ -217,3 +218,62 @@ def test_a_file_that_cannot_be_written_is_named_and_the_rest_goes_on(project):
     project.bank.record(LIFE)
     assert len(project.warnings) == 1 and "memory-bank/progress.md cannot be updated" in project.warnings[0]
     assert "One table" in project.read("decisionLog.md")
+
+
+def test_an_outcome_says_what_was_asked(project):
+    project.bank.init()
+    project.bank.record(
+        [note("done", "Yes.", goal="Is it\nleap-year safe?"), note("failed", "No", "B", goal="x" * 999)]
+    )
+    assert project.section("progress.md", "Completed Tasks").endswith("Yes.\n  Asked: Is it leap-year safe?")
+    assert project.section("progress.md", "Stopped Tasks").endswith(f"Asked: {'x' * 300}...")
+    assert "Yes." in project.bank.search("leap")
+
+
+def test_progress_lists_the_queue(project, monkeypatch):
+    def listed():
+        return re.findall(r"Queued \(task (\w+)", project.section("progress.md", "Next Steps"))
+
+    project.put("progress.md", "# Progress\n\n## Next Steps\n\n- Call Ann\n")
+    goals = {f"T{n}": f"Goal {n}" for n in range(13)}
+    project.bank.list_queued(goals)
+    before = project.read("progress.md")
+    assert listed() == list(goals)[:10] and "Goal 9 (and 3 more after it)" in before
+    assert "Goal 1" not in project.prompt("goal")
+    monkeypatch.setattr("navigator.memory.writer.timestamp", lambda: "2099-01-01 00:00:00")
+    project.bank.list_queued(goals)
+    assert project.read("progress.md") == before
+    project.bank.record([Note(kind="started", task_id="T0")])
+    assert listed()[0] == "T1"
+    project.put("progress.md", project.read("progress.md").replace("Goal 2", "Goal 2, urgent"))
+    project.bank.list_queued({"T5": "Goal 5", "T2": "Goal 2", "T4": "Goal 4"})
+    assert listed() == ["T2", "T5", "T4"]
+    project.bank.list_queued({})
+    assert listed() == ["T2"] and "- Call Ann" in project.read("progress.md")
+
+
+@pytest.mark.parametrize("made_by_init", [True, False])
+def test_two_branches_that_added_entries_merge(project, made_by_init):
+    def git(*words):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *identity, *words], cwd=project.root, check=True, capture_output=True)
+
+    def commit():
+        git("add", "-A")
+        git("commit", "-m", "Notes")
+
+    if made_by_init:
+        project.bank.init()
+    for name, text in BLANKS.items():
+        project.put(name, text)
+    git("init", "-b", "main")
+    commit()
+    for name in ("left", "right"):
+        git("checkout", "-b", name, "main")
+        kinds = ("started", "decision", "pattern", "product", "done")
+        project.bank.record([note(kind, f"{kind} {name}", name, goal=f"Go {name}") for kind in kinds])
+        commit()
+    git("merge", "--no-edit", "left")
+    for name in ("left", "right"):
+        assert f"done {name}\n  Asked: Go {name}" in project.section("progress.md", "Completed Tasks")
+        assert all(f"{kind} {name}" in project.prompt() for kind in ("decision", "pattern", "product"))

@@ -150,3 +150,11 @@ def test_an_edit_or_a_deletion_is_seen(project):
     updated = project.prompt("zebra")
     shutil.rmtree(project.root / ".rooroo")
     assert project.prompt("zebra") == updated
+
+
+@pytest.mark.parametrize("separator", [" ", "\n  ", ""])
+def test_a_long_passage_is_cut_without_loss(separator):
+    text = "* " + separator.join(f"w{n}" for n in range(5000))
+    pieces = [passage.text for passage in index.passages("progress.md", text)]
+    assert max(map(len, pieces)) <= 2004 and len(pieces) < len(text) / 900
+    assert "".join("".join(pieces).replace("...", "").split()) == "".join(text.split())
