@@ -3,6 +3,7 @@
 import codecs
 import math
 import re
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -81,6 +82,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower()[:200], by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]}?" if close else ""
+
+
+def quoted(name: str) -> str:
+    """A task id or a path as an argument in a printed command. With ./ in front, a leading dash is not a flag."""
+    if name.startswith("-"):
+        name = f"./{name}"
+    return name if re.fullmatch(r"[\w.][\w#./-]*", name) else shlex.quote(name)  # a # inside a word needs no quotes
 
 
 def printable(text: str) -> str:

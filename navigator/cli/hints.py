@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from experts.secrets import masked
+from experts.text import quoted
 from navigator.cli.display.output import label
 from navigator.cli.options import Invocation
 from navigator.config.last_run import LastRun
 from navigator.config.layout import Layout
 from navigator.store.task import Task
-from navigator.tasks.summary import Summary, quoted
+from navigator.tasks.summary import Summary
 
 _NOT_REPEATED = ("workspace", "json", "trust")
 
@@ -37,7 +38,7 @@ def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
     """The command that runs these tasks, with the last run's flags. It names their file, if they share one."""
     last, sources = LastRun.of(call.root), {task.entry.source for task in tasks if not task.finished}
     if len(sources) == 1 and (source := sources.pop()) and (call.root / source).is_file():
-        return f"batch {shlex.quote(os.path.relpath(call.root / source))}{_typed(last.flags)}"
+        return f"batch {quoted(os.path.relpath(call.root / source))}{_typed(last.flags)}"
     return f"{'batch' if last.batch else 'resume'}{_typed(last.flags)}"
 
 

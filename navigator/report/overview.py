@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from experts.models.protocol import Usage
+from experts.text import quoted
 from navigator.report.timeline import Timeline
 from navigator.store.activity import Activity
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.summary import Summary, changed_tests, quoted
+from navigator.tasks.summary import Summary, changed_tests
 
 STATUSES = ("waiting", "failed", "blocked", "running", "pending", "done", "cancelled")
 _ASKS = {

@@ -12,12 +12,13 @@ from pydantic import Field
 
 from experts.errors import UserError
 from experts.secrets import masked
+from experts.text import quoted
 from navigator.memory.bank import Bank
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks import actions
 from navigator.tasks.board import Board
-from navigator.tasks.summary import Summary, quoted
+from navigator.tasks.summary import Summary
 
 Json = dict[str, Any]
 TaskId = Annotated[str, Field(description="A task's id, or any unique part of it")]

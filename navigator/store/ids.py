@@ -52,6 +52,7 @@ def check_id(text: str) -> str | None:
 def match_id(part: str, ids: Iterable[str]) -> str:
     """The id that the user means: the exact one, else the only one that contains the part, in any case."""
     known = list(dict.fromkeys(ids))
+    part = part.removeprefix("./")  # how printed commands write an id that starts with a dash
     if part in known:
         return part
     wanted = part.strip().casefold()

@@ -1,8 +1,11 @@
 """Making, checking and matching task ids."""
 
+import shlex
+
 import pytest
 
 from experts.errors import UserError
+from experts.text import quoted
 from navigator.store.ids import check_id, match_id, new_id
 
 
@@ -28,3 +31,9 @@ def test_matching():
     for part, clue in [("9f2", "ROO#TASK_9F2C, ROO#TASK_9F2D"), ("zzz", "No task"), (" ", "empty")]:
         with pytest.raises(UserError, match=clue):
             match_id(part, ids)
+
+
+@pytest.mark.parametrize("task_id", ["-q", "--json", "-it's mine", "ROO#A_1", "#1"])
+def test_a_printed_id_is_no_flag_and_finds_its_task(task_id):
+    (argument,) = shlex.split(quoted(task_id))
+    assert not argument.startswith("-") and match_id(argument, [f"{task_id}2", task_id, "q"]) == task_id
