@@ -1,4 +1,4 @@
-"""What crosses from the navigator to an expert and back, as plain data."""
+"""The input of an expert's turn, as plain data that can be sent to a worker."""
 
 from pydantic import BaseModel
 

@@ -1,4 +1,4 @@
-"""A transcript as the model sees it, and what is left to do in it."""
+"""Turns a transcript into the model's messages, and tracks the calls that have no result yet."""
 
 import json
 
@@ -19,14 +19,14 @@ from experts.steps import (
 
 
 class Conversation:
-    """Everything here is derived from steps, so a restarted expert finds itself exactly where it was."""
+    """All state is derived from the steps, so a restarted expert continues where it stopped."""
 
     def __init__(self, steps: list[Step]) -> None:
         self.steps: list[Step] = []
         self.messages: list[Json] = []
         self.open_calls: dict[str, ToolCall] = {}  # asked for, with no result yet
         self.started: dict[str, Call | ProcessStarted] = {}  # the latest call or process step of each open call
-        self.slipped = False  # a call in the latest reply has failed
+        self.call_failed = False  # a call in the latest reply has failed
         self.tokens = 0  # the size of the next request: the provider's last figure plus an estimate of the rest
         self.opening_tokens: int | None = None  # the size of this context's first request
         for step in this_turn(steps):
@@ -36,33 +36,33 @@ class Conversation:
         self.steps.append(step)
         match step:
             case Briefing() | FreshContext():
-                self._start_afresh(step)
+                self._start_context(step)
             case ModelReply():
-                self._hear(step)
+                self._add_reply(step)
             case Call() | ProcessStarted():
                 self.started[step.call_id] = step
             case ToolResult():
-                self.slipped |= step.failed
-                self._say(step.text, step.call_id)
+                self.call_failed |= step.failed
+                self._add_text(step.text, step.call_id)
             case Refusal() | Answer() | Note():
                 # The call that ended the turn is still open, and this is its result.
-                self._say(step.text, next(iter(self.open_calls), None))
+                self._add_text(step.text, next(iter(self.open_calls), None))
 
-    def _start_afresh(self, step: Step) -> None:
+    def _start_context(self, step: Step) -> None:
         parts = [earlier.text for earlier in self.steps[:-1] if earlier.kind in ("briefing", "answer")]
         self.messages, self.open_calls, self.tokens, self.opening_tokens = [], {}, 0, None
-        self._say("\n\n".join([*parts, step.text]), None)
+        self._add_text("\n\n".join([*parts, step.text]), None)
 
-    def _hear(self, step: ModelReply) -> None:
+    def _add_reply(self, step: ModelReply) -> None:
         message = step.message
         self.open_calls = {call.id: call for call in calls_in(message)}
-        self.started, self.slipped = {}, False
+        self.started, self.call_failed = {}, False
         self.messages.append(_sendable(message))
         if self.opening_tokens is None:
             self.opening_tokens = step.usage.input_tokens if step.usage and step.usage.input_tokens else self.tokens
         self.tokens = step.usage.tokens if step.usage and step.usage.tokens else self.tokens + len(str(message)) // 4
 
-    def _say(self, text: str, call_id: str | None) -> None:
+    def _add_text(self, text: str, call_id: str | None) -> None:
         if call_id is not None and call_id in self.open_calls:
             del self.open_calls[call_id]
             self.messages.append({"role": "tool", "tool_call_id": call_id, "content": text or "(no output)"})
@@ -85,11 +85,11 @@ def _sendable(message: Json) -> Json:
     calls = calls_in(message)
     if not calls:
         return message if message.get("content") else {**message, "content": "(no reply)"}
-    mended = [
+    fixed = [
         raw if call.arguments and arguments_of(call) is not None else _without_arguments(raw)
         for call, raw in zip(calls, message["tool_calls"], strict=True)
     ]
-    return {**message, "tool_calls": mended}
+    return {**message, "tool_calls": fixed}
 
 
 def _without_arguments(call: Json) -> Json:

@@ -1,4 +1,4 @@
-"""When a context is too full to go on, and the handoff that the engine writes if the expert cannot."""
+"""Decides when a context is too full, and writes the handoff if the model cannot."""
 
 from experts.agent.conversation import Conversation
 from experts.envelope import Handoff
@@ -11,7 +11,7 @@ SAFE_SHARE = 0.7  # of the model's window; the rest is for one more result and t
 def is_due(conversation: Conversation, handoff_tokens: int, window: int | None) -> bool:
     limit = min(handoff_tokens, int(window * SAFE_SHARE)) if window else handoff_tokens
     opening = conversation.opening_tokens
-    # A fresh context is no smaller than this one's opening, so it helps only once this one has grown.
+    # A fresh context starts as large as this one did, so a handoff helps only after some growth.
     return opening is not None and conversation.tokens >= max(limit, opening + limit // 4)
 
 

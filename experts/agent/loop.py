@@ -29,7 +29,7 @@ CUT_OFF = "Your reply was cut off by the token limit, so none of it was run. Wri
 
 @dataclass(frozen=True)
 class Equipment:
-    """What the machine that an expert runs on lends it."""
+    """The models and services of the machine that the expert runs on."""
 
     models: Models
     shell: Shell
@@ -43,7 +43,7 @@ async def work(
     record: Callable[[Step], None],
     on_text: Callable[[str], None] | None = None,
 ) -> Outcome:
-    """Carry the assignment on from its last step. `record` must have made a step durable when it returns."""
+    """Continue the assignment from its last step. `record` must save each step before it returns."""
     return await _Expert(assignment, equipment, record, on_text).work()
 
 
@@ -65,7 +65,7 @@ class _Expert:
         self.tools: dict[str, Tool] = {}
 
     async def work(self) -> Outcome:
-        await self._equip()
+        await self._load_tools()
         while (outcome := outcome_of(last := self.conversation.steps[-1])) is None:
             if self.conversation.open_calls:
                 await self._run_next_call()
@@ -77,7 +77,7 @@ class _Expert:
                 await self._think()
         return outcome
 
-    async def _equip(self) -> None:
+    async def _load_tools(self) -> None:
         access = self.assignment.access
         tools = toolbox(access, self.equipment.shell, self._note_process) if "report" in self.role.finishes else []
         if tools and self.assignment.has_memory:
@@ -167,7 +167,7 @@ class _Expert:
             return self._add(ToolResult(call_id=call.id, text="Ignored: only your last such call counts."))
         try:
             outcome = parse(OUTCOMES[call.name], arguments_of(call) or {})
-            if self.conversation.slipped and getattr(outcome, "status", "Done") == "Done":
+            if self.conversation.call_failed and getattr(outcome, "status", "Done") == "Done":
                 raise Mistake("Another call in the same reply failed. Read its result, then finish again.")
         except Mistake as mistake:
             return self._add(Refusal(cause="form", text=f"Not accepted: {mistake}"))
@@ -202,6 +202,6 @@ class _Expert:
 
 
 def _subject(arguments: Json | None) -> str:
-    """What a call is about, for people."""
+    """The argument that best describes a call in the progress display."""
     values = (str(arguments[key]) for key in ("command", "pattern", "path", "query") if arguments and key in arguments)
     return next(values, "")[:300]

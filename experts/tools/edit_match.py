@@ -1,4 +1,4 @@
-"""Finds the one place that an edit means, and changes no byte outside it."""
+"""Finds the text that an edit replaces. Bytes outside the match are never changed."""
 
 import difflib
 import re
@@ -31,7 +31,7 @@ def edited(text: Text, old: str, new: str) -> tuple[str, int]:
 
 
 def refuse_placeholders(before: str, after: str) -> None:
-    """Refuse text that only stands for what it would replace."""
+    """Refuse a secret's mask, or a comment such as "rest unchanged", in place of real text."""
     if masks := Counter(PLACEHOLDER.findall(after)) - Counter(PLACEHOLDER.findall(before)):
         raise Mistake(f"{next(iter(masks))} masks a real value, and cannot be written. Use edit_file around it.")
     had, has = (Counter(filter(None, map(str.strip, lines_of(text)))) for text in (before, after))
@@ -117,7 +117,7 @@ def _width(indent: str) -> int:
 
 def _refuse_several(lines: list[int]) -> None:
     if len(lines) > 1:
-        places = ", ".join(str(line + 1) for line in lines[:5]) + ", ..." * (len(lines) > 5)
+        places = ", ".join(str(line + 1) for line in lines[:5]) + (", ..." if len(lines) > 5 else "")
         raise Mistake(f"`old` matches more than once, at lines {places}. Add nearby lines to make it unique.")
 
 
@@ -148,7 +148,7 @@ def _nearest(lines: list[str], wanted: list[str]) -> int:
 
 
 def _offset(content: str, flat: str, at: int) -> int:
-    """The place in `content` that is `at` in its flattened form."""
+    """Convert an offset in `flat` to one in `content`, whose line endings may be two characters long."""
     if len(content) == len(flat):
         return at
     endings = LINE_END.findall(content)[: flat.count("\n", 0, at)]

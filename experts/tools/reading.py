@@ -78,7 +78,8 @@ async def read_file(gate: Gate, call: ReadFile) -> Result:
     page = _fitting(lines[first - 1 : last]) or [clip(lines[first - 1], ROOM)]
     end = first + len(page) - 1
     if whole and len(page) == len(lines):
-        return Result("\n".join(page) + "\n" * text.content.endswith(("\n", "\r")))
+        ending = "\n" if text.content.endswith(("\n", "\r")) else ""
+        return Result("\n".join(page) + ending)
     onward = f" Go on with start_line={end + 1}." if end < len(lines) else ""
     return Result("\n".join(page) + f"\n[Lines {first}-{end} of {extent}.{onward}]")
 
@@ -152,7 +153,8 @@ def _matches(pattern: Any, files: Iterable[Found], notes: list[str]) -> Iterator
             end = len(content) if end < 0 else end
             number += content.count("\n", at, start)
             left = start if end - start <= 300 else max(start, match.start() - 100)
-            yield f"{name}:{number}: {'...' * (left > start)}{content[left : min(end, left + 300)]}"
+            gap = "..." if left > start else ""
+            yield f"{name}:{number}: {gap}{content[left : min(end, left + 300)]}"
             at, number = end + 1, number + 1
 
 

@@ -1,4 +1,4 @@
-"""Tells an expert at once that its change has broken a file, where the standard library can see that."""
+"""Warns an expert when its edit gives a Python file a syntax error."""
 
 import ast
 import warnings

@@ -15,7 +15,7 @@ from experts.text import clip
 from experts.tools import reading, writing
 from experts.tools.tool import Model, Result, Tool, parse, schema_of
 
-_BEYOND_THE_MODEL = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class RunCommand(Arguments):
@@ -35,7 +35,7 @@ def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None])
             except Mistake as mistake:
                 raise Mistake(clip(mask(str(mistake)))) from None
             except OSError as error:
-                if error.errno in _BEYOND_THE_MODEL:
+                if error.errno in _MACHINE_FAULTS:
                     raise
                 raise Mistake(_explain(error, getattr(call, "path", name))) from None
             return Result(clip(mask(result.text)), result.failed, result.edited)

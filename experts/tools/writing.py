@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from experts.disk import sync_folder
+from experts import disk
 from experts.errors import Mistake
 from experts.file_text import Text, decode, lines_of
 from experts.permissions.gate import BANK, Gate
@@ -22,7 +22,7 @@ NO_CHANGE = "The edit changes nothing. Put the faulty line in `old`, and its cor
 
 
 class Change(BaseModel, coerce_numbers_to_str=True):
-    """Arguments in which white space and the empty string count."""
+    """Unlike Arguments, this keeps white space and empty strings."""
 
     path: str = Field(min_length=1)
 
@@ -48,7 +48,7 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
     if call.path.endswith("/"):
         raise Mistake(f"{call.path} names a folder. Write a file in it, and the folder is made for you.")
     path = gate.writable(call.path)
-    before = _present(path, call.path)
+    before = _current_bytes(path, call.path)
     text = decode(before or b"") or Text("")
     refuse_placeholders(text.content, call.content)
     gate.allow_change(path, text.content, call.content)
@@ -57,7 +57,7 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
         return Result(f"{call.path} already holds exactly that.")
     if before and path.is_relative_to(gate.home / BANK) and gate.seen.get(path, hash(before)) != hash(before):
         raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
-    _swap(path, call.path, before, after)
+    _save(path, call.path, before, after)
     notes = syntax_note(call.path, text.content, call.content)
     if path not in gate.seen and (lost := _lost_lines(text.content, call.content)):
         notes += f"\nThese lines, which you may not have read, are gone. Put back any that should stay:\n{lost}"
@@ -72,7 +72,7 @@ def _lost_lines(before: str, after: str) -> str:
 
 async def edit_file(gate: Gate, call: EditFile) -> Result:
     path = gate.writable(call.path)
-    before = _present(path, call.path)
+    before = _current_bytes(path, call.path)
     if not before and not call.old:
         return await write_file(gate, WriteFile(path=call.path, content=call.new))
     if before is None:
@@ -85,7 +85,7 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
     if content == text.content:
         raise Mistake(NO_CHANGE)
     gate.allow_change(path, text.content, content)
-    _swap(path, call.path, before, after := text.encode(content))
+    _save(path, call.path, before, after := text.encode(content))
     if gate.seen.get(path) == hash(before):
         gate.seen[path] = hash(after)
     notes = _spliced(content, line, call.new) + syntax_note(call.path, text.content, content)
@@ -110,16 +110,12 @@ async def delete_file(gate: Gate, call: DeleteFile) -> Result:
 
 
 def drop_draft(gate: Gate, path: str) -> None:
-    """Clear away what a write that was killed half-way has left in the project."""
+    """Delete the temporary file that an interrupted write left in the project."""
     with suppress(Mistake, OSError):
-        _draft_of(gate.writable(path)).unlink()
+        disk.drop_drafts(gate.writable(path))
 
 
-def _draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name[:50]}.rooroo-draft")
-
-
-def _present(path: Path, name: str) -> bytes | None:
+def _current_bytes(path: Path, name: str) -> bytes | None:
     try:
         data = load(path, name)
     except FileNotFoundError:
@@ -129,28 +125,10 @@ def _present(path: Path, name: str) -> bytes | None:
     return data
 
 
-def _swap(path: Path, name: str, before: bytes | None, after: bytes) -> None:
+def _save(path: Path, name: str, before: bytes | None, after: bytes) -> None:
     """Replace the file atomically, unless it no longer holds `before`."""
     if before is not None and not os.access(path, os.W_OK):  # a rename would not notice
         raise Mistake(f"{name} is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_of(path)
-    try:
-        draft.unlink(missing_ok=True)
-        with draft.open("xb") as file:
-            if before is not None:
-                status = path.stat()
-                with suppress(OSError):
-                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
-            file.write(after)
-            file.flush()
-            os.fsync(file.fileno())
-        # Editors take no locks, so look again at the last moment, after the slow part.
-        if _present(path, name) != before:
-            raise Mistake(f"Nothing was written: someone else has just changed {name}. Read it again.")
-        draft.replace(path)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
-    sync_folder(path.parent)
+    if not disk.replace(path, after, only_if=lambda: _current_bytes(path, name) == before):
+        raise Mistake(f"Nothing was written: someone else has just changed {name}. Read it again.")

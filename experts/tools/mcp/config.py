@@ -80,7 +80,7 @@ class _Switch(BaseModel):
 
 
 def _server(fields: dict[str, Any], place: str) -> Server:
-    # Editors add keys of their own, which do no harm. A misspelt disabledTools would.
+    # Unknown keys are allowed, since editors add their own. Near misses are not: a misspelt disabledTools is unsafe.
     known = [*(field.alias or name for name, field in Server.model_fields.items()), "disabled"]
     for key in fields.keys() - known:
         if close := suggest(key, [name for name in known if abs(len(name) - len(key)) < 3]):

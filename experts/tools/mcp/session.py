@@ -22,7 +22,7 @@ from experts.tools.mcp.config import Server
 
 MAX_PAGES = 50
 
-# Without a handler, Python prints the SDK's tracebacks whenever a server misbehaves.
+# A handler stops Python from printing the SDK's tracebacks. The records still propagate to the diagnostic log.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
@@ -32,7 +32,7 @@ class ServerFault(Exception):
 
 
 class Session:
-    """The SDK's contexts must be left by the task that entered them, so a task of its own holds them for all jobs."""
+    """One background task holds the connection: the SDK's contexts must be exited by the task that entered them."""
 
     def __init__(self, server: Server, root: Path) -> None:
         self.tools: list[types.Tool] = []
@@ -45,7 +45,7 @@ class Session:
 
     @property
     def lost(self) -> bool:
-        """Whether it was up, and is no longer."""
+        """Whether the server started and has since stopped."""
         return bool(self.tools) and self._client is None
 
     async def started(self) -> Client:
@@ -55,7 +55,7 @@ class Session:
         return self._client
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-        """What the tool said, and whether it failed."""
+        """The tool's output, and whether the call failed."""
         client = await self.started()
         try:
             with anyio.fail_after(self._server.timeout):
@@ -92,7 +92,7 @@ class Session:
             except Exception as error:
                 self._fault = _cause(error)
             finally:
-                self._client, self._fault = None, self._server.unexpand(self._fault + _last_words(stderr))
+                self._client, self._fault = None, self._server.unexpand(self._fault + _last_stderr_line(stderr))
                 self._settled.set()
 
     async def _transport(self, stack: AsyncExitStack, stderr: TextIO) -> Any:
@@ -102,7 +102,7 @@ class Session:
             process = StdioServerParameters(command=server.command, args=server.args, env=env, cwd=cwd)
             return stdio_client(process, errlog=stderr)
         if server.type == "sse":
-            # Its one stream is silent between calls, for as long as the run lasts.
+            # The event stream is silent between calls, so its read timeout must be long.
             return sse_client(server.url, server.headers, timeout=server.timeout, sse_read_timeout=24 * 3600)
         http = httpx2.AsyncClient(headers=server.headers, timeout=httpx2.Timeout(server.timeout, read=None))
         return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
@@ -134,7 +134,7 @@ def _cause(error: BaseException) -> str:
     return printable(str(error).strip() or type(error).__name__).split("\n")[0]
 
 
-def _last_words(stderr: TextIO) -> str:
+def _last_stderr_line(stderr: TextIO) -> str:
     size = os.fstat(stderr.fileno()).st_size
     tail = os.pread(stderr.fileno(), 500, max(0, size - 500)).decode(errors="replace").strip()
     return f" (it last said: {printable(tail.splitlines()[-1])})" if tail else ""
