@@ -11,7 +11,7 @@ from experts.agent.prompt import template
 from experts.assignment import Assignment
 from experts.envelope import OUTCOMES, Envelope, Handoff, Outcome, objects_in
 from experts.errors import ContextOverflow, Mistake
-from experts.models.protocol import Json, Reply, Request, ToolCall, calls_in
+from experts.models.protocol import Json, Reply, Request, ToolCall, ToolUse, calls_in
 from experts.models.registry import Models
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import Process, Shell, end_survivors
@@ -96,9 +96,9 @@ class _Expert:
                 return self._fail("The briefing alone does not fit this model's window.", str(overflow))
             return self._end("handoff", handoff.from_transcript(self.conversation.steps), overflowed=True)
         message = reply.message
-        if reply.truncated:  # its calls are dropped here, so that no restart can run them
+        if reply.stop == "length":  # its calls are dropped here, so that no restart can run them
             message = {"role": "assistant", "content": clip(str(message.get("content") or ""), 1000)}
-        return self._add(ModelReply(message=message, usage=reply.usage, cut_off=reply.truncated))
+        return self._add(ModelReply(message=message, usage=reply.usage, cut_off=reply.stop == "length"))
 
     async def _ask(self, forced: str | None = None) -> Reply:
         endings = [*self.role.finishes, *([forced] if forced else [])]
@@ -106,16 +106,33 @@ class _Expert:
         messages = [{"role": "system", "content": mask(self.assignment.system)}, *self.conversation.messages]
         if forced:
             messages.append({"role": "user", "content": template(forced)})
-        task_id = self.assignment.access.task_id
-        return await self.model.complete(
-            Request(self.role.slug, task_id, messages, schemas, force_tool=forced, on_text=self.on_text)
+        uses = {tool.name: tool.use for tool in self.tools.values() if tool.use}
+        uses |= dict.fromkeys(self.role.finishes, ToolUse.FINISH) | {"handoff": ToolUse.FORCED_ONLY}
+        results = [step for step in self.conversation.steps if isinstance(step, ToolResult)]
+        request = Request(
+            self.role.slug,
+            self.assignment.access.task_id,
+            messages,
+            schemas,
+            force_tool=forced,
+            on_text=self.on_text,
+            tool_uses=uses,
+            failed_calls=frozenset(step.call_id for step in results if step.failed and step.call_id),
+            file_exists=self._file_exists,
         )
+        return await self.model.complete(request)
+
+    def _file_exists(self, path: str) -> bool:
+        try:
+            return Gate(self.assignment.access).readable(path).is_file()
+        except (Mistake, OSError):
+            return False
 
     async def _hand_off(self) -> None:
         reply = await self._ask(forced="handoff")
         written = handoff.from_transcript(self.conversation.steps)
         for call in calls_in(reply.message):
-            if call.name == "handoff" and not reply.truncated:
+            if call.name == "handoff" and reply.stop == "end":
                 with suppress(Mistake):
                     written = parse(Handoff, arguments_of(call) or {})
         self._add(Ending(tool="handoff", arguments=written.model_dump(), usage=reply.usage))

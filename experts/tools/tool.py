@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from experts.errors import Mistake
-from experts.models.protocol import Json
+from experts.models.protocol import Json, ToolUse
 from experts.steps import Effect
 from experts.text import clip
 
@@ -29,6 +29,7 @@ class Tool:
     parameters: Json
     run: Callable[[Json], Awaitable[Result]]
     effect: Effect = "execute"
+    use: ToolUse | None = None
 
     @property
     def schema(self) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from experts.envelope import Arguments
 from experts.errors import Mistake
-from experts.models.protocol import Json
+from experts.models.protocol import Json, ToolUse
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import Process, Shell
@@ -27,7 +27,13 @@ class RunCommand(Arguments):
 def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None]) -> list[Tool]:
     gate, role = Gate(access), access.role
 
-    def tool(name: str, effect: Effect, model: type[Model], act: Callable[[Gate, Model], Awaitable[Result]]) -> Tool:
+    def tool(
+        name: str,
+        effect: Effect,
+        model: type[Model],
+        act: Callable[[Gate, Model], Awaitable[Result]],
+        use: ToolUse | None = None,
+    ) -> Tool:
         async def run(arguments: Json) -> Result:
             call = parse(model, arguments)
             try:
@@ -41,7 +47,7 @@ def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None])
             return Result(clip(mask(result.text)), result.failed, result.edited)
 
         function = schema_of(name, model)["function"]
-        return Tool(name, function["description"], function["parameters"], run, effect)
+        return Tool(name, function["description"], function["parameters"], run, effect, use)
 
     async def run_command(_: Gate, call: RunCommand) -> Result:
         ran = await shell.run(call.command, access, on_process=on_process)
@@ -51,12 +57,12 @@ def toolbox(access: Access, shell: Shell, on_process: Callable[[Process], None])
 
     tools = []
     if "read" in role.groups:
-        tools.append(tool("read_file", "read", reading.ReadFile, reading.read_file))
+        tools.append(tool("read_file", "read", reading.ReadFile, reading.read_file, ToolUse.READ_FILE))
         tools.append(tool("list_files", "read", reading.ListFiles, reading.list_files))
         tools.append(tool("search_files", "read", reading.SearchFiles, reading.search_files))
     if role.finishes != ("triage",) or "edit" in role.groups:  # every role that does a task may leave artifacts
-        tools.append(tool("write_file", "edit", writing.WriteFile, writing.write_file))
-        tools.append(tool("edit_file", "edit", writing.EditFile, writing.edit_file))
+        tools.append(tool("write_file", "edit", writing.WriteFile, writing.write_file, ToolUse.WRITE_FILE))
+        tools.append(tool("edit_file", "edit", writing.EditFile, writing.edit_file, ToolUse.EDIT_FILE))
     if "edit" in role.groups or role.owns:
         tools.append(tool("delete_file", "edit", writing.DeleteFile, writing.delete_file))
     if "command" in role.groups and shell.policy.commands != "deny":
