@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from experts.sandbox.policy import Confinement
+from experts.sandbox.view import Overlay
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _FRESH = "tmp"  # TMPDIR lies one level down, clear of the host's folders that are shown in /tmp
@@ -32,8 +33,10 @@ def wrap(program: str, box: Confinement) -> list[str]:
         for path in _shown_again(box):
             words += ["--ro-bind-try", path, path]
     for kind, path in box.rules():
-        source = _source(box, path)
-        if kind != "hidden":
+        source = box.source(path)
+        if kind == "overlay":
+            words += _overlay(box.overlays[path], path)
+        elif kind != "hidden":
             words += ["--bind-try" if kind == "writable" else "--ro-bind-try", source, path]
         elif source.is_dir():
             words += ["--tmpfs", path]
@@ -42,9 +45,13 @@ def wrap(program: str, box: Confinement) -> list[str]:
     return [*map(str, words), "--chdir", str(box.folder), "--"]
 
 
-def _source(box: Confinement, path: Path) -> Path:
-    sources = (source / path.relative_to(place) for place, source in box.aliases.items() if path.is_relative_to(place))
-    return next(sources, path)
+def _overlay(overlay: Overlay, place: Path) -> list[str | Path]:
+    words: list[str | Path] = []
+    for folder in overlay.lower:
+        words += ["--overlay-src", folder]
+    if overlay.scratch is None:
+        return [*words, "--tmp-overlay", place]
+    return [*words, "--overlay", overlay.scratch / "upper", overlay.scratch / "work", place]
 
 
 def _shown_again(box: Confinement) -> list[Path]:

@@ -1,5 +1,6 @@
 """What a sandboxed command may write and what it cannot see, on any operating system."""
 
+import glob
 import hashlib
 import os
 import sys
@@ -10,8 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.folders import user_folder
 from experts.permissions.gate import HOME_FOLDERS, STATE, Gate
 from experts.permissions.walk import INSTALLED
+from experts.sandbox import git_folder
+from experts.sandbox.view import Overlay, View
 from experts.secrets import is_secret_file, learn_file
 
 MOST_HIDDEN = 2000  # each is a mount, and bubblewrap takes 9,000 arguments
@@ -28,6 +32,14 @@ _NAMES_A_SECRET = """
     TEMPORAL_CONFIG_FILE TEMPORAL_TLS_CLIENT_KEY_PATH
 """
 _CACHES = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER", "GOCACHE", "CCACHE_DIR")
+# Tools that write locks and indexes beside their downloads, even when nothing is new.
+_TOOL_HOMES = {
+    "PRE_COMMIT_HOME": ".cache/pre-commit",
+    "POETRY_CACHE_DIR": ".cache/pypoetry",
+    "CARGO_HOME": ".cargo",
+    "GOPATH": "go",
+    "GRADLE_USER_HOME": ".gradle",
+}
 _IN_PROJECT = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "COVERAGE_FILE")
 
 
@@ -42,12 +54,21 @@ class Confinement:
     read_only: list[Path] = field(default_factory=list)
     hidden: list[Path] = field(default_factory=list)
     needed: list[Path] = field(default_factory=list)  # stays readable even if it lies in the host's temp folder
-    aliases: dict[Path, Path] = field(default_factory=dict)  # a place -> the folder to show there, read-only
+    aliases: dict[Path, Path] = field(default_factory=dict)  # a place -> the folder to show there
+    overlays: dict[Path, Overlay] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
+    secret_files: list[str] = field(default_factory=list)  # those hidden in the workspace, for advice
+    outbox: str | None = None  # where the task's commands can leave artifacts
+
+    def source(self, path: Path) -> Path:
+        """What is mounted at this path."""
+        place = next((place for place in (path, *path.parents) if place in self.aliases), None)
+        return self.aliases[place] / path.relative_to(place) if place else path
 
     def rules(self) -> list[tuple[str, Path]]:
         """In the order in which to apply them."""
-        kinds = {"writable": self.writable, "read_only": self.read_only, "hidden": self.hidden}
+        kinds = {"writable": self.writable, "read_only": self.read_only}
+        kinds |= {"overlay": list(self.overlays), "hidden": self.hidden}
         rules = dict.fromkeys((kind, path) for kind, paths in kinds.items() for path in paths)
         return sorted(rules, key=lambda rule: len(rule[1].parts))
 
@@ -59,7 +80,7 @@ def project_only(gate: Gate) -> Confinement:
 
 def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable: list[str]) -> Confinement:
     folder, home = gate.folder, gate.home
-    cache = _rooroo_folder("CACHE", ".cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
+    cache = user_folder("cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
     box = Confinement(folder, temp, network)
     box.writable = _real(home / os.path.expanduser(path) for path in also_writable)  # noqa: PTH111 - never raises
     (box.writable if edits else box.read_only).append(folder)
@@ -79,6 +100,66 @@ def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable
     box.needed = [*programs, *libraries, *_real(path / "python3" for path in programs), _user_home(), home]
     box.needed += [gate.access.folder, Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf").resolve()]
     return box
+
+
+def exposed_paths(home: Path, patterns: list[str]) -> list[Path]:
+    """The existing paths that the `expose` setting names."""
+    expanded = (os.path.expanduser(pattern) for pattern in patterns)  # noqa: PTH111 - never raises
+    names = (name for pattern in expanded for name in glob.glob(pattern, root_dir=home, include_hidden=True))  # noqa: PTH207
+    return [Path(os.path.normpath(home / name)) for name in names]
+
+
+def expose(box: Confinement, paths: list[Path], view: View | None) -> None:
+    shown = _real(paths)
+    if view and view.checkout:
+        shown += [view.top / path.relative_to(view.checkout) for path in paths if path.is_relative_to(view.checkout)]
+    box.hidden = [path for path in box.hidden if not any(map(path.is_relative_to, shown))]
+    box.read_only += shown
+    box.secret_files = [name for name in box.secret_files if not any(path.match(name) for path in paths)]
+
+
+def overlay_tool_homes(box: Confinement) -> None:
+    for variable, default in _TOOL_HOMES.items():
+        for folder in _real([_user_home() / (os.environ.get(variable) or default)]):
+            is_related = (folder.is_relative_to(path) or path.is_relative_to(folder) for path in box.writable)
+            if folder.is_dir() and not any(is_related):
+                box.overlays[folder] = Overlay([folder])
+
+
+def add_view(box: Confinement, view: View, *, may_write_git: bool) -> None:
+    """Add the rules for what the view has lent, and mount the worktree at the checkout's path."""
+    git = view.top / ".git"
+    if git.is_dir() and may_write_git:
+        box.read_only = [path for path in box.read_only if path != git]
+        box.writable.append(git)
+    elif (git / "lfs").is_dir():
+        box.writable.append(git / "lfs")  # `git diff` stores a changed LFS file there
+    if view.git:
+        box.needed.append(view.git.common)
+    if view.place != view.top:
+        _mount_at_checkout(box, view)
+    box.overlays |= view.overlays
+    box.aliases |= view.read_only
+    box.read_only += view.read_only
+
+
+def _mount_at_checkout(box: Confinement, view: View) -> None:
+    """Repeat each rule about the worktree at the checkout's path, in place of the checkout's own rules."""
+    top, place = view.top, view.place
+    in_overlays = [path for path in box.hidden if any(map(path.is_relative_to, view.overlays))]
+    opened_by_user = [path for path in box.writable if place in path.parents]
+    aliases = {place: top} | {path: path for path in in_overlays + opened_by_user}
+    for paths in (box.writable, box.read_only, box.hidden):
+        twins = {place / path.relative_to(top): box.source(path) for path in paths if path.is_relative_to(top)}
+        paths[:] = [*(path for path in paths if not path.is_relative_to(place)), *twins]
+        aliases |= twins
+    box.aliases |= aliases
+    box.hidden += in_overlays
+    box.writable += opened_by_user
+    box.needed.append(top)
+    box.folder = place / box.folder.relative_to(top)
+    if place not in box.writable:
+        box.read_only.append(place)
 
 
 def _make_read_only(box: Confinement, paths: list[Path]) -> None:
@@ -110,6 +191,8 @@ def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
     for path in found:
         if is_secret_file(path.name):
             learn_file(path)
+            if path.is_relative_to(gate.home):
+                box.secret_files.append(path.relative_to(gate.home).as_posix())
         if path.name.lower() == ".git":
             _make_read_only(box, [path])
         else:
@@ -137,9 +220,9 @@ def _hidden_by_gate(gate: Gate, root: Path) -> Iterator[Path]:
 
 def _hide_user_secrets(box: Confinement) -> None:
     own = [
-        _rooroo_folder("CONFIG", ".config"),
-        _rooroo_folder("STATE", ".local/state"),
-        _rooroo_folder("CACHE", ".cache"),
+        user_folder("config"),
+        user_folder("state"),
+        user_folder("cache"),
     ]
     for path in map(Path.resolve, own):
         around = [root for root in box.writable if path.is_relative_to(root)]
@@ -156,21 +239,12 @@ def _hide_user_secrets(box: Confinement) -> None:
 
 def _git_folders(folder: Path) -> list[Path]:
     """The nearest .git, and for a worktree or submodule, the folders that it points to."""
-    dot_git = next((above / ".git" for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
-    if dot_git is None:
+    git = git_folder.find(folder)
+    if git is None:
         return []
-    found = [dot_git]
-    with suppress(OSError, ValueError):
-        if dot_git.is_file():
-            found.append(dot_git.parent / dot_git.read_text().removeprefix("gitdir:").strip())
-            found.append(found[1] / (found[1] / "commondir").read_text().strip())
-    is_own_file = dot_git.is_file() and not dot_git.is_symlink()
-    return [dot_git] * is_own_file + _real(path for path in found if os.path.lexists(path / "HEAD"))
-
-
-def _rooroo_folder(kind: str, default: str) -> Path:
-    base = Path(os.environ.get(f"XDG_{kind}_HOME", ""))
-    return (base if base.is_absolute() else _user_home() / default) / "rooroo"
+    dot_git = git.top / ".git"
+    link_file = [dot_git] if dot_git.is_file() and not dot_git.is_symlink() else []
+    return link_file + [path for path in (git.own, git.common) if os.path.lexists(path / "HEAD")]
 
 
 def _user_home() -> Path:

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.folders import user_folder
 from navigator import locks
 from navigator.cluster.checkpoint import Code, digest
-from navigator.config.paths import user_folder
 from navigator.workspace.git import objects
 from navigator.workspace.git.repo import Git, Repo, environment, in_thread
 from navigator.workspace.isolation import is_cache
@@ -33,7 +33,7 @@ class Bench(Slot):
         changed, new = self._scan()
         new = [path for path in [*new, *self._noted()] if not is_cache(path) and not path.endswith("/")]
         git = self.git.using(GIT_INDEX_FILE=shutil.copy2(self.home / "index", self.home / "glance"))
-        objects.stage(git, dict.fromkeys(filter(self._can_land, changed + new)))
+        objects.stage(git, dict.fromkeys(filter(self.can_land, changed + new)))
         return git.line("write-tree")
 
 

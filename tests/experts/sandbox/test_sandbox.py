@@ -114,7 +114,7 @@ def test_a_worktree_reads_git_and_the_main_state_but_writes_only_itself(box, tmp
     for name in ("memory-bank/seen.md", "memory-bank/unseen.md", ".env"):
         box.put(name, f"{name}\n")
     box.grant(folder=tree)
-    read = f"git log --format=%s; cat memory-bank/* {shlex.quote(str(box.root / '.env'))}"
+    read = f"git log --format=%s; cat memory-bank/* {shlex.quote(str(box.root / '.env'))} 2>/dev/null"
     assert box.run(read).output == "Start\nmemory-bank/seen.md\n"
     refused = [".git", "../1", "memory-bank/seen.md", str(box.root / "a.py"), str(box.root / ".git/HEAD")]
     assert written(box, "a.py", ".rooroo/tasks/T/out/a", *refused) == ["a.py", ".rooroo/tasks/T/out/a"]

@@ -1,0 +1,53 @@
+"""Locates a repository's git folders, and makes the private copy that a sandboxed command gets."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_COPIED_FILES = ("config", "packed-refs", "shallow")
+_COPIED_FOLDERS = ("refs", "reftable", "info", "hooks")
+_LEFT_OUT = ("objects", "lfs", "modules", "worktrees", "logs", "rebase-merge", "rebase-apply", "sequencer", "rooroo")
+
+
+@dataclass(frozen=True)
+class GitFolders:
+    top: Path  # the folder that holds .git
+    own: Path  # holds HEAD and the index
+    common: Path  # holds what all worktrees share
+
+
+def find(start: Path) -> GitFolders | None:
+    top = next((folder for folder in (start, *start.parents) if os.path.lexists(folder / ".git")), None)
+    if top is None:
+        return None
+    own = common = top / ".git"
+    with suppress(OSError, ValueError):
+        if own.is_file():
+            own = common = top / own.read_text().removeprefix("gitdir:").strip()
+            common = own / (own / "commondir").read_text().strip()
+    return GitFolders(top, Path(os.path.realpath(own)), Path(os.path.realpath(common)))
+
+
+def copy(git: GitFolders, target: Path, common_as_seen: Path, top_as_seen: Path) -> None:
+    """Make `target` a git folder with the same HEAD, index and refs, which reads its objects from the real one."""
+    (target / "objects/info").mkdir(parents=True)
+    (target / "lfs").mkdir()  # git-lfs finds the real objects through the alternates file
+    (target / "objects/info/alternates").write_bytes(os.fsencode(common_as_seen / "objects") + b"\n")
+    for entry in git.common.iterdir():
+        if entry.name in _COPIED_FILES:
+            shutil.copyfile(entry, target / entry.name)
+        elif entry.name in _COPIED_FOLDERS:
+            with suppress(shutil.Error):  # another git may be deleting a ref
+                skipped = shutil.ignore_patterns("*.lock", "*.sample")
+                shutil.copytree(entry, target / entry.name, symlinks=True, ignore=skipped)
+        elif entry.name not in _LEFT_OUT and entry.is_dir():
+            (target / entry.name).symlink_to(common_as_seen / entry.name)
+    for file in (git.own / "HEAD", git.own / "index", *git.own.glob("sharedindex.*")):
+        with suppress(FileNotFoundError):
+            shutil.copy2(file, target / file.name)
+    with (target / "config").open("ab") as config:  # the real one may be a bare repository's or a submodule's
+        path = json.dumps(str(top_as_seen), ensure_ascii=False)
+        config.write(os.fsencode(f"\n[core]\nbare = false\nsparseCheckout = false\nworktree = {path}\n"))

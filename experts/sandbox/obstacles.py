@@ -1,0 +1,48 @@
+"""Recognises a command that failed because of its surroundings, and names the setting that would let it pass."""
+
+import re
+from typing import Literal
+
+from experts.sandbox.policy import Confinement
+
+Obstacle = Literal["network", "hidden-file", "read-only", "missing-program"]
+
+_NOT_FOUND = 127  # a shell's exit code
+_OFFLINE = re.compile(
+    r"network is unreachable|name resolution|could not resolve (?:host|proxy)|couldn't resolve|no such host|dns error"
+    r"|name or service not known|nodename nor servname|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH|UnknownHostException)\b",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(r"connection refused|couldn't connect|failed to (?:connect|establish)|ECONNREFUSED", re.I)
+_READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
+_SEATBELT_DENIAL = re.compile(r"operation not permitted|\bEPERM\b", re.IGNORECASE)
+_NO_FILE = re.compile(r"no such file|not found|ENOENT|cannot (?:open|find)|does not exist|not permitted", re.I)
+_ALLOW_NETWORK = "The sandbox has no network. The user can allow it with `network = true` in .rooroo/config.toml."
+
+
+def recognise(box: Confinement | None, code: int | None, output: str, seatbelt: bool) -> tuple[Obstacle | None, str]:
+    """The kind of obstacle, and advice. A command that passed, or that may be at fault itself, gets advice only."""
+    obstacle, advice = _in_sandbox(box, output, seatbelt) if box else (None, "")
+    if code == _NOT_FOUND and not obstacle:
+        return "missing-program", "A program was not found. The user can install it, or have `setup` do so."
+    return (obstacle if code != 0 else None), advice
+
+
+def _in_sandbox(box: Confinement, output: str, seatbelt: bool) -> tuple[Obstacle | None, str]:
+    if not box.network and _OFFLINE.search(output):
+        return "network", _ALLOW_NETWORK
+    if not box.network and _REFUSED.search(output):
+        return None, _ALLOW_NETWORK  # it may be the test's own server that is down
+    complaints = "\n".join(filter(_NO_FILE.search, output.splitlines()))
+    for name in box.secret_files:
+        if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", complaints):
+            setting = f'`expose = ["{name}"]` in .rooroo/config.toml'
+            return "hidden-file", f"{name} is hidden from commands. The user can let checks read it with {setting}."
+    if not _READ_ONLY.search(output) and not (seatbelt and _SEATBELT_DENIAL.search(output)):
+        return None, ""
+    if box.folder in box.read_only:
+        return None, f"Your role's commands cannot change the project. They can write in {box.outbox or '$TMPDIR'}."
+    return "read-only", (
+        "In the sandbox, .git, .rooroo, memory-bank and all outside the workspace and $TMPDIR are read-only. "
+        "rooroo makes the commits. The user can open a folder with `sandbox_writable` in .rooroo/config.toml."
+    )

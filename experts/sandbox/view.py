@@ -1,0 +1,272 @@
+"""Makes a worktree look like the user's checkout for the length of one command.
+
+The checkout's dependencies are *lent* to the worktree: folders as overlays, or else as copies, and files as copies.
+Between commands the worktree holds none of them. They are kept in `<worktree>.layers/`:
+
+    setup/   what the `setup` command added        task/    what the current task's own commands wrote
+    once/    what one check or hook wrote          copies/  the copied folders, where there are no overlays
+"""
+
+import filecmp
+import glob
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from experts.folders import user_folder
+from experts.permissions.gate import Gate
+from experts.sandbox import copies, git_folder
+from experts.sandbox.untracked import Untracked, is_environment, not_in_git
+from experts.secrets import is_secret_file
+
+Purpose = Literal["expert", "check", "setup"]  # a hook runs as a check does
+_LARGEST_COPY = 5_000_000  # bytes; a larger file is mounted read-only
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What the machine and the command policy allow."""
+
+    sandbox: bool = False
+    mounts: bool = False
+    overlays: bool = False
+
+
+@dataclass(frozen=True)
+class Overlay:
+    lower: list[Path]  # the last one is on top
+    scratch: Path | None = None  # holds `upper` and `work`; None keeps writes in memory
+
+
+@dataclass
+class View:
+    top: Path  # of the worktree, or of a scratch copy
+    checkout: Path | None  # the user's folder that `top` stands for; a cluster worker has none
+    git: git_folder.GitFolders | None
+    can: Abilities
+    lent: list[str] = field(default_factory=list)
+    overlays: dict[Path, Overlay] = field(default_factory=dict)
+    read_only: dict[Path, Path] = field(default_factory=dict)  # a place -> what to mount there
+
+    @classmethod
+    def of(cls, gate: Gate, can: Abilities) -> "View | None":
+        """None for work in place."""
+        folder, home = gate.folder, gate.home
+        if folder == home:
+            return None
+        ours, theirs = git_folder.find(folder), git_folder.find(home)
+        if ours and ours.own != ours.common and not home.is_relative_to(ours.top):  # a linked worktree
+            return cls(ours.top, theirs.top if theirs and theirs.common == ours.common else None, ours, can)
+        prefix = home.relative_to(theirs.top).parts if theirs else ()
+        if theirs and folder.parts[len(folder.parts) - len(prefix) :] == prefix:
+            return cls(Path(*folder.parts[: len(folder.parts) - len(prefix)]), theirs.top, theirs, can)
+        return cls(folder, home, None, can)
+
+    @property
+    def layers(self) -> Path:
+        return self.top.with_name(f"{self.top.name}.layers")
+
+    @property
+    def place(self) -> Path:
+        """Where commands see the worktree. Mounting it must not cover rooroo's cache or the worktree itself."""
+        needed = (self.top, user_folder("cache").resolve())
+        if self.can.mounts and self.checkout and not any(path.is_relative_to(self.checkout) for path in needed):
+            return self.checkout
+        return self.top
+
+    @property
+    def moved(self) -> tuple[Path, Path] | None:
+        """The checkout's path and the one to use for it, if they differ."""
+        return (self.checkout, self.top) if self.checkout and self.place != self.checkout else None
+
+    def open(self, gate: Gate, purpose: Purpose, found: Untracked, exposed: list[Path], undo: ExitStack) -> None:
+        """Lend everything to the worktree. `undo` takes it all out again."""
+        self._reset_layers(gate.access.task_id, purpose)
+        if purpose == "check" and self.checkout and found.build_trees and not self.moved:
+            _make_newer(self.top, than=[self.checkout / name for name in found.build_trees])
+        if purpose == "setup" and os.path.lexists(self.top / ".git"):
+            undo.callback(self._keep_what_setup_made, set(not_in_git(self.top)))
+        for name, sources in self._sources(gate, found, exposed).items():
+            target = self.top / name
+            if not self._make_parents(target, undo) or target.is_symlink() or target.is_file():
+                continue  # the task has its own file there
+            if sources[-1].is_symlink() or not sources[-1].is_dir():
+                self._lend_file(name, sources[-1], undo)
+            elif self.can.overlays:
+                self._lend_overlay(name, sources, purpose, undo)
+            else:
+                self._lend_copy(name, sources[-1], purpose, undo)
+        if self.git and self.can.sandbox and (self.can.mounts or purpose != "expert"):
+            self._lend_git_folder(self.git, undo)
+
+    def forget_setup(self) -> None:
+        for name in ("setup", "setup.json", "task", "copies"):
+            copies.remove(self.layers / name)
+
+    def made_by_setup(self) -> list[str]:
+        record = self.layers / "setup.json"
+        return list(json.loads(record.read_bytes())) if record.exists() else []
+
+    def _reset_layers(self, task_id: str, purpose: Purpose) -> None:
+        copies.remove(self.layers / "once")
+        (self.layers / "once").mkdir(parents=True)
+        # A file in `task` names its owner. Setup changes what lies under that layer, so the layer goes then too.
+        owner = self.layers / "task" / _key(f"owner {task_id}")
+        if purpose == "setup" or (purpose == "expert" and not owner.exists()):
+            copies.remove(owner.parent)
+        if purpose == "expert":
+            owner.mkdir(parents=True, exist_ok=True)
+
+    def _sources(self, gate: Gate, found: Untracked, exposed: list[Path]) -> dict[str, list[Path]]:
+        """For each path to lend, where its content comes from: the checkout, then setup."""
+        sources: dict[str, list[Path]] = {}
+        if self.checkout:
+            # A build tree records absolute paths, so anywhere else it would build the user's sources.
+            build_trees = [] if self.moved else found.build_trees
+            for name in found.needed + found.submodules + build_trees:
+                if self._may_lend(gate, self.checkout / name, self.top / name):
+                    sources[name] = [self.checkout / name]
+            for path in exposed:
+                if path.is_relative_to(self.checkout):
+                    sources[path.relative_to(self.checkout).as_posix()] = [path.resolve()]
+        for name in self.made_by_setup():
+            sources.setdefault(name, []).append(self.layers / "setup" / _key(name) / "upper")
+        return sources
+
+    def _may_lend(self, gate: Gate, source: Path, target: Path) -> bool:
+        if not os.path.lexists(source) or self.top.is_relative_to(source):
+            return False
+        if self.checkout and Path.home().is_relative_to(self.checkout):
+            return False  # a repository of dotfiles ignores all else that the user has
+        if is_environment(source):
+            return True
+        is_folder = os.path.isdir(source)  # noqa: PTH112 - never raises
+        if source.is_relative_to(gate.home) and gate.hidden(source.relative_to(gate.home).as_posix(), is_folder):
+            return False
+        return is_folder or not (is_secret_file(source.name) or _is_outdated(source, target))
+
+    def _make_parents(self, target: Path, undo: ExitStack) -> bool:
+        """False if the task has put a file or a symlink in the way."""
+        for parent in reversed(target.relative_to(self.top).parents[:-1]):
+            folder = self.top / parent
+            if parent.name == ".." or folder.is_symlink() or folder.is_file():
+                return False
+            if not folder.exists():
+                folder.mkdir()
+                undo.callback(self._take_out, folder, Path.rmdir)
+        return True
+
+    def _take_out(self, target: Path, how: Callable[[Path], object]) -> None:
+        if target.parent.resolve() == target.parent:  # the command may have replaced a parent with a symlink
+            with suppress(OSError):
+                how(target)
+
+    def _lend_file(self, name: str, source: Path, undo: ExitStack) -> None:
+        target = self.top / name
+        if target.exists() or not os.access(source, os.R_OK, follow_symlinks=False):
+            return
+        undo.callback(self._take_out, target, Path.unlink)
+        if self.can.mounts and source.lstat().st_size > _LARGEST_COPY:
+            target.touch()
+            self.read_only[self.place / name] = source
+        else:
+            copies.copy_file(source, target, self.moved)
+        self.lent.append(name)
+
+    def _lend_overlay(self, name: str, sources: list[Path], purpose: Purpose, undo: ExitStack) -> None:
+        target = self.top / name
+        scratch = self.layers / {"expert": "task", "check": "once", "setup": "setup"}[purpose] / _key(name)
+        if not target.exists():
+            target.mkdir()
+            undo.callback(self._take_out, target, Path.rmdir)
+        for part in ("upper", "work"):
+            (scratch / part).mkdir(parents=True, exist_ok=True)
+        # The worktree's own folder is on top: it holds what the task wrote there with its file tools.
+        lower = [source for source in sources if source != scratch / "upper"]
+        self.overlays[self.place / name] = Overlay([*lower, target], scratch)
+        self.lent.append(name)
+
+    def _lend_copy(self, name: str, source: Path, purpose: Purpose, undo: ExitStack) -> None:
+        target, copy = self.top / name, self.layers / "copies" / _key(name)
+        if target.exists() and any(target.iterdir()):
+            return
+        in_use = self.layers / "task" / _key(name)  # marks a copy that holds the current task's own changes
+        if purpose != "expert" or not in_use.exists() or not copy.exists():
+            copies.mirror(source, copy, self.moved)
+        if purpose == "expert":
+            in_use.touch()
+        else:
+            in_use.unlink(missing_ok=True)
+        if is_environment(target) or is_environment(copy):
+            (copy / ".gitignore").write_text("*\n")  # or a crash would leave it to be saved as the task's work
+        if target.exists():
+            undo.callback(self._take_out, target, Path.mkdir)  # git expects a submodule's folder
+        copy.replace(target)
+        undo.callback(self._take_out, target, lambda folder: folder.rename(copy))
+        self.lent.append(name)
+
+    def _lend_git_folder(self, git: git_folder.GitFolders, undo: ExitStack) -> None:
+        private, link, saved_link = self.layers / "once/git", self.top / ".git", self.layers / "once/git-link"
+        common = git.common
+        if self.place != self.top:  # the mount may cover the real git folder
+            common = self.layers / "once/common"
+            common.mkdir()
+            self.read_only[common] = git.common
+        git_folder.copy(git, private, common, self.place)
+        if self.place != self.top and (git.common / "modules").is_dir():
+            (private / "modules").mkdir()
+            self.read_only[self.place / ".git/modules"] = git.common / "modules"
+        if os.path.lexists(link):
+            link.rename(saved_link)
+            undo.callback(saved_link.rename, link)
+        private.rename(link)
+        undo.callback(self._take_out, link, lambda folder: folder.rename(private))
+
+    def _keep_what_setup_made(self, there_before: set[str]) -> None:
+        """Move it out of the worktree, so that later commands get it as they get the checkout's dependencies."""
+        made = {name: self.layers / "copies" / _key(name) for name in self.lent}
+        made |= {name: self.top / name for name in not_in_git(self.top) if name not in there_before}
+        names = set(self.made_by_setup())
+        for name, path in made.items():
+            kept = self.layers / "setup" / _key(name) / "upper"
+            if os.path.lexists(path):
+                copies.remove(kept)
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                path.rename(kept)
+            if os.path.lexists(kept):
+                names.add(name)
+        (self.layers / "setup.json").write_text(json.dumps(sorted(names)))
+
+
+def _make_newer(top: Path, than: list[Path]) -> None:
+    """Build tools compare times, and the user may have built since the task's files were written."""
+    built = 0
+    for folder in than:
+        for path in (*folder.glob("*"), *folder.glob("*/*")):
+            with suppress(OSError):
+                built = max(built, path.lstat().st_mtime_ns)
+    later = max(time.time_ns(), built + 1)
+    for path in top.rglob("*"):
+        if path.lstat().st_mtime_ns <= built:
+            os.utime(path, ns=(later, later), follow_symlinks=False)
+
+
+def _is_outdated(source: Path, target: Path) -> bool:
+    """Whether the task changed the file that this one was made from, as `a.js` is from `a.ts` or `a.so` from `a.c`."""
+    stem = source.name.partition(".")[0]
+    siblings = source.parent.glob(f"{glob.escape(stem)}.*") if stem else ()
+    for sibling in siblings:
+        ours = target.with_name(sibling.name)
+        if sibling != source and ours.is_file() and sibling.is_file() and not filecmp.cmp(sibling, ours):
+            return sibling.suffix in (".c", ".cc", ".cpp", ".pyx", ".rs", ".ts", ".tsx", ".y", ".l", ".scss", ".proto")
+    return False
+
+
+def _key(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:12]

@@ -1,0 +1,233 @@
+import asyncio
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from experts.sandbox import bubblewrap
+from experts.sandbox.shell import Shell
+from experts.sandbox.untracked import survey
+from tests.experts.bench import role
+
+PYTHON = shlex.quote(os.path.realpath(sys.executable))
+INSTALL = (
+    f"{PYTHON} -m venv --without-pip .venv; "
+    'for d in .venv/lib/*/site-packages; do echo "$PWD/src" > "$d/calc.pth"; done'
+)
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "protocol.file.allow=always"]
+    return subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def commit(bench):
+    git(bench.root, "add", "-A")
+    git(bench.root, "commit", "-qm", "Work")
+
+
+def enter_worktree(bench, prefix=""):
+    top = bench.root.parent / "user/.cache/rooroo/worktrees/slot/tree"
+    git(bench.root, "worktree", "add", "-q", "--detach", str(top))
+    bench.grant(folder=top / prefix, home=bench.root / prefix)
+    return top
+
+
+def check(bench, command, **options):
+    return bench.run(command, approved=True, **options)
+
+
+@pytest.fixture
+def checkout(bench):
+    git(bench.root, "init", "-q")
+    bench.put(".gitignore", "node_modules\n.rooroo\n_version.py\ndist\nbuild\n.env\n*.o\n*.so\n")
+    bench.put("src/calc.py", "print('old')\n")
+    bench.put("node_modules/a/index.js", "dependency\n")
+    commit(bench)
+    return bench
+
+
+@pytest.fixture(params=["overlays", "no overlays", "no sandbox"])
+def anywhere(checkout, request, monkeypatch):
+    """The checkout, on each kind of machine."""
+
+    async def no_overlays(shell):
+        return False
+
+    checkout.mode = {"commands": "allow"} if request.param == "no sandbox" else {}
+    checkout.policy(**checkout.mode)
+    if request.param == "no overlays":
+        monkeypatch.setattr(Shell, "_overlay_test", no_overlays)
+    can = asyncio.run(checkout.shell.abilities())
+    if (request.param == "overlays" and not can.overlays) or (request.param == "no overlays" and not can.mounts):
+        pytest.skip("this machine's sandbox cannot do that")
+    return checkout
+
+
+@pytest.fixture
+def sandboxed(anywhere):
+    if anywhere.mode or not bubblewrap.find():
+        pytest.skip("needs a sandbox")
+    return anywhere
+
+
+def test_an_editable_install_imports_the_tasks_code(anywhere, monkeypatch):
+    subprocess.run(INSTALL, shell=True, cwd=anywhere.root, check=True)
+    monkeypatch.setenv("PATH", f"{anywhere.root}/.venv/bin:{os.environ['PATH']}")
+    anywhere.put("src/_version.py", "print('1.0')\n")
+    top = enter_worktree(anywhere)
+    (top / "src/calc.py").write_text("print('new')\n")
+    assert check(anywhere, "python -c 'import calc, _version'").output == "new\n1.0\n"
+    assert git(top, "status", "--porcelain", "--ignored") == " M src/calc.py\n"
+
+
+def test_writes_to_dependencies_reach_only_the_tasks_own_commands(anywhere):
+    enter_worktree(anywhere)
+    read = "cat node_modules/a/*"
+    assert anywhere.run("echo edited > node_modules/a/index.js; echo added > node_modules/a/more").ok
+    assert anywhere.run(read).output == "edited\nadded\n"
+    assert check(anywhere, f"{read}; rm node_modules/a/index.js").output == "dependency\n"
+    assert check(anywhere, read).output == "dependency\n"
+    anywhere.run("rm -r node_modules/a")
+    anywhere.grant(task_id="next")
+    assert anywhere.run(read).output == "dependency\n"
+    assert [path.name for path in (anywhere.root / "node_modules/a").iterdir()] == ["index.js"]
+
+
+def test_what_setup_installs_outlasts_every_task(anywhere):
+    top = enter_worktree(anywhere)
+    assert check(anywhere, "echo one > node_modules/b; mkdir dist; echo two > dist/c", setup=True).ok
+    assert check(anywhere, "echo three >> dist/c", setup=True).ok
+    anywhere.run("rm node_modules/b dist/c")
+    assert check(anywhere, "cat node_modules/{a/index.js,b} dist/c").output.split() == [
+        "dependency", "one", "two", "three"
+    ]  # fmt: skip
+    assert not git(top, "status", "--porcelain", "--ignored") and not (anywhere.root / "node_modules/b").exists()
+
+
+def test_the_users_build_output_is_left_out_unless_it_is_listed(checkout):
+    for name in ("dist/old.js", "src/a.o", "build/CMakeCache.txt", "env/pyvenv.cfg", "notes.txt"):
+        checkout.put(name)
+    found = survey(checkout.root)
+    assert (found.needed, found.build_trees, found.output) == (["env", "node_modules"], ["build"], ["dist", "src/a.o"])
+    checkout.put(".worktreeinclude", "dist/\nnotes.txt\n")
+    assert survey(checkout.root).needed == ["dist", "env", "node_modules", "notes.txt"]
+
+
+def test_an_extension_module_is_left_out_once_its_source_changes(anywhere):
+    anywhere.put("fast.c")
+    anywhere.put("fast.cpython.so")
+    commit(anywhere)
+    top = enter_worktree(anywhere)
+    assert check(anywhere, "test -e fast.cpython.so").ok
+    (top / "fast.c").write_text("changed")
+    assert not check(anywhere, "test -e fast.cpython.so").ok
+
+
+def test_a_build_made_during_the_run_is_older_than_the_tasks_sources(sandboxed):
+    top = enter_worktree(sandboxed)
+    os.utime(top / "src/calc.py", (1e9, 1e9))
+    sandboxed.put("build/CMakeCache.txt")
+    assert check(sandboxed, "test -e build/CMakeCache.txt -a src/calc.py -nt build/CMakeCache.txt").ok
+
+
+def test_a_submodule_is_there_and_git_still_works(anywhere):
+    library = anywhere.root.parent / "library"
+    git(anywhere.root, "clone", "-q", ".", str(library))
+    git(anywhere.root, "submodule", "add", "-q", str(library), "vendor/lib")
+    commit(anywhere)
+    top = enter_worktree(anywhere)
+    assert check(anywhere, "git status --short && cat vendor/lib/src/calc.py").output == "print('old')\n"
+    assert not git(top, "status", "--porcelain")
+
+
+def test_a_check_has_a_git_folder_of_its_own(sandboxed):
+    top = enter_worktree(sandboxed)
+    before = git(sandboxed.root, "count-objects"), git(sandboxed.root, "for-each-ref")
+    ran = check(sandboxed, "echo new > a && git add a && git -c user.name=t -c user.email=t@t stash -q && git tag t")
+    assert ran.ok, ran.output
+    assert (git(sandboxed.root, "count-objects"), git(sandboxed.root, "for-each-ref")) == before
+    assert check(sandboxed, "git tag; git log --format=%s").output == "Work\n" and (top / ".git").is_file()
+
+
+def test_a_hooks_git_variables_do_not_reach_commands(checkout, monkeypatch):
+    monkeypatch.setenv("GIT_DIR", str(checkout.root / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(checkout.root / ".git/index"))
+    assert checkout.run("echo $GIT_DIR$GIT_INDEX_FILE").output == "\n"
+
+
+def test_dot_env_is_read_only_by_checks_and_only_when_exposed(anywhere):
+    anywhere.put(".env", "MODE=test\nHOST=db.internal.example\n")
+    top = enter_worktree(anywhere)
+    hidden = check(anywhere, "cat .env")
+    assert not hidden.ok
+    if not anywhere.mode:
+        assert hidden.obstacle == "hidden-file" and 'expose = [".env"]' in hidden.advice
+    anywhere.policy(expose=[".env"], **anywhere.mode)
+    assert check(anywhere, "cat .env").output == "MODE=test\nHOST=[secret:HOST]\n"
+    assert not anywhere.run("cat .env").ok and not (top / ".env").exists()
+
+
+def test_secrets_inside_a_lent_folder_stay_hidden(sandboxed):
+    sandboxed.put(".git/info/exclude", "local\n")
+    sandboxed.put("local/.env", "secret\n")
+    sandboxed.put("local/data", "data\n")
+    enter_worktree(sandboxed)
+    assert check(sandboxed, "cat local/.env local/data").output == "data\n"
+
+
+def test_nothing_is_lent_through_a_symlink_that_the_task_made(anywhere):
+    anywhere.put("src/_version.py")
+    top, elsewhere = enter_worktree(anywhere), anywhere.root.parent / "elsewhere"
+    elsewhere.mkdir()
+    shutil.rmtree(top / "src")
+    (top / "src").symlink_to(elsewhere)
+    assert check(anywhere, "ls src/").output == ""
+
+
+def test_a_workspace_below_the_top_gets_the_dependencies_above_it(anywhere):
+    enter_worktree(anywhere, "src")
+    assert anywhere.run("echo > new; cat ../node_modules/a/index.js").output == "dependency\n"
+    assert (anywhere.access.folder / "new").exists() and not (anywhere.root / "src/new").exists()
+
+
+def test_a_role_that_cannot_edit_still_has_the_dependencies(sandboxed):
+    enter_worktree(sandboxed)
+    sandboxed.grant(role=role(groups=("read", "command")))
+    output = sandboxed.run("cat node_modules/a/index.js; echo > a").output
+    assert output.startswith("dependency\n") and "cannot change the project" in output
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_scratch_copy_is_shown_like_a_worktree(anywhere, in_git):
+    if not in_git:
+        shutil.rmtree(anywhere.root / ".git")
+    copy = anywhere.root.parent / "user/.cache/rooroo/parts/T"
+    shutil.copytree(anywhere.root / "src", copy / "src")
+    anywhere.grant(folder=copy)
+    assert check(anywhere, "cat node_modules/a/index.js").output == "dependency\n"
+    if not anywhere.mode:
+        assert check(anywhere, "pwd").output == f"{anywhere.root}\n"
+        assert check(anywhere, "git log --format=%s").ok == in_git
+    assert not (copy / "node_modules").exists() and not (copy / ".git").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "obstacle"),
+    [
+        ("echo 'Temporary failure in name resolution'; false", "network"),
+        ("echo 'Temporary failure in name resolution'", None),
+        ("echo 'Connection refused'; false", None),
+        ("echo > ../beside", "read-only"),
+        ("no-such-program", "missing-program"),
+        ("false", None),
+    ],
+)
+def test_a_failure_says_whether_the_surroundings_caused_it(checkout, command, obstacle):
+    checkout.policy()
+    if not asyncio.run(checkout.shell.sandboxed()):
+        pytest.skip("needs a sandbox")
+    assert check(checkout, command).obstacle == obstacle
