@@ -1,7 +1,6 @@
 """A task's diff and conversation, cut to its share of the page."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +11,7 @@ from experts.errors import UserError
 from experts.secrets import is_secret_file
 from experts.steps import STEP, Call, Ending, Step
 from navigator.report.escape import line, plain
+from navigator.report.patches import FilePatch, files_in
 from navigator.store import transcript
 from navigator.store.task import Task
 from navigator.tasks.board import Board
@@ -66,10 +66,10 @@ async def _diff(root: Path, task: Task, room: int) -> tuple[list[tuple[str, str]
     if not task.work or (not task.changes and task.status in ("done", "failed", "waiting")):
         return [], ""
     try:
-        patch = plain((await diff(root, task.id, task.work)).decode(errors="replace"))
+        patch = await diff(root, task.id, task.work)
     except (UserError, OSError, ValueError, LookupError, TypeError):  # the last three: a damaged edits.log
         return [], "Its patch cannot be read."
-    rows = [row for part in re.split(r"(?m)^(?=diff --git )", patch) if part for row in _rows(part)]
+    rows = [row for file in files_in(patch) for row in _rows(file)]
     shown = []
     for kind, text in rows:
         text = text if len(text) <= 1000 else text[:1000] + "…"
@@ -82,19 +82,15 @@ async def _diff(root: Path, task: Task, room: int) -> tuple[list[tuple[str, str]
     return runs, "Its patch is no longer kept." if task.changes and not rows else ""
 
 
-def _rows(part: str) -> list[tuple[str, str]]:
+def _rows(file: FilePatch) -> list[tuple[str, str]]:
     """One file's part of a patch, under its name and without git's other headings."""
-    first, *rows = part.removesuffix("\n").split("\n")
-    names = first.removeprefix("diff --git ")
-    old, new = names[: len(names) // 2], names[len(names) // 2 + 1 :]
-    name = new.replace("b/", "", 1) if old.replace("a/", "b/", 1) == new else names
-    if is_secret_file(name.strip('"').rpartition("/")[2]):
-        return [("file", name), ("hunk", "Not shown, since such files hold secrets.")]
-    start = next((number for number, row in enumerate(rows) if row.startswith("@@")), None)
-    if start is None:
-        return [("file", name), ("hunk", "Binary file." if "GIT binary patch" in rows else "\n".join(rows))]
+    title = ("file", plain(file.name))
+    if is_secret_file(file.name.rpartition("/")[2]):
+        return [title, ("hunk", "Not shown, since such files hold secrets.")]
+    if not file.hunks:
+        return [title, ("hunk", "Binary file." if file.is_binary else plain("\n".join(file.header)))]
     kinds = {"+": "added", "-": "removed", "@": "hunk"}
-    return [("file", name), *((kinds.get(row[:1], "same"), row) for row in rows[start:])]
+    return [title, *((kinds.get(row[:1], "same"), row) for row in plain("\n".join(file.hunks)).split("\n"))]
 
 
 def _conversation(folder: Path, room: int) -> tuple[list[Said], str]:

@@ -16,7 +16,7 @@ NAME = "transcript.jsonl"
 
 
 def read_steps(folder: Path, mend: bool = False) -> list[Step]:
-    """A last line that a crash left torn is passed over; `mend` cuts it off so that the file can grow again."""
+    """Skips a last line that a crash left unfinished. With `mend`, deletes it so that appending is safe."""
     path = folder / NAME
     if not path.exists():
         return []
@@ -35,7 +35,7 @@ def read_steps(folder: Path, mend: bool = False) -> list[Step]:
 
 def append_step(folder: Path, step: Step) -> None:
     line = json.dumps(masked(step.to_json()), ensure_ascii=False)
-    # These two come before an effect, and syncing one syncs all before it. A power cut can cost only a model call.
+    # Sync only before a step that has effects. A power cut can then lose at most a model call.
     disk.append(folder / NAME, line.encode(errors="replace") + b"\n", sync=step.kind in ("call", "outcome"))
 
 

@@ -1,15 +1,13 @@
 """What `show` tells of one task."""
 
 import asyncio
-import codecs
-import os
-import re
 import textwrap
 from collections import defaultdict
 from typing import Any
 
 from experts.errors import UserError
 from navigator.cli.display.output import count, say, say_prose
+from navigator.report.patches import files_in
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
@@ -41,14 +39,10 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
 def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
     """The lines added to and removed from each text file."""
     counts: dict[str, dict[str, int]] = defaultdict(lambda: {"added": 0, "removed": 0})
-    for section in re.split(rb"(?m)^diff --git ", patch)[1:]:
-        names, _, body = section.partition(b"\n")
-        name = names[len(names) // 2 + 1 :]  # a/NAME b/NAME
-        name = codecs.escape_decode(name[1:-1])[0] if name.startswith(b'"') else name
-        if b"\nGIT binary patch\n" not in body:
-            hunks, file = body.partition(b"\n@@ ")[2], counts[os.fsdecode(name[2:])]
-            file["added"] += hunks.count(b"\n+")
-            file["removed"] += hunks.count(b"\n-")
+    for file in files_in(patch):
+        if not file.is_binary:
+            counts[file.name]["added"] += sum(line.startswith("+") for line in file.hunks)
+            counts[file.name]["removed"] += sum(line.startswith("-") for line in file.hunks)
     return dict(counts)
 
 
