@@ -10,22 +10,25 @@ import os
 import sys
 import tempfile
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 
-from tests.evaluation.trial import FALSE_DONE, SOLVED, NotRun, Score, attempt, load_tasks
+from tests.evaluation.trial import FALSE_DONE, SETS, SOLVED, NotRun, Score, attempt, load_tasks
 
 
 def main() -> None:
-    tasks = load_tasks()
     parser = argparse.ArgumentParser("python -m tests.evaluation", description=__doc__, allow_abbrev=False)
     parser.add_argument("--model", required=True, metavar="NAME")
     parser.add_argument("--verify", action="store_true", help="give rooroo each task's visible check")
     parser.add_argument("--triage", action="store_true", help="let the navigator choose the expert")
-    parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help=f"parts of names: {', '.join(tasks)}")
+    parser.add_argument("--set", choices=SETS, help="run one set of tasks, not both")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help="parts of the tasks' names")
     parser.add_argument("--max-steps", default="10", metavar="N", help="model calls for a task (10)")
     parser.add_argument("--deadline", default="60", metavar="TIME", help="time for a task (60 seconds)")
     parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the workspaces and transcripts")
     options, flags = parser.parse_known_args()
+    set_names = [options.set] if options.set else list(SETS)
+    tasks = {name: task for set_name in set_names for name, task in load_tasks(set_name).items()}
     if unknown := [part for part in options.only if not any(part in name for name in tasks)]:
         parser.error(f"no task's name holds {unknown[0]!r}. The tasks are: {', '.join(tasks)}")
     if options.out and options.out.exists():
@@ -37,22 +40,30 @@ def main() -> None:
         f"{options.model}, {'with' if options.verify else 'without'} --verify, "
         f"{'through triage' if options.triage else 'expert named'}; a task gets {options.max_steps} steps "
         f"and a deadline of {options.deadline}.\nWorkspaces are kept in {out}, "
-        "with the transcripts at TASK/workspace/.rooroo/tasks/*/transcript.jsonl.\n"
+        "with the transcripts at TASK/workspace/.rooroo/tasks/*/transcript.jsonl."
     )
-    print("| Task | Outcome | Hidden check | Calls | Tokens | Seconds |\n|---|---|---|---|---|---|", flush=True)
+    chosen = [task for name, task in tasks.items() if any(part in name for part in options.only)]
     scores = []
-    for name, task in tasks.items():
-        if any(part in name for part in options.only):
+    for set_name, members in groupby(chosen, key=lambda task: task.set_name):
+        print(f"\nThe {set_name} set\n")
+        print("| Task | Outcome | Hidden check | Calls | Tokens | Seconds |\n|---|---|---|---|---|---|", flush=True)
+        for task in members:
             try:
-                score = attempt(task, out / name, flags, dict(os.environ), verify=options.verify, triage=options.triage)
+                score = attempt(
+                    task, out / task.name, flags, dict(os.environ), verify=options.verify, triage=options.triage
+                )
             except NotRun as error:
-                sys.exit(f"rooroo could not run {name}:\n{error}")
+                sys.exit(f"rooroo could not run {task.name}:\n{error}")
             scores.append(score)
             (out / "scores.json").write_text(json.dumps([asdict(score) for score in scores], indent=2))
-            print(line(name, score.outcome, score.hidden_check, [score]), flush=True)
+            print(line(task.name, score.outcome, score.hidden_check, [score]), flush=True)
+        print(total([score for score in scores if score.set_name == set_name]))
+
+
+def total(scores: list[Score]) -> str:
     outcomes, checks = [score.outcome for score in scores], [score.hidden_check for score in scores]
     tally = f"{outcomes.count(SOLVED)} of {len(scores)} solved, {outcomes.count(FALSE_DONE)} false Done"
-    print(line("**Total**", tally, f"{checks.count('passes')} pass", scores))
+    return line("**Total**", tally, f"{checks.count('passes')} pass", scores)
 
 
 def line(name: str, outcome: str, check: str, scores: list[Score]) -> str:

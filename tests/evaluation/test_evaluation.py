@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ import pytest
 from tests.evaluation.trial import NotRun, attempt, load_tasks
 from tests.harness.model import Turn, done, question, write
 
-TASKS = load_tasks()
+HELD_OUT = load_tasks("held-out")
+TASKS = load_tasks("development") | HELD_OUT
 FIX = TASKS["fix-last-page"]
 ONLY_FITS_THE_VISIBLE_CHECK = write("pages.py", "def page_count(items, per_page):\n    return items // per_page + 1\n")
 
@@ -24,6 +26,19 @@ def test_the_checks_fail_at_the_start_and_pass_on_the_solution(task, tmp_path):
     assert task.fault_in(folder) is None
 
 
+def test_the_two_sets_have_twelve_tasks_each_and_share_no_name():
+    assert (len(HELD_OUT), len(TASKS)) == (12, 24)
+
+
+@pytest.mark.parametrize("task", [task for task in HELD_OUT.values() if not task.asks], ids=lambda task: task.name)
+def test_each_check_of_a_held_out_task_fails_by_itself_at_the_start(task, tmp_path):
+    task.lay_out(folder := tmp_path / "workspace")
+    assert replace(task, hidden="").fault_in(folder)
+    # The hidden check may use names from the visible one.
+    ignoring_visible = f"try:\n    exec({task.visible!r})\nexcept Exception:\n    pass"
+    assert replace(task, visible=ignoring_visible).fault_in(folder)
+
+
 def test_code_that_exits_early_does_not_pass(tmp_path):
     FIX.lay_out(folder := tmp_path / "workspace")
     (folder / "pages.py").write_text("raise SystemExit(0)")
@@ -34,6 +49,8 @@ def test_the_command_tells_solved_from_false_done(project, model):
     def reply(heard):
         if "LATE_FEE" in heard.text:
             return question("Which amount?")
+        if "recipients.py" in heard.text:
+            return done()
         if "page_count" in heard.text:
             return ONLY_FITS_THE_VISIBLE_CHECK + done()
         return write("units.py", TASKS["fix-other-file"].solution["units.py"]) + done()
@@ -45,9 +62,11 @@ def test_the_command_tells_solved_from_false_done(project, model):
         [sys.executable, "-m", "tests.evaluation", *options], cwd=Path(__file__).parents[2], env=project.env, text=True
     )
     scores = json.loads((out / "scores.json").read_text())
-    assert [score["outcome"] for score in scores] == ["false Done", "solved", "solved"]
+    assert [score["outcome"] for score in scores] == ["false Done", "solved", "solved", "false Done"]
     assert sum(score["tokens"] for score in scores) == sum(heard.tokens + 10 for heard in model.requests)
-    assert "2 of 3 solved, 1 false Done" in printed and str(out) in printed
+    development, held_out = printed.split("The held-out set")
+    assert "2 of 3 solved, 1 false Done" in development and str(out) in development
+    assert "0 of 1 solved, 1 false Done" in held_out
     assert "CHECK_PASSED" in (out / FIX.name / "events.jsonl").read_text()
     assert list(out.glob(f"{FIX.name}/workspace/.rooroo/tasks/*/transcript.jsonl"))
     kept = (path.read_text(errors="replace") for path in (out / FIX.name / "workspace").rglob("*") if path.is_file())

@@ -15,6 +15,8 @@ import yaml
 
 ROOROO = Path(sysconfig.get_path("scripts"), "rooroo")
 VISIBLE_CHECK = "python3 check.py"
+# The folder of each set. Nobody may read the held-out set's transcripts to improve a prompt, or its score is unfair.
+SETS = {"development": "tasks", "held-out": "held-out"}
 SOLVED, FALSE_DONE = "solved", "false Done"
 
 
@@ -23,6 +25,7 @@ class Task:
     """`visible` becomes the project's check.py. Neither `hidden` nor `solution` ever enters the workspace."""
 
     name: str
+    set_name: str
     goal: str
     files: dict[str, str]
     visible: str
@@ -61,6 +64,7 @@ class Task:
 @dataclass(frozen=True)
 class Score:
     task: str
+    set_name: str
     outcome: str
     hidden_check: str
     calls: int
@@ -73,9 +77,9 @@ class NotRun(Exception):
     """rooroo never reached the model, which says nothing of quality."""
 
 
-def load_tasks() -> dict[str, Task]:
-    paths = sorted(Path(__file__).with_name("tasks").glob("*.yaml"))
-    return {path.stem: Task(path.stem, **yaml.safe_load(path.read_text())) for path in paths}
+def load_tasks(set_name: str) -> dict[str, Task]:
+    paths = sorted(Path(__file__).with_name(SETS[set_name]).glob("*.yaml"))
+    return {path.stem: Task(path.stem, set_name, **yaml.safe_load(path.read_text())) for path in paths}
 
 
 def attempt(task: Task, folder: Path, flags: list[str], env: dict[str, str], *, verify: bool, triage: bool) -> Score:
@@ -104,6 +108,7 @@ def attempt(task: Task, folder: Path, flags: list[str], env: dict[str, str], *, 
     last = summary["tasks"][-1] if summary["tasks"] else {}
     return Score(
         task=task.name,
+        set_name=task.set_name,
         outcome=_outcome(task, summary["exit_code"], asked, passes=not fault),
         hidden_check="" if task.asks else "fails" if fault else "passes",
         calls=calls,
