@@ -1,6 +1,7 @@
 """Tool calls for models that have none: a plain chat, with one action a turn held to a JSON schema."""
 
 import json
+import posixpath
 import re
 import uuid
 from collections import Counter
@@ -11,11 +12,12 @@ from itertools import groupby
 from typing import Any
 
 from experts.envelope import objects_in
-from experts.models.protocol import Json, Model, Reply, Request, calls_in
+from experts.models.protocol import Json, Model, Reply, Request, ToolUse, calls_in
 
 THOUGHT = {"type": "string", "maxLength": 300}
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
 MOST_LINES = 300  # a longer list of choices makes a grammar slow
+LONG_READ = 2000  # characters; after a result this long, the model may need to read a file in parts
 
 
 class Constrained:
@@ -30,12 +32,10 @@ class Constrained:
 
     async def complete(self, request: Request) -> Reply:
         if not request.tools:
-            return await self._model.complete(replace(request, messages=_merged(_plain(request.messages))))
-        tools = {tool["function"]["name"]: tool["function"] for tool in request.tools}
-        if request.force_tool:
-            tools = {request.force_tool: tools[request.force_tool]}
+            return await self._model.complete(replace(request, messages=_merged(_plain(request))))
+        tools = _offered(request)
         shapes = {name: _shape(tool.get("parameters") or {"type": "object"}) for name, tool in tools.items()}
-        choices = _narrowed(shapes, _steps(request.messages))
+        choices = _narrowed(shapes, request)
         reply = await self._model.complete(
             replace(
                 request,
@@ -43,12 +43,13 @@ class Constrained:
                 tools=[],
                 force_tool=None,
                 reply_schema={"anyOf": [_action_schema(name, shape) for name, shape in choices.items()]},
-                on_text=None,  # half-written JSON is nothing to show a person
+                on_text=None,  # half-written JSON is of no use to a person
             )
         )
-        actions = (found for found in objects_in(_text(reply.message)) if isinstance(found.get("tool"), str))
-        if reply.truncated or not (action := next(actions, None)):
+        actions = [found for found in objects_in(_text(reply.message)) if isinstance(found.get("tool"), str)]
+        if reply.stop != "end" or not actions:
             return reply
+        action = _read_before_overwriting(actions[0], request)
         thought = str(action.get("thought") or "")
         if thought and request.on_text:
             request.on_text(thought)
@@ -59,76 +60,132 @@ class Constrained:
 
 @dataclass(frozen=True)
 class _Step:
+    """An earlier tool call and its result."""
+
     tool: str
+    use: ToolUse | None
     arguments: Any
     result: str
+    failed: bool
 
     @property
     def path(self) -> str | None:
-        path = self.arguments.get("path") if isinstance(self.arguments, dict) else None
-        return path if isinstance(path, str) else None
+        return _path_in(self.arguments)
 
     @property
-    def missed(self) -> bool:
-        """Whether this is an edit whose `old` was of no use."""
-        return self.tool == "edit_file" and "`old`" in self.result
+    def is_failed_edit(self) -> bool:
+        return self.use is ToolUse.EDIT_FILE and self.failed
 
     def repeats(self, earlier: "_Step") -> bool:
-        # A failure that keeps coming back gets a warning added to its text.
         same_call = (self.tool, self.arguments) == (earlier.tool, earlier.arguments)
-        return same_call and self.result.startswith(earlier.result)
+        return same_call and (self.result == earlier.result or (self.failed and earlier.failed))
 
 
-def _steps(messages: list[Json]) -> list[_Step]:
+def _steps(request: Request) -> list[_Step]:
     steps, results = [], {}
-    for message in reversed(messages):  # so that an id used twice finds the result that follows it
+    for message in reversed(request.messages):  # backwards, so that an id used twice finds the result that follows it
         results[message.get("tool_call_id")] = _text(message)
         for call in reversed(calls_in(message)):
-            steps.append(_Step(call.name, _parsed(call.arguments), results.get(call.id, "")))
+            use, failed = request.tool_uses.get(call.name), call.id in request.failed_calls
+            steps.append(_Step(call.name, use, _parsed(call.arguments), results.get(call.id, ""), failed))
     return steps[::-1]
 
 
-def _narrowed(shapes: dict[str, Json], steps: list[_Step]) -> dict[str, Json]:
+def _path_in(arguments: Any) -> str | None:
+    path = arguments.get("path") if isinstance(arguments, dict) else None
+    return posixpath.normpath(path) if isinstance(path, str) else None
+
+
+def _offered(request: Request) -> Json:
+    """The tools that the model may choose from, by name."""
+    tools = {tool["function"]["name"]: tool["function"] for tool in request.tools}
+    if request.force_tool:
+        return {request.force_tool: tools[request.force_tool]}
+    return {name: tool for name, tool in tools.items() if request.tool_uses.get(name) is not ToolUse.FORCED_ONLY}
+
+
+def _tool_for(use: ToolUse, request: Request) -> str | None:
+    return next((name for name in _offered(request) if request.tool_uses.get(name) is use), None)
+
+
+def _narrowed(shapes: dict[str, Json], request: Request) -> dict[str, Json]:
     """Rule out what small models do wrong: absolute paths, reading by the line, blind edits and repeated calls."""
+    steps = _steps(request)
+    reader, editor = _tool_for(ToolUse.READ_FILE, request), _tool_for(ToolUse.EDIT_FILE, request)
     shapes = {name: _with(shape, path=RELATIVE_PATH) for name, shape in shapes.items()}
-    if "read_file" in shapes and not any("start_line=" in step.result for step in steps):
-        shapes["read_file"] = _without(shapes["read_file"], "start_line", "end_line")
-    if "edit_file" in shapes and "read_file" in shapes:
-        seen = sorted({step.path for step in steps if step.tool in ("read_file", "write_file") and step.path})
-        shapes["edit_file"] = _with(shapes["edit_file"], path={"type": "string", "enum": seen})
-        if not seen:
-            del shapes["edit_file"]
-        elif lines := _lines_after_a_miss(steps):
-            shapes["edit_file"] = _with(shapes["edit_file"], old={"type": "string", "enum": lines})
+    if reader and not _needs_line_ranges(steps):
+        shapes[reader] = {**shapes[reader], "properties": {"path": RELATIVE_PATH}}
+    if reader and editor:
+        seen = _seen_paths(steps)
+        if not seen or _edit_failed_again(steps):
+            del shapes[editor]
+        elif lines := _lines_after_a_failed_edit(steps):
+            shapes[editor] = _with(shapes[editor], path=_one_of(seen), old=_one_of(lines))
+        else:
+            shapes[editor] = _with(shapes[editor], path=_one_of(seen))
     if len(shapes) > 1 and any(steps[-1].repeats(earlier) for earlier in steps[:-1]):
         shapes.pop(steps[-1].tool, None)
     return shapes
 
 
-def _lines_after_a_miss(steps: list[_Step]) -> list[str]:
-    """If the last edit's `old` was refused, and at most that file was read since: the lines that it could name."""
-    steps = [step for step in steps if step.tool != "report"]  # one that was sent back has mended nothing
-    last = next((step for step in reversed(steps) if step.tool != "read_file"), steps[-1])
-    if not last.missed or steps[-1].path != last.path:
+def _read_before_overwriting(action: Json, request: Request) -> Json:
+    """The action, or a read in its place if it would replace a file that the model has not read."""
+    reader, path = _tool_for(ToolUse.READ_FILE, request), _path_in(action.get("arguments"))
+    if not reader or not path or request.tool_uses.get(action["tool"]) is not ToolUse.WRITE_FILE:
+        return action
+    steps = _steps(request)
+    tried = [step.path for step in steps if step.use is ToolUse.READ_FILE]  # an unreadable file must stay writable
+    if path in tried or path in _seen_paths(steps) or not request.file_exists(path):
+        return action
+    return {"thought": _prompts()["read first"], "tool": reader, "arguments": {"path": path}}
+
+
+def _seen_paths(steps: list[_Step]) -> list[str]:
+    showing = (ToolUse.READ_FILE, ToolUse.WRITE_FILE)
+    return sorted({step.path for step in steps if step.use in showing and step.path and not step.failed})
+
+
+def _needs_line_ranges(steps: list[_Step]) -> bool:
+    """Whether a read may have shown only a part of its file: it was long, or the model asked for the file again."""
+    reads = [step for step in steps if step.use is ToolUse.READ_FILE and not step.failed]
+    return any(len(step.result) >= LONG_READ for step in reads) or len({step.path for step in reads}) < len(reads)
+
+
+def _attempts(steps: list[_Step]) -> list[_Step]:
+    """The steps that could have changed a file."""
+    return [step for step in steps if step.use not in (ToolUse.READ_FILE, ToolUse.FINISH)]
+
+
+def _edit_failed_again(steps: list[_Step]) -> bool:
+    """Whether the latest step is a failed edit, and the attempt before it was a failed edit of the same file."""
+    failed_on = [step.path for step in _attempts(steps)[-2:] if step.is_failed_edit]
+    return steps[-1].is_failed_edit and failed_on == [steps[-1].path] * 2
+
+
+def _lines_after_a_failed_edit(steps: list[_Step]) -> list[str]:
+    """The file's unique lines, if the last attempt was a failed edit and the model is still on that file."""
+    attempts = _attempts(steps)
+    if not attempts or not attempts[-1].is_failed_edit:
         return []
-    before = [step for step in steps if step.path == last.path and not step.missed]
-    if not before or before[-1].tool != "read_file":  # the file may have changed since it was read
+    path = attempts[-1].path
+    steps = [step for step in steps if step.use is not ToolUse.FINISH]
+    if steps[-1].path != path:
         return []
-    lines = Counter(line.strip() for line in before[-1].result.splitlines())
+    successes = [step for step in steps if step.path == path and not step.failed]
+    if not successes or successes[-1].use is not ToolUse.READ_FILE:  # the file has changed since it was read
+        return []
+    lines = Counter(line.strip() for line in successes[-1].result.splitlines())
     return [line for line, count in lines.items() if line and count == 1] if len(lines) <= MOST_LINES else []
+
+
+def _one_of(values: list[str]) -> Json:
+    return {"type": "string", "enum": values}
 
 
 def _with(shape: Json, **narrower: Json) -> Json:
     if "properties" not in shape:
         return shape
     return {**shape, "properties": {key: narrower.get(key, value) for key, value in shape["properties"].items()}}
-
-
-def _without(shape: Json, *names: str) -> Json:
-    return {
-        **shape,
-        "properties": {key: value for key, value in shape.get("properties", {}).items() if key not in names},
-    }
 
 
 def _shape(schema: Any, root: Json | None = None, depth: int = 0) -> Json:
@@ -158,17 +215,18 @@ def _action_schema(tool: str, arguments: Json) -> Json:
 
 
 def _chat(request: Request, tools: Json, shapes: dict[str, Json]) -> list[Json]:
-    """Nothing here depends on the steps so far, so each turn only extends a prompt that the model has cached."""
+    """The prompt. Its start is the same on every turn, so that the server's prompt cache can be used."""
     prompts = _prompts()
     menu = "\n".join(_signature(tool, shapes[name]) for name, tool in tools.items())
-    system = [message for message in request.messages if message["role"] == "system"]
-    turns = _plain([message for message in request.messages if message["role"] != "system"])
-    if (example := _example(set(tools))) and turns:
+    plain, example = _plain(request), _example(set(tools))
+    system = [turn for turn in plain if turn["role"] == "system"]
+    turns = [turn for turn in plain if turn["role"] != "system"]
+    if example and turns:
         turns[0] = {**turns[0], "content": prompts["begin"].format(briefing=turns[0]["content"])}
     if request.force_tool:
         turns.append({"role": "user", "content": prompts["forced"].format(tool=request.force_tool)})
     rules = {"role": "system", "content": prompts["rules"].format(tools=menu)}
-    return _merged([*_plain(system), rules, *example, *turns])
+    return _merged([*system, rules, *example, *turns])
 
 
 def _signature(tool: Json, shape: Json) -> str:
@@ -178,9 +236,12 @@ def _signature(tool: Json, shape: Json) -> str:
 def _fields(shape: Json) -> str:
     fields = []
     for name, field in shape.get("properties", {}).items():
-        inner = _fields(field.get("items", {}))
-        detail = "|".join(map(str, field.get("enum", []))) or (inner and f"[{{{inner}}}]")
-        fields.append(name + ("" if name in shape.get("required", []) else "?") + (detail and f": {detail}"))
+        text = name if name in shape.get("required", []) else f"{name}?"
+        if field.get("enum"):
+            text += ": " + "|".join(map(str, field["enum"]))
+        elif inner := _fields(field.get("items", {})):
+            text += ": [{" + inner + "}]"
+        fields.append(text)
     return ", ".join(fields)
 
 
@@ -193,10 +254,10 @@ def _example(tools: set[str]) -> list[Json]:
     return []
 
 
-def _plain(messages: list[Json]) -> list[Json]:
-    """The same conversation with each tool call as an action, followed by its result in the user's voice."""
-    steps, turns = iter(_steps(messages)), []
-    for message in messages:
+def _plain(request: Request) -> list[Json]:
+    """The same conversation with each tool call as an action, followed by its result as a user message."""
+    steps, turns = iter(_steps(request)), []
+    for message in request.messages:
         if calls := calls_in(message):
             for _, step in zip(calls, steps, strict=False):
                 action = {"thought": _text(message), "tool": step.tool, "arguments": step.arguments}
@@ -209,7 +270,7 @@ def _plain(messages: list[Json]) -> list[Json]:
 
 
 def _merged(turns: list[Json]) -> list[Json]:
-    """Many chat templates insist that the speakers take turns."""
+    """Join neighbouring messages of one role, since many chat templates require the roles to alternate."""
     runs = groupby(turns, key=lambda turn: turn["role"])
     return [{"role": role, "content": "\n\n".join(turn["content"] for turn in run)} for role, run in runs]
 

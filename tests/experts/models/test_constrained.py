@@ -1,23 +1,28 @@
 """The constrained mode, around a model that says what it is told to."""
 
 import asyncio
+import itertools
 import json
 import re
 
 import pytest
 
 from experts.envelope import OUTCOMES
-from experts.errors import Mistake
-from experts.file_text import Text
 from experts.models.constrained import Constrained
-from experts.models.protocol import Reply, Request, Usage, calls_in
-from experts.tools.edit_match import edited
+from experts.models.protocol import Reply, Request, ToolUse, Usage, calls_in
 from experts.tools.reading import ReadFile
 from experts.tools.tool import schema_of
-from experts.tools.writing import NO_CHANGE, EditFile, WriteFile
+from experts.tools.writing import EditFile, WriteFile
 
 ARGUMENTS = {"read_file": ReadFile, "edit_file": EditFile, "write_file": WriteFile, **OUTCOMES}
 DEVELOPER = ("read_file", "edit_file", "write_file", "report")
+USES = {
+    "read_file": ToolUse.READ_FILE,
+    "edit_file": ToolUse.EDIT_FILE,
+    "write_file": ToolUse.WRITE_FILE,
+    "report": ToolUse.FINISH,
+}
+IDS = itertools.count()
 OPENING = [{"role": "system", "content": "You are a developer."}, {"role": "user", "content": "Fix {this}."}]
 READ = '{"thought": "Look first.", "tool": "read_file", "arguments": {"path": "Ã©.py"}}'
 
@@ -25,25 +30,33 @@ READ = '{"thought": "Look first.", "tool": "read_file", "arguments": {"path": "Ã
 class Parrot:
     window = 1234
 
-    def __init__(self, text, truncated):
-        self.text, self.truncated = text, truncated
+    def __init__(self, text, stop):
+        self.text, self.stop = text, stop
 
     async def complete(self, request):
         self.request = request
-        return Reply({"role": "assistant", "content": self.text}, Usage(input_tokens=7), self.truncated)
+        return Reply({"role": "assistant", "content": self.text}, Usage(input_tokens=7), stop=self.stop)
 
 
-def exchange(tools=DEVELOPER, history=(), says=READ, truncated=False, **options):
+def exchange(tools=DEVELOPER, history=(), says=READ, stop="end", uses=USES, **options):
     """What the inner model was sent, and what the caller got back."""
-    inner = Parrot(says, truncated)
+    inner = Parrot(says, stop)
     schemas = [schema_of(tool, ARGUMENTS[tool]) if isinstance(tool, str) else tool for tool in tools]
-    reply = asyncio.run(Constrained(inner).complete(Request("r", "t", [*OPENING, *history], schemas, **options)))
+    failed = frozenset(turn["tool_call_id"] for turn in history if turn.get("tool_call_id", "").startswith("failed"))
+    request = Request("r", "t", [*OPENING, *history], schemas, tool_uses=uses, failed_calls=failed, **options)
+    reply = asyncio.run(Constrained(inner).complete(request))
     return inner.request, reply
 
 
-def step(tool, result, **arguments):
-    call = {"id": "same", "function": {"name": tool, "arguments": json.dumps(arguments)}}
-    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "same", "content": result}]
+def step(tool, result, id="same", **arguments):
+    call = {"id": id, "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": id, "content": result}]
+
+
+def failure(tool, **arguments):
+    """No two have the same text, since nothing may depend on it."""
+    number = next(IDS)
+    return step(tool, f"Words {number}.", f"failed{number}", **arguments)
 
 
 def offered(request):
@@ -60,10 +73,10 @@ def test_an_action_comes_back_as_a_native_call():
     assert (sent.tools, sent.on_text, sent.max_tokens) == ([], None, 50)
 
 
-@pytest.mark.parametrize(("says", "truncated"), [(READ, True), ("No.", False), ('{"tool": 3}', False), (None, False)])
-def test_a_cut_off_or_shapeless_reply_is_never_a_call(says, truncated):
-    _, reply = exchange(says=says, truncated=truncated)
-    assert reply.message == {"role": "assistant", "content": says} and reply.truncated == truncated
+@pytest.mark.parametrize(("says", "stop"), [(READ, "length"), (READ, "filter"), ('{"tool": 3}', "end"), (None, "end")])
+def test_a_cut_off_or_shapeless_reply_is_never_a_call(says, stop):
+    _, reply = exchange(says=says, stop=stop)
+    assert reply.message == {"role": "assistant", "content": says} and reply.stop == stop
 
 
 def test_each_turn_extends_the_last_with_the_models_own_words():
@@ -121,6 +134,7 @@ def test_a_forced_tool_is_the_only_choice_even_if_it_repeats():
 
 def test_only_a_file_that_was_seen_can_be_edited():
     assert "edit_file" not in offered(exchange()[0])
+    assert "edit_file" not in offered(exchange(history=failure("read_file", path="a.py"))[0])
     sent, _ = exchange(history=step("read_file", "1", path="a.py") + step("write_file", "Created", path="b.py"))
     assert offered(sent)["edit_file"]["properties"]["path"]["enum"] == ["a.py", "b.py"]
 
@@ -160,40 +174,74 @@ def test_a_foreign_tool_with_a_recursive_schema_or_none_is_offered():
 def test_a_request_without_tools_is_a_plain_chat():
     sent, reply = exchange(())
     assert (sent.messages, sent.reply_schema, reply.message["content"]) == (OPENING, None, READ)
-    assert Constrained(Parrot("", False)).window == 1234
+    assert Constrained(Parrot("", "end")).window == 1234
 
 
-def test_after_a_missed_edit_old_is_one_of_the_files_own_lines():
-    def old(history):
-        return offered(exchange(history=history)[0])["edit_file"]["properties"]["old"]
+def old_after(history):
+    return offered(exchange(history=history)[0])["edit_file"]["properties"]["old"].get("enum")
 
-    with pytest.raises(Mistake) as refusal:
-        edited(Text("x = 1\n"), "x=2", "x = 3")
+
+def test_after_a_failed_edit_old_is_one_of_the_files_own_lines():
     read = step("read_file", "if a:\n    pass\n\nelse:\n    pass\n", path="a.py")
-    hit, miss = (step("edit_file", result, path="a.py") for result in ("Edited a.py.", str(refusal.value)))
-    assert old(read + miss)["enum"] == ["if a:", "else:"]
-    assert "enum" not in old(read + hit) and "enum" not in old(read + hit + miss)
+    hit, miss = step("edit_file", "Edited.", path="a.py", old="a"), failure("edit_file", path="a.py")
+    assert old_after(read + miss) == ["if a:", "else:"]
+    assert old_after(read + hit) is None and old_after(read + hit + miss) is None
 
 
-def test_line_numbers_are_offered_once_a_file_proves_long():
-    first = offered(exchange()[0])
-    assert list(first["read_file"]["properties"]) == ["path"]
-    later = offered(exchange(history=step("read_file", "x\n[Lines 1-1 of 9. Go on with start_line=2.]", path="a"))[0])
-    assert "start_line" in later["read_file"]["properties"]
+def test_old_stays_one_of_the_files_lines_after_another_read_or_a_refused_report():
+    history = step("read_file", "one", path="a") + failure("edit_file", path="a")
+    assert old_after(history + step("read_file", "one\ntwo", path="a")) == ["one", "two"]
+    assert old_after(history + step("report", "The check failed.", status="Done")) == ["one"]
 
 
-def test_reading_again_after_a_miss_keeps_old_to_the_files_lines():
-    miss = step("edit_file", "`old` is not in the file.", path="a", old="?", new="!")
-    history = step("read_file", "one", path="a") + miss + step("read_file", "one\ntwo", path="a")
-    assert offered(exchange(history=history)[0])["edit_file"]["properties"]["old"]["enum"] == ["one", "two"]
+def test_a_second_failed_edit_of_a_file_withholds_the_edit_tool_for_one_turn():
+    read = step("read_file", "one", path="a")
+    first, second = (failure("edit_file", path="a", old=old) for old in "xy")
+    assert "edit_file" not in offered(exchange(history=read + first + second)[0])
+    assert "edit_file" in offered(exchange(history=read + first + second + read)[0])
+    assert "edit_file" in offered(exchange(history=read + first + failure("edit_file", path="b"))[0])
 
 
-def test_an_edit_that_changes_nothing_counts_as_a_miss_even_after_a_refused_report():
-    miss = step("edit_file", NO_CHANGE, path="a", old="one", new="one")
-    history = step("read_file", "one\ntwo", path="a") + miss * 2 + step("report", "The check failed.", status="Done")
-    assert offered(exchange(history=history)[0])["edit_file"]["properties"]["old"]["enum"] == ["one", "two"]
+def test_line_numbers_are_offered_once_a_file_is_long_or_is_read_again():
+    def arguments(history):
+        return list(offered(exchange(history=history)[0])["read_file"]["properties"])
+
+    short = step("read_file", "x", path="a")
+    assert arguments([]) == arguments(short) == ["path"]
+    assert "start_line" in arguments(step("read_file", "x\n" * 5000, path="a"))
+    assert "start_line" in arguments(short + step("read_file", "y", path="a"))
 
 
-def test_a_warning_does_not_make_a_repeated_failure_look_new():
-    history = step("read_file", "No such file", path="a") + step("read_file", "No such file\nAgain!", path="a")
+def test_a_repeated_failure_loses_its_tool_whatever_its_text():
+    history = failure("read_file", path="a") + failure("read_file", path="a")
     assert "read_file" not in offered(exchange(history=history)[0])
+
+
+@pytest.mark.parametrize(
+    ("history", "exists", "tool"),
+    [
+        ([], True, "read_file"),
+        (step("read_file", "x", path="other.py"), True, "read_file"),
+        ([], False, "write_file"),
+        (step("read_file", "x", path="./a.py"), True, "write_file"),
+        (step("write_file", "Created.", path="a.py"), True, "write_file"),
+        (failure("read_file", path="a.py"), True, "write_file"),
+    ],
+)
+def test_overwriting_an_unread_file_becomes_reading_it(history, exists, tool):
+    says = '{"tool": "write_file", "arguments": {"path": "a.py", "content": "x"}}'
+    (call,) = calls_in(exchange(history=history, says=says, file_exists=lambda path: exists)[1].message)
+    assert call.name == tool and json.loads(call.arguments)["path"] == "a.py"
+
+
+def test_a_tool_for_forced_use_is_hidden_until_it_is_forced():
+    tools, uses = (*DEVELOPER, "handoff"), USES | {"handoff": ToolUse.FORCED_ONLY}
+    sent, _ = exchange(tools, uses=uses)
+    assert "handoff" not in offered(sent) and "handoff" not in str(sent.messages)
+    assert list(offered(exchange(tools, uses=uses, force_tool="handoff")[0])) == ["handoff"]
+
+
+def test_the_rules_follow_a_tools_use_not_its_name():
+    renamed = [schema_of("look", ReadFile), schema_of("change", EditFile), "edit_file"]
+    sent, _ = exchange(renamed, uses={"look": ToolUse.READ_FILE, "change": ToolUse.EDIT_FILE})
+    assert list(offered(sent)) == ["look", "edit_file"]
