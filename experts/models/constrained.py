@@ -78,7 +78,8 @@ class _Step:
 
     def repeats(self, earlier: "_Step") -> bool:
         same_call = (self.tool, self.arguments) == (earlier.tool, earlier.arguments)
-        return same_call and (self.result == earlier.result or (self.failed and earlier.failed))
+        same_result = self.result.startswith(earlier.result)  # a repeated result may have a warning appended
+        return same_call and (same_result or (self.failed and earlier.failed))
 
 
 def _steps(request: Request) -> list[_Step]:
@@ -113,9 +114,10 @@ def _narrowed(shapes: dict[str, Json], request: Request) -> dict[str, Json]:
     steps = _steps(request)
     reader, editor = _tool_for(ToolUse.READ_FILE, request), _tool_for(ToolUse.EDIT_FILE, request)
     shapes = {name: _with(shape, path=RELATIVE_PATH) for name, shape in shapes.items()}
-    if reader and not _needs_line_ranges(steps):
-        shapes[reader] = {**shapes[reader], "properties": {"path": RELATIVE_PATH}}
+    if reader:
+        shapes[reader] = _required_only(shapes[reader], keep_integers=_needs_line_ranges(steps))
     if reader and editor:
+        shapes[editor] = _required_only(shapes[editor])
         seen = _seen_paths(steps)
         if not seen or _edit_failed_again(steps):
             del shapes[editor]
@@ -176,6 +178,15 @@ def _lines_after_a_failed_edit(steps: list[_Step]) -> list[str]:
         return []
     lines = Counter(line.strip() for line in successes[-1].result.splitlines())
     return [line for line, count in lines.items() if line and count == 1] if len(lines) <= MOST_LINES else []
+
+
+def _required_only(shape: Json, keep_integers: bool = False) -> Json:
+    kept = {
+        name: field
+        for name, field in shape["properties"].items()
+        if name in shape["required"] or (keep_integers and field.get("type") == "integer")
+    }
+    return {**shape, "properties": kept}
 
 
 def _one_of(values: list[str]) -> Json:

@@ -212,6 +212,24 @@ def test_line_numbers_are_offered_once_a_file_is_long_or_is_read_again():
     assert "start_line" in arguments(short + step("read_file", "y", path="a"))
 
 
+def test_the_switches_of_the_file_tools_are_never_offered():
+    class Read(ReadFile):
+        fancy: bool = False
+
+    class Edit(EditFile):
+        fancy: bool = False
+
+    tools = [schema_of("read_file", Read), schema_of("edit_file", Edit)]
+    shapes = offered(exchange(tools, step("read_file", "x\n" * 5000, path="a"))[0])
+    assert list(shapes["read_file"]["properties"]) == ["path", "start_line", "end_line"]
+    assert list(shapes["edit_file"]["properties"]) == ["path", "old", "new"]
+
+
+def test_an_appended_warning_does_not_make_a_repeated_result_look_new():
+    history = step("read_file", "x", path="a") + step("read_file", "x\nAgain!", path="a")
+    assert "read_file" not in offered(exchange(history=history)[0])
+
+
 def test_a_repeated_failure_loses_its_tool_whatever_its_text():
     history = failure("read_file", path="a") + failure("read_file", path="a")
     assert "read_file" not in offered(exchange(history=history)[0])

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import time
 import urllib.error
 import urllib.request
@@ -12,7 +13,7 @@ import pytest
 
 from experts.envelope import Triage
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
-from experts.models.constrained import Constrained
+from experts.models.constrained import RELATIVE_PATH, Constrained
 from experts.models.local.engine import EXTRA, LocalModel
 from experts.models.options import ModelOptions
 from experts.models.protocol import Request, calls_in
@@ -141,6 +142,15 @@ def test_a_reply_fits_its_schema(model):
     answer = json.loads(reply.message["content"])
     assert answer["odd"] == odd and len(answer["short"]) <= 5 and len(answer["pair"]) == 2
     assert reply.stop == "end"
+
+
+def test_the_pattern_for_paths_is_enforced(model):
+    def first_character(field):
+        schema = {"type": "object", "properties": {"path": field}, "required": ["path"]}
+        reply = ask(model, 'Repeat this: {"path": "/usr/bin/env"}', reply_schema=schema, max_tokens=12)
+        return re.search(r'"path":\s*"(.)', reply.message["content"])[1]
+
+    assert first_character({"type": "string"}) == "/" != first_character(RELATIVE_PATH)
 
 
 def test_an_impossible_schema_rejects_only_that_request(model):
