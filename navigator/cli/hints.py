@@ -37,7 +37,7 @@ def from_here(call: Invocation, command: str) -> str:
 def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
     """The command that runs these tasks, with the last run's flags. It names their file, if they share one."""
     last, sources = LastRun.of(call.root), {task.entry.source for task in tasks if not task.finished}
-    if len(sources) == 1 and (source := sources.pop()) and (call.root / source).is_file():
+    if len(sources) == 1 and (source := sources.pop()) and (call.root / source).exists():
         return f"batch {quoted(os.path.relpath(call.root / source))}{_typed(last.flags)}"
     return f"{'batch' if last.batch else 'resume'}{_typed(last.flags)}"
 

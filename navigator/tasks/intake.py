@@ -1,12 +1,24 @@
 """Merges the file given to `batch` or `check` into the workspace's queue. That file is never written."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from experts.errors import UserError
+from navigator.config.layout import Layout
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import MAX_QUEUE_BYTES, ParsedQueue, read_queue
+from navigator.store.queue.formats.backlog import backlog, parse_task_file
+from navigator.store.queue.formats.entries import to_entries
+from navigator.store.queue.formats.item import Record, TaskList
+from navigator.store.queue.formats.recognize import FORMATS, recognize
+from navigator.store.queue.issues import record_issue
+from navigator.store.queue.jsonl import BadEntry
+from navigator.store.queue.reader import MAX_QUEUE_BYTES, ParsedQueue, decode_queue, named
+from navigator.store.task_store import Tasks
 from navigator.tasks.board import Board
 
 
@@ -16,17 +28,87 @@ class QueueFile:
     reading: ParsedQueue
 
     @classmethod
-    def read(cls, path: Path, root: Path) -> "QueueFile":
+    def read(cls, path: Path, root: Path, data: bytes | None = None) -> "QueueFile":
+        """With `data`, which came from stdin, the path only names it."""
+        name = Path(os.path.relpath(path.resolve(), root)).as_posix() if data is None else str(path)
+        history = partial(_record_of, Tasks(Layout(root)))
+        warnings: list[str] = []
+        source: TaskList | ParsedQueue
+        if data is None and path.is_dir():
+            source = _backlog_folder(path, warnings)
+        else:
+            text = _text_of(path, warnings, data)
+            if task := _backlog_task(path, text):
+                source = backlog([task], _tasks_beside(path) if data is None and task.get("dependencies") else [])
+            else:
+                source = recognize(text, str(path), Path(name), history)
+        if isinstance(source, TaskList):
+            beside = [Path(name).with_name(other) for other in source.beside]
+            links = [link.as_posix() for link in beside if ".." not in link.parts and (root / link).exists()]
+            source = to_entries(source, name, links if data is None else [], history)
+            source.warnings, source.errors = named(f"{path}:", source.warnings), named(f"{path}:", source.errors)
+        else:
+            for entry in source.entries:
+                entry.rooroo_issue = None
+        source.warnings[:0] = warnings
+        return cls(name, source)
+
+    @property
+    def ids(self) -> list[str]:
+        return [entry.task_id for entry in self.reading.entries]
+
+
+def _record_of(store: Tasks, task_id: str) -> Record | None:
+    task = store.load(task_id)
+    return Record(task.entry, task.status) if task and task.started_at else None
+
+
+def _text_of(path: Path, warnings: list[str], data: bytes | None = None) -> str:
+    if data is None:
         try:
             with path.open("rb") as file:
                 data = file.read(MAX_QUEUE_BYTES + 1)
         except OSError as error:
             raise UserError(f"{path} cannot be read: {error.strerror}. Give the path of a queue file.") from None
-        return cls(Path(os.path.relpath(path.resolve(), root)).as_posix(), read_queue(data, str(path)))
+    text, scan = decode_queue(data)
+    if scan.errors:
+        raise UserError(named(str(path), scan.errors)[0])
+    warnings += named(str(path), scan.warnings)
+    return text
 
-    @property
-    def ids(self) -> list[str]:
-        return [entry.task_id for entry in self.reading.entries]
+
+def _backlog_task(path: Path, text: str) -> dict[str, Any] | None:
+    try:
+        return parse_task_file(text)
+    except BadEntry as problem:
+        raise UserError(f"{path} {problem}") from None
+
+
+def _backlog_folder(folder: Path, warnings: list[str]) -> TaskList:
+    folder = folder / "tasks" if (folder / "tasks").is_dir() else folder
+    tasks = []
+    for path in _markdown_files(folder):
+        if task := _backlog_task(path, _text_of(path, warnings)):
+            tasks.append(task)
+        else:
+            warnings += named(str(path), ["has no id, title and status in front matter, and is skipped."])
+    if not tasks:
+        raise UserError(f"{folder} is a folder with no Backlog.md task in it. Name a file. {FORMATS}")
+    return backlog(tasks, [])
+
+
+def _tasks_beside(path: Path) -> list[dict[str, Any]]:
+    tasks = []
+    for other in _markdown_files(path.parent):
+        with suppress(UserError):  # a broken file matters only when it is the one to run
+            tasks.append(None if other == path else _backlog_task(other, _text_of(other, [])))
+    return [task for task in tasks if task]
+
+
+def _markdown_files(folder: Path) -> list[Path]:
+    """In the order of their numbers, so that task-9 comes before task-10."""
+    files = (path for path in folder.glob("*.md") if path.is_file())
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), path.name))
 
 
 class Intake:
@@ -62,6 +144,9 @@ class Intake:
                 self._stale.add(task_id)
 
     def commit(self) -> None:
+        for entry in self._incoming.values():
+            if entry.rooroo_issue:
+                record_issue(self._board.layout.root, entry)
         self._board.queue.remove(self._stale)
         tasks = self._board.tasks
         absent = (

@@ -121,8 +121,12 @@ def check(
     summary = Summary([board.tasks[task_id] for task_id in ids if task_id in board.tasks], board.blocked())
     warnings += [*board.warnings, *board.catalog.warnings]
     if as_json:
-        say_json({"tasks": list(map(summary.describe, summary.tasks)), "warnings": warnings, "errors": board.errors})
+        tasks = list(map(summary.describe, summary.tasks))
+        kind = source.reading.format if source else None
+        say_json({"tasks": tasks, "warnings": warnings, "errors": board.errors, "format": kind})
     elif not board.errors:
+        if source:
+            say(f"Format: {source.reading.format}.")
         for task in summary.tasks:
             print_row(summary.status(task), f"{label(task.id)}  {task.role}", task.goal)
         say(f"The queue is sound: {count(len(summary.tasks), 'task')}.")

@@ -62,7 +62,7 @@ def resume(call: Invocation) -> int:
 
 def batch(
     call: Invocation,
-    file: Annotated[str | None, typer.Argument(help="A queue or a Markdown checklist; - reads stdin.")] = None,
+    file: Annotated[str | None, typer.Argument(help="A queue, checklist or task list; - reads stdin.")] = None,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Start nothing more once a task fails.")] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
 ) -> int:
@@ -122,9 +122,9 @@ def read_goal(words: list[str] | None, file: Path | None) -> str:
 
 
 def read_queue_file(call: Invocation, name: str | None) -> "QueueFile | None":
-    from navigator.store.queue.reader import MAX_QUEUE_BYTES, read_queue
+    from navigator.store.queue.reader import MAX_QUEUE_BYTES
     from navigator.tasks.intake import QueueFile
 
     if name == "-":
-        return QueueFile("stdin", read_queue(sys.stdin.buffer.read(MAX_QUEUE_BYTES + 1), "stdin"))
+        return QueueFile.read(Path("stdin"), call.root, sys.stdin.buffer.read(MAX_QUEUE_BYTES + 1))
     return None if name is None else QueueFile.read(Path(name), call.root)

@@ -29,6 +29,7 @@ SPELLINGS = {
     "rooroo_notes": (),
     "rooroo_source": (),
     "rooroo_route": (),
+    "rooroo_issue": (),
 }
 # Keys that people guess, and the key to suggest for each.
 _NEAR_MEANINGS = {
@@ -91,6 +92,10 @@ def to_written(entry: Entry) -> dict[str, Any]:
     if entry.plan_id:
         keys["dependencies"] = entry.dependencies  # left out, it would mean "after the previous entry"
     return {key: value for key, value in keys.items() if value is not None}
+
+
+def checklist_id(goal: str) -> str:
+    return _derived_id({"goal_for_expert": goal})
 
 
 def short_role(expert: str) -> str:

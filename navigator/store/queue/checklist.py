@@ -1,11 +1,12 @@
 """Finds the goals in a Markdown checklist.
 
-markdown-it-py finds the code blocks and comments. Boxes are matched line by line, because people also write them
-in ways that are not Markdown lists, and a task's id comes from its exact text.
+markdown-it-py finds the headings, code blocks and comments. Boxes are matched line by line, because people also
+write them in ways that are not Markdown lists, and a task's id comes from its exact text.
 """
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from navigator.store.queue.jsonl import MAX_ENTRIES, Item, Scan
 
@@ -25,6 +26,11 @@ class Box:
     indent: int
     mark: str  # empty if the box is open
     text: list[str]
+    heading: str  # the headings above it, outermost first, joined by " > "
+
+    @property
+    def goal(self) -> str:
+        return "\n".join(self.text).strip()
 
 
 def is_checklist(text: str, name: str) -> bool:
@@ -35,21 +41,23 @@ def is_checklist(text: str, name: str) -> bool:
 
 
 def scan_checklist(text: str) -> Scan:
-    """One goal for each open box, with all that is indented under it."""
     scan = Scan()
-    boxes = find_boxes(text, scan)
+    add_goals(text, find_boxes(text, scan), scan)
+    return scan
+
+
+def add_goals(text: str, boxes: list[Box], scan: Scan) -> None:
+    """One goal for each open box, with all that is indented under it."""
     if not boxes and not scan.errors and text.strip():
         scan.errors.append('line 1: this is not a checklist. Write each goal as "- [ ] the goal".')
     for box in boxes:
-        goal = "\n".join(box.text).strip()
         if box.mark:
             if any(inner and not inner[1] for inner in map(BOX.match, box.text[1:])):
                 scan.warnings.append(f"line {box.line}: the item is ticked, so the open boxes under it are skipped.")
-        elif not goal:
+        elif not box.goal:
             scan.warnings.append(f"line {box.line}: the box has no goal after it, and is skipped.")
         else:
-            scan.items.append(Item({"goal": goal}, box.line, goal))
-    return scan
+            scan.items.append(Item({"goal": box.goal}, box.line, box.goal))
 
 
 def find_boxes(text: str, scan: Scan) -> list[Box]:
@@ -59,11 +67,17 @@ def find_boxes(text: str, scan: Scan) -> list[Box]:
     if len(lines) > MAX_LINES + 1:
         scan.errors.append(f"has more than {MAX_LINES:,} lines. Split it.")
         return []
-    parser = MarkdownIt("zero", {"html": True}).enable(["fence", "html_block"])
+    parser = MarkdownIt("zero", {"html": True}).enable(["fence", "html_block", "heading", "lheading"])
     # Only a block that is never closed includes the extra last line.
     tokens = parser.parse(_FENCE_LINE.sub(r"\1", "\n".join([*map(str.lstrip, lines), "end"])))
     hidden = {token.map[0] + 1: token for token in tokens if token.map and token.type in ("fence", "html_block")}
+    titles = {
+        token.map[1]: (token.tag, inline.content.rpartition("\n")[2])  # by the heading's last line
+        for token, inline in pairwise(tokens)
+        if token.map and token.type == "heading_open"
+    }
 
+    headings: dict[str, str] = {}  # "h1" and so on, to the current heading of that level
     boxes: list[Box] = []
     box: Box | None = None
     boxless, hidden_until = [], 0
@@ -75,7 +89,7 @@ def find_boxes(text: str, scan: Scan) -> list[Box]:
         if box and (not words or indent >= box.indent + 2):
             box.text.append(" " * (indent - box.indent - 2) + words)
         elif found := BOX.match(line):
-            box = Box(number, indent, found[1], [found[2]])
+            box = Box(number, indent, found[1], [found[2]], " > ".join(headings.values()))
             boxes.append(box)
         elif box and box.text[-1] and not _NEW_BLOCK.match(line):
             box.text.append(words)  # in Markdown, a wrapped line needs no indent
@@ -88,6 +102,9 @@ def find_boxes(text: str, scan: Scan) -> list[Box]:
                     scan.errors.append(
                         f"line {number}: this block is never closed. End it with {block.markup or '-->'}."
                     )
+            elif number in titles and not BOX.match(titles[number][1]):
+                level, title = titles[number]
+                headings = {above: words for above, words in headings.items() if above < level} | {level: title[:200]}
             elif _LIST_ITEM.match(line):
                 boxless.append(number)
     if len(boxes) > MAX_ENTRIES:

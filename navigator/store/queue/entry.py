@@ -27,6 +27,7 @@ class Entry(BaseModel):
     notes: str | None = Field(default=None, serialization_alias="rooroo_notes", validation_alias="rooroo_notes")
     source: str | None = Field(default=None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
     route: "Route | None" = Field(default=None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
+    rooroo_issue: int | None = None  # not to be trusted as it stands: read it with issues.issue_number()
 
     @model_validator(mode="before")
     @classmethod

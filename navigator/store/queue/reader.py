@@ -14,9 +14,9 @@ from navigator.store.queue.jsonl import MAX_ENTRY_CHARACTERS, MAX_ERRORS, BadEnt
 MAX_QUEUE_BYTES = 64_000_000
 MAX_WARNINGS = 20
 
-_FINISHED = {"done", "complete", "completed", "finished", "success", "succeeded", "closed"}
+FINISHED = {"done", "complete", "completed", "finished", "success", "succeeded", "closed"}
 _DROPPED = {"cancelled", "canceled", "skipped"}
-_OPEN = {"", "pending", "queued", "todo", "new", "open", "ready", "notstarted", "inprogress", "running", "active"}
+OPEN = {"", "pending", "queued", "todo", "new", "open", "ready", "notstarted", "inprogress", "running", "active"}
 
 
 @dataclass
@@ -26,6 +26,7 @@ class ParsedQueue:
     entries: list[Entry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    format: str | None = None  # of a file given by name
 
 
 def read_queue(data: bytes, name: str) -> ParsedQueue:
@@ -147,15 +148,15 @@ def _still_to_do(placed: list[tuple[Item, Entry]], scan: Scan) -> list[Entry]:
     entries = []
     for item, entry in placed:
         status, here = statuses[entry.task_id], f"line {item.line}: {entry.task_id}"
-        if status in _FINISHED or status in _DROPPED:
+        if status in FINISHED or status in _DROPPED:
             scan.warnings.append(f'{here} is marked {status}, and is skipped. To run it, delete its "status".')
             continue
-        if status not in _OPEN:
+        if status not in OPEN:
             scan.warnings.append(f"{here} has the status {status[:40]!r}, and counts as still to do.")
         for needed in entry.dependencies:
             if statuses.get(needed) in _DROPPED:
                 scan.errors.append(f"{here} depends on {needed}, which is marked {statuses[needed]}. Change either.")
-        entry.dependencies[:] = [needed for needed in entry.dependencies if statuses.get(needed) not in _FINISHED]
+        entry.dependencies[:] = [needed for needed in entry.dependencies if statuses.get(needed) not in FINISHED]
         entries.append(entry)
     return entries
 

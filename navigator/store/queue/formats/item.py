@@ -1,0 +1,79 @@
+"""The form that every other tool's task list is read into."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from navigator.store.queue.entry import Entry
+from navigator.store.queue.reader import FINISHED, OPEN
+
+
+@dataclass(eq=False)
+class ListItem:
+    id: str  # the source's own
+    title: str
+    description: str = ""  # follows the title in the goal
+    notes: str = ""  # for the briefing only
+    status: str = ""  # any word that means neither open nor finished is the reason why the item is not run
+    needs: list[str] = field(default_factory=list)
+    parent: str = ""
+    only_sums: bool = False  # has no work apart from its children's
+    step: int | None = None  # the items of one step wait for those of the step before
+    issue: int | None = None
+    checklist_ids: list[str] = field(default_factory=list)  # the ids it has when its file is read as a plain checklist
+
+    @property
+    def done(self) -> bool:
+        return re.sub(r"[\W_]", "", self.status).lower() in FINISHED
+
+    @property
+    def open(self) -> bool:
+        return re.sub(r"[\W_]", "", self.status).lower() in OPEN
+
+
+@dataclass
+class TaskList:
+    format: str
+    items: list[ListItem]
+    scope: str | None = None  # None if the ids are unique in a project; else what tells lists at one path apart
+    beside: tuple[str, ...] = ()  # names of the spec files that may be in the same folder
+
+
+class Record(NamedTuple):
+    """A task that has started in this workspace."""
+
+    entry: Entry
+    status: str
+
+
+History = Callable[[str], Record | None]
+
+
+def text_of(value: Any) -> str:
+    """Any JSON or YAML value as text. A list becomes bullets."""
+    if isinstance(value, list):
+        return "\n".join(f"- {one}" for one in value)
+    return "" if value is None else str(value).strip()
+
+
+def ids_of(value: Any) -> list[str]:
+    values = value if isinstance(value, list) else text_of(value).split(",")
+    return [text for text in map(text_of, values) if text]
+
+
+def sections(*parts: tuple[str, Any]) -> str:
+    """Each value that is not empty, under its label if it has one."""
+    return "\n\n".join(f"{label}:\n{text_of(value)}" if label else text_of(value) for label, value in parts if value)
+
+
+def by_priority(objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Most urgent first. Equals keep their order."""
+
+    def rank(keys: dict[str, Any]) -> float:
+        word = text_of(keys.get("priority")).lower()
+        if number := re.fullmatch(r"p?(-?\d+(?:\.\d+)?)", word):
+            return float(number[1])
+        return {"critical": 0, "high": 1, "low": 3}.get(word, 2)
+
+    return sorted(objects, key=rank)

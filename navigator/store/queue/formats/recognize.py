@@ -1,0 +1,80 @@
+"""Tells which kind of task list a file holds, and reads it."""
+
+import re
+from collections import defaultdict
+from datetime import date
+from pathlib import PurePath
+
+from navigator.store.queue.aliases import checklist_id, written_as
+from navigator.store.queue.checklist import Box, add_goals, find_boxes, is_checklist
+from navigator.store.queue.formats.item import History, TaskList
+from navigator.store.queue.formats.json_lists import beads, github_issues, ralph, task_master
+from navigator.store.queue.formats.markdown_lists import kiro, openspec, spec_kit
+from navigator.store.queue.jsonl import Scan, scan_json
+from navigator.store.queue.reader import ParsedQueue, to_reading
+
+FORMATS = (
+    "rooroo reads its own queues, Markdown checklists, Task Master, Beads, Ralph's prd.json, "
+    "`gh issue list --json number,title,body`, spec-kit, Kiro, OpenSpec and Backlog.md."
+)
+
+
+def recognize(text: str, name: str, path: PurePath, history: History) -> TaskList | ParsedQueue:
+    """Another tool's list, or else the reading of a queue or a plain checklist. `name` starts each message."""
+    if is_checklist(text, name):
+        # Some tools mark a started item with ~ or /. It is read like one marked with a dash.
+        marked = Scan()
+        boxes = find_boxes(re.sub(r"(?<=[-*+] )\[[~/]\]", "[-]", text), marked)
+        source = (spec_kit(boxes, path) or openspec(boxes, path) or kiro(boxes, path)) if boxes else None
+        if source and not marked.errors:
+            return source
+        scan = Scan()
+        boxes = find_boxes(text, scan)
+        add_goals(text, boxes, scan)
+        _separate_repeats(boxes, scan, history)
+        own_format, is_known = "Markdown checklist", bool(boxes)
+    else:
+        scan = scan_json(text)
+        objects = [item.keys for item in scan.items]
+        has_goals = any(written_as(key) in ("goal_for_expert", "context_file_path") for keys in objects for key in keys)
+        source = ralph(objects)
+        if not has_goals:
+            source = (
+                source or task_master(objects) or beads(objects, date.today().isoformat()) or github_issues(objects)
+            )
+        if source:
+            return to_reading(Scan(errors=scan.errors), name) if scan.errors else source
+        is_broken_json = bool(scan.errors and re.match(r"[\s\[]*\{", text))
+        if is_broken_json and not has_goals:
+            scan.items = []  # they may be fragments of the broken object
+        own_format, is_known = "rooroo queue", has_goals or is_broken_json
+    reading = to_reading(scan, name)
+    reading.format = own_format
+    if reading.errors and not is_known:
+        return ParsedQueue(errors=[f"{reading.errors[0]} {FORMATS}"])
+    return reading
+
+
+def _separate_repeats(boxes: list[Box], scan: Scan, history: History) -> None:
+    """Make one wording under two headings two tasks. One keeps the plain id; the other's includes its heading."""
+    items = {item.line: item.keys for item in scan.items}
+    copies = defaultdict(list)
+    for box in boxes:
+        copies[checklist_id(box.goal)].append(box)
+    for plain_id, group in copies.items():
+        headings = dict.fromkeys(box.heading for box in group)
+        still_open = [box for box in group if box.line in items]
+        if not still_open:
+            continue
+        record = history(plain_id)
+        owner = getattr(record and record.entry, "rooroo_heading", still_open[0].heading)
+        if owner not in list(headings):  # the heading has been renamed, or the item moved
+            owner = group[0].heading
+        for box in still_open:
+            keys = items[box.line]
+            keys["rooroo_heading"] = box.heading
+            if len(headings) > 1:
+                keys["rooroo_notes"] = f"Listed under: {box.heading}"
+            own_id = checklist_id(f"{box.heading}\n{box.goal}")
+            if box.heading != owner or history(own_id):
+                keys["id"] = own_id

@@ -1,0 +1,249 @@
+"""Other tools' task lists, read as `batch FILE` reads them."""
+
+import json
+
+import pytest
+
+from experts.errors import UserError
+from navigator.config.layout import Layout
+from navigator.store.queue.entry import Entry
+from navigator.store.queue.issues import issue_number
+from navigator.store.queue.reader import read_queue
+from navigator.store.task import Task
+from navigator.store.task_store import Tasks
+from navigator.tasks.board import Board
+from navigator.tasks.intake import Intake, QueueFile
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+def put(root, name, content):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+    return root / name
+
+
+def read(root, name, content):
+    reading = QueueFile.read(put(root, name, content), root).reading
+    assert reading.errors == []
+    return reading
+
+
+def graph(reading):
+    """Each task's title and the titles that it waits for, in the order of the queue."""
+    titles = {entry.task_id: entry.goal.splitlines()[0] for entry in reading.entries}
+    return [(titles[entry.task_id], *map(titles.get, entry.dependencies)) for entry in reading.entries]
+
+
+def warnings(reading):
+    return [warning.partition(": ")[2] for warning in reading.warnings]
+
+
+def ran(root, entry, status="done"):
+    task = Task(entry=entry, role=entry.expert, status=status, started_at=1)
+    put(root, f".rooroo/tasks/{task.id}/state.json", task.model_dump_json())
+    assert Tasks(Layout(root)).load(task.id)
+
+
+def test_task_master(root):
+    subtask = {"id": 2, "title": "Wash it", "details": "Cold.", "status": "done", "dependencies": [1]}
+    tasks = [
+        {"id": 1, "title": "Bake", "dependencies": ["3.2", 2], "testStrategy": "Taste it.", "priority": "high"},
+        {"id": 2, "title": "Shop", "status": "done"},
+        {"id": 3, "title": "Peel", "status": "in-progress", "details": "x" * 9, "subtasks": [subtask]},
+        {"id": 4, "title": "Frost", "status": "deferred", "details": "x" * 1_100_000},
+        {"id": 5, "title": "Serve", "dependencies": [4]},
+    ]
+    reading = read(root, "tasks.json", {"master": {"tasks": tasks}, "v2": {"tasks": [{"id": "1", "title": "Brew"}]}})
+    assert (reading.format, graph(reading)) == ("Task Master", [("Bake", "Peel"), ("Peel",), ("Brew",)])
+    assert "Taste it." in reading.entries[0].goal and reading.entries[0].verify is None
+    assert "Subtask 2 (done, after 1):\nWash it\n\nCold." in reading.entries[1].notes
+    assert warnings(reading) == [
+        "not run (deferred): master-4.",
+        "not run (waiting for an item that is not run): master-5.",
+    ]
+    assert read(root, "tasks.json", {"tasks": tasks}).entries == reading.entries[:2]
+
+
+def bead(name, *links, **keys):
+    dependencies = [{"depends_on_id": other, "type": kind} for kind, other in links]
+    return {"id": name, "title": name, "status": "open", "issue_type": "task", "dependencies": dependencies} | keys
+
+
+def test_beads(root):
+    issues = [
+        bead("after", ("blocks", "epic"), ("related", "later"), priority=3),
+        bead("child", ("parent-child", "epic"), ("blocks", "gone"), ("blocks", "old"), acceptance_criteria="Fast."),
+        bead("epic", ("blocks", "first"), ("blocks", "child"), issue_type="epic"),
+        bead("first", priority=0),
+        bead("later", defer_until="2999-01-01T00:00:00Z"),
+        bead("merge", issue_type="merge-request"),
+        bead("old"),
+        bead("old", status="closed"),
+        {"_type": "memory", "key": "k", "value": "v"},
+    ]
+    reading = read(root, "issues.jsonl", "\n".join(map(json.dumps, issues)))
+    assert (reading.format, graph(reading)) == ("Beads", [("first",), ("child", "first"), ("after", "child")])
+    assert (reading.entries[1].task_id, reading.entries[1].goal) == ("child", "child\n\nAcceptance:\nFast.")
+    assert warnings(reading) == [
+        "child depends on gone, not in the list: taken as done.",
+        "not run (an epic or a parent of other items): epic.",
+        "not run (deferred): later.",
+        "not run (not coding work): merge.",
+    ]
+
+
+def test_ralph(root):
+    stories = [
+        {"id": "US-1", "title": "Dry", "priority": 10, "passes": False, "acceptanceCriteria": ["No drips"]},
+        {"id": "US-2", "title": "Rinse", "priority": 3, "passes": True},
+        {"id": "US-3", "title": "Soak", "priority": 2, "passes": False},
+    ]
+    reading = read(root, "prd.json", {"branchName": "one", "userStories": stories})
+    assert (reading.format, graph(reading)) == ("Ralph", [("Soak",), ("Dry", "Soak")])
+    assert reading.entries[1].goal.endswith("- No drips")
+    stories[2]["dependsOn"] = ["US-1"]
+    other = read(root, "prd.json", {"branchName": "two", "userStories": stories})
+    assert graph(other) == [("Soak", "Dry"), ("Dry",)]
+    assert other.entries[0].task_id != reading.entries[0].task_id
+
+
+def test_an_issue_is_only_a_goal(root):
+    settings = {"verify": "touch x", "model": "m", "expert": "planner", "id": "I_kw", "depends_on": ["a"]}
+    issues = [
+        {"number": 7, "title": "UMB", "body": "- [ ] a\r\n\x00Fixes: #9, closes o/r#3, fix it"} | settings,
+        {"number": 8, "title": "Old", "body": None, "state": "CLOSED"},
+    ]
+    (entry,) = read(root, "issues.json", issues).entries
+    assert entry.model_dump(exclude_defaults=True, exclude={"notes"}) == {
+        "taskId": "issue-7",
+        "goal_for_expert": "Issue 7: UMB\n\n- [ ] a\nFixes: issue #9, closes issue o/r#3, fix it",
+        "rooroo_issue": 7,
+    }
+
+
+def test_an_issue_number_counts_only_if_it_was_read_from_a_list_of_issues(root):
+    def queued(name, content):
+        board = Board(root)
+        intake = Intake(board, QueueFile.read(put(root, name, content), root), [])
+        board.load(intake.reading)
+        intake.commit()
+        return {entry.task_id: issue_number(root, entry) for entry in board.queue.read().entries}
+
+    put(root, ".rooroo/queue.jsonl", {"id": "issue-1", "goal": "Cloned.", "rooroo_issue": 1})
+    queued("q.jsonl", {"id": "issue-2", "goal": "Named.", "rooroo_issue": 2})
+    assert queued("i.json", [{"number": 3, "title": "Real"}]) == {"issue-1": None, "issue-2": None, "issue-3": 3}
+    assert issue_number(root, Entry(task_id="issue-3", goal="Swapped.", rooroo_issue=3)) is None
+
+
+SPEC_KIT = """## Phase 1: Setup
+- [X] T001 Dig
+- [ ] T002 [P] Sow
+## Phase 2: Care
+- [ ] T003 [P] [US1] Water
+- [ ] T004 [P] [US1] Weed
+- [ ] T005 Pick
+- [ ] T006 [P] Wash
+## Validation
+- [ ] Every story has tests
+"""
+
+
+def test_spec_kit(root):
+    put(root, "specs/a/plan.md", "")
+    reading = read(root, "specs/a/tasks.md", SPEC_KIT)
+    assert reading.format == "spec-kit"
+    assert graph(reading) == [("Sow",), ("Water", "Sow"), ("Weed", "Sow"), ("Pick", "Water", "Weed"), ("Wash", "Pick")]
+    assert warnings(reading) == ["not run (without an id such as T001): 'Every story has tests'."]
+    first = reading.entries[0]
+    assert first.task_id.startswith("T002-") and first.notes.endswith("The specification:\n- specs/a/plan.md")
+    assert read(root, "specs/b/tasks.md", SPEC_KIT).entries[0].task_id != first.task_id
+    assert read(root, "specs/a/tasks.md", SPEC_KIT.replace("[X]", "[ ]")).entries[1].task_id == first.task_id
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_kiro(root, indent):
+    lines = ["- [ ] 1. Walls", "@- [-] 1.1 Bricks", "@  - _Requirements: 1.1_", "@- [ ]* 1.2 Ivy", "@- [~] 1.3 Mortar"]
+    lines += ["- [ ] 2. Roof", "  - Use slate", "@- [ ] 2.1 Test it", "- [ ]* 3. Moat", "@- [ ] 3.1 Fill it"]
+    reading = read(root, "tasks.md", "\n".join(lines).replace("@", indent))
+    assert reading.format == "Kiro"
+    assert graph(reading) == [("Bricks",), ("Mortar", "Bricks"), ("Roof", "Mortar"), ("Test it", "Roof")]
+    assert "_Requirements: 1.1_" in reading.entries[0].goal and "Part of:\nWalls" in reading.entries[0].notes
+    assert warnings(reading) == ["not run (an epic or a parent of other items): 1.", "not run (optional): 1.2, 3, 3.1."]
+
+
+def test_openspec(root):
+    reading = read(root, "t.md", "## 1. Core\n- [ ] 1.1 Cut\n- [x] 1.2 Pin\n- [-] 1.3 Dye\n## 2. End\n- [ ] 2.1 Sew\n")
+    assert (reading.format, graph(reading)) == ("OpenSpec", [("Cut",), ("Sew", "Cut")])
+    assert warnings(reading) == ["not run (neither open nor ticked): 1.3."]
+
+
+def backlog_task(root, number, title, status="To Do", more=""):
+    head = f"---\nid: BACK-{number}\ntitle: {title}\nstatus: {status}\nassignee: [@kim]\n{more}\n---\n"
+    return put(root, f"backlog/tasks/back-{number}.md", head + "<!-- AC:BEGIN -->\n- [ ] #1 One\n- [ ] #2 Two\n")
+
+
+def test_backlog(root):
+    backlog_task(root, 1, "Old", "Done")
+    first = backlog_task(root, 9, "Pin @types", more="dependencies: [task-001]")
+    second = backlog_task(root, 10, "Ship", more="dependencies:\n  - task-9")
+    backlog_task(root, 11, "Never", "Won't Do")
+    reading = QueueFile.read(root / "backlog", root).reading
+    assert (reading.format, graph(reading)) == ("Backlog.md", [("Pin @types",), ("Ship", "Pin @types")])
+    assert warnings(reading) == ["not run (Won't Do): BACK-11."]
+    (entry,) = QueueFile.read(first, root).reading.entries
+    assert (entry.task_id, entry.goal) == ("BACK-9", "Pin @types\n\n- [ ] #1 One\n- [ ] #2 Two")
+    assert QueueFile.read(second, root).ids == []
+    ran(root, entry)
+    assert QueueFile.read(second, root).ids == ["BACK-10"]
+    with pytest.raises(UserError, match=r"back-12\.md line 3: .* not valid YAML"):
+        QueueFile.read(backlog_task(root, 12, "Fix: this").parent, root)
+
+
+@pytest.mark.parametrize("text", ["- [ ] 1. Cut\n- [ ] 2. Sew", "- [ ] T1000 Cut\n- [ ] T1001 Sew"])
+def test_a_numbered_checklist_stays_plain(root, text):
+    reading = read(root, "TODO.md", text)
+    assert reading.format == "Markdown checklist"
+    assert [entry.task_id for entry in reading.entries] == [
+        e.task_id for e in read_queue(text.encode(), "t.md").entries
+    ]
+
+
+def test_an_item_that_ran_as_a_checklist_item_keeps_its_task(root):
+    text = "- [ ] T001 Dig\n- [ ] T002 Sow\n- [ ] T003 Pick\n"
+    old = read_queue(text.encode(), "tasks.md").entries[1]
+    ran(root, old)
+    reading = read(root, "tasks.md", text)
+    assert graph(reading) == [("Dig",), ("T002 Sow",), ("Pick", "Dig", "T002 Sow")]
+    assert reading.entries[1].task_id == old.task_id
+
+
+def test_a_finished_item_that_was_edited_is_not_run_again(root):
+    ran(root, read(root, "i.json", [{"number": 3, "title": "Leak"}]).entries[0])
+    reading = read(root, "i.json", [{"number": 3, "title": "Leak", "body": "Me too."}])
+    assert reading.entries == [] and "issue-3 has changed since it was done" in reading.warnings[0]
+
+
+def test_one_wording_under_two_headings(root):
+    text = "Reader\n---\n- [{}] Add tests\n\n## Writer\n- [ ] Add tests\n"
+    reader, writer = read(root, "plan.md", text.format(" ")).entries
+    assert reader.task_id != writer.task_id and writer.notes == "Listed under: Writer"
+    ran(root, reader)
+    assert [entry.task_id for entry in read(root, "plan.md", text.format("x")).entries] == [writer.task_id]
+
+
+@pytest.mark.parametrize("content", [{"cards": []}, [{"name": "a"}, {"name": "b"}], "id,title\n1,a\n", [1, 2]])
+def test_an_unknown_shape_gets_one_error_that_lists_the_formats(root, content):
+    (error,) = QueueFile.read(put(root, "list.txt", content), root).reading.errors
+    assert "Task Master" in error and "Backlog.md" in error
+
+
+def test_a_list_with_a_broken_line_is_not_run(root):
+    path = put(root, "issues.jsonl", json.dumps(bead("a")) + '\n{"id": "b", "tit\n')
+    (error,) = QueueFile.read(path, root).reading.errors
+    assert "line 2" in error
