@@ -7,6 +7,7 @@ from pathlib import Path
 from experts.sandbox.policy import Confinement
 from experts.sandbox.view import Overlay
 
+TEMP_PARENT: str | None = None
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _FRESH = "tmp"  # TMPDIR lies one level down, clear of the host's folders that are shown in /tmp
 

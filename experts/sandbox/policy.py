@@ -34,8 +34,8 @@ _NAMES_A_SECRET = """
 _CACHES = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER", "GOCACHE", "CCACHE_DIR")
 # Tools that write locks and indexes beside their downloads, even when nothing is new.
 _TOOL_HOMES = {
-    "PRE_COMMIT_HOME": ".cache/pre-commit",
-    "POETRY_CACHE_DIR": ".cache/pypoetry",
+    "PRE_COMMIT_HOME": "{cache}/pre-commit",
+    "POETRY_CACHE_DIR": "{cache}/pypoetry",
     "CARGO_HOME": ".cargo",
     "GOPATH": "go",
     "GRADLE_USER_HOME": ".gradle",
@@ -120,7 +120,8 @@ def expose(box: Confinement, paths: list[Path], view: View | None) -> None:
 
 def overlay_tool_homes(box: Confinement) -> None:
     for variable, default in _TOOL_HOMES.items():
-        for folder in _real([_user_home() / (os.environ.get(variable) or default)]):
+        name = os.environ.get(variable) or default.format(cache=user_folder("cache").parent)
+        for folder in _real([_user_home() / name]):
             is_related = (folder.is_relative_to(path) or path.is_relative_to(folder) for path in box.writable)
             if folder.is_dir() and not any(is_related):
                 box.overlays[folder] = Overlay([folder])

@@ -17,7 +17,7 @@ from experts.errors import Mistake
 from experts.folders import user_folder
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.gate import Gate
-from experts.sandbox import bubblewrap, copies, seatbelt
+from experts.sandbox import bubblewrap, copies, seatbelt, soundness
 from experts.sandbox.allow_list import is_listed
 from experts.sandbox.obstacles import Obstacle, recognise
 from experts.sandbox.policy import (
@@ -145,6 +145,13 @@ class Shell:
 
     async def view(self, access: Access) -> View | None:
         return View.of(Gate(access), await self.abilities())
+
+    async def unsound(self, command: str, access: Access) -> str | None:
+        """Why this check would not test the code in the task's folder, and the fix. None if it would."""
+        if (view := await self.view(access)) is None:
+            return None
+        why = await asyncio.to_thread(lambda: soundness.problem(command, view, self.untracked(view.checkout)))
+        return f"The check `{command}` would run your checkout's code and not the task's: {why}." if why else None
 
     def untracked(self, checkout: Path | None) -> Untracked:
         """Surveyed once in a run. Blocks."""
@@ -286,7 +293,7 @@ class Shell:
 
     @cached_property
     def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
-        return tempfile.TemporaryDirectory(prefix="rooroo-", ignore_cleanup_errors=True)
+        return tempfile.TemporaryDirectory(prefix="rooroo-", dir=_SANDBOX.TEMP_PARENT, ignore_cleanup_errors=True)
 
     @cached_property
     def _interpreter(self) -> str:

@@ -32,6 +32,10 @@ class Untracked:
     build_trees: list[str] = field(default_factory=list)  # their build tool notices changed sources
     output: list[str] = field(default_factory=list)  # built from the user's code, so never shown
 
+    @property
+    def to_lend(self) -> list[str]:
+        return self.needed + self.submodules + self.build_trees
+
 
 def command_env() -> dict[str, str]:
     """The environment with no keys, and without the variables by which a git hook points git at its repository."""
@@ -52,9 +56,9 @@ def survey(top: Path) -> Untracked:
         found.needed = _installed_outside_git(top)
         return found
     for name in not_in_git(top):
-        if any((top / name / record).exists() for record in _BUILD_RECORDS):
+        if _is_build_tree(top / name):
             found.build_trees.append(name)
-        elif _is_output(top / name):
+        elif is_build_output(name, top / name):
             found.output.append(name)
         else:
             found.needed.append(name)
@@ -103,13 +107,19 @@ def _may_be_shown(name: str) -> bool:
     return {*_CACHES, *HOME_FOLDERS}.isdisjoint(PurePosixPath(name).parts)
 
 
-def _is_output(path: Path) -> bool:
+def _is_build_tree(folder: Path) -> bool:
+    return any(os.path.lexists(folder / record) for record in _BUILD_RECORDS)
+
+
+def is_build_output(name: str, path: Path) -> bool:
+    """Whether the ignored `name`, whose content is at `path`, is a build's result that no tool keeps up to date."""
     if os.path.isdir(path):  # noqa: PTH112 - never raises
-        return path.name in _OUTPUT_FOLDERS and not is_environment(path)
-    if path.suffix in _OUTPUT_SUFFIXES:
+        return PurePosixPath(name).name in _OUTPUT_FOLDERS and not is_environment(path) and not _is_build_tree(path)
+    suffix = PurePosixPath(name).suffix
+    if suffix in _OUTPUT_SUFFIXES:
         return True
     with suppress(OSError):
-        if path.suffix in ("", ".out", ".test") and path.is_file():
+        if suffix in ("", ".out", ".test") and path.is_file():
             with path.open("rb") as file:
                 return file.read(4) in _PROGRAM_HEADERS
     return False

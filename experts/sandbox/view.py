@@ -92,7 +92,7 @@ class View:
             _make_newer(self.top, than=[self.checkout / name for name in found.build_trees])
         if purpose == "setup" and os.path.lexists(self.top / ".git"):
             undo.callback(self._keep_what_setup_made, set(not_in_git(self.top)))
-        for name, sources in self._sources(gate, found, exposed).items():
+        for name, sources in self._sources(gate, purpose, found, exposed).items():
             target = self.top / name
             if not self._make_parents(target, undo) or target.is_symlink() or target.is_file():
                 continue  # the task has its own file there
@@ -109,6 +109,13 @@ class View:
         for name in ("setup", "setup.json", "task", "copies"):
             copies.remove(self.layers / name)
 
+    def set_up_alone(self) -> None:
+        """From now on, lend `setup` nothing of the checkout's, and let what it makes replace the checkout's."""
+        (self.layers / "setup-alone").touch()
+
+    def setup_layer(self, name: str) -> Path:
+        return self.layers / "setup" / _key(name) / "upper"
+
     def made_by_setup(self) -> list[str]:
         record = self.layers / "setup.json"
         return list(json.loads(record.read_bytes())) if record.exists() else []
@@ -123,20 +130,22 @@ class View:
         if purpose == "expert":
             owner.mkdir(parents=True, exist_ok=True)
 
-    def _sources(self, gate: Gate, found: Untracked, exposed: list[Path]) -> dict[str, list[Path]]:
+    def _sources(self, gate: Gate, purpose: Purpose, found: Untracked, exposed: list[Path]) -> dict[str, list[Path]]:
         """For each path to lend, where its content comes from: the checkout, then setup."""
         sources: dict[str, list[Path]] = {}
+        is_alone = (self.layers / "setup-alone").exists()
         if self.checkout:
-            # A build tree records absolute paths, so anywhere else it would build the user's sources.
-            build_trees = [] if self.moved else found.build_trees
-            for name in found.needed + found.submodules + build_trees:
-                if self._may_lend(gate, self.checkout / name, self.top / name):
+            for name in [] if is_alone and purpose == "setup" else found.to_lend:
+                # A build tree records absolute paths, so at another path it would build the user's sources.
+                is_misplaced = self.moved and name in found.build_trees
+                if not is_misplaced and self._may_lend(gate, self.checkout / name, self.top / name):
                     sources[name] = [self.checkout / name]
             for path in exposed:
                 if path.is_relative_to(self.checkout):
                     sources[path.relative_to(self.checkout).as_posix()] = [path.resolve()]
         for name in self.made_by_setup():
-            sources.setdefault(name, []).append(self.layers / "setup" / _key(name) / "upper")
+            below = [] if is_alone else sources.get(name, [])
+            sources[name] = [*below, self.setup_layer(name)]
         return sources
 
     def _may_lend(self, gate: Gate, source: Path, target: Path) -> bool:
@@ -234,7 +243,7 @@ class View:
         made |= {name: self.top / name for name in not_in_git(self.top) if name not in there_before}
         names = set(self.made_by_setup())
         for name, path in made.items():
-            kept = self.layers / "setup" / _key(name) / "upper"
+            kept = self.setup_layer(name)
             if os.path.lexists(path):
                 copies.remove(kept)
                 kept.parent.mkdir(parents=True, exist_ok=True)

@@ -7,11 +7,18 @@ from pathlib import Path
 
 from navigator.config.layout import Layout, write_text
 
-_CHECKS = {
-    "cargo test": ["Cargo.toml"],
-    "go test ./...": ["go.mod"],
-    "python3 -m pytest -q": ["pytest.ini", "conftest.py", "test_*.py", "test*/test_*.py", "test*/*/test_*.py"],
-    "npm test": ["package.json"],
+_PYTHON_TESTS = ("pytest.ini", "conftest.py", "test_*.py", "test*/test_*.py", "test*/*/test_*.py", "test*/*_test.py")
+_PYTHON_RUNNERS = {
+    "uv.lock": "uv run python",
+    "poetry.lock": "poetry run python",
+    ".venv/bin/python": ".venv/bin/python",
+    "venv/bin/python": "venv/bin/python",
+}
+_OTHER_RUNNERS = {
+    "pnpm-lock.yaml": "pnpm test",
+    "yarn.lock": "yarn test",
+    "package.json": "npm test",
+    "CMakeLists.txt": "cmake -B build && cmake --build build && ctest --test-dir build --output-on-failure",
 }
 _CONFIG = """\
 # rooroo's settings for this project. Flags and ROOROO_* variables override them.
@@ -19,8 +26,8 @@ _CONFIG = """\
 # The project's check: a task counts as done only when it passes.
 # verify = "{check}"
 
-# Paths that no task may change.
-# protect = ["tests/**"]
+# Paths that no task may change or add to. Leave tests out, so that tasks can add them.
+# protect = [".github/**"]
 
 # With no model here, rooroo uses a provider whose key is in the environment, or a running Ollama.
 # model = "local"
@@ -30,10 +37,32 @@ _CONFIG = """\
 
 
 def suggest_check(root: Path) -> str | None:
-    for check, signs in _CHECKS.items():
-        if found := [path for sign in signs for path in islice(root.glob(sign), 50)]:
-            return "python3 -m unittest" if all(_suits_unittest(root, path) for path in found) else check
+    if (root / "Cargo.toml").exists():
+        return "cargo test"
+    if (root / "go.mod").exists():
+        return "go test ./..."
+    if python := _python_check(root):
+        return python
+    for sign, check in _OTHER_RUNNERS.items():
+        if (root / sign).exists():
+            return check
+    with suppress(OSError):
+        if target := re.search(r"^(test|check) *:", (root / "Makefile").read_text(errors="replace"), re.MULTILINE):
+            return f"make {target[1]}"
     return None
+
+
+def _python_check(root: Path) -> str | None:
+    tests = [path for sign in _PYTHON_TESTS for path in islice(root.glob(sign), 50)]
+    python = next((runner for sign, runner in _PYTHON_RUNNERS.items() if (root / sign).exists()), None)
+    if not python and (root / ".tox").is_dir():
+        return "tox"
+    if not tests and not (root / "uv.lock").exists() and not (root / "poetry.lock").exists():
+        return "tox" if (root / "tox.ini").exists() else None
+    module = "unittest" if tests and all(_suits_unittest(root, path) for path in tests) else "pytest -q"
+    if python and " run " in python and module != "unittest":
+        return python.removesuffix("python") + module
+    return f"{python or 'python3'} -m {module}"
 
 
 def _suits_unittest(root: Path, path: Path) -> bool:

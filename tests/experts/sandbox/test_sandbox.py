@@ -132,8 +132,18 @@ def test_a_seatbelt_profile_puts_the_deeper_rule_last():
     root = Path('/a "b"')
     rules = policy.Confinement(root, Path("/t"), writable=[root], read_only=[root / ".git", Path("/")])
     profile = seatbelt.wrap("sandbox-exec", rules)[2]
-    assert "(deny network*)" in profile and "allow network" not in profile
+    assert "(deny network*)" in profile and "(remote ip)" not in profile
     assert profile.split("\n")[-2:] == [
         r'(allow file-read* file-write* (subpath "/a \"b\""))',
         r'(deny file-write* (subpath "/a \"b\"/.git"))',
     ]
+
+
+def test_a_seatbelt_profile_allows_what_tests_can_do_on_linux():
+    rules = policy.Confinement(Path("/w"), Path("/t"), hidden=[Path("/w/.env"), Path("/u/.ssh")])
+    profile = seatbelt.wrap("sandbox-exec", rules)[2]
+    assert '(remote ip "localhost:*")' in profile and '(remote unix-socket (subpath "/t"))' in profile
+    assert '(deny file-read* file-write* (subpath "/w/.env"))' in profile
+    assert profile.count("(") == profile.count(")") and "SecurityServer" in profile
+    rules.network = True
+    assert "SecurityServer" not in seatbelt.wrap("sandbox-exec", rules)[2]

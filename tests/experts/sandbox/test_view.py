@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shlex
 import shutil
@@ -231,3 +232,42 @@ def test_a_failure_says_whether_the_surroundings_caused_it(checkout, command, ob
     if not asyncio.run(checkout.shell.sandboxed()):
         pytest.skip("needs a sandbox")
     assert check(checkout, command).obstacle == obstacle
+
+
+def install(bench, environment, source, editable=True):
+    origin = {"url": source.as_uri(), "dir_info": {"editable": editable}}
+    bench.put(f"{environment}/pyvenv.cfg")
+    bench.put(f"{environment}/lib/python3.11/site-packages/calc-1.dist-info/direct_url.json", json.dumps(origin))
+    return str((bench.root / environment).resolve())
+
+
+def unsound(bench, command):
+    return asyncio.run(bench.shell.unsound(command, bench.access))
+
+
+def test_an_editable_install_outside_the_project_is_sound_only_under_a_mount(anywhere, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", install(anywhere, "../env", anywhere.root))
+    assert not unsound(anywhere, "pytest")
+    enter_worktree(anywhere)
+    for command in ("pytest", f"{shlex.quote(str(anywhere.root))}/node_modules/.bin/jest"):
+        assert bool(unsound(anywhere, command)) == bool(anywhere.mode)
+    assert not unsound(anywhere, "PYTHONPATH=src pytest") and not unsound(anywhere, ".venv/bin/pytest")
+
+
+def test_an_installed_copy_of_the_project_is_never_sound(anywhere):
+    install(anywhere, ".venv", anywhere.root, editable=False)
+    enter_worktree(anywhere)
+    assert "pip install -e" in unsound(anywhere, ".venv/bin/pytest")
+    assert not unsound(anywhere, "tox")
+
+
+def test_a_worker_notices_an_install_of_another_clone(checkout, monkeypatch):
+    other, unrelated = checkout.root.parent / "other", checkout.root.parent / "unrelated"
+    git(checkout.root, "clone", "-q", ".", str(other))
+    git(checkout.root, "init", "-q", str(unrelated))
+    git(unrelated, "commit", "-qm", "Unrelated", "--allow-empty")
+    checkout.grant(home=enter_worktree(checkout).with_name("workspace"))
+    monkeypatch.setenv("VIRTUAL_ENV", install(checkout, "../env", unrelated))
+    assert not unsound(checkout, "pytest")
+    install(checkout, "../env", other)
+    assert "editable install" in unsound(checkout, "pytest")

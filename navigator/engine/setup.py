@@ -1,0 +1,125 @@
+"""Runs the user's `setup` command in each worktree, and again when the project's dependencies change there."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from experts.errors import UserError
+from experts.permissions.access import Access
+from experts.roles.role import Role
+from experts.sandbox.shell import CommandResult, Shell
+from experts.sandbox.untracked import git_output, is_build_output
+from experts.sandbox.view import View
+from experts.text import clip
+
+_MANIFESTS = """
+    package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml bun.lockb deno.json *.lock
+    pyproject.toml setup.py setup.cfg *requirements*.txt *requirements*.in requirements/* constraints*.txt Pipfile
+    environment.y*ml pixi.toml Cargo.toml go.mod go.sum go.work Gemfile *.gemspec composer.json mix.exs pubspec.yaml
+    pom.xml *.gradle *.gradle.kts *.versions.toml *.csproj Package.swift conanfile.* vcpkg.json .gitmodules
+"""
+_OWN_ROLE = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
+
+
+class LastSetup(BaseModel):
+    """Kept with a worktree's layers."""
+
+    first: str  # a digest of the manifests when the worktree was new
+    latest: str  # and at the last run that passed; empty after a failure
+    task_id: str | None = None  # set if it ran on this task's own changes to them
+
+
+def own_access(folder: Path, home: Path) -> Access:
+    """For the user's commands that belong to no task."""
+    return Access(role=_OWN_ROLE, folder=folder, home=home, task_id=".run")
+
+
+def failure(ran: CommandResult) -> str:
+    return "timed out" if ran.timed_out else f"exited with {ran.exit_code}"
+
+
+class Setup:
+    def __init__(self, shell: Shell, command: str | None, root: Path, tell: Callable[..., None]) -> None:
+        """`tell(event_type, **details)` logs an event."""
+        self._shell, self._command, self._root, self._tell = shell, command or "", root, tell
+        self._has_warned = False
+
+    async def first(self, folder: Path) -> None:
+        """Set up a new worktree."""
+        access = own_access(folder, self._root)
+        view = await self._shell.view(access)
+        assert view
+        digest = await self._digest(folder)
+        ran = await self._run(access, network=True)
+        if not ran.ok and not ran.timed_out and view.checkout and self._shell.untracked(view.checkout).to_lend:
+            # It may expect a bare worktree: `mkdir .venv` fails on a lent folder, as does `rm -r node_modules`.
+            view.forget_setup()
+            view.set_up_alone()
+            ran = await self._run(access, network=True)
+        if not ran.ok:
+            raise UserError(
+                f"The setup command `{self._command}` {failure(ran)} in a new worktree. "
+                f"Fix `setup` in the config.\n{clip(ran.output, 2000)}"
+            )
+        _record(view).write_text(LastSetup(first=digest, latest=digest).model_dump_json())
+        self._warn_of_output(view)
+
+    async def refresh(self, access: Access) -> CommandResult | None:
+        """Run it again if the manifests have changed since it ran in this worktree. Returns the result if it failed."""
+        view = await self._shell.view(access) if self._command else None
+        if view is None or not _record(view).exists():
+            return None
+        last = LastSetup.model_validate_json(_record(view).read_bytes())
+        digest = await self._digest(access.folder)
+        is_anothers = last.task_id not in (None, access.task_id)
+        if digest == last.latest and not is_anothers:
+            return None
+        if is_anothers:
+            await asyncio.to_thread(view.forget_setup)
+        # A manifest can run code, so one that only a model has seen gets no more network than the model's commands.
+        is_users = digest == last.first or (view.checkout is not None and digest == await self._digest(self._root))
+        last.latest, last.task_id = "", None if is_users else access.task_id
+        _record(view).write_text(last.model_dump_json())
+        ran = await self._run(access, network=is_users)
+        if not ran.ok:
+            return ran
+        last.latest = digest
+        _record(view).write_text(last.model_dump_json())
+        return None
+
+    async def _run(self, access: Access, network: bool) -> CommandResult:
+        self._tell("SETUP_STARTED", command=self._command)
+        ran = await self._shell.run(self._command, access, approved=True, network=network, setup=True)
+        self._tell("SETUP_ENDED", passed=ran.ok, output=clip(ran.output, 2000))
+        return ran
+
+    async def _digest(self, folder: Path) -> str:
+        return await asyncio.to_thread(_digest_manifests, folder, self._command)
+
+    def _warn_of_output(self, view: View) -> None:
+        made = view.made_by_setup()
+        built = [name for name in made if is_build_output(name, view.setup_layer(name))]
+        if built and not self._has_warned:
+            self._has_warned = True
+            message = f"`setup` builds {built[0]}, but not from each task's code. Put the build step in the check."
+            self._tell("WARNING", severity="warning", message=message)
+
+
+def _record(view: View) -> Path:
+    return view.layers / "last-setup.json"
+
+
+def _digest_manifests(folder: Path, command: str) -> str:
+    """Covers the repository's manifests and lock files, and any file that the command names."""
+    patterns = [f":(top,glob)**/{pattern}" for pattern in _MANIFESTS.split()]
+    words = [word for word in re.findall(r"[\w./-]+", command) if word[0] != "/" and ".." not in word]
+    patterns += [f":(literal){word}" for word in words if (folder / word[:200]).is_file()]
+    digest = hashlib.sha256()
+    for name in sorted(set(git_output(folder, "ls-files", "-z", "-co", "--exclude-standard", "--", *patterns))):
+        if (folder / name).is_file() and "site-packages/" not in name and "node_modules/" not in name:
+            digest.update(name.encode(errors="replace") + hashlib.sha256((folder / name).read_bytes()).digest())
+    return digest.hexdigest()
