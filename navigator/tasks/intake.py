@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -41,7 +42,8 @@ class QueueFile:
             if task := _backlog_task(path, text):
                 source = backlog([task], _tasks_beside(path) if data is None and task.get("dependencies") else [])
             else:
-                source = recognize(text, str(path), Path(name), history)
+                with _errors_in(path):
+                    source = recognize(text, str(path), Path(name), history)
         if isinstance(source, TaskList):
             beside = [Path(name).with_name(other) for other in source.beside]
             links = [link.as_posix() for link in beside if ".." not in link.parts and (root / link).exists()]
@@ -77,11 +79,17 @@ def _text_of(path: Path, warnings: list[str], data: bytes | None = None) -> str:
     return text
 
 
-def _backlog_task(path: Path, text: str) -> dict[str, Any] | None:
+@contextmanager
+def _errors_in(path: Path) -> Iterator[None]:
     try:
-        return parse_task_file(text)
+        yield
     except BadEntry as problem:
         raise UserError(f"{path} {problem}") from None
+
+
+def _backlog_task(path: Path, text: str) -> dict[str, Any] | None:
+    with _errors_in(path):
+        return parse_task_file(text)
 
 
 def _backlog_folder(folder: Path, warnings: list[str]) -> TaskList:

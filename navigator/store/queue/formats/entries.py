@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from itertools import groupby
+from pathlib import PurePath
 
 from experts.text import printable
 from navigator.store.queue.aliases import checklist_id
@@ -36,7 +37,7 @@ def to_entries(source: TaskList, path: str, links: list[str], history: History) 
     reading.warnings += (f"not run ({reason}): {', '.join(ids)}." for reason, ids in by_reason.items())
 
     entries: dict[str, Entry] = {}
-    ran_as = {item: _checklist_entries(item, history) for item in items if not history(task_ids[item])}
+    ran_as = {item: _checklist_entries(item, path, history) for item in items if not history(task_ids[item])}
     previous: list[str] = []
     for step, group in groupby((item for item in items if item not in not_run), key=lambda item: item.step):
         current: list[str] = []
@@ -78,7 +79,9 @@ def _task_ids(source: TaskList, path: str) -> dict[ListItem, str]:
     for item in source.items:
         task_id = re.sub(r"[^\w.#-]+", "-", item.id)[:40].strip(".") or "item"
         if source.scope is not None:  # such lists reuse their numbers, in other files and when they are regenerated
-            digest = hashlib.sha256(json.dumps([path, source.scope, checklist_id(item.title)]).encode()).hexdigest()
+            digest = hashlib.sha256(
+                json.dumps([path.casefold(), source.scope, checklist_id(item.title)]).encode()
+            ).hexdigest()
             task_id += f"-{digest[:6]}"
         seen[task_id.casefold()] += 1
         copy = seen[task_id.casefold()]
@@ -86,10 +89,14 @@ def _task_ids(source: TaskList, path: str) -> dict[ListItem, str]:
     return task_ids
 
 
-def _checklist_entries(item: ListItem, history: History) -> dict[str, Entry]:
+def _checklist_entries(item: ListItem, path: str, history: History) -> dict[str, Entry]:
     """The item's tasks from a run that read its file as a plain checklist. Using them repeats no work."""
     records = [history(task_id) for task_id in item.checklist_ids]
     started = [record.entry for record in records if record] if all(records) else []
+    # Checklist ids come from the text alone, and another list may have had an item with the same words.
+    sources = {entry.source or "stdin" for entry in started}
+    if path != "stdin" and any(one != "stdin" and not PurePath(one).is_relative_to(path) for one in sources):
+        return {}
     return {entry.task_id: Entry(task_id=entry.task_id, goal=entry.goal) for entry in started}
 
 

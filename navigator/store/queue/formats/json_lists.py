@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
+from experts.text import printable
 from navigator.store.queue.formats.item import ListItem, TaskList, by_priority, ids_of, sections, text_of
+from navigator.store.queue.jsonl import BadEntry
 
 Objects = list[dict[str, Any]]
 
@@ -20,12 +22,12 @@ def task_master(objects: Objects) -> TaskList | None:
         return None
     tags = {"master": objects[0]} if isinstance(objects[0].get("tasks"), list) else objects[0]
     lists = {tag: keys["tasks"] for tag, keys in tags.items() if isinstance(keys, dict) and "tasks" in keys}
-    if not lists or not all(_all_have(tasks, "id", "title") for tasks in lists.values()):
+    if not lists or not all(_are_items(tasks, "id") for tasks in lists.values()):
         return None
     items = [
         ListItem(
             id=f"{tag}-{task['id']}",
-            title=text_of(task["title"]),
+            title=text_of(task.get("title")),
             description=sections(("", task.get("description")), ("How to test it", task.get("testStrategy"))),
             notes=sections(("Details", task.get("details")), *map(_subtask, _objects_in(task.get("subtasks")))),
             status=text_of(task.get("status")),
@@ -44,7 +46,7 @@ def _subtask(keys: dict[str, Any]) -> tuple[str, str]:
 
 
 def ralph(objects: Objects) -> TaskList | None:
-    if len(objects) != 1 or not _all_have(objects[0].get("userStories"), "id", "title"):
+    if len(objects) != 1 or not _are_items(objects[0].get("userStories"), "id"):
         return None
     prd = objects[0]
     stories = by_priority(prd["userStories"])
@@ -52,7 +54,7 @@ def ralph(objects: Objects) -> TaskList | None:
     items = [
         ListItem(
             id=text_of(story["id"]),
-            title=text_of(story["title"]),
+            title=text_of(story.get("title")),
             description=sections(("", story.get("description")), ("Acceptance", story.get("acceptanceCriteria"))),
             notes=sections(
                 ("", story.get("notes")),
@@ -71,13 +73,13 @@ def ralph(objects: Objects) -> TaskList | None:
 
 def beads(objects: Objects, today: str) -> TaskList | None:
     issues = [keys for keys in objects if keys.get("_type", "issue") == "issue"]  # exports also hold memories
-    if not _all_have(issues, "id", "title") or not any("issue_type" in issue for issue in issues):
+    if not _are_items(issues, "id") or not any("issue_type" in issue for issue in issues):
         return None
     items = []
     for issue in by_priority(list({text_of(issue["id"]): issue for issue in issues}.values())):
         item = ListItem(
             id=text_of(issue["id"]),
-            title=text_of(issue["title"]),
+            title=text_of(issue.get("title")),
             description=sections(("", issue.get("description")), ("Acceptance", issue.get("acceptance_criteria"))),
             notes=sections(("Design", issue.get("design")), ("", issue.get("notes"))),
             status="closed" if issue.get("status") == "tombstone" else text_of(issue.get("status")),
@@ -102,21 +104,28 @@ def beads(objects: Objects, today: str) -> TaskList | None:
 
 def github_issues(objects: Objects) -> TaskList | None:
     """Strangers write issues, so only the number, the text and the state are read."""
-    if not objects or not _all_have(objects, "number", "title"):
+    if not objects or not _are_items(objects, "number"):
         return None
-    if not all(re.fullmatch(r"[1-9][0-9]{0,9}", text_of(issue["number"])) for issue in objects):
-        return None
+    for issue in objects:
+        if not re.fullmatch(r"[1-9][0-9]{0,9}", str(issue["number"])):
+            raise BadEntry(f"has {issue['number']!r:.40} as an issue's number. Write a whole number.")
     items = []
     for number, issue in {int(issue["number"]): issue for issue in objects}.items():
-        title, body = (_CLOSES_ISSUE.sub(r"\1 issue ", text_of(issue.get(key))) for key in ("title", "body"))
+        title, body = (_without_closing_words(issue.get(key)) for key in ("title", "body"))
         status = "closed" if issue.get("closed") is True else text_of(issue.get("state"))
         # With the number in front, a title cannot be taken for a request such as "update memory bank".
         items.append(ListItem(f"issue-{number}", f"Issue {number}: {title}", body, status=status, issue=number))
     return TaskList("GitHub issues", items)
 
 
-def _all_have(objects: Any, *keys: str) -> bool:
-    return isinstance(objects, list) and all(isinstance(one, dict) and set(keys) <= set(one) for one in objects)
+def _without_closing_words(text: Any) -> str:
+    return _CLOSES_ISSUE.sub(r"\1 issue ", printable(text_of(text)))
+
+
+def _are_items(objects: Any, id_key: str) -> bool:
+    if not isinstance(objects, list) or not all(isinstance(one, dict) and id_key in one for one in objects):
+        return False
+    return not objects or any("title" in one for one in objects)
 
 
 def _objects_in(value: Any) -> Objects:

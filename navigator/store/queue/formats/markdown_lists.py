@@ -16,7 +16,7 @@ _OPTIONAL = re.compile(r"\\?\*\s|[\d.]+\*\s")
 def spec_kit(boxes: list[Box], path: PurePath) -> TaskList | None:
     has_phases = any("phase" in box.heading.lower() for box in boxes)
     numbered = [box for box in boxes if _SPEC_KIT_ID.match(box.text[0])]
-    if 2 * len(numbered) < len(boxes) or not (has_phases or path.name == "tasks.md"):
+    if 2 * len(numbered) < len(boxes) or not (has_phases or path.name.lower() == "tasks.md"):
         return None
     items, step, parallel_under = [], 0, None
     for box, item in _items(boxes, _SPEC_KIT_ID):
@@ -36,7 +36,7 @@ def spec_kit(boxes: list[Box], path: PurePath) -> TaskList | None:
 
 def openspec(boxes: list[Box], path: PurePath) -> TaskList | None:
     numbered = [box for box in boxes if re.match(r"\d+\.\d", box.text[0]) and re.search(r"(^|> )\d+\. ", box.heading)]
-    in_its_folder = "openspec" in path.parts and path.name == "tasks.md"
+    in_its_folder = "openspec" in path.parts and path.name.lower() == "tasks.md"
     if ".kiro" in path.parts or not (in_its_folder or 2 * len(numbered) > len(boxes)):
         return None
     return TaskList("OpenSpec", _outline(boxes), "", ("proposal.md", "design.md", "specs"))
@@ -45,7 +45,7 @@ def openspec(boxes: list[Box], path: PurePath) -> TaskList | None:
 def kiro(boxes: list[Box], path: PurePath) -> TaskList | None:
     numbered = [box for box in boxes if _NUMBER.match(box.text[0])]
     has_its_marks = any("Implementation Plan" in box.heading or "_Requirements:" in str(box.text) for box in numbered)
-    if 2 * len(numbered) <= len(boxes) or not (has_its_marks or path.name == "tasks.md"):
+    if 2 * len(numbered) <= len(boxes) or not (has_its_marks or path.name.lower() == "tasks.md"):
         return None
     items = _outline(boxes, in_progress="-")
     return TaskList("Kiro", items, "", ("requirements.md", "bugfix.md", "design.md"))

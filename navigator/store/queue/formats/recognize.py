@@ -22,14 +22,14 @@ FORMATS = (
 def recognize(text: str, name: str, path: PurePath, history: History) -> TaskList | ParsedQueue:
     """Another tool's list, or else the reading of a queue or a plain checklist. `name` starts each message."""
     if is_checklist(text, name):
-        # Some tools mark a started item with ~ or /. It is read like one marked with a dash.
-        marked = Scan()
-        boxes = find_boxes(re.sub(r"(?<=[-*+] )\[[~/]\]", "[-]", text), marked)
-        source = (spec_kit(boxes, path) or openspec(boxes, path) or kiro(boxes, path)) if boxes else None
-        if source and not marked.errors:
-            return source
         scan = Scan()
         boxes = find_boxes(text, scan)
+        # Other tools also use marks such as [~] for a started item. Their readers see each of those as [-].
+        dashed = re.sub(r"(?<=[-*+] )\[[~/!?>]\]", "[-]", text)
+        marked = boxes if dashed == text else find_boxes(dashed, Scan())
+        source = (spec_kit(marked, path) or openspec(marked, path) or kiro(marked, path)) if marked else None
+        if source and not scan.errors:
+            return source
         add_goals(text, boxes, scan)
         _separate_repeats(boxes, scan, history)
         own_format, is_known = "Markdown checklist", bool(boxes)

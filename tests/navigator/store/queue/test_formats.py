@@ -116,7 +116,7 @@ def test_ralph(root):
 def test_an_issue_is_only_a_goal(root):
     settings = {"verify": "touch x", "model": "m", "expert": "planner", "id": "I_kw", "depends_on": ["a"]}
     issues = [
-        {"number": 7, "title": "UMB", "body": "- [ ] a\r\n\x00Fixes: #9, closes o/r#3, fix it"} | settings,
+        {"number": 7, "title": "UMB", "body": "- [ ] a\r\nFi\x00xes: #9, closes o/r#3, fix it"} | settings,
         {"number": 8, "title": "Old", "body": None, "state": "CLOSED"},
     ]
     (entry,) = read(root, "issues.json", issues).entries
@@ -125,6 +125,12 @@ def test_an_issue_is_only_a_goal(root):
         "goal_for_expert": "Issue 7: UMB\n\n- [ ] a\nFixes: issue #9, closes issue o/r#3, fix it",
         "rooroo_issue": 7,
     }
+
+
+@pytest.mark.parametrize("number", ["7, closes #8", None, 0, True])
+def test_an_issue_number_must_be_a_whole_number(root, number):
+    with pytest.raises(UserError, match="as an issue's number"):
+        read(root, "issues.json", [{"number": number, "title": "Leak"}])
 
 
 def test_an_issue_number_counts_only_if_it_was_read_from_a_list_of_issues(root):
@@ -217,10 +223,11 @@ def test_a_numbered_checklist_stays_plain(root, text):
 def test_an_item_that_ran_as_a_checklist_item_keeps_its_task(root):
     text = "- [ ] T001 Dig\n- [ ] T002 Sow\n- [ ] T003 Pick\n"
     old = read_queue(text.encode(), "tasks.md").entries[1]
-    ran(root, old)
+    ran(root, old.model_copy(update={"source": "tasks.md"}))
     reading = read(root, "tasks.md", text)
     assert graph(reading) == [("Dig",), ("T002 Sow",), ("Pick", "Dig", "T002 Sow")]
     assert reading.entries[1].task_id == old.task_id
+    assert graph(read(root, "other/tasks.md", text)) == [("Dig",), ("Sow", "Dig"), ("Pick", "Sow")]
 
 
 def test_a_finished_item_that_was_edited_is_not_run_again(root):
