@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from experts.errors import Mistake
 from experts.permissions.gate import BANK, HOME_FOLDERS, STATE, Gate
 from experts.secrets import mask
 from navigator.cluster.checkpoint import Artifacts
-from navigator.workspace.git import files
+from navigator.workspace.git import files, merge
 from navigator.workspace.git.files import Version
-from navigator.workspace.git.repo import Git, environment
 from navigator.workspace.memory_edits import BankEdits
 
 _IGNORE_RULES = ".rooignore"
@@ -75,7 +73,7 @@ def _put(gate: Gate, name: str, old: Version | None, new: Version | None) -> Non
         return
     if current and name.startswith(BANK):
         if new and current != old:  # the navigator or a person has added to it meanwhile
-            new = Version(current.mode, _union(old.data if old else b"", current.data, new.data))
+            new = merge.file(old, current, new, "--union")[0]
         gate.allow_change(
             real, current.data.decode(errors="replace"), new.data.decode(errors="replace") if new else None
         )
@@ -83,14 +81,6 @@ def _put(gate: Gate, name: str, old: Version | None, new: Version | None) -> Non
     edits.note(gate.home / name)
     files.write(gate.home, {name: new}) if new else (gate.home / name).unlink()
     edits.settle()
-
-
-def _union(base: bytes, ours: bytes, theirs: bytes) -> bytes:
-    with TemporaryDirectory(prefix="rooroo-merge-") as folder:
-        for name, data in (("ours", ours), ("base", base), ("theirs", theirs)):
-            Path(folder, name).write_bytes(data)
-        merged = Git(Path(folder), environment()).attempt("merge-file", "-p", "--union", "ours", "base", "theirs")
-    return theirs if merged.returncode else merged.stdout  # it is not text
 
 
 def _read(gate: Gate, places: Iterable[str]) -> Artifacts:

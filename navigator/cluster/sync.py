@@ -11,7 +11,7 @@ from experts.secrets import mask, masked
 from experts.steps import STEP, Step
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import Artifacts, Code, Parcel, Slice
-from navigator.workspace.git import objects
+from navigator.workspace.git import merge
 from navigator.workspace.git.repo import Repo, in_thread
 
 
@@ -85,8 +85,7 @@ class Mirror:
     def _replay(self, code: Code, base: str) -> str:
         if code.base == base:
             return code.tree
-        git = self._repo.git
-        return objects.replay(git, objects.edits(git, code.base, code.tree), code.base, base)[0]
+        return merge.trees(self._repo, code.base, base, code.tree)[0]
 
 
 async def code_of(repo: Repo, tree: Portable) -> Code:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from experts.errors import UserError
-from navigator.workspace.git import commits, files, landing, objects
+from navigator.workspace.git import commits, files, landing, merge, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.inplace.edit_log import EditLog
@@ -127,7 +127,7 @@ def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict
     parent = commits.parent_of(repo, commit)
     if not git.holds("cat-file", "-e", parent):
         raise UserError(f"This clone is too shallow to undo {task_id}. Run `git fetch --unshallow` first.")
-    tree, conflicts = objects.replay(git, objects.edits(git, commit, parent), commit, head.commit)
+    tree, conflicts = merge.trees(repo, commit, head.commit, parent)
     if conflicts:
         raise _conflict(task_id, conflicts)
     subject = message.partition("\n")[0]

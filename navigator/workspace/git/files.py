@@ -1,5 +1,6 @@
-"""One file's content at one time: reading it, putting it back, and merging two edits of it."""
+"""One file's content at one time: reading it, writing it, and its conflict markers."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -7,15 +8,13 @@ import stat
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from experts import disk
-from navigator.workspace.git.repo import Git, environment
 
 PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
-_OURS, _THEIRS = "branch tip", "this task"
-_MARKERS = (f"\n<<<<<<< {_OURS}".encode(), f"\n>>>>>>> {_THEIRS}".encode())
+OURS, THEIRS = "branch tip", "this task"
+_MARKERS = (f"\n<<<<<<< {OURS}".encode(), f"\n>>>>>>> {THEIRS}".encode())
 
 
 class Version(NamedTuple):
@@ -37,6 +36,11 @@ def mode_of(file: Path) -> str | None:
     if stat.S_ISREG(mode):
         return EXECUTABLE if mode & stat.S_IXUSR else PLAIN
     return LINK if stat.S_ISLNK(mode) else None
+
+
+def blob_name(data: bytes, length: int = 40) -> str:
+    """git's name for these bytes, in a repository whose names have this length."""
+    return hashlib.new("sha1" if length == 40 else "sha256", b"blob %d\0" % len(data) + data).hexdigest()
 
 
 def blocker(root: Path, path: str) -> str | None:
@@ -112,30 +116,6 @@ def remove_folder(folder: Path) -> None:
                 if not child.is_symlink():
                     child.chmod(0o700)
         shutil.rmtree(folder)
-
-
-def merge(base: Version | None, ours: Version | None, theirs: Version | None) -> tuple[Version | None, bool]:
-    """Both edits of `base`, and whether they agree. If not: text with conflict markers, or None if it is not text."""
-    if base == ours:
-        return theirs, True
-    if theirs in (base, ours):
-        return ours, True
-    if not all(side.is_text for side in (base, ours, theirs) if side):
-        return None, False
-    if ours is None or theirs is None:
-        mode = next(side.mode for side in (ours, theirs) if side)
-        return Version(mode, marked(*(side.data if side else None for side in (ours, theirs)))), False
-    mode = theirs.mode if base and base.mode == ours.mode else ours.mode
-    if not shutil.which("git"):
-        return Version(mode, marked(ours.data, theirs.data)), False
-    with TemporaryDirectory(prefix="rooroo-merge-") as folder:
-        for name, side in (("ours", ours), ("base", base), ("theirs", theirs)):
-            Path(folder, name).write_bytes(side.data if side else b"")
-        git = Git(Path(folder), environment()).using("merge.conflictStyle=merge")
-        merged = git.attempt("merge-file", "-p", "-L", _OURS, "-L", "base", "-L", _THEIRS, "ours", "base", "theirs")
-    if not 0 <= merged.returncode < 128:  # up to there, it is the number of conflicts
-        raise git.failure("merge-file", merged)
-    return Version(mode, merged.stdout), merged.returncode == 0
 
 
 def marked(ours: bytes | None, theirs: bytes | None) -> bytes:

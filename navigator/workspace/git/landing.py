@@ -2,7 +2,6 @@
 
 import errno
 import json
-import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ from pathlib import Path
 from experts import disk
 from experts.errors import UserError
 from navigator import locks
-from navigator.workspace.git import files, objects, patch
+from navigator.workspace.git import files, objects
 from navigator.workspace.git.objects import Blob, Edit
 from navigator.workspace.git.repo import Git, Head, Repo, join, split
 from navigator.workspace.isolation import CannotLand
@@ -55,13 +54,10 @@ def _desk(repo: Repo) -> Path:
 
 @contextmanager
 def _turn(repo: Repo) -> Iterator[Git]:
-    lock = locks.take(repo.git_dir / "rooroo" / "landing.flock", locks.PATIENCE)
-    if lock is None:
-        raise CannotLand(f"Another rooroo is landing work in {repo.top}. Run again when it has ended.")
-    try:
+    with locks.held(repo.git_dir / "rooroo" / "landing.flock", locks.PATIENCE) as lock:
+        if lock is None:
+            raise CannotLand(f"Another rooroo is landing work in {repo.top}. Run again when it has ended.")
         yield repo.git.using("core.fsync=committed", lock=lock)
-    finally:
-        os.close(lock)
 
 
 def _finish(repo: Repo, git: Git) -> None:
@@ -184,7 +180,7 @@ def _holds_either(repo: Repo, path: str, edit: Edit, may_be_absent: bool) -> boo
         return may_be_absent or None in edit
     modes_count = repo.enabled("core.filemode", True)
     names = [blob.sha for blob in edit if blob and (blob.mode == version.mode or not modes_count)]
-    if not names or patch.blob_name(version.data, len(names[0])) in names:
+    if not names or files.blob_name(version.data, len(names[0])) in names:
         return bool(names)
     # Line endings or a filter may be all the difference.
     return version.mode != files.LINK and repo.git.line("hash-object", "--", path) in names

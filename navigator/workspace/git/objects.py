@@ -119,42 +119,6 @@ def patched(git: Git, tree: str, patch: bytes, prefix: str = "") -> str | None:
         return git.line("write-tree") if applied else None
 
 
-def replay(git: Git, work: Mapping[str, Edit], base: str, tip: str) -> tuple[str, list[str]]:
-    """The tree that has edits made on `base` on top of `tip` instead, and the paths where the two disagree."""
-    upstream = edits(git, base, tip)
-    blobs = {path: edit.new for path, edit in work.items()}
-    both = [path for path in work if path in upstream and upstream[path].new != work[path].new]
-    versions = load(git, (blob for path in both for blob in (*work[path], upstream[path].new)))
-    # A file on one side where the other has a folder.
-    theirs = {path for path, edit in upstream.items() if edit.new}
-    mine = {path for path, edit in work.items() if edit.new}
-    unmarkable = [p for p in mine if below(p, theirs)] + [f for p in theirs for f in below(p, mine)]
-    conflicts: list[str] = []
-    for path in both:
-        sides = (work[path].old, upstream[path].new, work[path].new)
-        if any(side and side.mode == files.SUBMODULE for side in sides):
-            unmarkable.append(path)
-            continue
-        merged, clean = files.merge(*(versions[side] for side in sides))
-        blobs[path] = store(git, merged) if merged else None
-        if not clean:
-            (conflicts if merged else unmarkable).append(path)
-    for path in sorted(set(unmarkable)):
-        # The tip keeps the name. The task's version goes beside it, with a note that holds the markers.
-        blobs.pop(path)
-        clash = next(iter(below(path, theirs)), path)
-        spare = f"{clash}.task{path[len(clash) :]}"
-        blobs[spare] = work[path].new
-        mine_now = f"This task's version is {spare}." if work[path].new else "This task deleted it."
-        text = files.marked(
-            os.fsencode(f"{clash} changed on the branch, and cannot be merged as text."),
-            os.fsencode(f"{mine_now} Put the right one in place, then delete the other and this note."),
-        )
-        blobs[f"{clash}.conflict"] = store(git, Version(files.PLAIN, text))
-        conflicts.append(path)
-    return tree_with(git, tip, blobs), sorted(conflicts)
-
-
 def below(path: str, others: Container[str]) -> list[str]:
     """Those of `others` that are folders on the way to this path."""
     return [path[:at] for at, letter in enumerate(path) if letter == "/" and path[:at] in others]

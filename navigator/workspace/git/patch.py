@@ -1,19 +1,20 @@
-"""Writes edits as a patch that `git apply` reads, without starting git."""
+"""Writes one file's edit as a patch that `git apply` reads. Only a binary file needs git."""
 
-import base64
 import difflib
-import hashlib
 import os
 import re
-import zlib
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from navigator.workspace.git.files import LINK, Version
+from navigator.workspace.git.repo import Git, environment
 
 
 def render(path: str, old: Version | None, new: Version | None) -> bytes:
     if old and new and (old.mode == LINK) != (new.mode == LINK):
         return render(path, old, None) + render(path, None, new)
-    a, b = quote(f"a/{path}"), quote(f"b/{path}")
+    a, b = _quote(f"a/{path}"), _quote(f"b/{path}")
     head = b"diff --git %s %s\n" % (a, b)
     if old and new:
         head += f"old mode {old.mode}\nnew mode {new.mode}\n".encode() if old.mode != new.mode else b""
@@ -23,20 +24,14 @@ def render(path: str, old: Version | None, new: Version | None) -> bytes:
     if before == after:
         return head
     if b"\0" in before[:8000] or b"\0" in after[:8000]:
-        names = (blob_name(side.data) if side else "0" * 40 for side in (old, new))
-        return head + f"index {'..'.join(names)}\nGIT binary patch\n".encode() + _literal(after) + _literal(before)
+        return head + _binary(old, new)
     end = b"\t\n" if " " in path else b"\n"
     head += b"--- " + (a + end if old else b"/dev/null\n") + b"+++ " + (b + end if new else b"/dev/null\n")
     lines = list(difflib.diff_bytes(difflib.unified_diff, _lines(before), _lines(after)))[2:]
     return head + b"".join(x if x.endswith(b"\n") else x + b"\n\\ No newline at end of file\n" for x in lines)
 
 
-def blob_name(data: bytes, length: int = 40) -> str:
-    """git's name for these bytes, in a repository whose names have this length."""
-    return hashlib.new("sha1" if length == 40 else "sha256", b"blob %d\0" % len(data) + data).hexdigest()
-
-
-def quote(path: str) -> bytes:
+def _quote(path: str) -> bytes:
     name = os.fsencode(path)
     escaped = re.sub(rb'[\x00-\x1f\x7f"\\]', lambda match: b"\\%03o" % match[0][0], name)
     return name if escaped == name else b'"%s"' % escaped
@@ -46,9 +41,13 @@ def _lines(data: bytes) -> list[bytes]:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)  # splitlines() would also split at a lone carriage return
 
 
-def _literal(data: bytes) -> bytes:
-    packed = zlib.compress(data)
-    rows = (packed[at : at + 52] for at in range(0, len(packed), 52))
-    # A row opens with its length: A to Z for 1 to 26, then a to z.
-    body = (b"%c%s\n" % (len(row) + (64 if len(row) <= 26 else 70), base64.b85encode(row, pad=True)) for row in rows)
-    return b"literal %d\n%s\n" % (len(data), b"".join(body))
+def _binary(old: Version | None, new: Version | None) -> bytes:
+    if not shutil.which("git"):
+        return b"Binary files differ\n"
+    with TemporaryDirectory(prefix="rooroo-diff-") as folder:
+        for name, side in (("old", old), ("new", new)):
+            Path(folder, name).write_bytes(side.data if side else b"")
+        options = ("--no-index", "--binary", "--no-color", "--no-ext-diff", "--no-textconv")
+        names = ("old" if old else os.devnull, "new" if new else os.devnull)
+        diff = Git(Path(folder), environment()).attempt("diff", *options, *names).stdout
+    return re.sub(rb"(?s)\A.*?\n(index \w+\.\.\w+)[^\n]*", rb"\1", diff)  # without git's names and modes

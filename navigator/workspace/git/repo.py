@@ -171,6 +171,20 @@ class Repo:
         value = self.config.get(setting)
         return default if value is None else value.lower() in ("", "true", "yes", "on", "1")
 
+    def private_git(self, git_dir: Path, work_tree: Path) -> Git:
+        """A repository of our own that reads this one's objects. It stores files byte for byte, with no filter."""
+        for name in ("objects/info", "refs", "info"):
+            (git_dir / name).mkdir(parents=True, exist_ok=True)
+        hashes = self.config.get("extensions.objectformat", "sha1")
+        (git_dir / "config").write_text(f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashes}\n")
+        (git_dir / "HEAD").write_text("ref: refs/heads/none\n")
+        (git_dir / "objects/info/alternates").write_bytes(os.fsencode(self.common_dir / "objects") + b"\n")
+        (git_dir / "info/attributes").write_text(
+            "* -text -eol -filter -ident -working-tree-encoding !conflict-marker-size\n"
+        )
+        settings = ("core.autocrlf=false", "core.fileMode=true", "core.splitIndex=false", "core.compression=1")
+        return self.git.using(*settings, folder=work_tree, GIT_DIR=git_dir, GIT_WORK_TREE=work_tree)
+
     def head(self) -> Head:
         found = self.git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
         if found.returncode:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from experts import disk
-from navigator.workspace.git import files, patch
+from navigator.workspace.git import files, merge, patch
 from navigator.workspace.git.files import Version
 from navigator.workspace.isolation import EDITS_LOG, Change, task_folder
 
@@ -68,7 +68,7 @@ class EditLog:
         if version == steps[0][0]:
             return version, True
         for before, after in reversed(steps):
-            version, clean = files.merge(after, version, before)
+            version, clean = merge.file(after, version, before)
             if not clean:
                 return before, False
         return version, True

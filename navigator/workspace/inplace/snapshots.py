@@ -13,8 +13,7 @@ from typing import Protocol
 from experts import disk
 from experts.errors import UserError
 from navigator.workspace.git import files, objects
-from navigator.workspace.git.files import Version
-from navigator.workspace.git.patch import blob_name
+from navigator.workspace.git.files import Version, blob_name
 from navigator.workspace.git.repo import Git, Repo, split
 from navigator.workspace.isolation import is_cache, is_engine_path
 
@@ -79,19 +78,13 @@ class GitSnapshots:
     @cached_property
     def _git(self) -> Git:
         repo, folder = self._repo, self._folder
-        for name in ("objects/info", "refs", "info"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
+        git = repo.private_git(folder, repo.top)
         (folder / "index.lock").unlink(missing_ok=True)
-        hashes = repo.config.get("extensions.objectformat", "sha1")
-        (folder / "config").write_text(f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {hashes}\n")
-        (folder / "HEAD").write_text("ref: refs/heads/none\n")
-        (folder / "objects/info/alternates").write_bytes(os.fsencode(repo.common_dir / "objects") + b"\n")
-        (folder / "info/attributes").write_text("* -text -eol -filter -ident -working-tree-encoding\n")
         if (repo.common_dir / "info/exclude").is_file():
             shutil.copyfile(repo.common_dir / "info/exclude", folder / "info/exclude")
-        settings = ["core.autocrlf=false", "core.fileMode=true", "core.splitIndex=false", "core.compression=1"]
-        settings += [f"{name}={repo.config[name]}" for name in ["core.excludesfile"] if name in repo.config]
-        return repo.git.using(*settings, folder=repo.root, lock=self._lock, GIT_DIR=folder, GIT_WORK_TREE=repo.top)
+        if "core.excludesfile" in repo.config:
+            git = git.using(f"core.excludesFile={repo.config['core.excludesfile']}")
+        return git.using(folder=repo.root, lock=self._lock)
 
 
 class ProtectedSnapshots:

@@ -47,6 +47,7 @@ class Slot:
             GIT_INDEX_FILE=home / "index",
         )
         self._tree: str | None = None  # what our index holds, if known
+        self._submodules: tuple[Version | None, set[str]] = None, set()  # .gitmodules, and the paths in it
         self.left_out: LeftOut = {}  # what the last capture removed
         self._made: set[str] = set()  # by the set-up command; a folder's name ends in a slash
         self._adjusted: dict[str, tuple[Version | None, Version | None]] = {}  # tracked files, before and after it
@@ -187,10 +188,14 @@ class Slot:
         return self._edited(changed), [path for path in new if not self._made_by_setup(path)]
 
     def submodules(self) -> set[str]:
-        if not (self.top / ".gitmodules").is_file():
+        declared = files.read(self.top, ".gitmodules")
+        if declared is None:
             return set()
-        lines = (line.partition(b"=") for line in (self.top / ".gitmodules").read_bytes().splitlines())
-        return {os.fsdecode(value.strip().strip(b'"')) for name, _, value in lines if name.strip() == b"path"}
+        if declared != self._submodules[0]:
+            query = ("config", "-z", "--file", "-", "--get-regexp", r"^submodule\..*\.path$")
+            listing = split(self.git.attempt(*query, feed=declared.data).stdout)
+            self._submodules = declared, {item.partition("\n")[2] for item in listing}
+        return self._submodules[1]
 
     def filled_submodules(self) -> list[str]:
         """Those that are not checked out but hold files, which git does not see."""

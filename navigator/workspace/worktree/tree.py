@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from experts.errors import Mistake
-from navigator.workspace.git import commits, files, landing, objects
+from navigator.workspace.git import commits, files, landing, merge, objects
 from navigator.workspace.git.hooks import Hooks
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, in_thread
@@ -271,7 +271,7 @@ class Worktree:
     def _merged(self, target: str) -> tuple[str, list[str]]:
         # From the saved work: on a snapshot, a change that both tasks made is missing from `_edits`.
         base, tree = self._saved
-        return objects.replay(self._slot.git, objects.edits(self._slot.git, base, tree), base, target)
+        return merge.trees(self._repo, base, target, tree)
 
     def _record_base(self) -> None:
         if self._work.base != self._saved[0]:

@@ -62,9 +62,7 @@ async def test_a_conflict_that_is_not_text_keeps_both_sides(project):
         write(tree, {"image": b"\0task", "x/y": "task", "z": "task"})
         project.commit({"image": b"\0user", "x": "user", "z/y": "user"})
         assert await tree.catch_up() == ["image.conflict", "x.conflict", "z.conflict"]
-        found = [
-            (tree.folder / path).read_bytes() for path in ("image", "image.task", "x", "x.task/y", "z/y", "z.task")
-        ]
+        found = [(tree.folder / path).read_bytes() for path in ("image", "image.task", "x.tip", "x/y", "z/y", "z.task")]
         assert found == [b"\0user", b"\0task", b"user", b"task", b"user", b"task"]
 
 
