@@ -8,6 +8,7 @@ from pathlib import Path
 
 from experts.errors import Mistake
 from experts.permissions.gate import BANK, HOME_FOLDERS, STATE, Gate
+from experts.sandbox.copies import remove
 from experts.secrets import mask
 from navigator.cluster.checkpoint import Artifacts
 from navigator.workspace.git import files, merge
@@ -38,7 +39,7 @@ def gather(gate: Gate, links_in: str = "") -> Artifacts:
 
 def lay_out(gate: Gate, artifacts: Artifacts) -> None:
     """Make a worker's stand-in for the workspace hold these files and no others."""
-    files.remove_folder(gate.home)
+    remove(gate.home)
     (gate.home / gate.task_folder).mkdir(parents=True)
     files.write(gate.home, {name: version for name, version in artifacts.items() if _may_travel(name, version)})
 

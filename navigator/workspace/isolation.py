@@ -1,4 +1,4 @@
-"""What the runner needs from the place where a task's edits go."""
+"""The interface between the engine and the folder where a task works."""
 
 import hashlib
 import os
@@ -168,11 +168,11 @@ _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypot
 
 
 def is_engine_path(path: str) -> bool:
-    """Whether this workspace path always means the main workspace's, and so stays out of patches and commits."""
+    """Whether the path is in a folder that the engine manages, and so stays out of patches and commits."""
     return path.partition("/")[0] in _ENGINE_FOLDERS
 
 
 def is_cache(path: str) -> bool:
-    """Whether an untracked path is only the trace of running something."""
+    """Whether an untracked path is a cache or temporary file that some tool left."""
     parts = path.split("/")
     return parts[-1] == ".coverage" or path.endswith(".rooroo-draft") or not _CACHES.isdisjoint(parts)

@@ -9,7 +9,7 @@ from navigator.workspace.isolation import Change, task_folder
 
 
 class BankEdits:
-    """Holds no state of its own, so any number of these can stand for one task."""
+    """All state is in the task's .bank.log, so several instances for one task are safe."""
 
     def __init__(self, root: Path, task_id: str) -> None:
         self._root, self._task_id = root, task_id
@@ -21,30 +21,35 @@ class BankEdits:
             self.settle().record([("before", name, files.read(root, name))])
 
     def settle(self) -> EditLog:
-        ledger = EditLog(self._root, self._task_id, ".bank.log")
-        ledger.settle_notes()
-        return ledger
+        """Record the new content of each noted file."""
+        edits = EditLog(self._root, self._task_id, ".bank.log")
+        edits.settle_notes()
+        return edits
 
     def changes(self) -> list[Change]:
         return self.settle().changes()
 
     def keep_lost_text(self) -> dict[str, Path]:
-        """Copy each version that has lost lines, which a person may have written. Returns the new copies."""
+        """Save a copy of each file from which the task removed lines, since a person may have written them.
+
+        Returns the new copies.
+        """
         copies = {}
         for name, steps in self.settle().steps.items():
             for number, (before, after) in enumerate(steps, 1):
-                copy = task_folder(self._root, self._task_id) / "replaced" / (name + f".{number}" * (number > 1))
+                copy_name = name if number == 1 else f"{name}.{number}"
+                copy = task_folder(self._root, self._task_id) / "replaced" / copy_name
                 if before and _lines(before) - _lines(after) and not copy.exists():
                     files.write(copy.parent, {copy.name: before})
                     copies[name] = copy
         return copies
 
     def take_back(self) -> list[str]:
-        """Safe to repeat. Returns the files that stay as they are, because later edits conflict."""
-        ledger = self.settle()
-        outcomes = {name: ledger.without(name) for name in ledger.steps}
+        """Revert the edits; safe to repeat. Returns the files left as they are, because later edits conflict."""
+        edits = self.settle()
+        outcomes = {name: edits.without(name) for name in edits.steps}
         files.write(self._root, {name: version for name, (version, clean) in outcomes.items() if clean})
-        ledger.record(("forget", name, None) for name in outcomes)
+        edits.record(("forget", name, None) for name in outcomes)
         return [name for name, (_, clean) in outcomes.items() if not clean]
 
 

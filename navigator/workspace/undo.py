@@ -1,4 +1,4 @@
-"""Shows, takes back or tidies up after a task's work, in either isolation."""
+"""Implements `diff`, `undo` and the worktree part of `clean`, for either isolation."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -37,21 +37,23 @@ async def undo(root: Path, task_id: str, work: Work, save: Callable[[], None]) -
         raise UserError(f"{task_id} is already undone. To do it again: rooroo retry '{task_id}'")
     if work.isolation == "inplace":
         await _recover_in_place(root, _BRIEFLY)
-        said = await in_thread(_reverse_edits, EditLog(root.resolve(), task_id), task_id)
+        outcome = await in_thread(_reverse_edits, EditLog(root.resolve(), task_id), task_id)
     elif repo := Repo.find(root):
         await in_thread(_empty_pool, repo, _BRIEFLY)
         await reconcile(repo, task_id, work, save)
         if work.commit:
-            said = await _revert(repo, task_id, work, save)
+            outcome = await _revert(repo, task_id, work, save)
         else:
             saved_patch.retire(root, task_id)
             kept = task_folder(root, task_id) / CHANGES_PATCH
-            said = f"{task_id} landed nothing." + f" Its work is set aside in {kept}." * kept.exists()
+            outcome = f"{task_id} landed nothing."
+            if kept.exists():
+                outcome += f" Its work is set aside in {kept}."
     else:
         raise UserError(f"{task_id} worked in git, but {root} is not in a repository. Undo it in a clone.")
     work.undone = True
     save()
-    return said
+    return outcome
 
 
 async def clean(root: Path) -> list[str]:
@@ -66,11 +68,11 @@ async def clean(root: Path) -> list[str]:
 
 async def _recover_in_place(root: Path, wait: float) -> None:
     if (root / ".rooroo/inplace/open").is_dir():
-        site = InPlace(root, Repo.find(root))
+        in_place = InPlace(root, Repo.find(root))
         try:
-            await in_thread(site.recover, wait)
+            await in_thread(in_place.recover, wait)
         finally:
-            await site.close()
+            await in_place.close()
 
 
 def _empty_pool(repo: Repo, wait: float) -> list[str] | None:
@@ -81,16 +83,16 @@ def _empty_pool(repo: Repo, wait: float) -> list[str] | None:
         pool.release()
 
 
-def _reverse_edits(ledger: EditLog, task_id: str) -> str:
-    """Safe to repeat: a file that is already back as it was stays so."""
-    outcomes = {path: ledger.without(path) for path in ledger.steps}
+def _reverse_edits(edits: EditLog, task_id: str) -> str:
+    """Revert a task's in-place edits. Safe to repeat."""
+    outcomes = {path: edits.without(path) for path in edits.steps}
     versions = {path: version for path, (version, _) in outcomes.items()}
     leaving = {path for path, version in versions.items() if version is None}
     conflicts = [path for path, (_, clean) in outcomes.items() if not clean]
-    conflicts += filter(None, (files.obstacle(ledger.root, path, leaving) for path in versions.keys() - leaving))
+    conflicts += filter(None, (files.obstacle(edits.root, path, leaving) for path in versions.keys() - leaving))
     if conflicts:
         raise _conflict(task_id, conflicts)
-    files.write(ledger.root, versions)
+    files.write(edits.root, versions)
     return (
         f"Took back the edits of {task_id} to {', '.join(sorted(versions))}."
         if versions

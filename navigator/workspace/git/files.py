@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 import stat
 from collections.abc import Container
 from contextlib import suppress
@@ -18,7 +17,7 @@ _MARKERS = (f"\n<<<<<<< {OURS}".encode(), f"\n>>>>>>> {THEIRS}".encode())
 
 
 class Version(NamedTuple):
-    """None stands for a file that is not there."""
+    """A file's mode and content. Wherever a Version is expected, None means that the file does not exist."""
 
     mode: str
     data: bytes
@@ -58,7 +57,7 @@ def read(root: Path, path: str) -> Version | None:
 
 
 def obstacle(root: Path, path: str, leaving: Container[str]) -> str | None:
-    """What would be lost to make room for a file at this path, apart from that file and those that are leaving."""
+    """Another file that writing this path would destroy, if any. Files in `leaving` are being deleted anyway."""
     if found := blocker(root, path):
         return None if found in leaving else found
     if mode_of(root / path):
@@ -68,7 +67,7 @@ def obstacle(root: Path, path: str, leaving: Container[str]) -> str | None:
 
 
 def make_room(file: Path) -> None:
-    """Call once `obstacle` has found nothing: a folder that stands here holds only empty folders."""
+    """Create the file's parents, and remove empty folders at its path. Check `obstacle` first."""
     if file.is_dir() and not file.is_symlink():
         for folder, _, _ in os.walk(file, topdown=False):
             Path(folder).rmdir()
@@ -107,17 +106,6 @@ def write(root: Path, versions: dict[str, Version | None]) -> None:
             file.chmod(bits | (bits & 0o444) >> 2 if version.mode == EXECUTABLE else bits & ~0o111)
 
 
-def remove_folder(folder: Path) -> None:
-    """Remove a folder of our own, even if a tool has made parts of it read-only."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        for parent, names, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in names):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(folder)
-
-
 def marked(ours: bytes | None, theirs: bytes | None) -> bytes:
     """Two whole texts between conflict markers."""
     first, second = (side.removesuffix(b"\n") + b"\n" if side else b"" for side in (ours, theirs))
@@ -129,7 +117,7 @@ def marked(ours: bytes | None, theirs: bytes | None) -> bytes:
 
 
 def has_markers(version: Version | None) -> bool:
-    """Only our own labels count: a project may keep other markers on purpose, in its tests or its docs."""
+    """Whether the file has conflict markers with our labels. A project's tests or docs may hold other markers."""
     return version is not None and any(m in version.data or version.data.startswith(m[1:]) for m in _MARKERS)
 
 

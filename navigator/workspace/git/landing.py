@@ -10,6 +10,7 @@ from pathlib import Path
 
 from experts import disk
 from experts.errors import UserError
+from experts.sandbox.copies import remove
 from navigator import locks
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.objects import Blob, Edit
@@ -32,28 +33,28 @@ _UNDER_WAY = {
 def fast_forward(repo: Repo, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:
     """Move from `head` to its child `new`. False if the tip has moved; CannotLand if anything would be lost.
 
-    Files move first, each by one rename, then the index, then the branch. Every step accepts its own outcome,
-    so a landing that was cut short is finished by doing it again.
+    Files move first, each by one rename, then the index, then the branch. Every step is safe to repeat,
+    so a landing that was interrupted is finished by running it again.
     """
-    with _turn(repo) as git:
+    with _landing_lock(repo) as git:
         _finish(repo, git)
         return _advance(repo, git, head, new, edits)
 
 
 def finish(repo: Repo) -> None:
     """Complete the landing that a killed run left, and clear its locks."""
-    if _desk(repo).exists():
-        with suppress(CannotLand), _turn(repo) as git:
+    if _work_folder(repo).exists():
+        with suppress(CannotLand), _landing_lock(repo) as git:
             _finish(repo, git)
 
 
-def _desk(repo: Repo) -> Path:
-    """Holds a landing's drafts, and exists only while one is under way."""
+def _work_folder(repo: Repo) -> Path:
+    """Holds a landing's intent and its temporary index and files. It exists only during a landing."""
     return repo.git_dir / "rooroo" / "landing"
 
 
 @contextmanager
-def _turn(repo: Repo) -> Iterator[Git]:
+def _landing_lock(repo: Repo) -> Iterator[Git]:
     with locks.held(repo.git_dir / "rooroo" / "landing.flock", locks.PATIENCE) as lock:
         if lock is None:
             raise CannotLand(f"Another rooroo is landing work in {repo.top}. Run again when it has ended.")
@@ -61,24 +62,24 @@ def _turn(repo: Repo) -> Iterator[Git]:
 
 
 def _finish(repo: Repo, git: Git) -> None:
-    desk, index_lock = _desk(repo), repo.git_dir / "index.lock"
-    if not desk.exists():
+    folder, index_lock = _work_folder(repo), repo.git_dir / "index.lock"
+    if not folder.exists():
         return
     if files.read(repo.git_dir, index_lock.name) in [(mode, _OUR_MARK.encode()) for mode in (files.LINK, files.PLAIN)]:
         index_lock.unlink()
-    if (desk / "intent.json").exists():
-        ref, old, new, edits = json.loads((desk / "intent.json").read_bytes())
-        _clear_ref_locks(repo, ref, new, desk / "intent.json")
+    if (folder / "intent.json").exists():
+        ref, old, new, edits = json.loads((folder / "intent.json").read_bytes())
+        _clear_ref_locks(repo, ref, new, folder / "intent.json")
         edits = {path: Edit(*(Blob(*blob) if blob else None for blob in edit)) for path, edit in edits.items()}
         # If the user has moved on since, the task finds that out when it next tries to land.
         with suppress(CannotLand):
             if git.holds("cat-file", "-e", new):
                 _advance(repo, git, Head(ref, old), new, edits)
-    files.remove_folder(desk)
+    remove(folder)
 
 
 def _clear_ref_locks(repo: Repo, ref: str, new: str, intent: Path) -> None:
-    """A ref's lock is ours if it came after our intent, names no other commit, and no live git soon drops it."""
+    """Remove ref locks left by our own killed git: newer than the intent, for our commit, and not changing."""
     for lock in (repo.common_dir / f"{ref}.lock", repo.git_dir / "HEAD.lock"):
         with suppress(FileNotFoundError):
             made = lock.stat().st_mtime_ns
@@ -89,19 +90,20 @@ def _clear_ref_locks(repo: Repo, ref: str, new: str, intent: Path) -> None:
 
 
 def _advance(repo: Repo, git: Git, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:
-    desk = _desk(repo)
-    desk.mkdir(exist_ok=True)
+    folder = _work_folder(repo)
+    folder.mkdir(exist_ok=True)
     try:
         with _index_lock(repo):
             _require_branch(repo, head, now := repo.head())
             if now.commit != head.commit:
                 return False
             if blocked := _in_the_way(repo, edits):
+                more = " and more" if len(blocked) > 5 else ""
                 raise CannotLand(
-                    f"It would overwrite your uncommitted {', '.join(blocked[:5])}{' and more' * (len(blocked) > 5)} "
+                    f"It would overwrite your uncommitted {', '.join(blocked[:5])}{more} "
                     f"in {repo.top}. Commit, stash or move that, then run again."
                 )
-            disk.replace(desk / "intent.json", json.dumps([head.ref, head.commit, new, edits]).encode())
+            disk.replace(folder / "intent.json", json.dumps([head.ref, head.commit, new, edits]).encode())
             try:
                 _check_out(repo, git, {path: edit.new for path, edit in edits.items()}, new)
                 git.run("update-ref", "-m", "rooroo: land", head.ref, new, head.commit or "")
@@ -110,10 +112,10 @@ def _advance(repo: Repo, git: Git, head: Head, new: str, edits: Mapping[str, Edi
                     return True
                 with suppress(UserError, OSError):
                     _check_out(repo, git, {path: edit.old for path, edit in edits.items()}, new)
-                raise CannotLand(f"{error}. Put that right, then run again.") from error
+                raise CannotLand(f"{error}. Fix that, then run again.") from error
             return True
     finally:
-        files.remove_folder(desk)
+        remove(folder)
 
 
 def _require_branch(repo: Repo, wanted: Head, now: Head) -> None:
@@ -129,7 +131,7 @@ def _require_branch(repo: Repo, wanted: Head, now: Head) -> None:
 
 @contextmanager
 def _index_lock(repo: Repo) -> Iterator[None]:
-    """git's own lock, made as a symbolic link so that it says whose it is from the instant that it exists."""
+    """Take git's index.lock. It is a symbolic link to our mark, so that a later run can tell that it is ours."""
     lock, deadline = repo.git_dir / "index.lock", time.monotonic() + INDEX_PATIENCE
     while True:
         try:
@@ -162,7 +164,8 @@ def _in_the_way(repo: Repo, edits: Mapping[str, Edit]) -> list[str]:
         if path in edits:
             tag, mode, sha, stage = about.split()
             staged[path] = Blob(mode, sha) if stage == "0" else Blob("unmerged", "")
-            sparse |= {path} if tag == "S" else set()
+            if tag == "S":
+                sparse.add(path)
         elif path in parents or path.startswith(as_folders):
             blocked.add(path)  # a staged file where we need a folder, or the reverse
     leaving = {path for path, edit in edits.items() if edit.new is None}
@@ -175,6 +178,7 @@ def _in_the_way(repo: Repo, edits: Mapping[str, Edit]) -> list[str]:
 
 
 def _holds_either(repo: Repo, path: str, edit: Edit, may_be_absent: bool) -> bool:
+    """Whether the user's file is the edit's old version or its new one."""
     version = files.read(repo.top, path)
     if version is None:
         return may_be_absent or None in edit
@@ -187,12 +191,12 @@ def _holds_either(repo: Repo, path: str, edit: Edit, may_be_absent: bool) -> boo
 
 
 def _check_out(repo: Repo, git: Git, blobs: Mapping[str, Blob | None], like: str) -> None:
-    desk, index = _desk(repo), repo.git_dir / "index"
-    draft, drafts = desk / "index", desk / "files"
-    for stale in (draft, desk / "index.lock"):
+    folder, index = _work_folder(repo), repo.git_dir / "index"
+    draft, drafts = folder / "index", folder / "files"
+    for stale in (draft, folder / "index.lock"):
         stale.unlink(missing_ok=True)
     if index.exists():
-        shutil.copy2(index, draft)  # git compares the index's own time with its files'
+        shutil.copy2(index, draft)  # keeps the index's time, which git compares with each file's
     git = git.using(GIT_INDEX_FILE=draft)
     objects.put(git, blobs, like)
     written = [path for path, blob in blobs.items() if blob]

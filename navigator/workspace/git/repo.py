@@ -1,9 +1,11 @@
-"""Runs the real git, out of reach of the user's variables, hooks and prompts."""
+"""Runs the real git, without the user's GIT_* variables, hooks or prompts."""
 
 import asyncio
+import logging
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,6 +19,7 @@ from experts.secrets import keyless_env
 from navigator.workspace.isolation import is_cache, is_engine_path
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 # Every other GIT_* variable could point git at another repository or change what it prints.
 _KEPT: tuple[str, ...] = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL_", "GIT_LFS_")
@@ -42,7 +45,7 @@ async def in_thread(step: Callable[..., T], *arguments: object) -> T:
         while not running.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([running])
-        running.exception()  # the cancellation matters more
+        running.exception()  # mark any error as seen; the cancellation is what gets raised
         raise
 
 
@@ -67,7 +70,7 @@ class Git:
     folder: Path
     env: Mapping[str, str] = field(repr=False)
     settings: tuple[str, ...] = _SETTINGS
-    locks: tuple[int, ...] = ()  # git inherits these, so that if we are killed the next run waits until it has ended
+    locks: tuple[int, ...] = ()  # git inherits these locks, so after a kill the next run waits for git to end
 
     def using(self, *settings: str, folder: Path | None = None, lock: int | None = None, **env: str | Path) -> "Git":
         return Git(
@@ -79,8 +82,9 @@ class Git:
 
     def attempt(self, *arguments: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         options = [word for setting in self.settings for word in ("-c", setting)]
+        started = time.monotonic()
         try:
-            return subprocess.run(
+            result = subprocess.run(
                 ["git", *options, *arguments],
                 cwd=self.folder,
                 env=self.env,
@@ -91,6 +95,9 @@ class Git:
             )
         except OSError as error:
             raise UserError(f"Cannot run git in {self.folder}: {error}. Check that both exist.") from error
+        details = {"arguments": arguments, "folder": str(self.folder), "exit_code": result.returncode}
+        log.debug("git", extra=details | {"seconds": round(time.monotonic() - started, 3)})
+        return result
 
     def run(self, *arguments: str, feed: bytes = b"") -> bytes:
         result = self.attempt(*arguments, feed=feed)

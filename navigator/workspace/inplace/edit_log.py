@@ -27,7 +27,7 @@ class EditLog:
         self.steps: dict[str, list[Step]] = {}
         self.noted: dict[str, Version | None] = {}  # about to be written; the outcome is not yet recorded
         self.snapshot: str | None = None  # the folder before the commands whose outcome is not yet recorded
-        self._torn_at: int | None = None
+        self._torn_at: int | None = None  # where a record that a crash left incomplete starts
         self._read()
 
     def record(self, records: Iterable[Record]) -> None:
@@ -47,6 +47,7 @@ class EditLog:
             self._apply(*record)
 
     def settle_notes(self) -> None:
+        """Record the new content of each noted file."""
         self.record(("after", path, files.read(self.root, path)) for path in self.noted)
 
     def changes(self) -> list[Change]:
@@ -62,7 +63,7 @@ class EditLog:
         return b"".join(patch.render(path, *step) for path, steps in sorted(self.steps.items()) for step in steps)
 
     def without(self, path: str) -> tuple[Version | None, bool]:
-        """The file as it is now, less this task's edits, and whether those could be taken out cleanly."""
+        """The current file with this task's edits reverted, and whether they reverted without a conflict."""
         steps = self.steps[path]
         version = files.read(self.root, path)
         if version == steps[0][0]:

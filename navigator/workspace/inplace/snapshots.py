@@ -29,14 +29,14 @@ class Snapshots(Protocol):
 
 
 class GitSnapshots:
-    """All that git does not ignore, byte for byte, in a repository of our own that borrows the user's objects."""
+    """Snapshots every file that git does not ignore, into a private repository."""
 
     def __init__(self, repo: Repo, folder: Path, lock: int) -> None:
         self._repo, self._folder, self._lock = repo, folder / "git", lock
         self._tree: str | None = None
 
     def take(self) -> str:
-        self._tree = None  # so that git makes sure that its objects are all still there
+        self._tree = None  # forces a write-tree, which checks that the objects still exist
         return f"{self._write_tree()} {time.time_ns() - _CLOCK_SLACK_NS}"
 
     def changed_since(self, name: str) -> dict[str, Version | None]:
@@ -44,7 +44,7 @@ class GitSnapshots:
         if not self._folder.exists() or (now := self._write_tree()) == tree:
             return {}
         if not self._git.holds("cat-file", "-e", tree):
-            return {}  # borrowed from a history that the user has since destroyed
+            return {}  # the snapshot used objects that the user has since pruned
         edits = objects.edits(self._git.using(folder=self._repo.top), tree, now)
         versions = objects.load(self._git, (edit.old for edit in edits.values()))
         found = {p.removeprefix(self._repo.prefix): versions[e.old] for p, e in edits.items() if e.old in versions}
@@ -88,7 +88,7 @@ class GitSnapshots:
 
 
 class ProtectedSnapshots:
-    """Outside git nothing says which files matter, so only the protected ones are watched."""
+    """Outside git, snapshots only the --protect paths, since nothing says which other files matter."""
 
     def __init__(self, root: Path, folder: Path, globs: list[str]) -> None:
         self._root, self._folder, self._globs = root, folder / "protected", globs

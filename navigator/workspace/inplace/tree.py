@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.sandbox.copies import remove
 from navigator import locks
 from navigator.workspace.git import files, landing
 from navigator.workspace.git.repo import Repo, in_thread
@@ -30,7 +31,7 @@ class InPlace:
     def __init__(self, root: Path, repo: Repo | None, protect: list[str] | None = None) -> None:
         self._root, self._repo, self._protect = root.resolve(), repo, protect or []
         self._folder = self._root / ".rooroo" / "inplace"
-        self._open = self._folder / "open"  # an empty file for each task whose ledger a crash would leave unsettled
+        self._open = self._folder / "open"  # an empty file for each task that has edits not yet in its edit log
         self._lock: int | None = None
         self._snapshots: Snapshots | None = None
 
@@ -44,12 +45,12 @@ class InPlace:
                 (task_folder(self._root, task_id) / name).unlink(missing_ok=True)
             work.landed = work.undone = False
             save()
-        ledger = EditLog(self._root, task_id)
-        if not work.landed and (lost := ledger.reverted()):
+        edits = EditLog(self._root, task_id)
+        if not work.landed and (lost := edits.reverted()):
             work.lost = lost
             save()
-            ledger.record(("forget", path, None) for path in lost)
-        return InPlaceTree(ledger, self._repo, self._snapshots, self._open / task_id, work)
+            edits.record(("forget", path, None) for path in lost)
+        return InPlaceTree(edits, self._repo, self._snapshots, self._open / task_id, work)
 
     def recover(self, wait: float) -> bool:
         """Record what a killed run's tasks did, before anything else edits the folder. False beside a live run."""
@@ -57,7 +58,7 @@ class InPlace:
         if self._lock is None:
             return False
         self._open.mkdir(exist_ok=True)
-        files.remove_folder(scratch.home(self._root))
+        remove(scratch.home(self._root))
         (self._folder / ".gitignore").write_text("*\n")
         if self._repo:
             self._snapshots = GitSnapshots(self._repo, self._folder, self._lock)
@@ -76,56 +77,56 @@ class InPlace:
         try:
             if not any(self._open.glob("*")):
                 for folder in [path for path in self._folder.glob("*") if path.is_dir()]:
-                    await in_thread(files.remove_folder, folder)
+                    await in_thread(remove, folder)
         finally:
             os.close(self._lock)
             self._lock = self._snapshots = None
 
 
 class InPlaceTree:
-    """At any time the ledger waits for the outcome of either file writes or commands, never both."""
+    """Implements `WorkDir`. The edit log has either file writes or commands pending, never both."""
 
-    def __init__(self, ledger: EditLog, repo: Repo | None, snapshots: Snapshots, marker: Path, work: Work) -> None:
-        self.folder = ledger.root
+    def __init__(self, edits: EditLog, repo: Repo | None, snapshots: Snapshots, marker: Path, work: Work) -> None:
+        self.folder = edits.root
         self.has_hooks = False
         self.left_out: LeftOut = {}
-        self._ledger, self._snapshots, self._marker = ledger, snapshots, marker
+        self._edits, self._snapshots, self._marker = edits, snapshots, marker
         self._repo, self._work = repo, work
         self._marked = False
 
     def note(self, path: Path) -> None:
         file = self.folder / path
         file = file.parent.resolve() / file.name
-        for target in [file, file.resolve()] if file.is_symlink() else [file]:  # it may be removed or written through
+        for target in dict.fromkeys([file, file.resolve()]):  # a link may be deleted, or written through
             if not target.is_relative_to(self.folder):
                 continue
             name = target.relative_to(self.folder).as_posix()
-            if name in self._ledger.noted or is_engine_path(name) or is_cache(name):
+            if name in self._edits.noted or is_engine_path(name) or is_cache(name):
                 continue
-            if self._ledger.snapshot:
-                _settle(self._ledger, self._snapshots)
+            if self._edits.snapshot:
+                _settle(self._edits, self._snapshots)
             self._begin(("before", name, files.read(self.folder, name)))
 
     def note_command(self) -> None:
-        if not self._ledger.snapshot and (snapshot := self._snapshots.take()):
-            self._ledger.settle_notes()
+        if not self._edits.snapshot and (snapshot := self._snapshots.take()):
+            self._edits.settle_notes()
             self._begin(("snapshot", snapshot, None))
 
     async def changes(self) -> list[Change]:
-        if self._ledger.snapshot:
-            await in_thread(_settle, self._ledger, self._snapshots)
+        if self._edits.snapshot:
+            await in_thread(_settle, self._edits, self._snapshots)
         else:
-            self._ledger.settle_notes()
-        return self._ledger.changes()
+            self._edits.settle_notes()
+        return self._edits.changes()
 
     async def candidate(self) -> Candidate:
-        return Candidate(self.folder, None, self._digest(self._ledger.steps))
+        return Candidate(self.folder, None, self._digest(self._edits.steps))
 
     async def patch(self) -> str:
-        return files.without_binary_data(self._ledger.patch()).decode(errors="replace")
+        return files.without_binary_data(self._edits.patch()).decode(errors="replace")
 
     async def original(self, path: str) -> bytes | None:
-        version = self._ledger.steps[path][0][0]
+        version = self._edits.steps[path][0][0]
         return version.data if version else None
 
     async def catch_up(self, onto: str | None = None) -> list[str]:
@@ -148,8 +149,8 @@ class InPlaceTree:
         def fill() -> Path:
             folder = scratch.copy(self.folder, self._repo, target)
             versions = {
-                path: files.read(self.folder, path) if path in paths else self._ledger.without(path)[0]
-                for path in self._ledger.steps
+                path: files.read(self.folder, path) if path in paths else self._edits.without(path)[0]
+                for path in self._edits.steps
             }
             files.write(folder, versions)
             return folder
@@ -158,7 +159,7 @@ class InPlaceTree:
         try:
             yield Candidate(await in_thread(fill), None, self._digest(paths))
         finally:
-            await in_thread(files.remove_folder, target)
+            await in_thread(remove, target)
 
     async def drop_build_output(
         self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
@@ -175,19 +176,19 @@ class InPlaceTree:
         return await self.commit(message)
 
     async def commit(self, message: str) -> bool:
-        if patch := self._ledger.patch():
-            # The ledger is the durable record, and `diff` reads that.
-            self._ledger.file.with_name(CHANGES_PATCH).write_bytes(patch)
+        if patch := self._edits.patch():
+            # The edit log is the durable record, and `diff` reads that.
+            self._edits.file.with_name(CHANGES_PATCH).write_bytes(patch)
         self._work.landed = True  # saved with the task's outcome; a crash before that only repeats the checks
         return True
 
     async def restore(self, paths: list[str]) -> None:
         await self.changes()
         versions = {
-            path: (await in_thread(self._ledger.without, path))[0] for path in paths if path in self._ledger.steps
+            path: (await in_thread(self._edits.without, path))[0] for path in paths if path in self._edits.steps
         }
         await in_thread(files.write, self.folder, versions)
-        self._ledger.record(("forget", path, None) for path in versions)
+        self._edits.record(("forget", path, None) for path in versions)
 
     async def close(self) -> None:
         await self.changes()
@@ -196,20 +197,21 @@ class InPlaceTree:
             self._marked = False
 
     def _digest(self, paths: Collection[str]) -> str:
-        edits = sorted((path, steps) for path, steps in self._ledger.steps.items() if path in paths)
+        edits = sorted((path, steps) for path, steps in self._edits.steps.items() if path in paths)
         return hashlib.sha256(ascii(edits).encode()).hexdigest()
 
     def _begin(self, record: Record) -> None:
         if not self._marked:
             self._marker.touch()
             self._marked = True
-        self._ledger.record([record])
+        self._edits.record([record])
 
 
-def _settle(ledger: EditLog, snapshots: Snapshots) -> None:
-    ledger.settle_notes()
-    if ledger.snapshot:
+def _settle(edits: EditLog, snapshots: Snapshots) -> None:
+    """Record what the pending file writes or commands did."""
+    edits.settle_notes()
+    if edits.snapshot:
         records: list[Record] = [("snapshot", "", None)]
-        for path, old in snapshots.changed_since(ledger.snapshot).items():
-            records += [("before", path, old), ("after", path, files.read(ledger.root, path))]
-        ledger.record(records)
+        for path, old in snapshots.changed_since(edits.snapshot).items():
+            records += [("before", path, old), ("after", path, files.read(edits.root, path))]
+        edits.record(records)

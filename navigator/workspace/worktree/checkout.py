@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experts import disk
+from experts.sandbox.copies import remove
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo, join, split
@@ -18,16 +19,17 @@ _ADMIN_KEPT = {"HEAD", "commondir", "gitdir", "index", "logs", "config.worktree"
 
 @dataclass(frozen=True)
 class Claim:
-    """Says that the folder may hold edits that are saved nowhere else."""
+    """Marks a worktree that may hold a task's unsaved edits."""
 
     task_id: str
     base: str
 
 
 class Slot:
-    """The expert may do anything to the worktree's HEAD, index and .git file, so we rely on none of them.
+    """A worktree in the pool.
 
-    Our own index and records are in `home`, beside the tree and out of the sandbox's reach.
+    An expert may change the worktree's HEAD, index and .git file, so nothing here relies on them. Our own index and
+    records are in `home`, beside the worktree, where sandboxed commands cannot write.
     """
 
     def __init__(self, repo: Repo, home: Path, lock: int) -> None:
@@ -57,6 +59,7 @@ class Slot:
             self._adjusted = {p: (files.read(home / "before", p), files.read(home / "after", p)) for p in adjusted}
 
     def record_setup(self) -> None:
+        """Remember what the `setup` command made or changed, so that it is never taken for a task's work."""
         changed, new = objects.scan(self.git)
         ignored = self.git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         made = {*new, *split(ignored)}
@@ -88,7 +91,7 @@ class Slot:
             return None
 
     def note(self, path: str) -> None:
-        """A file that was written on purpose is work even if git ignores it: the checks will see it."""
+        """Record that a file tool writes this path, which makes it part of the work even if git ignores it."""
         with (self.home / "noted").open("ab") as file:
             file.write(os.fsencode(path) + b"\0")
 
@@ -106,15 +109,15 @@ class Slot:
     def empty_submodules(self) -> None:
         """Remove what an earlier task wrote into submodules that are not checked out."""
         for path in self.filled_submodules():
-            files.remove_folder(self.top / path)
+            remove(self.top / path)
             (self.top / path).mkdir()
 
     def show(self, head: str, staged: str | None = None) -> None:
         """Reset what git keeps for this worktree. Its index becomes `staged`, or else the same as ours."""
         for left in [path for path in self.admin.iterdir() if path.name not in _ADMIN_KEPT]:
-            files.remove_folder(left) if left.is_dir() else left.unlink()
+            remove(left)
         link = self.top / ".git"
-        files.remove_folder(link) if link.is_dir() and not link.is_symlink() else link.unlink(missing_ok=True)
+        remove(link)
         link.write_bytes(b"gitdir: " + os.fsencode(self.admin) + b"\n")
         if (self.admin / "reftable").exists():
             self.git.using(GIT_DIR=self.admin).run("update-ref", "--no-deref", "HEAD", head)
@@ -127,12 +130,11 @@ class Slot:
             self.git.using(GIT_INDEX_FILE=self.admin / "index").run("read-tree", "--reset", "-i", staged)
 
     def capture(self) -> str:
-        """The folder as a tree. What can never land is put back, so that no check passes because of it."""
+        """Store the folder as a tree. Whatever cannot land is reverted, so that no check passes because of it."""
         changed, new = self._scan()
         if nested := [path for path in new if path.endswith("/")]:
-            for path in nested:  # its files land as plain files
-                inner = self.top / path / ".git"
-                files.remove_folder(inner) if inner.is_dir() and not inner.is_symlink() else inner.unlink()
+            for path in nested:  # a nested repository's files land as plain files
+                remove(self.top / path / ".git")
             return self.capture()
         new += self._noted()
         work = [path for path in changed if self.can_land(path)]
@@ -198,7 +200,7 @@ class Slot:
         return self._submodules[1]
 
     def filled_submodules(self) -> list[str]:
-        """Those that are not checked out but hold files, which git does not see."""
+        """The submodules that are not checked out but hold files. git does not see those files."""
         absent = (
             path for path in self.submodules() if self._is_inside(path) and not (self.top / path / ".git").exists()
         )
@@ -219,8 +221,6 @@ class Slot:
     def can_land(self, path: str) -> bool:
         return path.startswith(self.repo.prefix) and not is_engine_path(path.removeprefix(self.repo.prefix))
 
-    _can_land = can_land
-
     def _made_by_setup(self, path: str) -> bool:
         return path in self._made or not self._made.isdisjoint(_parents([path]))
 
@@ -228,6 +228,7 @@ class Slot:
         return path in self._adjusted and files.read(self.top, path) == self._adjusted[path][1]
 
     def _adjust(self) -> None:
+        """Repeat the changes that `setup` made to tracked files, where the task has not edited them."""
         pristine = {
             path: after for path, (before, after) in self._adjusted.items() if files.read(self.top, path) == before
         }
@@ -236,7 +237,7 @@ class Slot:
     def _remove(self, paths: list[str]) -> None:
         for path in paths:
             if path.endswith("/"):
-                files.remove_folder(self.top / path)
+                remove(self.top / path)
             else:
                 files.delete(self.top, path, keep=self.folder)
 

@@ -37,7 +37,7 @@ class Worktrees:
         self._hooks: Hooks | None = None
 
     async def recover(self) -> None:
-        """Finish what a killed run left. Happens by itself before the first task opens."""
+        """Finish what a killed run left. `open` calls this."""
         async with self._starting:
             if self._hooks:
                 return
@@ -118,7 +118,7 @@ class Worktrees:
                 self._pool.release()
 
     async def _tip(self) -> Head:
-        """If the user has left the run's branch, the tip that we last saw."""
+        """The tip of the run's branch. If the user has switched branch, the last tip that we saw."""
         assert self._head
         if (head := await in_thread(self._repo.head)).ref == self._head.ref:
             self._head = head

@@ -6,8 +6,9 @@ import threading
 from contextlib import suppress
 
 from experts.folders import user_folder
+from experts.sandbox.copies import remove
 from navigator import locks
-from navigator.workspace.git import files, landing, objects
+from navigator.workspace.git import landing, objects
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import task_folder, workspace_key
 from navigator.workspace.worktree import saved_patch
@@ -20,7 +21,7 @@ class Pool:
         self._name = workspace_key(repo.root)
         self.folder = user_folder("cache").resolve() / "worktrees" / self._name
         self._numbers = itertools.count(1)
-        self._changing = threading.Lock()  # git trips over another worktree that is half made
+        self._changing = threading.Lock()  # `git worktree add` fails while another worktree is half made
         self._lock: int | None = None
 
     def take(self, wait: float) -> bool:
@@ -56,13 +57,14 @@ class Pool:
         # Not `git worktree prune`: that would also forget the user's own worktrees on a disk that is not mounted.
         records = self._repo.common_dir / "worktrees"
         for record in records.glob(f"{self._name}-*"):
-            files.remove_folder(record)
+            remove(record)
         with suppress(OSError):
             records.rmdir()
-        files.remove_folder(self.folder)
+        remove(self.folder)
         return done
 
     def _rescue(self, slot: Slot) -> str | None:
+        """Save the edits that a killed run left in a worktree. Returns their task's id."""
         claim = slot.claimed()
         if claim is None or not task_folder(self._repo.root, claim.task_id).is_dir():
             return None
@@ -77,7 +79,7 @@ class Pool:
 
 
 def tip_or_empty_commit(repo: Repo, tip: str | None) -> str:
-    """A worktree needs a commit. On a branch with none it gets an empty one, the same each time, that never lands."""
+    """A worktree needs a commit, so a branch with none gets a fixed empty commit that never lands."""
     if tip:
         return tip
     who = "rooroo <rooroo@localhost> 1 +0000"
