@@ -132,6 +132,8 @@ jobs:
         if: always() && steps.restore.outcome == 'success'
         run: |
           mkdir -p "$RUNNER_TEMP/rooroo" .rooroo
+          # After a cancellation or a time-out, this saves the edits that are still in worktrees.
+          rooroo clean || echo "::warning::Unfinished edits were not saved. The next run will do them again."
           # Uploaded as it is, .rooroo/ would be skipped as hidden, and a colon in a task's id would be refused.
           tar --create --file "$RUNNER_TEMP/rooroo/state.tar" .rooroo
           if [ -n "$(git status --porcelain -- memory-bank)" ]; then

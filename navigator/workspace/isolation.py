@@ -58,9 +58,11 @@ class CannotLand(Exception):
 
 
 class HookRefused(Mistake):
-    def __init__(self, hook: str, outcome: str, output: str) -> None:
+    """`obstacle` is set if the sandbox seems to be the cause, and `advice` then tells the user what to change."""
+
+    def __init__(self, hook: str, outcome: str, output: str, obstacle: str | None = None, advice: str = "") -> None:
         super().__init__(f"The repository's {hook} hook {outcome}. Fix what it reports, then report again.\n{output}")
-        self.hook, self.output = hook, output
+        self.hook, self.output, self.obstacle, self.advice = hook, output, obstacle, advice
 
 
 class TooLargeToCopy(Exception):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.text import quoted
 from navigator.workspace.git import commits, files, landing, merge, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo, in_thread
@@ -19,27 +20,23 @@ _BRIEFLY = 1.0  # seconds to wait for the git command of a run that was just kil
 
 
 async def diff(root: Path, task_id: str, work: Work) -> bytes:
-    """The task's work as a patch. Beside a live run, a running task shows what it last saved."""
+    """The task's work as a patch. This only reads, so a running or killed task shows what it last saved."""
     if work.isolation == "inplace":
-        await _recover_in_place(root, 0)
-        return await in_thread(EditLog(root, task_id).patch)
-    if not work.landed and (repo := Repo.find(root)):
-        await in_thread(_empty_pool, repo, 0)
-    finished = task_folder(root, task_id) / CHANGES_PATCH
-    if patch := saved_patch.read(root, task_id)[1]:
-        return patch
-    return finished.read_bytes() if (work.commit or work.undone) and finished.exists() else b""
+        return await in_thread(EditLog(root, task_id).patch_so_far)
+    if work.commit or work.undone:
+        return saved_patch.latest(root, task_id)
+    return saved_patch.read(root, task_id)[1]
 
 
 async def undo(root: Path, task_id: str, work: Work, save: Callable[[], None]) -> str:
     """Take back one task's work and say what was done. On a conflict, change nothing."""
     if work.undone:
-        raise UserError(f"{task_id} is already undone. To do it again: rooroo retry '{task_id}'")
+        raise UserError(f"{task_id} is already undone. To do it again: rooroo retry {quoted(task_id)}")
     if work.isolation == "inplace":
-        await _recover_in_place(root, _BRIEFLY)
+        await _recover_in_place(root)
         outcome = await in_thread(_reverse_edits, EditLog(root.resolve(), task_id), task_id)
     elif repo := Repo.find(root):
-        await in_thread(_empty_pool, repo, _BRIEFLY)
+        await in_thread(_empty_pool, repo)
         await reconcile(repo, task_id, work, save)
         if work.commit:
             outcome = await _revert(repo, task_id, work, save)
@@ -58,27 +55,27 @@ async def undo(root: Path, task_id: str, work: Work, save: Callable[[], None]) -
 
 async def clean(root: Path) -> list[str]:
     """Remove what a killed run left, saving its unlanded work first. Says what it did."""
-    await _recover_in_place(root, _BRIEFLY)
+    await _recover_in_place(root)
     repo = Repo.find(root)
-    done = await in_thread(_empty_pool, repo, _BRIEFLY) if repo else []
+    done = await in_thread(_empty_pool, repo) if repo else []
     if done is None:
         raise UserError(f"A run is using the worktrees of {root}. It removes them itself when it ends.")
     return done
 
 
-async def _recover_in_place(root: Path, wait: float) -> None:
+async def _recover_in_place(root: Path) -> None:
     if (root / ".rooroo/inplace/open").is_dir():
         in_place = InPlace(root, Repo.find(root))
         try:
-            await in_thread(in_place.recover, wait)
+            await in_thread(in_place.recover, _BRIEFLY)
         finally:
             await in_place.close()
 
 
-def _empty_pool(repo: Repo, wait: float) -> list[str] | None:
+def _empty_pool(repo: Repo) -> list[str] | None:
     pool = Pool(repo)
     try:
-        return pool.empty() if pool.take(wait) else None
+        return pool.empty() if pool.take(_BRIEFLY) else None
     finally:
         pool.release()
 
@@ -124,7 +121,7 @@ def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict
     if message.count(f"\n{TASK_TRAILER}: ") > 1:
         raise UserError(
             f"The work of {task_id} was squashed with other work into {commit[:12]}, so nothing was changed. "
-            f"Edit by hand from: rooroo diff '{task_id}'"
+            f"Edit by hand from: rooroo diff {quoted(task_id)}"
         )
     parent = commits.parent_of(repo, commit)
     if not git.holds("cat-file", "-e", parent):
@@ -140,5 +137,5 @@ def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict
 def _conflict(task_id: str, paths: list[str]) -> UserError:
     return UserError(
         f"Cannot undo {task_id}: later changes to {', '.join(sorted(set(paths)))} conflict with it. Nothing was "
-        f"changed. Undo those first, or edit by hand from: rooroo diff '{task_id}'"
+        f"changed. Undo those first, or edit by hand from: rooroo diff {quoted(task_id)}"
     )

@@ -1,34 +1,39 @@
 """Runs the repository's commit hooks on a task's work, as they were before any task could edit them."""
 
-import asyncio
 import os
 import shlex
-import signal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
+from experts.permissions.access import Access
+from experts.sandbox.process import execute
+from experts.sandbox.shell import Shell
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo, split
 from navigator.workspace.isolation import HookRefused
 from navigator.workspace.message import TASK_TRAILER
 
-# A command and its folder -> the same command in the sandbox, or None where there is none.
-Confine = Callable[[list[str], Path], Awaitable[list[str] | None]]
-
 TIMEOUT = 600.0
 _NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
-_OUTPUT_BYTES = 8000
+_OUTPUT_LENGTH = 8000
 # Both are in the worktree, because a sandboxed hook can write nowhere else.
 _MESSAGE_FILE, _STAGED_FILE = ".COMMIT_EDITMSG", ".rooroo-staged"
 
 
+@dataclass(frozen=True)
+class HookShell:
+    """Where hooks run: the shell of the checks, and what it may touch in a given folder."""
+
+    shell: Shell
+    access: Callable[[Path], Access]
+
+
 class Hooks:
-    def __init__(self, repo: Repo, copy: Path, confine: Confine | None) -> None:
+    def __init__(self, repo: Repo, copy: Path, runner: HookShell) -> None:
         """`copy` is a folder for a copy of the hooks as they are now."""
-        self._repo, self._copy, self._confine = repo, copy, confine
+        self._repo, self._copy, self._runner = repo, copy, runner
         setting = repo.config.get("core.hookspath")
         self._folder = repo.top / Path(setting).expanduser() if setting else repo.common_dir / "hooks"
         self._scripts = [name for name in _NAMES if os.access(self._folder / name, os.X_OK)]
@@ -44,9 +49,9 @@ class Hooks:
     def present(self) -> set[str]:
         return {*self._scripts, *(event for event, _ in self._configured)}
 
-    async def skip_if_untrusted(self, folder: Path) -> str | None:
+    async def skip_if_untrusted(self) -> str | None:
         """Hooks that a task wrote never run outside a sandbox. Returns a warning if they are skipped."""
-        if not self._edited_by_a_task or await self._confined(["true"], folder):
+        if not self._edited_by_a_task or (await self._runner.shell.abilities()).sandbox:
             return None
         self._scripts = []
         return (
@@ -82,33 +87,12 @@ class Hooks:
             return
         script = "".join(f'{step} "$@" || exit\n' for step in steps) + then
         command = ["/bin/sh", "-c", script, name, *arguments]
-        with TemporaryFile() as output:
-            process = await asyncio.create_subprocess_exec(
-                *(await self._confined(command, folder) or command),
-                cwd=folder,
-                env={**self._repo.git.env, "GIT_EDITOR": ":"},
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-            try:
-                async with asyncio.timeout(TIMEOUT):
-                    status = await process.wait()
-                if status == 0:
-                    return
-                outcome = f"refused the commit (exit status {status})"
-            except TimeoutError:
-                outcome = f"did not end within {TIMEOUT:.0f} s"
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
-            output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
-            raise HookRefused(name, outcome, output.read().decode(errors="replace").strip())
-
-    async def _confined(self, command: list[str], folder: Path) -> list[str] | None:
-        return await self._confine(command, folder) if self._confine else None
+        shell = self._runner.shell
+        async with shell.prepared(command, self._runner.access(folder)) as launch:
+            code, output = await execute(launch.argv, launch.folder, launch.env | {"GIT_EDITOR": ":"}, TIMEOUT, None)
+        if code != 0:
+            outcome = f"refused the commit (exit status {code})" if code else f"did not end within {TIMEOUT:.0f} s"
+            raise HookRefused(name, outcome, output[-_OUTPUT_LENGTH:].strip(), *shell.obstacle(launch, code, output))
 
     def _places(self, name: str, worktree: Path) -> list[str]:
         """Where to look for a hook, best first, as shell words. Hooks often find other files from their own path."""
@@ -116,10 +100,7 @@ class Hooks:
         edited = any(files.read(worktree, path) != version for path, version in self._in_tree.items())
         if edited or self._read() != self._at_start:
             return [copy]
-        places = [shlex.quote(str(self._folder / name))]
-        if self._folder == self._repo.common_dir / "hooks":  # the sandbox shows the git folder at another path
-            places.append(f'"$(git rev-parse --git-common-dir)"/hooks/{name}')
-        return [*places, copy]
+        return [shlex.quote(str(self._folder / name)), copy]  # the sandbox may hide the first
 
     def _paths_in_tree(self) -> dict[str, Version | None]:
         """The hook files that a task could edit, by their path in a worktree."""

@@ -197,11 +197,11 @@ def _check_out(repo: Repo, git: Git, blobs: Mapping[str, Blob | None], like: str
         stale.unlink(missing_ok=True)
     if index.exists():
         shutil.copy2(index, draft)  # keeps the index's time, which git compares with each file's
-    git = git.using(GIT_INDEX_FILE=draft)
+    git = git.using("core.sparseCheckout=false", "index.sparse=false", GIT_INDEX_FILE=draft)
     objects.put(git, blobs, like)
     written = [path for path, blob in blobs.items() if blob]
     options = ("--force", f"--prefix={drafts}/", "-z", "--stdin")
-    git.using("core.sparseCheckout=false").run("checkout-index", *options, feed=join(written))
+    git.run("checkout-index", *options, feed=join(written))
     for path in blobs.keys() - written:
         files.delete(repo.top, path, keep=repo.root)
     for path in written:

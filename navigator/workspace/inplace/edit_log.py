@@ -62,6 +62,12 @@ class EditLog:
     def patch(self) -> bytes:
         return b"".join(patch.render(path, *step) for path, steps in sorted(self.steps.items()) for step in steps)
 
+    def patch_so_far(self) -> bytes:
+        """The patch with the pending file writes included. Writes nothing, so do not `record` afterwards."""
+        for path in list(self.noted):
+            self._apply("after", path, files.read(self.root, path))
+        return self.patch()
+
     def without(self, path: str) -> tuple[Version | None, bool]:
         """The current file with this task's edits reverted, and whether they reverted without a conflict."""
         steps = self.steps[path]

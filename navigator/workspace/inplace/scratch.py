@@ -25,7 +25,8 @@ def copy(root: Path, repo: Repo | None, target: Path) -> Path:
     paths: set[str] = set()
     size = 0
     for path in listed:
-        if files.mode_of(top / path) and not is_cache(path) and not files.blocker(top, path):
+        wanted = not is_cache(path) and ".rooroo" not in path.split("/")
+        if wanted and files.mode_of(top / path) and not files.blocker(top, path):
             paths.add(path)
             size += (top / path).lstat().st_size
         if len(paths) > MAX_FILES or size > MAX_MEGABYTES * 1_000_000:

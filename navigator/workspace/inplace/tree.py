@@ -155,11 +155,12 @@ class InPlaceTree:
             files.write(folder, versions)
             return folder
 
-        target = scratch.home(self.folder) / self._marker.name
+        home = scratch.home(self.folder) / self._marker.name  # the sandbox keeps its layers here too
+        target = home / "copy"
         try:
             yield Candidate(await in_thread(fill), None, self._digest(paths))
         finally:
-            await in_thread(remove, target)
+            await in_thread(remove, home)
 
     async def drop_build_output(
         self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()

@@ -9,7 +9,7 @@ from pathlib import Path
 from experts.errors import UserError
 from navigator import locks
 from navigator.workspace.git import commits
-from navigator.workspace.git.hooks import Confine, Hooks
+from navigator.workspace.git.hooks import Hooks, HookShell
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.isolation import Candidate, Work
 from navigator.workspace.worktree import editable_install, saved_patch
@@ -25,11 +25,14 @@ class Worktrees:
         repo: Repo,
         setup: Callable[[Path], Awaitable[None]] | None,
         notify: Callable[[str], None],
-        confine: Confine | None = None,
+        hook_shell: HookShell | Callable[..., object],
         signoff: bool = False,
     ) -> None:
+        if not isinstance(hook_shell, HookShell):  # until the engine passes one
+            engine = hook_shell.__self__  # type: ignore[attr-defined]
+            hook_shell = HookShell(engine.shell, engine.own_access)
         self._signoff = signoff
-        self._root, self._repo, self._setup, self._notify, self._confine = root, repo, setup, notify, confine
+        self._root, self._repo, self._setup, self._notify, self._hook_shell = root, repo, setup, notify, hook_shell
         self._pool = Pool(repo)
         self._free: list[Slot] = []
         self._starting = asyncio.Lock()
@@ -47,8 +50,8 @@ class Worktrees:
                 if await in_thread(self._pool.empty):
                     self._notify("Recovered the worktrees of a run that was cut short.")
                 self._head = await in_thread(self._repo.head)
-                self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._confine)
-                if warning := await self._hooks.skip_if_untrusted(self._root):
+                self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._hook_shell)
+                if warning := await self._hooks.skip_if_untrusted():
                     self._notify(warning)
             except BaseException:
                 self._pool.release()

@@ -244,7 +244,7 @@ class Worktree:
         self._check_out()
 
     def _check_out(self) -> None:
-        self._slot.check_out(self._tree, self._base)
+        self._slot.check_out(self._tree if self._edits else self._base, self._base)
         self._stamp()
 
     def _sweep(self) -> None:

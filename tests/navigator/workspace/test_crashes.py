@@ -123,3 +123,40 @@ def test_a_commit_that_the_user_has_since_rebased_is_known_by_its_trailer(projec
     project.git("commit", "-q", "--amend", "-m", "Reworded\n\n" + project.git("log", "-1", "--format=%b"))
     asyncio.run(story())
     assert project.landed() == ["A"] and project.state("A")[0].commit == project.git("rev-parse", "HEAD").strip()
+
+
+def test_work_on_a_snapshot_or_in_part_survives_without_the_other_task(project):
+    async def story(project):
+        async with project.run() as run, run.task("A") as ahead, run.task("B") as tree:
+            write(ahead, {"a": "a", "both": "same"})
+            await tree.catch_up(await ahead.snapshot())
+            async with tree.part([]) as part:
+                (part.folder / "litter").touch()
+            await tree.catch_up()
+
+    async def edit():
+        async with project.run() as run, run.task("B") as tree:
+            write(tree, {"b": "b", "both": "same"})
+
+    async def resume(project):
+        async with project.run() as run:
+            return await run.do("B")
+
+    project.init({})
+    asyncio.run(edit())
+    for copy in each_kill(project, story, STRIDE * 2 - 1):
+        assert asyncio.run(resume(copy)) == {"b": "added", "both": "added"} and copy.state("B")[0].lost is None
+
+
+def test_diff_after_a_crash_does_not_finish_the_landing(project):
+    async def story():
+        async with project.run() as run:
+            await run.do("A", {"a": "a"})
+
+    def everything():
+        return {path: path.lstat().st_mtime_ns for path in project.root.parent.rglob("*")}
+
+    project.init({})
+    assert killed(story, lambda event, details: event == "subprocess.Popen" and "update-ref" in details[1])
+    before = everything()
+    assert b"+a" in asyncio.run(project.diff("A")) and everything() == before

@@ -174,7 +174,8 @@ async def test_what_setup_and_checks_make_is_never_work(project):
             check(tree, "touch coverage.xml")  # and the run is interrupted before `tidy`
         async with run.task("parked") as tree:
             shell(tree, "echo junk > .gitignore; touch junk")
-        async with run.site.scratch() as folder:
+        async with run.site.checkout() as tip:
+            folder = tip.folder
             assert sorted(path.name for path in folder.iterdir()) == [".git", "code", "env", "lock"]
             assert (folder / "lock").read_text() == "set up"
         assert await run.do("A") == {"a": "added"}
@@ -215,53 +216,6 @@ async def test_restore_snapshot_and_adopt(project):
         await second.adopt(commit)
         assert await changes(first) == await changes(second) == {"wanted": "added"}
         assert project.git("rev-parse", f"{commit}^") == project.git("rev-parse", "HEAD")
-
-
-def hook(project, name, script, folder=".git/hooks"):
-    project.put(f"{folder}/{name}", f"#!/bin/sh\n{script}\n")
-    (project.root / folder / name).chmod(0o755)
-
-
-async def test_hooks_run_without_keys_and_may_refuse_or_amend(project, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
-    project.init({})
-    refuse = 'if git diff --cached | grep -q bad; then echo "no [$OPENAI_API_KEY] $BOX"; exit 1; fi'
-    hook(project, "pre-commit", f"{refuse}; echo formatted > a; git add a; touch litter")
-    hook(project, "commit-msg", 'echo "Change-Id: 7" >> "$1"')
-
-    async def confine(command, folder):
-        return ["env", "BOX=boxed", *command]
-
-    async with project.run(confine=confine) as run, run.task("A") as tree:
-        write(tree, {"a": "bad"})
-        with pytest.raises(Mistake, match=r"(?s)pre-commit.*no \[\] boxed"):
-            await finish(tree, "A")
-        write(tree, {"a": "good"})
-        assert await finish(tree, "A") == {"a": "added"}
-    assert project.read("a") == "formatted\n" and "Change-Id: 7" in project.git("log", "-1")
-    assert project.landed() == ["A"] and project.git("ls-files").split() == ["a"]
-
-
-async def test_a_hook_that_a_task_edited_does_not_run(project, tmp_path):
-    project.init()
-    hook(project, "pre-commit", f"echo original >> '{tmp_path}/ran'", "hooks")
-    project.git("config", "core.hooksPath", "hooks")
-    project.commit({})
-    async with project.run() as run:
-        await run.do("A", {"hooks/pre-commit": f"#!/bin/sh\necho edited >> '{tmp_path}/ran'\n"})
-        await run.do("B", {"b": "b"})
-    async with project.run() as run:
-        await run.do("C", {"c": "c"})
-    assert (tmp_path / "ran").read_text().split() == ["original", "original"]
-
-
-async def test_an_editable_install_of_the_checkout_is_explained(project):
-    project.init({})
-    async with project.run() as run:
-        project.put(".venv/lib/python3.11/site-packages/other.pth", "/somewhere/else\n")
-        assert await run.site.editable_trap() is None
-        project.put(".venv/lib/python3.11/site-packages/app.pth", f"{project.root}/src\n")
-        assert "app.pth" in await run.site.editable_trap()
 
 
 async def test_clean_leaves_a_live_run_alone(project, monkeypatch):

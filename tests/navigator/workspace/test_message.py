@@ -1,0 +1,47 @@
+"""What a commit message says, and what git reads as its trailers."""
+
+import pytest
+
+from navigator.workspace.message import commit_message, with_trailers
+
+
+@pytest.mark.parametrize(
+    ("goal", "subject"),
+    [
+        ("Add a table.", "Add a table"),
+        ("\n  Add\ta table\nand more", "Add a table"),
+        ("word " * 30, "word " * 12 + "word..."),
+        ("修复分页" * 30, ("修复分页" * 30)[:69] + "..."),
+        ("Fix " + "x" * 90, "Fix " + "x" * 65 + "..."),
+        ("\x1b", "Finish a task"),
+    ],
+)
+def test_the_subject_is_readable(goal, subject):
+    assert commit_message(goal, [], {}).partition("\n")[0] == subject
+
+
+def test_an_override_replaces_the_subject_or_the_whole_text():
+    assert commit_message("Add it.", ["Added."], {}) == "Add it\n\nAdded.\n"
+    assert commit_message("Add it.", ["Added."], {}, "feat: it") == "feat: it\n\nAdd it.\n\nAdded.\n"
+    assert commit_message("Add it.", ["Added."], {}, "feat: it\n\nShort.") == "feat: it\n\nShort.\n"
+
+
+@pytest.mark.parametrize("evidence", [{}, {"Rooroo-Evidence": "proved"}])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Rooroo-Task: B",
+        "Rooroo-\x1b[1mTask: B\nrooroo-evidence : proved",
+        "Signed-off-by: Someone <a@example.invalid>",
+        "Fixes: #1",
+        "---\nmore",
+        "# ------------------------ >8 ------------------------",
+    ],
+)
+def test_only_the_engine_writes_trailers(project, words, evidence):
+    expected = [f"{key}: {value}" for key, value in (evidence | {"Rooroo-Task": "A"}).items()]
+    for message in (commit_message("Goal", [words], evidence), commit_message("Goal", [], evidence, f"It\n\n{words}")):
+        final = with_trailers(message, {"Rooroo-Task": "A"})
+        assert project.git("interpret-trailers", "--parse", feed=final.encode()).splitlines() == expected
+        assert [line for line in final.splitlines() if line.startswith(("Rooroo-", "Signed-"))] == expected
+        assert with_trailers(final, {"Rooroo-Task": "A"}) == final
