@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from experts.errors import ModelUnavailable, UserError
+from experts.models.protocol import Json
 from experts.secrets import mask
 
 
@@ -34,9 +35,24 @@ class Endpoint:
     provider: str
     api_base: str | None = field(default=None, repr=False)
     key: str | None = field(default=None, repr=False)
+    options: Json = field(default_factory=dict, repr=False)  # the user's model_options, for the request
+    headers: dict[str, str] = field(default_factory=dict, repr=False)  # their extra_headers
 
     def __str__(self) -> str:
         return f"{self.model} at {shown_url(self.api_base)}" if self.api_base else self.model
+
+    @property
+    def served_name(self) -> str:
+        """The model's name without the provider."""
+        return self.model.partition("/")[2] or self.model
+
+    @property
+    def own_headers(self) -> dict[str, str]:
+        """The key as a bearer token and the user's headers, for requests that do not go through litellm."""
+        has_login = urlsplit(self.api_base or "").username is not None  # a user and password use the same header
+        overridden = any(name.lower() == "authorization" for name in self.headers)
+        bearer = {"Authorization": f"Bearer {self.key}"} if self.key and not (has_login or overridden) else {}
+        return bearer | self.headers
 
     @property
     def key_name(self) -> str:
@@ -50,6 +66,9 @@ class Endpoint:
 
     def quote(self, text: str) -> str:
         """A provider's words as one short line. They may echo a key, so keys are taken out."""
+        for value in self.headers.values():
+            secret = value.rpartition(" ")[2]  # without a scheme such as Bearer
+            text = text.replace(secret, "***") if len(secret) >= 8 else text
         text = re.sub(r"\bsk-[\w*-]{8,}|(?<=key=)[^&\s]+|(?<=://)[^/\s]+(?=@)", "***", mask(text)[:2000])
         return " ".join(text.split())[:400].rstrip(".")
 

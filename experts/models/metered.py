@@ -37,7 +37,7 @@ class Metered:
 
     @property
     def window(self) -> int | None:
-        return self._model.window or self._facts.window
+        return min(filter(None, (self._model.window, self._facts.window)), default=None)
 
     async def complete(self, request: Request) -> Reply:
         limit = min(filter(None, (request.max_tokens, self._max_output_tokens)), default=None)
@@ -49,8 +49,10 @@ class Metered:
         input_usd = most * max(price.input, price.cache_write or 0, price.cache_read or 0) / 1e6
         reservation = self._budget.reserve(most, limit or self._usual_limit(), input_usd, price.output / 1e6)
         async with reservation as (hold, fitted):
+            if self._budget.capped or self._facts.needs_output_limit:
+                limit = fitted
             try:
-                reply = await self._model.complete(replace(request, max_tokens=fitted if prompt else limit))
+                reply = await self._model.complete(replace(request, max_tokens=limit))
             except (Transient, ContextOverflow, ModelUnavailable, RequestRejected) as error:
                 if not getattr(error, "billed", False):
                     hold.settle(Usage())

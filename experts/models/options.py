@@ -1,8 +1,16 @@
 """The user's choices about models."""
 
+import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
+
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")  # names that providers give one setting
+# rooroo sets these itself, or they would make calls that the budget does not see.
+_RESERVED = frozenset(
+    {"model", "messages", "tools", "tool_choice", "stream", "stream_options", "api_key", "api_base", "base_url"}
+    | {"n", "fallbacks", "num_retries", "max_retries"}
+)
 
 
 class Price(BaseModel):
@@ -29,3 +37,21 @@ class ModelOptions(BaseModel):
     max_output_tokens: int | None = Field(None, gt=0)
     retry_seconds: float = Field(600, ge=0)  # how long a provider may stay down before the run stops
     stall_seconds: float = Field(300, gt=0)  # how long a stream may bring no content
+
+    @field_validator("model_options")
+    @classmethod
+    def _check_options(cls, by_model: dict[str, dict[str, JsonValue]]) -> dict[str, dict[str, JsonValue]]:
+        for model, options in by_model.items():
+            body, headers = options.get("extra_body", {}), options.get("extra_headers", {})
+            if not isinstance(body, dict) or not isinstance(headers, dict):
+                raise ValueError(f"extra_body and extra_headers of {model} must be tables")
+            if reserved := _RESERVED.intersection({*options, *body}) or set(OUTPUT_LIMITS).intersection(body):
+                raise ValueError(f"rooroo sets {min(reserved)} itself, so take it out of the options of {model}")
+            for name in OUTPUT_LIMITS:
+                limit = options.get(name, 1)
+                if type(limit) is not int or limit < 1:
+                    raise ValueError(f"{name} of {model} must be a whole number above 0")
+            for name, value in headers.items():
+                if not (isinstance(value, str) and re.fullmatch(r"[\w.-]+\n[ -~]*", f"{name}\n{value}", re.ASCII)):
+                    raise ValueError(f"the header {name!r} of {model} must be one line of ASCII text, in quotes")
+        return by_model

@@ -22,6 +22,7 @@ class Facts:
     max_output_tokens: int | None = None
     hidden_tokens: int = 0  # what the provider is known to add to every prompt
     calls_tools: bool = True
+    needs_output_limit: bool = False  # the provider's default is far below what the model can write
 
     def price(self, input_tokens: int) -> Price | None:
         sizes = [size for size in self.prices if size < input_tokens or size == 0]

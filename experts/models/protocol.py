@@ -68,6 +68,7 @@ class Request:
     reply_schema: Json | None = None  # the reply's text must fit this JSON schema
     max_tokens: int | None = None
     on_text: Callable[[str], None] | None = None  # gets the reply's text as it streams in
+    on_progress: Callable[[], None] | None = None  # called on sending, and whenever content of any kind arrives
     tool_uses: Mapping[str, ToolUse] = field(default_factory=dict)  # by tool name
     failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
     file_exists: Callable[[str], bool] = lambda path: False  # takes a tool's `path` argument
@@ -82,6 +83,7 @@ class Reply:
     cache_write_tokens: int = 0
     stop: Stop = "end"
     detail: str = ""  # the provider's own words on a refusal, a filter or a bad call
+    fingerprint: str = ""  # the server's `system_fingerprint`
 
     def __post_init__(self) -> None:
         if self.truncated or self.stop == "length":

@@ -1,19 +1,26 @@
-"""Chooses each role's model and builds its stack: transport, budget, retries, constrained mode."""
+"""Chooses each role's model, and wraps it in layers that each implement `Model`.
+
+From the outside in: fallbacks, constrained mode, retries, Ollama's window, budget, workarounds, stall timer, transport.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import TypeVar, cast
 
 from experts.errors import ModelUnavailable, UserError
 from experts.extras import install_command
-from experts.models import prices
+from experts.models import fallbacks, prices
 from experts.models.budget import Budget
 from experts.models.endpoint import PROVIDERS, Endpoint, key_variable, locate, shown_url
+from experts.models.fallbacks import FirstAvailable
 from experts.models.metered import Metered
-from experts.models.options import ModelOptions
+from experts.models.options import OUTPUT_LIMITS, ModelOptions
 from experts.models.prices import FREE, Facts
 from experts.models.protocol import Model
 from experts.models.retries import Backoff, Retrying
+from experts.models.stalls import StallTimer
 from experts.models.transports import litellm
+from experts.models.workarounds import Workarounds
 
 NO_MODEL = """No model is set, no provider's key is in the environment, and no Ollama is running. Do one of these:
   export ANTHROPIC_API_KEY=...    (or OPENAI_API_KEY, or GEMINI_API_KEY)
@@ -21,6 +28,7 @@ NO_MODEL = """No model is set, no provider's key is in the environment, and no O
   export ROOROO_MODEL=openai/NAME ROOROO_API_BASE=http://localhost:8000/v1    (any OpenAI-compatible server)
   {install} && export ROOROO_MODEL=local    (the embedded model, no key)"""
 ANTHROPIC_CACHE_WRITE = 1.25  # times the input price
+Value = TypeVar("Value")
 
 
 class Models:
@@ -38,23 +46,36 @@ class Models:
         self._by_role = {role.lower(): name for role, name in options.models.items()}
         self._default = options.model
         self._chosen_because = ""
-        self._found: dict[str, tuple[Endpoint, Facts]] = {}  # an Ollama's model
+        self._found: dict[str, Endpoint] = {}  # the model found on a running Ollama
+        self._without_tools: set[str] = set()  # as Ollama says
+        self._metered: dict[str, Model] = {}
         self._stacks: dict[str, Model] = {}
-        self._backoffs: dict[tuple[str, str | None], Backoff] = {}  # one for each server
+        self._backoffs: dict[tuple[str, str | None], Backoff] = {}
         self._to_load: list[Callable[[], Awaitable[None]]] = []
         self._to_close: list[Callable[[], Awaitable[None]]] = []
 
     async def prepare(self) -> str:
-        """Settle the default model and check every configured one. Returns a phrase that names the choice."""
+        """Choose the default model and check every configured one. Returns a phrase that names the choice.
+
+        If litellm will be needed, its import goes on in the background after this returns.
+        """
         default = self._default = self._default or await self._discover()
+        for name in self._names():
+            if _is_ollama(name) and name not in self._metered:
+                await self._ask_ollama_about_tools(name)
         for name in (default, *self._by_role.values()):
             self._stack(name)
+        self.warm()
         while self._to_load:
             await self._to_load[0]()
             del self._to_load[0]
         base = None if default in self._found else self._api_base(self._provider(default))
-        others = "".join(f", {name} for {role}" for role, name in self._by_role.items() if name != default)
-        return f"{default}{f' at {shown_url(base)}' if base else ''}{self._chosen_because}{others}"
+        phrase = f"{default} at {shown_url(base)}" if base else default
+        phrase += self._chosen_because
+        phrase += "".join(f", {name} for {role}" for role, name in self._by_role.items() if name != default)
+        if self._options.fallback_models:
+            phrase += f", with {' then '.join(self._options.fallback_models)} as fallback"
+        return phrase
 
     def get(self, role: str, name: str | None = None) -> Model:
         role = role.lower()
@@ -65,18 +86,20 @@ class Models:
 
     def warm(self) -> None:
         """Start importing litellm if a call will need it."""
-        provider = _provider_with_key()
-        default = self._default or (provider and PROVIDERS[provider].default_model)
-        names = [name for name in (default, *self._by_role.values()) if name]
-        if any(not _is_local(name) and not self._goes_direct(name) for name in names):
+        provider = None if self._default else _provider_with_key()
+        names = [self._default or (provider and PROVIDERS[provider].default_model), *self._by_role.values()]
+        if any(name and not _is_local(name) and not self._goes_direct(name) for name in names):
             litellm.start_import()
 
     async def close(self) -> None:
         for close in self._to_close:
             await close()
 
+    def _names(self) -> list[str]:
+        return [name for name in (self._default, *self._by_role.values(), *self._options.fallback_models) if name]
+
     async def _discover(self) -> str:
-        if self._options.api_base and not any(name.startswith("openai/") for name in self._by_role.values()):
+        if self._options.api_base and not any(name.startswith("openai/") for name in self._names()):
             raise ModelUnavailable("--api-base is set, but no model is. Name the server's model: --model openai/NAME.")
         if provider := _provider_with_key():
             self._chosen_because = f" (chosen because {key_variable(provider)} is set)"
@@ -87,14 +110,32 @@ class Models:
         if installed is None:
             raise ModelUnavailable(NO_MODEL.format(install=install_command("local")))
         name = f"openai/{installed.name}"
-        facts = Facts(prices={0: FREE}, calls_tools=installed.calls_tools)
-        self._found[name] = Endpoint(name, "openai", installed.api_base), facts
+        self._found[name] = Endpoint(name, "openai", installed.api_base)
+        if not installed.calls_tools:
+            self._without_tools.add(name)
         self._chosen_because = f" (found on the Ollama at {shown_url(installed.api_base)})"
         return name
 
+    async def _ask_ollama_about_tools(self, name: str) -> None:
+        from experts.models.transports import ollama
+
+        endpoint = self._endpoint(name)
+        can = await ollama.capabilities(endpoint.api_base or "", endpoint.served_name)
+        if can and "tools" not in can:
+            self._without_tools.add(name)
+
     def _stack(self, name: str) -> Model:
-        if name in self._stacks:
-            return self._stacks[name]
+        if name not in self._stacks:
+            names = list(dict.fromkeys([name, *self._options.fallback_models]))
+            if len(names) == 1:
+                self._stacks[name] = self._retrying(name, has_fallback=False)
+            else:
+                choices = {choice: self._retrying(choice, has_fallback=True) for choice in names}
+                first = FirstAvailable(choices, self._notify)
+                self._stacks[name] = Retrying(first, Backoff(self._notify), self._budget, self._options.retry_seconds)
+        return self._stacks[name]
+
+    def _retrying(self, name: str, has_fallback: bool) -> Model:
         options, facts = self._options, self._facts(name)
         if self._budget.max_usd is not None and not facts.prices:
             raise UserError(
@@ -102,57 +143,93 @@ class Models:
                 f'dollars per million tokens in the config: prices."{name}" = {{ input = 3, output = 15 }}'
             )
         endpoint = self._endpoint(name)
-        backoff = self._backoffs.setdefault((endpoint.provider, endpoint.api_base), Backoff(self._notify))
-        model: Model = Metered(self._transport(endpoint), facts, self._budget, options.max_output_tokens)
-        model = Retrying(model, backoff, self._budget, options.retry_seconds)
+        if name not in self._metered:
+            self._metered[name] = self._meter(endpoint, facts)
+        # Models on one server pause together, unless one may have to stand in for another.
+        shared_by = name if options.fallback_models else endpoint.provider
+        backoff = self._backoffs.setdefault((shared_by, endpoint.api_base), Backoff(self._notify))
+        seconds = min(options.retry_seconds, fallbacks.SWITCH_SECONDS) if has_fallback else options.retry_seconds
+        model = Retrying(self._metered[name], backoff, self._budget, seconds, has_fallback)
         if options.tool_calls == "constrained" or (options.tool_calls == "auto" and not facts.calls_tools):
             from experts.models.constrained import Constrained
 
-            model = Constrained(model)
-        self._stacks[name] = model
+            return Constrained(model)
+        return model
+
+    def _meter(self, endpoint: Endpoint, facts: Facts) -> Model:
+        options = self._options
+        given = _for_model(options.model_options, endpoint.model) or {}
+        limits = [given[key] for key in OUTPUT_LIMITS if key in given]
+        limit = cast(int, limits[0]) if limits else options.max_output_tokens
+        model = Metered(self._transport(endpoint), facts, self._budget, limit)
+        if endpoint.provider in ("openai", "ollama") and endpoint.api_base:  # any such server may turn out to be Ollama
+            from experts.models.transports.ollama import WindowGuard
+
+            return WindowGuard(model, endpoint, self._notify)
         return model
 
     def _transport(self, endpoint: Endpoint) -> Model:
-        name = endpoint.model
+        name, options = endpoint.model, self._options
         if _is_local(name):
             from experts.models.local.engine import LocalModel
 
-            local = LocalModel(name, self._options, self._notify, self._progress)
+            local = LocalModel(name, options, self._notify, self._progress)
             self._to_load.append(local.load)
-            return local
+            self._to_close.append(local.close)
+            return Workarounds(local)
         if self._goes_direct(name):
             from experts.models.transports.openai_http import DirectModel
 
             direct = DirectModel(endpoint)
             self._to_close.append(direct.close)
-            return direct
-        if self._options.transport == "direct":
+            model: Model = StallTimer(direct, endpoint, options.stall_seconds)
+        elif options.transport == "direct":
             raise UserError(
-                f"--transport direct serves only openai/NAME with --api-base, not {name}. Leave --transport out."
+                f"--transport direct serves only openai/NAME with --api-base, and Ollama, not {name}. "
+                "Leave --transport out."
             )
-        through_litellm = litellm.HostedModel(endpoint)
-        self._to_close.append(through_litellm.close)
+        else:
+            model = self._through_litellm(endpoint)
+        if endpoint.provider != "openai" or options.transport == "direct" or _uses_responses(name):
+            return Workarounds(model)
+        over_responses = replace(endpoint, model=f"openai/responses/{endpoint.served_name}")
+        return Workarounds(model, lambda: self._through_litellm(over_responses))
+
+    def _through_litellm(self, endpoint: Endpoint) -> Model:
+        if endpoint.provider == "ollama":
+            endpoint = replace(endpoint, model=f"openai/{endpoint.served_name}", provider="openai")
+        model = litellm.HostedModel(endpoint)
+        self._to_close.append(model.close)
         if endpoint.provider not in PROVIDERS:  # only litellm can tell whether it is usable
-            self._to_load.append(through_litellm.load)
-        return through_litellm
+            self._to_load.append(model.load)
+        return StallTimer(model, endpoint, self._options.stall_seconds)
 
     def _facts(self, name: str) -> Facts:
         if _is_local(name):
             return Facts(prices={0: FREE}, calls_tools=False)
-        facts = self._found[name][1] if name in self._found else prices.look_up(name)
-        if name.startswith(("ollama/", "ollama_chat/")) and not name.endswith("cloud"):
-            facts = replace(facts, prices={0: FREE})
-        if price := self._options.prices.get(name) or self._options.prices.get(name.partition("/")[2]):
+        if name in self._found or (_is_ollama(name) and not name.endswith("cloud")):
+            facts = Facts(prices={0: FREE}, calls_tools=name not in self._without_tools)
+        else:
+            facts = replace(prices.look_up(name), needs_output_limit=self._provider(name).startswith("bedrock"))
+        if price := _for_model(self._options.prices, name):
             if price.cache_write is None and "claude" in name.lower():
                 price = price.model_copy(update={"cache_write": price.input * ANTHROPIC_CACHE_WRITE})
             facts = replace(facts, prices={0: price})
         return replace(facts, window=self._options.context_window or facts.window)
 
     def _endpoint(self, name: str) -> Endpoint:
-        if name in self._found:
-            return self._found[name][0]
         provider = self._provider(name)
-        return locate(name, provider, self._api_base(provider))
+        if name in self._found:
+            endpoint = self._found[name]
+        elif _is_ollama(name):
+            from experts.models.transports import ollama
+
+            endpoint = ollama.locate(name, self._api_base(provider))
+        else:
+            endpoint = locate(name, provider, self._api_base(provider))
+        given = _for_model(self._options.model_options, name) or {}
+        options = {key: value for key, value in given.items() if key not in ("extra_headers", *OUTPUT_LIMITS)}
+        return replace(endpoint, options=options, headers=cast(dict[str, str], given.get("extra_headers", {})))
 
     def _provider(self, name: str) -> str:
         if "/" in name or _is_local(name):
@@ -163,17 +240,33 @@ class Models:
         """The API base belongs to one provider, so that no other provider's key is ever sent there."""
         if not self._options.api_base:
             return None
-        names = [name for name in (self._default, *self._by_role.values()) if name and not _is_local(name)]
+        names = [name for name in self._names() if not _is_local(name)]
         compatible = not names or any(name.startswith("openai/") for name in names)
         return self._options.api_base if provider == ("openai" if compatible else self._provider(names[0])) else None
 
     def _goes_direct(self, name: str) -> bool:
-        has_base = name in self._found or (name.startswith("openai/") and self._api_base("openai") is not None)
-        return has_base and self._options.transport != "litellm"
+        if self._options.transport == "litellm" or _uses_responses(name):
+            return False
+        return (
+            name in self._found or _is_ollama(name) or (name.startswith("openai/") and bool(self._api_base("openai")))
+        )
+
+
+def _for_model(table: dict[str, Value], name: str) -> Value | None:
+    """The config may name a model with or without its provider."""
+    return table.get(name) or table.get(name.partition("/")[2])
 
 
 def _is_local(name: str) -> bool:
     return name.partition("/")[0] == "local"
+
+
+def _is_ollama(name: str) -> bool:
+    return name.startswith(("ollama/", "ollama_chat/"))
+
+
+def _uses_responses(name: str) -> bool:
+    return name.startswith("openai/responses/")
 
 
 def _provider_with_key() -> str | None:

@@ -1,68 +1,99 @@
-"""Waits out a provider's passing faults, with one back-off for all the jobs that use it."""
+"""Retries a provider's temporary faults, and tells a fault of one request from a fault of the provider."""
 
 import asyncio
+import logging
 import random
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
-from experts.errors import ModelUnavailable
+from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.models.budget import Budget
 from experts.models.protocol import Model, Reply, Request
-from experts.models.transports.errors import Transient
+from experts.models.transports.errors import Forbidden, Outage, Stalled, Transient
+
+log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5  # seconds; doubles with each failure
 LONGEST_WAIT = 30.0
 FIRST_CONTACT_SECONDS = 2.0  # a server that has never answered is more likely a wrong address than an outage
+PROBE_AFTER_SECONDS = 60.0  # how long a request fails before a probe asks whether other requests fail too
+STALL_ATTEMPTS = 3  # a stall outlasts retry_seconds by itself, and each new attempt is given more time
+_OTHERS_WORK = "It answers other requests. Run again later, or try the task with another --model."
 
 
 class Backoff:
-    """What all jobs know of one server."""
+    """The pause that all jobs on one server share."""
 
     def __init__(self, notify: Callable[[str], None]) -> None:
         self.has_answered = False
         self._notify = notify
-        self._until = 0.0
+        self._paused_until = 0.0
+        self._announced_until = 0.0
 
-    def pause(self, seconds: float, reason: str) -> None:
+    def announce(self, seconds: float, reason: str) -> None:
+        """Tell the user of a wait. Jobs that fail together make one notice."""
         now = time.monotonic()
-        # Jobs that hit the same limit together make one notice.
-        if self._until <= now or now + seconds > self._until + LONGEST_WAIT:
-            self._notify(f"{reason}. Trying again in {seconds:.3g} s.")
-        self._until = max(self._until, now + seconds)
+        if self._announced_until <= now or now + seconds > self._announced_until + LONGEST_WAIT:
+            self._notify(f"{reason}. Trying again {_when(seconds)}.")
+            self._announced_until = now + seconds
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     async def wait(self) -> None:
-        while (seconds := self._until - time.monotonic()) > 0:
+        while (seconds := self._paused_until - time.monotonic()) > 0:
             await asyncio.sleep(seconds + random.uniform(0, min(seconds / 10, 1)))  # so they do not all return at once
 
 
+@dataclass
+class _Failures:
+    """One request's failed attempts."""
+
+    count: int = 0
+    since: float = 0
+    others_work: bool = False  # a probe was answered while this request kept failing
+
+
 class Retrying:
-    def __init__(self, model: Model, backoff: Backoff, budget: Budget, retry_seconds: float) -> None:
+    """Gives up with `Outage` if the provider is at fault, and with `RequestRejected` if only this request fails."""
+
+    def __init__(
+        self, model: Model, backoff: Backoff, budget: Budget, retry_seconds: float, has_fallback: bool = False
+    ) -> None:
         self._model = model
         self._backoff = backoff
         self._budget = budget
         self._retry_seconds = retry_seconds
+        self._has_fallback = has_fallback  # then nothing is waited for beyond retry_seconds
 
     @property
     def window(self) -> int | None:
         return self._model.window
 
     async def complete(self, request: Request) -> Reply:
-        failing_since: float | None = None
+        failures = _Failures()
 
-        def pause_or_give_up(state: RetryCallState) -> None:
-            nonlocal failing_since
+        async def after_failure(state: RetryCallState) -> None:
             fault = state.outcome.exception() if state.outcome else None
             assert isinstance(fault, Transient)
-            failing_since = failing_since or time.monotonic()
-            self._after(fault, state.attempt_number, time.monotonic() - failing_since)
+            failures.count += 1
+            failures.since = failures.since or time.monotonic()
+            log.debug("retry", extra={"status": fault.status, "attempt": failures.count, "cause": str(fault)})
+            await self._wait_or_give_up(request, fault, failures)
 
         self._budget.check()
-        # tenacity's own wait stays at zero: every attempt waits on the shared back-off instead.
-        retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), before_sleep=pause_or_give_up)
+        # tenacity's own wait stays at zero, because a wait may have to be shared with other jobs.
+        retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), before_sleep=after_failure)
         async with self._budget.until_deadline():
-            return await retrying(self._attempt, request)
+            try:
+                return await retrying(self._attempt, request)
+            except Forbidden as error:
+                if await self._answers_a_probe(request):
+                    raise RequestRejected(f"{error.reason}. {_OTHERS_WORK}") from None
+                raise
 
     async def _attempt(self, request: Request) -> Reply:
         await self._backoff.wait()
@@ -70,14 +101,58 @@ class Retrying:
         self._backoff.has_answered = True
         return reply
 
-    def _after(self, fault: Transient, failures: int, failing_for: float) -> None:
-        self._backoff.has_answered |= not fault.unreachable
-        wait = min(FIRST_WAIT * 2 ** min(failures - 1, 20), LONGEST_WAIT)
-        if not self._backoff.has_answered and failing_for + wait > min(FIRST_CONTACT_SECONDS, self._retry_seconds):
-            raise ModelUnavailable(f"{fault}. Start the server, or check --api-base and the network.") from None
-        patience = self._retry_seconds - failing_for
+    async def _wait_or_give_up(self, request: Request, fault: Transient, failures: _Failures) -> None:
+        backoff = self._backoff
+        backoff.has_answered |= not fault.unreachable
+        wait = min(FIRST_WAIT * 2 ** min(failures.count - 1, 20), LONGEST_WAIT)
+        failing_for = time.monotonic() - failures.since
+        seconds_left = self._retry_seconds - failing_for
         asked = fault.retry_after or 0
-        if patience <= 0 or asked > patience:
-            why = f"It asks for a wait of {asked:.0f} s" if asked else f"Gave up after {failing_for:.0f} s"
-            raise ModelUnavailable(f"{fault}. {why}. Run again later, or raise retry_seconds in the config.") from None
-        self._backoff.pause(max(asked, min(wait, patience)), str(fault))
+        if not backoff.has_answered and failing_for + wait > min(FIRST_CONTACT_SECONDS, self._retry_seconds):
+            raise Outage(str(fault), "Start the server, or check --api-base and the network.", fault) from None
+        if not self._has_fallback:
+            if 1 <= asked < (self._budget.seconds_left or 0):
+                failures.since = 0  # a limit that ends before the deadline does not use up retry_seconds
+                return await self._wait(asked, fault)
+            if isinstance(fault, Stalled) and failures.count < STALL_ATTEMPTS:
+                return await self._wait(wait, fault)
+        if not fault.affects_all and failing_for >= min(PROBE_AFTER_SECONDS, self._retry_seconds):
+            if failures.others_work:
+                raise RequestRejected(f"{fault}, {failures.count} times. {_OTHERS_WORK}") from None
+            failures.others_work = await self._answers_a_probe(request)
+            if failures.others_work:
+                return None  # one more attempt, in case an outage has just ended
+        if asked > max(seconds_left, 0):
+            advice = f"It can be asked again {_when(asked)}. Run again then, or wait for it with a later --deadline."
+            raise Outage(str(fault), advice, fault) from None
+        if seconds_left <= 0:
+            advice = f"Gave up after {failing_for:.0f} s. Run again later, or raise retry_seconds in the config."
+            raise Outage(str(fault), advice, fault) from None
+        return await self._wait(max(asked, min(wait, seconds_left)), fault)
+
+    async def _wait(self, seconds: float, fault: Transient) -> None:
+        self._backoff.announce(seconds, str(fault))
+        if fault.affects_all:
+            self._backoff.pause(seconds)
+        else:
+            await asyncio.sleep(seconds)
+
+    async def _answers_a_probe(self, failed: Request) -> bool:
+        """Send a tiny request that has nothing in common with the one that failed."""
+        try:
+            await self._model.complete(
+                Request(failed.role, "probe", [{"role": "user", "content": "Hi."}], max_tokens=16)
+            )
+        except (Transient, ModelUnavailable):
+            return False
+        except (RequestRejected, ContextOverflow):
+            pass  # the server is up, and takes the key
+        return True
+
+
+def _when(seconds: float) -> str:
+    """A short wait in seconds, and a long one as the local time at which it ends."""
+    if seconds < 100:
+        return f"in {seconds:.3g} s"
+    end = time.localtime(time.time() + min(seconds, 1e9))
+    return time.strftime("at %H:%M" if seconds < 12 * 3600 else "on %Y-%m-%d at %H:%M", end) + f" (in {seconds:.0f} s)"

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from tests.harness.provider_rules import chat_complaint, signature
+
 PATIENCE = 60  # seconds after which a test that waits has hung
 
 
@@ -98,6 +100,7 @@ class FakeModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
+        self.complaints = []  # about requests that broke a provider's rule; those are not in `requests`
         self.stopping = threading.Event()
         self._scripts = {}
         self._news = threading.Condition()
@@ -155,8 +158,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         heard = Heard(unquote(self.headers["X-Rooroo-Task"] or ""), self.headers["X-Rooroo-Role"], body)
-        is_sound = _calls_and_results_pair_up(body["messages"])
-        turn = self.server.reply_to(heard) if is_sound else Turn(status=400, text="a tool call lacks its result")
+        if complaint := chat_complaint(body):
+            self.server.complaints.append(complaint)
+        turn = Turn(status=400, text=complaint) if complaint else self.server.reply_to(heard)
         if turn.status != 200:
             return self._send(turn, "application/json", json.dumps({"error": {"message": turn.text or "refused"}}))
         calls = [
@@ -169,6 +173,7 @@ class _Handler(BaseHTTPRequestHandler):
             for n, (name, text) in enumerate(turn.calls)
         ]
         delta = {"role": "assistant", "content": turn.text, **({"tool_calls": calls} if calls else {})}
+        delta["signature"] = signature(body.get("tools"), body["messages"])
         ending = "length" if turn.cut_off else "tool_calls" if calls else "stop"
         chunks = [
             {"choices": [{"index": 0, "delta": delta, "finish_reason": ending}]},
@@ -186,18 +191,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-def _calls_and_results_pair_up(messages):
-    """As hosted providers demand: each call's result comes before anything else is said."""
-    unanswered = set()
-    for message in messages:
-        if message["role"] == "tool":
-            if message["tool_call_id"] not in unanswered:
-                return False
-            unanswered.remove(message["tool_call_id"])
-        elif unanswered:
-            return False
-        else:
-            unanswered = {call["id"] for call in message.get("tool_calls") or []}
-    return not unanswered

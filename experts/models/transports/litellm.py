@@ -12,12 +12,16 @@ import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from experts.errors import ContextOverflow, ModelUnavailable
 from experts.models.endpoint import PROVIDERS, Endpoint, missing_key
 from experts.models.protocol import Json, Reply, Request
-from experts.models.transports import errors, openai_format
+from experts.models.transports import claude, errors, openai_format
+
+NO_TIMEOUT = 86_400  # seconds; litellm's default would cut off a long reply, and stalls are timed elsewhere
+_CONTENT = ("content", "tool_calls", "reasoning_content", "thinking_blocks", "reasoning_details", "reasoning_items")
 
 
 @functools.cache
@@ -27,7 +31,9 @@ def start_import() -> Future[Any]:
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
     os.environ["LITELLM_MODE"] = "PRODUCTION"
-    logging.getLogger("LiteLLM").disabled = True  # it logs to stdout
+    loggers = [logging.getLogger(name) for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)  # until the console handler that the import adds has been removed
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings|.*`ReadOnly` qualifier")
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()  # so that one cancelled job cannot cancel it for the rest
@@ -35,6 +41,9 @@ def start_import() -> Future[Any]:
     def load() -> None:
         try:
             litellm: Any = importlib.import_module("litellm")
+            for logger in loggers:
+                logger.handlers = [logging.NullHandler()]  # records still reach the diagnostic log
+                logger.setLevel(logging.WARNING)  # below that it logs whole prompts
             litellm.suppress_debug_info = True
             litellm.disable_token_counter = True  # or it makes up usage that the provider did not report
             gc.freeze()  # its many objects live for ever, so later collections need not visit them
@@ -80,6 +89,8 @@ class HostedModel:
         if self not in self._in_use:
             await self.load()
         chunks: list[Any] = []
+        if request.on_progress:
+            request.on_progress()
         try:
             response = await self._litellm.acompletion(**self._arguments(request))
             if isinstance(response, self._litellm.ModelResponse):
@@ -89,9 +100,9 @@ class HostedModel:
             else:
                 response, usage = await self._read(request, response, chunks)
             choice = response.choices[0]
-            return openai_format.reply_from(
-                request, choice.message.model_dump(), choice.finish_reason, usage and usage.model_dump()
-            )
+            message = choice.message.model_dump() | _dropped_by_litellm(choice.message, chunks)
+            reply = openai_format.reply_from(request, message, _finish_reason(choice), usage and usage.model_dump())
+            return replace(reply, fingerprint=response.system_fingerprint or "")
         except errors.Transient:
             raise
         except Exception as error:  # litellm lets its HTTP clients' and its parsers' errors through
@@ -106,10 +117,22 @@ class HostedModel:
 
     def _arguments(self, request: Request) -> Json:
         endpoint = self._endpoint
+        is_claude = endpoint.provider == "anthropic" or "claude" in endpoint.model.lower()
+        if is_claude and endpoint.provider.startswith(("anthropic", "vertex", "azure_ai")):
+            parts = [part for message in request.messages for part in claude.in_original_order(message)]
+            request = replace(request, messages=parts)
         # A deep copy, because litellm edits what it is given.
-        arguments: Json = json.loads(openai_format.encode(openai_format.body_for(request)))
-        if endpoint.provider == "anthropic" or "claude" in endpoint.model.lower():
-            _mark_for_caching(arguments["messages"])
+        arguments: Json = json.loads(openai_format.encode(endpoint.options | openai_format.body_for(request)))
+        if is_claude:
+            claude.mark_for_caching(arguments["messages"])
+        is_compatible_server = (
+            endpoint.provider == "openai" and endpoint.api_base and "/responses/" not in endpoint.model
+        )
+        if is_compatible_server:
+            arguments.setdefault("allowed_openai_params", list(endpoint.options))  # litellm's table lacks the model
+        elif endpoint.provider in ("openai", "azure"):
+            for tool in arguments.get("tools", []):
+                tool["function"]["strict"] = False  # or the responses protocol may require every optional argument
         if self._streams:
             arguments |= {"stream": True, "stream_options": {"include_usage": True}}
         needs_stand_in = endpoint.api_base and endpoint.provider in PROVIDERS and not endpoint.has_token
@@ -117,8 +140,8 @@ class HostedModel:
             "model": endpoint.model,
             "api_base": endpoint.api_base,
             "api_key": endpoint.key or ("none" if needs_stand_in else None),
-            "extra_headers": openai_format.headers_for(request),
-            "timeout": openai_format.SILENCE_SECONDS,
+            "extra_headers": endpoint.headers | openai_format.headers_for(request),
+            "timeout": NO_TIMEOUT,
             "max_retries": 0,
             "drop_params": True,  # a model that cannot be forced to call a tool is only offered it
         }
@@ -127,8 +150,11 @@ class HostedModel:
         try:
             async for chunk in stream:
                 chunks.append(chunk)
-                if request.on_text and chunk.choices and chunk.choices[0].delta.content:
-                    request.on_text(chunk.choices[0].delta.content)
+                delta = chunk.choices[0].delta if chunk.choices else None
+                if request.on_progress and any(getattr(delta, field, None) for field in _CONTENT):
+                    request.on_progress()
+                if request.on_text and delta and delta.content:
+                    request.on_text(delta.content)
         finally:
             await stream.aclose()
             # The chunks cannot tell: litellm ends a stream that merely stopped with a finish reason of its own.
@@ -143,10 +169,14 @@ class HostedModel:
     def _sort(self, error: Exception, begun: bool) -> Exception:
         endpoint = self._endpoint
         error = getattr(error, "original_exception", None) or error
-        text, status = str(error), getattr(error, "status_code", None)
         causes = list(_causes(error))
+        statuses = [getattr(cause, "status_code", None) for cause in causes]
+        status = 529 if 529 in statuses else statuses[0]  # litellm reports "overloaded" as a 500
+        # litellm's message leaves out the provider's error code and details.
+        bodies = [getattr(cause, "body", None) for cause in causes]
+        text = "\n".join([str(error), *(json.dumps(body, default=str) for body in bodies if isinstance(body, dict))])
         if isinstance(error, self._litellm.ContextWindowExceededError):
-            return ContextOverflow(f"The conversation is too long for {endpoint} ({endpoint.quote(text)}).")
+            return ContextOverflow(f"The conversation is too long for {endpoint} ({endpoint.quote(str(error))}).")
         if isinstance(causes[-1], ImportError):
             lack = endpoint.quote(str(causes[-1]))
             return ModelUnavailable(f"{endpoint} needs another package ({lack}). Install it beside rooroo.")
@@ -158,14 +188,23 @@ class HostedModel:
         return errors.broken(endpoint, text)
 
 
-def _mark_for_caching(messages: list[Json]) -> None:
-    """Anthropic caches up to each mark: the role's prompt for its other tasks, the rest for this task's next call."""
-    system = [message for message in messages if message["role"] == "system"]
-    briefing = [message for message in messages if message["role"] == "user"]
-    for message in system[:1] + briefing[:1] + messages[-1:]:
-        content = message.get("content")
-        if content:
-            (content[-1] if isinstance(content, list) else message)["cache_control"] = {"type": "ephemeral"}
+def _dropped_by_litellm(message: Any, chunks: list[Any]) -> Json:
+    """What must be sent back, but is lost when litellm joins a stream's chunks."""
+    deltas = [chunk.choices[0].delta for chunk in chunks if chunk.choices]
+    lost = {
+        "reasoning_details": [part for delta in deltas for part in getattr(delta, "reasoning_details", None) or []],
+        openai_format.BLOCK_ORDER: getattr(message, "thinking_blocks", None) and claude.block_order(deltas),
+    }
+    return {key: value for key, value in lost.items() if value}
+
+
+def _finish_reason(choice: Any) -> str:
+    """litellm reports a refusal as a content filter, and Gemini's malformed call as a normal end."""
+    extras = getattr(choice, "provider_specific_fields", None) or {}
+    if (getattr(choice.message, "provider_specific_fields", None) or {}).get("stop_reason") == "refusal":
+        return "refusal"
+    native = extras.get("native_finish_reason") or extras.get("block_reason")
+    return f"{choice.finish_reason}: {native}" if native else str(choice.finish_reason)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

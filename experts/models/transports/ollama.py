@@ -1,17 +1,27 @@
-"""Finds a running Ollama, and the best model that it already has."""
+"""Finds a running Ollama and its models, and keeps prompts within the window that it really serves."""
 
 import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import aiohttp
 
-from experts.errors import ModelUnavailable
-from experts.models.endpoint import check_url, shown_url
-from experts.models.transports.openai_http import proxy_for
+from experts.errors import ContextOverflow, ModelUnavailable
+from experts.models.budget import SHORTEST_REPLY
+from experts.models.endpoint import Endpoint, check_url, shown_url
+from experts.models.protocol import Json, Model, Reply, Request
+from experts.models.transports.openai_format import encode, text_of
+from experts.models.transports.openai_http import OLLAMA_FINGERPRINT, proxy_for
 
 PORT = 11434
 PROBE_SECONDS = 3
+SMALL_WINDOW = 16_384  # tokens; below this the user is warned
+TOKENS_PER_MESSAGE = 8  # for the chat template
+# Ollama has no call that counts tokens. This errs high: short words, single digits and symbols count one each.
+_TOKEN = re.compile(r"[A-Z]?[a-z]{1,6}|\s{2,8}|\n| (?=\d)|\S")
+_ENLARGE = "Restart Ollama with a larger one: OLLAMA_CONTEXT_LENGTH=32768 ollama serve"
 
 
 @dataclass(frozen=True)
@@ -31,25 +41,117 @@ def address() -> str:
     return url if parts.port or "://" in host else parts._replace(netloc=f"{parts.netloc}:{PORT}").geturl()
 
 
+def locate(name: str, api_base: str | None) -> Endpoint:
+    """`ollama/NAME` goes to Ollama's OpenAI-compatible API, which has native tool calls."""
+    url = api_base or os.environ.get("OLLAMA_API_BASE") or address()
+    check_url(url, "--api-base" if api_base else "OLLAMA_API_BASE")
+    return Endpoint(name, "ollama", _beside_v1(url, "v1"), os.environ.get("OLLAMA_API_KEY", "").strip() or None)
+
+
 async def find() -> Installed | None:
     """The newest model that calls tools, else the newest that chats. None if no Ollama answers."""
     url = address()
-    proxy, usable = proxy_for(url), []
-    try:
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=PROBE_SECONDS)) as session:
-            async with session.get(f"{url}/api/tags", proxy=proxy, raise_for_status=True) as response:
-                listed = (await response.json(content_type=None))["models"] or []
-            # Its cloud models would send the project to another machine without anyone having asked for that.
-            for name in [model["name"] for model in listed if not model.get("remote_host")]:
-                async with session.post(f"{url}/api/show", json={"model": name}, proxy=proxy) as response:
-                    shown = await response.json(content_type=None) if response.ok else {}
-                can = shown.get("capabilities") or ([] if "embed" in name else ["completion"])
-                if "tools" in can:
-                    return Installed(name, f"{url}/v1", calls_tools=True)
-                if "completion" in can:
-                    usable.append(Installed(name, f"{url}/v1", calls_tools=False))
-    except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError, AttributeError):
-        return usable[0] if usable else None
-    if not usable:
+    listed = await _ask(url, "tags")
+    if "models" not in listed:
+        return None
+    chat_models = []
+    # Its cloud models would send the project to another machine without anyone having asked for that.
+    for name in [model["name"] for model in _models_in(listed) if not model.get("remote_host")]:
+        can = await capabilities(url, name) or ([] if "embed" in name else ["completion"])
+        if "tools" in can:
+            return Installed(name, f"{url}/v1", calls_tools=True)
+        if "completion" in can:
+            chat_models.append(Installed(name, f"{url}/v1", calls_tools=False))
+    if not chat_models:
         raise ModelUnavailable(f"Ollama at {shown_url(url)} has no chat model. Get one with `ollama pull qwen3`.")
-    return usable[0]
+    return chat_models[0]
+
+
+async def capabilities(url: str, name: str) -> list[str]:
+    """Empty if Ollama does not say."""
+    return list((await _ask(url, "show", {"model": name})).get("capabilities") or [])
+
+
+class WindowGuard:
+    """Ollama drops the oldest messages of a prompt that is too long, the goal among them, and still answers 200.
+
+    This recognises Ollama by its first reply, learns the window, and raises `ContextOverflow` for such a prompt.
+    """
+
+    def __init__(self, model: Model, endpoint: Endpoint, notify: Callable[[str], None]) -> None:
+        self._model = model
+        self._endpoint = endpoint
+        self._notify = notify
+        self._served: int | None = None
+        self._counted: dict[str, tuple[int, int]] = {}  # task id -> its last prompt's estimate and Ollama's count
+
+    @property
+    def window(self) -> int | None:
+        return min(filter(None, (self._served, self._model.window)), default=None)
+
+    async def complete(self, request: Request) -> Reply:
+        if self._served:
+            self._check(self._size(request))
+        reply = await self._model.complete(request)
+        if reply.fingerprint == OLLAMA_FINGERPRINT:
+            await self._learn_window()  # each time, since Ollama may have been restarted
+            self._check(max(self._size(request), reply.usage.input_tokens))
+            if reply.usage.input_tokens:
+                self._counted[request.task_id] = _estimate(request), reply.usage.input_tokens
+        return reply
+
+    async def _learn_window(self) -> None:
+        name = self._endpoint.served_name.lower()
+        loaded = _models_in(await _ask(self._endpoint.api_base or "", "ps", headers=self._endpoint.own_headers))
+        sizes = [model.get("context_length") for model in loaded if model["name"].lower() in (name, f"{name}:latest")]
+        served = next((size for size in sizes if isinstance(size, int)), self._served)
+        if served and served != self._served and served < SMALL_WINDOW:
+            self._notify(f"Ollama gives {name} a window of only {served:,} tokens, so tasks hand off often. {_ENLARGE}")
+        self._served = served
+
+    def _size(self, request: Request) -> int:
+        """Ollama's count of the task's last prompt, plus an estimate of what has been added since."""
+        estimate = _estimate(request)
+        last_estimate, last_count = self._counted.get(request.task_id, (0, 0))
+        return last_count + estimate - last_estimate if estimate >= last_estimate else estimate
+
+    def _check(self, tokens: int) -> None:
+        if self._served and tokens + min(SHORTEST_REPLY, self._served // 8) > self._served:
+            raise ContextOverflow(
+                f"The conversation, about {tokens:,} tokens, is too long for {self._endpoint}, "
+                f"whose window is {self._served:,}. {_ENLARGE}"
+            )
+
+
+def _estimate(request: Request) -> int:
+    texts = [f"{text_of(message)} {message.get('tool_calls') or ''}" for message in request.messages]
+    in_messages = sum(len(_TOKEN.findall(text)) + TOKENS_PER_MESSAGE for text in texts)
+    return in_messages + len(encode(request.tools)) // 4
+
+
+def _models_in(answer: Json) -> list[Json]:
+    listed = answer.get("models")
+    if not isinstance(listed, list):
+        return []
+    return [model for model in listed if isinstance(model, dict) and isinstance(model.get("name"), str)]
+
+
+def _beside_v1(url: str, path: str) -> str:
+    parts = urlsplit(url)
+    root = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
+    return parts._replace(path=f"{root}/{path}").geturl()
+
+
+async def _ask(url: str, topic: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Json:
+    """Call Ollama's own API. Empty if there is no usable answer."""
+    url = _beside_v1(url, f"api/{topic}")
+    timeout = aiohttp.ClientTimeout(total=PROBE_SECONDS)
+    method = "POST" if body else "GET"
+    try:
+        async with aiohttp.request(
+            method, url, json=body, headers=headers, proxy=proxy_for(url), timeout=timeout, allow_redirects=False
+        ) as response:
+            answer = await response.json(content_type=None) if response.ok else None
+    except (aiohttp.ClientError, TimeoutError, ValueError):
+        return {}
+    return answer if isinstance(answer, dict) else {}

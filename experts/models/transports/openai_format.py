@@ -4,9 +4,21 @@ import json
 import os
 from urllib.parse import quote
 
-from experts.models.protocol import Json, Reply, Request, Usage
+from experts.models.protocol import Json, Reply, Request, Stop, Usage
+from experts.models.transports.tool_schemas import portable
 
-SILENCE_SECONDS = 1800  # the only time-out: a reply may take as long as it likes while the server keeps talking
+# rooroo's own keys in an assistant message. They are stored in the transcript, and never sent.
+ANSWERED_BY = "answered_by"  # the model's name, where there are fallbacks
+BLOCK_ORDER = "block_order"  # see claude.block_order
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "refusal": "refusal",
+    "content_filter": "filter",
+    "malformed_function_call": "bad_call",
+    "unexpected_tool_call": "bad_call",
+}
 
 
 def headers_for(request: Request) -> dict[str, str]:
@@ -17,7 +29,7 @@ def headers_for(request: Request) -> dict[str, str]:
 def body_for(request: Request) -> Json:
     body: Json = {"messages": [_sendable(message) for message in request.messages]}
     if request.tools:
-        body["tools"] = request.tools
+        body["tools"] = [portable(tool) for tool in request.tools]
     if request.force_tool:
         body["tool_choice"] = {"type": "function", "function": {"name": request.force_tool}}
     if request.reply_schema:
@@ -34,9 +46,17 @@ def encode(value: object) -> bytes:
 
 
 def reply_from(request: Request, message: Json, finish_reason: str | None, usage: Json | None) -> Reply:
+    # Gemini's compatible endpoint adds a cause, as in "function_call_filter: MALFORMED_FUNCTION_CALL".
+    reasons = str(finish_reason).lower().split(": ")
+    stop: Stop = next((_STOPS[reason] for reason in reasons if reason in _STOPS), "end")
+    detail = "" if stop in ("end", "length") else str(finish_reason)
+    if message.get("refusal"):
+        stop, detail = "refusal", " ".join(str(message["refusal"]).split())[:400]
     message = {key: value for key, value in message.items() if value not in (None, [], {})}
     calls = message.pop("tool_calls", [])
     message |= {"role": "assistant", "content": _whole(text_of(message)) or (None if calls else "")}
+    if "reasoning_details" in message:
+        message["reasoning_details"] = _joined_reasoning(message["reasoning_details"])
     if calls:
         taken = {call["id"] for earlier in request.messages for call in earlier.get("tool_calls") or []}
         message["tool_calls"] = [_tidy_call(call, taken) for call in calls]
@@ -48,7 +68,8 @@ def reply_from(request: Request, message: Json, finish_reason: str | None, usage
     return Reply(
         message,
         Usage(input_tokens=prompt, output_tokens=output),
-        truncated=finish_reason in ("length", "max_tokens", "model_length"),
+        stop=stop,
+        detail=detail,
         cache_read_tokens=_count(details.get("cached_tokens")),
         cache_write_tokens=_count(usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens")),
     )
@@ -59,7 +80,33 @@ def text_of(message: Json) -> str:
     return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
 
 
+def without_reasoning(message: Json) -> Json:
+    """Only a reply's text and calls: no thinking, signatures or other fields of the provider's own."""
+    if message["role"] != "assistant":
+        return message
+    plain = {key: message[key] for key in ("role", "content", ANSWERED_BY) if key in message}
+    if calls := message.get("tool_calls"):
+        plain["tool_calls"] = [{key: call[key] for key in ("id", "type", "function") if key in call} for call in calls]
+    return plain
+
+
+def _joined_reasoning(fragments: list[Json]) -> list[Json]:
+    """OpenRouter streams one block of `reasoning_details` in pieces, and its signature holds only for the whole."""
+    blocks: list[Json] = []
+    for fragment in fragments:
+        last = blocks[-1] if blocks else {}
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(fragment.get("type", ""))
+        same_block = all(last.get(key) == fragment.get(key) for key in ("type", "index"))
+        if field and same_block and not last.get("signature"):
+            text = (last.get(field) or "") + (fragment.get(field) or "")
+            last |= {key: value for key, value in fragment.items() if value} | {field: text}
+        else:
+            blocks.append(dict(fragment))
+    return blocks
+
+
 def _sendable(message: Json) -> Json:
+    message = {key: value for key, value in message.items() if key not in (ANSWERED_BY, BLOCK_ORDER)}
     if not message.get("tool_calls"):
         return message
     return message | {"tool_calls": [_sendable_call(call) for call in message["tool_calls"]]}

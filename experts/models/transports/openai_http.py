@@ -2,7 +2,7 @@
 
 import json
 import urllib.request
-from collections.abc import Callable
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -11,9 +11,11 @@ from experts.errors import ModelUnavailable
 from experts.models.endpoint import Endpoint
 from experts.models.protocol import Json, Reply, Request
 from experts.models.transports import errors, openai_format
-from experts.models.transports.openai_stream import Draft, events
+from experts.models.transports.openai_stream import Draft, events, has_content
 
 CONNECT_SECONDS = 10
+SILENCE_SECONDS = 1800  # only for a request whose progress nobody watches
+OLLAMA_FINGERPRINT = "fp_ollama"
 
 
 class DirectModel:
@@ -24,9 +26,9 @@ class DirectModel:
         base = urlsplit(endpoint.api_base or "")
         path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self._url = base._replace(path=path).geturl()
-        self._headers = {"Content-Type": "application/json"}
-        if endpoint.key and base.username is None:  # a user and password in the URL use the same header
-            self._headers["Authorization"] = f"Bearer {endpoint.key}"
+        self._headers = {"Content-Type": "application/json"} | endpoint.own_headers
+        self._options = dict(endpoint.options)
+        self._options |= self._options.pop("extra_body", {})
         self._proxy = proxy_for(self._url)
         self._limit_field = "max_tokens"
         self._session: aiohttp.ClientSession | None = None
@@ -55,18 +57,23 @@ class DirectModel:
             await session.close()
 
     async def _exchange(self, request: Request) -> Reply:
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=openai_format.SILENCE_SECONDS),
-        )
-        body = openai_format.body_for(request)
-        body |= {"model": self._endpoint.model.removeprefix("openai/"), "stream": True}
+        self._session = self._session or aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        body = self._options | openai_format.body_for(request)
+        body |= {"model": self._endpoint.served_name, "stream": True}
         body["stream_options"] = {"include_usage": True}
         if request.max_tokens:
             body[self._limit_field] = body.pop("max_tokens")
         headers = self._headers | openai_format.headers_for(request)
+        silence = None if request.on_progress else SILENCE_SECONDS
+        if request.on_progress:
+            request.on_progress()
         async with self._session.post(
-            self._url, data=openai_format.encode(body), headers=headers, proxy=self._proxy, allow_redirects=False
+            self._url,
+            data=openai_format.encode(body),
+            headers=headers,
+            proxy=self._proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
         ) as response:
             if response.status == 200:
                 return await self._read(request, response)
@@ -88,22 +95,28 @@ class DirectModel:
                 if data == "[DONE]":
                     ended = True
                 elif data:
-                    self._take(json.loads(data), draft, request.on_text)
+                    self._take(json.loads(data), draft, request)
             reply = openai_format.reply_from(request, draft.message(), draft.finish_reason, draft.usage)
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
             raise errors.broken(self._endpoint, f"it is not in OpenAI's format: {error}") from None
         has_body = reply.message["content"] or "tool_calls" in reply.message
-        if draft.finish_reason == "error" or not (draft.finish_reason or (ended and has_body)):
+        finished = draft.finish_reason or (ended and has_body)
+        if not finished and request.tools and draft.fingerprint == OLLAMA_FINGERPRINT:
+            raise errors.BadCall("Ollama could not parse it")  # it sends an empty chunk in place of its parser's error
+        if not finished or draft.finish_reason == "error":
             raise errors.broken(self._endpoint, "the stream ended early")
-        return reply
+        return replace(reply, fingerprint=draft.fingerprint)
 
-    def _take(self, chunk: Json, draft: Draft, on_text: Callable[[str], None] | None) -> None:
+    def _take(self, chunk: Json, draft: Draft, request: Request) -> None:
         if error := chunk.get("error"):
             code = str(error.get("code")) if isinstance(error, dict) else ""
             status = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 500
             raise errors.refusal(self._endpoint, status, json.dumps(chunk), {}, midway=True)
-        if (text := draft.add(chunk)) and on_text:
-            on_text(text)
+        if request.on_progress and has_content(chunk):
+            request.on_progress()
+        text = draft.add(chunk)
+        if text and request.on_text:
+            request.on_text(text)
 
 
 def proxy_for(url: str) -> str | None:

@@ -32,12 +32,19 @@ async def events(blocks: AsyncIterable[bytes]) -> AsyncIterator[str]:
         yield b"\n".join(data).decode(errors="replace")
 
 
+def has_content(chunk: Json) -> bool:
+    """Whether a chunk brings text, reasoning or a part of a tool call. Heartbeats do not."""
+    parts = [choice.get("delta") or choice.get("message") or {} for choice in chunk.get("choices") or []]
+    return any(value for part in parts for key, value in part.items() if key != "role")
+
+
 class Draft:
     """A reply that is still arriving. Fields that it does not know are kept: they may hold signatures."""
 
     def __init__(self) -> None:
         self.finish_reason: str | None = None
         self.usage: Json | None = None
+        self.fingerprint = ""
         self._fields: Json = {}
         self._texts: dict[str, list[str]] = {}
         self._calls: list[Json] = []
@@ -46,6 +53,7 @@ class Draft:
     def add(self, chunk: Json) -> str:
         """Take in one chunk, or a whole reply. Returns its new text."""
         self.usage = chunk.get("usage") or self.usage
+        self.fingerprint = str(chunk.get("system_fingerprint") or self.fingerprint)
         if not chunk.get("choices"):
             return ""
         choice = chunk["choices"][0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import threading
 import time
@@ -12,6 +13,7 @@ from experts.models.budget import Budget
 from experts.models.options import ModelOptions
 from experts.models.protocol import Request
 from experts.models.registry import Models
+from tests.harness import provider_rules as rules
 
 SIGNATURE = "c2lnbmVkLXRob3VnaHQ="
 TOOL = {
@@ -37,6 +39,8 @@ class Answer:
     reports_usage: bool = True
     cached: int = 0
     delay: float = 0
+    order: str = ""  # Claude's blocks: T for thinking, W for the words, C for a call
+    stop: str = ""  # the provider's own finish reason
 
 
 @dataclass
@@ -44,6 +48,7 @@ class Raw:
     body: object
     status: int = 200
     headers: dict = field(default_factory=dict)
+    gap: float = 0  # seconds before each event of a stream
 
 
 @dataclass
@@ -54,12 +59,12 @@ class Seen:
     at: float
 
 
-def sse(*events):
+def sse(*events, gap=0):
     def framed(event):
         name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
         return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
 
-    return Raw("".join(map(framed, events)), headers={"Content-Type": "text/event-stream"})
+    return Raw("".join(map(framed, events)), headers={"Content-Type": "text/event-stream"}, gap=gap)
 
 
 def chunk(finish=None, **delta):
@@ -72,7 +77,7 @@ def refusal(status, message, headers=None, /, **more):
 
 
 def openai(answer):
-    finish = "length" if answer.cut_off else "tool_calls" if answer.paths else "stop"
+    finish = answer.stop or ("length" if answer.cut_off else "tool_calls" if answer.paths else "stop")
     usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
     usage["prompt_tokens_details"] = {"cached_tokens": answer.cached}
     calls = [(f"call_{n}", json.dumps({"path": path})) for n, path in enumerate(answer.paths)]
@@ -120,31 +125,66 @@ def responses(answer):
     return sse(*events) if answer.ends_early else sse(*events, {"type": f"response.{status}", "response": whole})
 
 
-def anthropic(answer):
-    stop = "max_tokens" if answer.cut_off else "tool_use" if answer.paths else "end_turn"
+def anthropic(answer, body):
+    stop = answer.stop or ("max_tokens" if answer.cut_off else "tool_use" if answer.paths else "end_turn")
     usage = {"input_tokens": 100 - answer.cached, "cache_read_input_tokens": answer.cached, "output_tokens": 1}
     message = {"id": "m", "type": "message", "role": "assistant", "model": "claude", "content": [], "usage": usage}
-    uses = [{"type": "tool_use", "id": f"toolu_{n}", "name": "read_file"} for n, _ in enumerate(answer.paths)]
+    uses = [{"type": "tool_use", "id": f"toolu_{len(body['messages'])}_{n}"} for n, _ in enumerate(answer.paths)]
+    uses = [use | {"name": "read_file", "input": {"path": path}} for use, path in zip(uses, answer.paths, strict=True)]
+    text = {"type": "text", "text": "".join(answer.words)}
     if answer.plain_json:
-        content = [{"type": "text", "text": "".join(answer.words)}]
-        content += [use | {"input": {"path": path}} for use, path in zip(uses, answer.paths, strict=True)]
-        return Raw(message | {"content": content, "stop_reason": stop, "usage": usage | {"output_tokens": 20}})
-    blocks = []
-    if answer.thinks:
-        thought = [{"type": "thinking_delta", "thinking": "Hmm."}, {"type": "signature_delta", "signature": SIGNATURE}]
-        blocks.append(({"type": "thinking", "thinking": ""}, thought))
-    blocks.append(({"type": "text", "text": ""}, [{"type": "text_delta", "text": word} for word in answer.words]))
-    for use, path in zip(uses, answer.paths, strict=True):
-        blocks.append((use | {"input": {}}, [{"type": "input_json_delta", "partial_json": json.dumps({"path": path})}]))
-    events = [{"type": "message_start", "message": message}]
-    for index, (block, deltas) in enumerate(blocks):
-        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        return Raw(message | {"content": [text, *uses], "stop_reason": stop, "usage": usage | {"output_tokens": 20}})
+    events, written = [{"type": "message_start", "message": message}], []
+    for index, kind in enumerate(answer.order or "T" * answer.thinks + "W" + "C" * len(uses)):
+        if kind == "T":
+            block = {"type": "thinking", "thinking": "Hmm.", "signature": sign(body, body["messages"], written)}
+            empty = {"type": "thinking", "thinking": ""}
+            deltas = [{"type": f"{key}_delta", key: block[key]} for key in ("thinking", "signature")]
+        elif kind == "W":
+            block, empty = text, {"type": "text", "text": ""}
+            deltas = [{"type": "text_delta", "text": word} for word in answer.words]
+        else:
+            block = uses.pop(0)
+            empty = block | {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        written.append(block)
+        events.append({"type": "content_block_start", "index": index, "content_block": empty})
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
     if answer.ends_early:
         return sse(*events)
     last = {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 20}}
     return sse(*events, last, {"type": "message_stop"})
+
+
+def sign(body, messages, blocks):
+    return SIGNATURE + rules.signature(body.get("system"), body.get("tools"), messages, blocks)
+
+
+def anthropic_complaint(body):
+    """Claude 5.5 and later take no forced tool, and check each thinking block against all that precedes it."""
+    if re.search(r"5-[5-9]", body["model"]) and body.get("tool_choice", {}).get("type") in ("tool", "any"):
+        return 'tool_choice: type "tool" is not supported for this model.'
+    for n, message in enumerate(body["messages"]):
+        for at, block in enumerate(message["content"]):
+            if block["type"] == "thinking" and block["signature"] != sign(
+                body, body["messages"][:n], message["content"][:at]
+            ):
+                return f"messages.{n}.content.{at}: {rules.BOUND_ELSEWHERE}"
+    return rules.invalid_schema([tool["input_schema"] for tool in body.get("tools", [])])
+
+
+def speak(answer, seen):
+    """The answer in the protocol that was asked for, unless the request breaks one of that provider's rules."""
+    if "/messages" in seen.path:
+        complaint = anthropic_complaint(seen.body)
+        return refusal(400, complaint) if complaint else anthropic(answer, seen.body)
+    if "/responses" in seen.path:
+        return responses(answer)
+    if "/models/" in seen.path:
+        return gemini(answer)
+    complaint = rules.chat_complaint(seen.body)
+    return refusal(400, complaint) if complaint else openai(answer)
 
 
 def gemini(answer):
@@ -154,7 +194,7 @@ def gemini(answer):
     calls = [{"functionCall": {"name": "read_file", "args": {"path": path}}} for path in answer.paths]
     if answer.thinks:
         calls[0]["thoughtSignature"] = SIGNATURE
-    finish = "MAX_TOKENS" if answer.cut_off else "STOP"
+    finish = answer.stop or ("MAX_TOKENS" if answer.cut_off else "STOP")
     counts = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
     usage = {"usageMetadata": counts | {"cachedContentTokenCount": answer.cached}} if answer.reports_usage else {}
     if answer.plain_json:
@@ -204,14 +244,15 @@ class Handler(BaseHTTPRequestHandler):
         step = step(seen) if callable(step) else step
         if isinstance(step, Answer):
             self.server.closing.wait(step.delay)
-            protocols = {"/messages": anthropic, "/responses": responses, "/models/": gemini, "": openai}
-            step = next(speak for part, speak in protocols.items() if part in self.path)(step)
+            step = speak(step, seen)
         data = (step.body if isinstance(step.body, str) else json.dumps(step.body, indent=1)).encode()
         self.send_response(step.status)
         for name, value in ({"Content-Type": "application/json", "Content-Length": len(data)} | step.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(data)
+        for piece in re.split(rb"(?<=\n\n)", data) if step.gap else [data]:
+            self.server.closing.wait(step.gap)
+            self.wfile.write(piece)
         self.close_connection = "Content-Length" in step.headers
 
     do_GET = do_POST

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import logging
 import os
+import re
 import subprocess
 import sys
 
@@ -13,7 +15,7 @@ from experts.models.budget import Budget
 from experts.models.options import ModelOptions
 from experts.models.protocol import calls_in
 from experts.models.registry import Models
-from tests.experts.models.servers import SIGNATURE, TOOL, Answer, Client, Raw, refusal, request
+from tests.experts.models.servers import SIGNATURE, TOOL, Answer, Client, Raw, chunk, refusal, request, sse
 
 KEYS = {
     "OPENAI_API_KEY": "key-for-openai",
@@ -57,10 +59,12 @@ def only(*kinds):
     return pytest.mark.parametrize("kind", kinds)
 
 
-def continued(reply):
+OPENING = [{"role": "system", "content": "You fix code."}, {"role": "user", "content": "Fix it."}]
+
+
+def continued(reply, earlier=OPENING):
     results = [{"role": "tool", "tool_call_id": call.id, "content": "text"} for call in calls_in(reply.message)]
-    opening = [{"role": "system", "content": "You fix code."}, {"role": "user", "content": "Fix it."}]
-    return [*opening, json.loads(json.dumps(reply.message)), *results]
+    return [*earlier, json.loads(json.dumps(reply.message)), *results]
 
 
 def test_text_streams_in_and_is_counted_and_priced(client, server, kind):
@@ -68,7 +72,7 @@ def test_text_streams_in_and_is_counted_and_priced(client, server, kind):
     reply = client.ask(on_text=pieces.append)
     assert pieces == ["Hello", " there"]
     assert ("/responses" in server.seen[0].path) == (kind == "responses")
-    assert (reply.message["role"], reply.message["content"], reply.truncated) == ("assistant", "Hello there", False)
+    assert (reply.message["role"], reply.message["content"], reply.stop) == ("assistant", "Hello there", "end")
     assert (reply.usage.input_tokens, reply.usage.output_tokens) == (100, 20)
     assert reply.usage.usd > 0 and client.budget.spent == reply.usage
 
@@ -96,8 +100,179 @@ def test_tool_calls_have_text_arguments_and_ids_unique_in_the_conversation(clien
 @only("direct", "responses", "anthropic", "gemini")
 def test_signed_thinking_goes_back(client, server):
     server.play(Answer(paths=("a.py",), thinks=True))
-    client.ask(messages=continued(client.ask(tools=[TOOL])), tools=[TOOL])
-    assert SIGNATURE in json.dumps(server.seen[1].body)
+    client.ask(messages=continued(client.ask(messages=OPENING, tools=[TOOL])), tools=[TOOL])
+    assert len(server.seen) == 2 and SIGNATURE in json.dumps(server.seen[1].body)
+
+
+@only("anthropic")
+@pytest.mark.parametrize("order", ["TCTC", "TWCTWC", "WTCC", "TTCCT", "TCCW"])
+def test_claudes_blocks_go_back_in_their_order(client, server, order):
+    server.play(Answer(paths=("a.py", "b.py"), order=order))
+    client.ask(messages=continued(client.ask(messages=OPENING, tools=[TOOL])), tools=[TOOL])
+    letters = {"thinking": "T", "text": "W", "tool_use": "C"}
+    assert "".join(letters[block["type"]] for block in server.seen[-1].body["messages"][1]["content"]) == order
+
+
+@only("anthropic")
+def test_refused_thinking_is_left_out_from_then_on_and_later_thinking_is_kept(client, server):
+    server.play(Answer(paths=("a.py",), thinks=True))
+    changed = [{"role": "system", "content": "New rules."}, OPENING[1]]
+
+    async def work(models):
+        model = models.get("r")
+        messages = continued(await model.complete(request(messages=OPENING, tools=[TOOL])), changed)
+        messages = continued(await model.complete(request(messages=messages, tools=[TOOL])), messages)
+        await model.complete(request(messages=messages, tools=[TOOL]))
+
+    client.run(work)
+    assert [json.dumps(seen.body).count(SIGNATURE) for seen in server.seen] == [0, 1, 0, 1]
+
+
+@only("direct", "openai")
+@pytest.mark.parametrize("model", ["openai/any", "openrouter/anthropic/claude"])
+def test_reasoning_details_go_back_as_whole_blocks(client, server, model):
+    text, secret = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "D", "index": 0}
+    pieces = [text | {"text": "Hm"}, text | {"text": "m."}, text | {"signature": "S"}, secret]
+    server.play(sse(*(chunk(content="", reasoning_details=[p]) for p in pieces), chunk("stop", content="Yes.")))
+    client.options["model"] = model
+    client.ask(messages=[*continued(client.ask()), OPENING[1]])
+    assert server.seen[1].body["messages"][2]["reasoning_details"] == [
+        text | {"text": "Hmm.", "signature": "S"},
+        secret,
+    ]
+
+
+@only("direct")
+@pytest.mark.parametrize("model", ["openai/lm-studio", "deepseek/deepseek-v4-pro", "anthropic/claude-sonnet-5-9"])
+def test_a_tool_that_cannot_be_forced_is_offered_from_then_on(client, server, model):
+    client.options["model"] = model
+
+    async def work(models):
+        for _ in range(2):
+            await models.get("r").complete(request(tools=[TOOL], force_tool="read_file"))
+
+    client.run(work)
+    assert ["read_file" in str(seen.body.get("tool_choice")) for seen in server.seen] == [True, False, False]
+
+
+@only("direct")
+def test_a_template_that_takes_no_user_message_after_a_tool_result(client, server):
+    client.options["model"] = "openai/mistral"
+    server.play(Answer(paths=("a.py",)))
+    client.ask(messages=[*continued(client.ask(tools=[TOOL])), OPENING[1]], tools=[TOOL])
+    assert [message["role"] for message in server.seen[-1].body["messages"][-3:]] == ["tool", "assistant", "user"]
+
+
+@only("direct", "openai")
+def test_a_gpt_that_calls_tools_only_over_responses_is_moved_there(client, server):
+    client.options["model"] = "openai/gpt-6.2-sol"
+    assert client.ask(tools=[TOOL]).usage.usd > 0
+    assert [seen.path for seen in server.seen] == ["/chat/completions", "/responses"]
+    assert (server.seen[1].body["model"], server.seen[1].body["tools"][0]["strict"]) == ("gpt-6.2-sol", False)
+
+
+@only("direct")
+def test_the_direct_transport_names_the_way_to_responses(client, server):
+    client.options |= {"model": "openai/gpt-6.2-sol", "transport": "direct"}
+    with pytest.raises(ModelUnavailable, match="openai/responses/NAME"):
+        client.ask(tools=[TOOL])
+    client.options |= {"model": "openai/responses/gpt-6.2-sol", "transport": "auto"}
+    client.ask(tools=[TOOL])
+    assert server.seen[-1].path == "/responses"
+
+
+@only("direct")
+def test_bedrock_is_given_an_output_limit(client, server, monkeypatch):
+    for name, value in {"ACCESS_KEY_ID": "id", "SECRET_ACCESS_KEY": "key", "REGION_NAME": "us-east-1"}.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    client.options["model"] = "bedrock/global.anthropic.claude-sonnet-5-5"
+    server.play(refusal(400, "Seen."))
+    with pytest.raises(RequestRejected):
+        client.ask()
+    assert server.seen[0].body["inferenceConfig"] == {"maxTokens": 16_384}
+
+
+GROQ_BAD_CALL = {"error": {"message": "It did not match.", "code": "tool_use_failed"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "stop", "detail"),
+    [
+        ("anthropic", Answer(stop="refusal"), "refusal", "refusal"),
+        ("direct", sse(chunk(refusal="I will"), chunk("stop", refusal=" not.")), "refusal", "I will not."),
+        ("direct", Answer(stop="content_filter"), "filter", "content_filter"),
+        ("openai", Answer(stop="content_filter"), "filter", "content_filter"),
+        ("gemini", Answer(stop="SAFETY"), "filter", "SAFETY"),
+        ("gemini", sse({"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}), "filter", "PROHIBITED_CONTENT"),
+        ("gemini", Answer(stop="MALFORMED_FUNCTION_CALL"), "bad_call", "MALFORMED_FUNCTION_CALL"),
+        ("direct", sse(GROQ_BAD_CALL), "bad_call", "It did not match"),
+        ("openai", sse(GROQ_BAD_CALL), "bad_call", "It did not match"),
+        ("openai", Raw(GROQ_BAD_CALL, 400), "bad_call", "It did not match"),
+        ("direct", refusal(500, "error parsing tool call: context length"), "bad_call", "error parsing"),
+        ("direct", sse(chunk(content="") | {"system_fingerprint": "fp_ollama"}), "bad_call", "Ollama"),
+    ],
+)
+def test_refusals_filters_and_unparsable_calls_are_told_apart(client, server, step, stop, detail):
+    server.play(step)
+    reply = client.ask(tools=[TOOL])
+    assert (reply.stop, len(server.seen)) == (stop, 1) and detail in reply.detail
+
+
+@only("direct", "openai")
+def test_a_request_over_the_per_minute_limit_is_made_smaller_or_hands_off(client, server):
+    def limited(seen):
+        asked = len(seen.body["messages"][0]["content"]) + seen.body["max_tokens"]
+        words = f"Request too large for m on tokens per minute (TPM): Limit 8000, Requested {asked}."
+        return refusal(429, words) if asked > 8000 else Answer()
+
+    async def work(models):
+        model = models.get("r")
+        await model.complete(request())
+        await model.complete(request())
+        assert model.window == 8000
+        with pytest.raises(ContextOverflow, match="per-minute limit"):
+            await model.complete(request("x" * 7900))
+
+    client.budget = Budget(max_tokens=1_000_000)
+    server.play(limited)
+    client.run(work)
+    assert [seen.body["max_tokens"] for seen in server.seen] == [16_384, 2000, 2000, 2000]
+
+
+def test_a_models_options_reach_the_provider_and_its_output_limit_is_budgeted(client, server, kind):
+    headers = {"X-Gateway": "Bearer open-sesame"}
+    options = {"reasoning_effort": "low", "max_tokens": 7777, "extra_headers": headers, "extra_body": {"zone": "eu-9"}}
+    client.options["model_options"] = {client.options["model"]: options, "openai/other": {"seed": 4242}}
+    server.play(refusal(401, "Not open-sesame."))
+    with pytest.raises(ModelUnavailable, match=r"Not \*\*\*"):
+        client.ask()
+    sent = json.dumps(server.seen[0].body)
+    expected = {'"low"', "7777"} if kind == "responses" else {'"low"', "7777", "eu-9"}  # litellm drops unknown fields
+    assert set(re.findall('"low"|7777|eu-9|4242|sesame', sent)) == expected
+    assert server.seen[0].headers["X-Gateway"] == "Bearer open-sesame"
+
+
+@only("direct", "openai", "anthropic")
+def test_a_stream_of_heartbeats_is_given_up_and_tried_again(client, server, kind):
+    client.options["stall_seconds"] = 0.5
+    beat = {"type": "ping"} if kind == "anthropic" else chunk(role="assistant", content="")
+    server.play(sse(*[beat] * 2000, gap=0.05), Answer())
+    assert client.ask().message["content"] == "Hello there"
+    assert "no content for 0.5 s" in client.notices[0]
+
+
+@only("anthropic")
+def test_the_advice_on_an_api_base_fits_the_provider(client, server):
+    server.play(refusal(404, "Not found."))
+    with pytest.raises(ModelUnavailable, match="must not end in /v1"):
+        client.ask()
+
+
+@only("openai")
+def test_litellms_warnings_reach_the_log_and_not_the_console(client, caplog, capfd):
+    client.ask()
+    logging.getLogger("LiteLLM").warning("Careful.")
+    assert "Careful." in caplog.text and capfd.readouterr() == ("", "")
 
 
 def test_a_tool_can_be_forced(client, server, kind):
@@ -119,7 +294,7 @@ def test_the_schema_and_the_output_limit_arrive(client, server):
 
 def test_a_reply_cut_at_the_limit_says_so(client, server):
     server.play(Answer(paths=("a.py",), cut_off=True))
-    assert client.ask(tools=[TOOL]).truncated
+    assert client.ask(tools=[TOOL]).stop == "length"
 
 
 def test_a_stream_that_ends_early_is_tried_again_and_still_charged(client, server):
@@ -193,6 +368,7 @@ def test_retry_after_is_honoured_and_a_refusal_costs_nothing(client, server):
         ("quota", ModelUnavailable, "no quota"),
         ("overflow", ContextOverflow, "too long"),
         ("other", RequestRejected, "Odd field"),
+        ("moderation", RequestRejected, "content filter"),
     ],
 )
 def test_lasting_faults_are_named_and_not_retried(client, server, kind, fault, error, words, capfd):
@@ -203,6 +379,7 @@ def test_lasting_faults_are_named_and_not_retried(client, server, kind, fault, e
             "quota": QUOTA.get(kind, OPENAI_QUOTA),
             "overflow": OVERFLOW.get(kind, OPENAI_OVERFLOW),
             "other": refusal(400, "Odd field."),
+            "moderation": refusal(403, "This model requires moderation, and your input was flagged."),
         }[fault]
     )
     with pytest.raises(error, match=words) as caught:

@@ -9,7 +9,7 @@ from experts.models.options import ModelOptions
 from experts.models.protocol import Reply, Usage
 from experts.models.registry import Models
 from experts.models.transports import litellm, ollama
-from tests.experts.models.servers import Answer, Client, Raw, request
+from tests.experts.models.servers import TOOL, Answer, Client, Raw, request
 
 
 def pool(**options):
@@ -31,11 +31,12 @@ def test_with_nothing_to_use_the_fixes_are_listed(server):
         Client().prepare()
 
 
-def test_a_key_chooses_its_provider_without_importing_litellm(server, monkeypatch):
+def test_a_key_chooses_its_provider_and_litellm_is_not_waited_for(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", " ")
     monkeypatch.setenv("GOOGLE_API_KEY", "k")
-    monkeypatch.setattr(litellm, "start_import", lambda: pytest.fail("imported"))
-    assert Client().prepare() == "gemini/gemini-pro-latest (chosen because GOOGLE_API_KEY is set)"
+    started = []
+    monkeypatch.setattr(litellm, "start_import", lambda: started.append(True))
+    assert Client().prepare() == "gemini/gemini-pro-latest (chosen because GOOGLE_API_KEY is set)" and started
 
 
 def test_a_running_ollama_is_used_with_a_model_that_calls_tools(server, monkeypatch):
@@ -52,6 +53,31 @@ def test_an_ollama_model_without_tools_is_constrained(server, monkeypatch):
     models = pool()
     asyncio.run(models.prepare())
     assert isinstance(models.get("r"), Constrained)
+
+
+@pytest.mark.parametrize("prefix", ["ollama", "ollama_chat"])
+def test_an_ollama_name_gets_native_tool_calls_or_the_constrained_mode(server, monkeypatch, prefix):
+    play_ollama(server, monkeypatch, {"good": ["completion", "tools"], "chat": ["completion"]})
+    for name, sent in (("good", "tools"), ("chat", "response_format")):
+        assert Client(model=f"{prefix}/{name}").ask(tools=[TOOL]).usage.usd == 0
+        seen = server.seen[-1]
+        assert (seen.path, seen.body["model"]) == ("/v1/chat/completions", name) and sent in seen.body
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"model": "other"}, "rooroo sets model itself"),
+        ({"extra_body": {"max_tokens": 9}}, "rooroo sets max_tokens itself"),
+        ({"max_tokens": "many"}, "whole number"),
+        ({"extra_headers": "X-A: b"}, "must be tables"),
+        ({"extra_headers": {"X-A": "b\nX-C: d"}}, "one line of ASCII"),
+        ({"extra_headers": {"X-A": 1}}, "in quotes"),
+    ],
+)
+def test_model_options_that_cannot_work_are_refused(options, words):
+    with pytest.raises(ValueError, match=words):
+        ModelOptions(model_options={"openai/m": options})
 
 
 def test_an_empty_ollama_says_what_to_pull(server, monkeypatch):
@@ -131,6 +157,9 @@ def test_the_local_model_is_loaded_constrained_and_free(server, monkeypatch):
 
         async def load(self):
             self.window = 4096
+
+        async def close(self):
+            pass
 
         async def complete(self, request):
             return Reply({"role": "assistant", "content": "Hi."}, Usage(input_tokens=9))
