@@ -78,17 +78,11 @@ class Request:
 class Reply:
     message: Json  # the assistant message, whole: providers hide signatures in it that must be sent back
     usage: Usage
-    truncated: bool = False  # the same as stop == "length"
     cache_read_tokens: int = 0  # parts of usage.input_tokens that have prices of their own
     cache_write_tokens: int = 0
     stop: Stop = "end"
     detail: str = ""  # the provider's own words on a refusal, a filter or a bad call
     fingerprint: str = ""  # the server's `system_fingerprint`
-
-    def __post_init__(self) -> None:
-        if self.truncated or self.stop == "length":
-            object.__setattr__(self, "stop", "length")
-            object.__setattr__(self, "truncated", True)
 
 
 def calls_in(message: Json) -> list[ToolCall]:
