@@ -1,14 +1,14 @@
 """Lists, reads and rewrites the bank's files, which a person may be editing at the same time."""
 
-import fcntl
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from experts import disk
 from experts.permissions.globs import globs_in, matches
 from experts.text import UNKNOWN_ENCODING
+from navigator import locks
 from navigator.memory.document import Page, as_utf8
 from navigator.memory.sections import BLANKS, BRIEF, FOLDER
 
@@ -35,15 +35,10 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Exclude other threads and processes. The lock is on the folder, so no lock file is left behind."""
-        handle = None
-        with suppress(OSError):  # some network disks have no locks; edit() still notices another writer
-            handle = os.open(self.path, os.O_RDONLY)
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        try:
+        with ExitStack() as stack:
+            with suppress(OSError):  # some network disks have no locks; edit() still notices another writer
+                stack.enter_context(locks.held(self.path))
             yield
-        finally:
-            if handle is not None:
-                os.close(handle)
 
     def named(self, name: str) -> Path:
         """A top-level file, in whichever letter case it has on disk."""
