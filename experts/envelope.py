@@ -93,11 +93,11 @@ class Plan(Arguments):
 
 
 class Handoff(Arguments):
-    """Pass this task to a successor with a fresh context."""
+    """Call only when asked to."""
 
-    status: str = Field(description="What is finished")
+    status: str
     remaining: str = "Not stated."
-    context: str = Field(default="None.", description="Findings and decisions that the successor needs")
+    context: str = "None."
     next_step: str = "Not stated."
 
 
@@ -106,14 +106,19 @@ OUTCOMES: dict[str, type[Outcome]] = {"report": Envelope, "triage": Triage, "sub
 
 
 def objects_in(text: str) -> list[dict[str, Any]]:
-    """The JSON objects that stand in a plain reply, fenced or among prose."""
+    """The JSON objects in a text, fenced or among prose."""
+    return [value for _, _, value in placed_objects(text)]
+
+
+def placed_objects(text: str) -> list[tuple[int, int, dict[str, Any]]]:
+    """Each JSON object in the text, after the offsets of its start and end."""
     decoder, found, start = json.JSONDecoder(strict=False), [], text.find("{")
     for _ in range(1000):  # each try may scan the whole text
         if start < 0:
             break
         try:
             value, end = decoder.raw_decode(text, start)
-            found.append(value)
+            found.append((start, end, value))
         except (ValueError, RecursionError):
             end = start + 1
         start = text.find("{", end)

@@ -3,14 +3,14 @@
 import time
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from experts.envelope import OUTCOMES, Outcome
-from experts.models.protocol import Json, Usage
+from experts.models.protocol import Json, Stop, Usage
 from experts.sandbox.process import Process
 
 Effect = Literal["read", "edit", "execute", "remember"]
-# "form" is a report that could not be parsed. The others are the engine's reasons for not accepting one.
+# "form" is a reply with no usable call or report. The others are the engine's reasons for not accepting one.
 Cause = Literal[
     "form", "report", "claims", "unrunnable-check", "green-check", "conflict", "check", "proof", "hook", "review"
 ]
@@ -21,6 +21,31 @@ _FORMAT_1_EFFECTS = {
     **dict.fromkeys(("write_file", "edit_file", "delete_file"), "edit"),
     "remember": "remember",
 }
+
+MAX_DEPTH = 32
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """The JSON value with None in place of what JSON readers refuse: deep nesting, NaN and huge numbers."""
+    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+        return None
+    if isinstance(value, dict):
+        return {key: storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item, depth + 1) for item in value]
+    return value if not isinstance(value, int | float) or abs(value) < 1e300 else None
+
+
+StorableJson = Annotated[Json, AfterValidator(storable)]
+
+
+class Prompt(BaseModel):
+    """What every request in one context starts with. Providers refuse a conversation if this changes under it."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    system: str
+    tools: str  # their schemas, as packed by experts.agent.prompt
 
 
 class _Step(BaseModel):
@@ -49,10 +74,19 @@ class FreshContext(_Step):
 
 
 class ModelReply(_Step):
+    """If the provider stopped the reply, the text is its reason."""
+
     kind: Literal["reply"] = "reply"
-    message: Json = {}
+    message: StorableJson = {}
     usage: Usage | None = None
     cut_off: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")
+    stop: Stop = "end"  # format 1 recorded only cut_off
+    prompt: Prompt | None = None  # on the first reply of each context
+
+    @property
+    def is_empty(self) -> bool:
+        has_content = self.message.get("tool_calls") or str(self.message.get("content") or "").strip()
+        return not has_content and self.stop == "end" and not self.cut_off
 
 
 class Call(_Step):
@@ -62,7 +96,7 @@ class Call(_Step):
     call_id: str = ""
     tool: str
     effect: Effect
-    arguments: Json | None = None
+    arguments: StorableJson | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -73,7 +107,7 @@ class Call(_Step):
 
     @property
     def path(self) -> str:
-        """The file that an edit changes."""
+        """The file that the call reads or changes."""
         return str((self.arguments or {}).get("path", ""))
 
 
@@ -90,6 +124,8 @@ class ToolResult(_Step):
     failed: bool = False
     edited: bool = False  # it may have changed files
     needs_network: bool = False  # a command failed because the sandbox has no network
+    checksum: int | None = None  # of the call's file, as the expert now knows it
+    warning: str = ""  # for the model, after the text
 
 
 class Ending(_Step):
@@ -97,7 +133,7 @@ class Ending(_Step):
 
     kind: Literal["outcome"] = "outcome"
     tool: str
-    arguments: Json = {}
+    arguments: StorableJson = {}
     usage: Usage | None = None
     overflowed: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")  # forced a handoff
 

@@ -11,10 +11,11 @@ from experts.steps import (
     ModelReply,
     Note,
     ProcessStarted,
+    Prompt,
     Refusal,
     Step,
     ToolResult,
-    this_turn,
+    storable,
 )
 
 
@@ -23,13 +24,14 @@ class Conversation:
 
     def __init__(self, steps: list[Step]) -> None:
         self.steps: list[Step] = []
+        self.prompt: Prompt | None = None  # fixed by the context's first reply
         self.messages: list[Json] = []
         self.open_calls: dict[str, ToolCall] = {}  # asked for, with no result yet
         self.started: dict[str, Call | ProcessStarted] = {}  # the latest call or process step of each open call
         self.call_failed = False  # a call in the latest reply has failed
         self.tokens = 0  # the size of the next request: the provider's last figure plus an estimate of the rest
         self.opening_tokens: int | None = None  # the size of this context's first request
-        for step in this_turn(steps):
+        for step in steps:
             self.add(step)
 
     def add(self, step: Step) -> None:
@@ -43,7 +45,7 @@ class Conversation:
                 self.started[step.call_id] = step
             case ToolResult():
                 self.call_failed |= step.failed
-                self._add_text(step.text, step.call_id)
+                self._add_text(f"{step.text}\n{step.warning}" if step.warning else step.text, step.call_id)
             case Refusal() | Answer() | Note():
                 # The call that ended the turn is still open, and this is its result.
                 self._add_text(step.text, next(iter(self.open_calls), None))
@@ -51,10 +53,12 @@ class Conversation:
     def _start_context(self, step: Step) -> None:
         parts = [earlier.text for earlier in self.steps[:-1] if earlier.kind in ("briefing", "answer")]
         self.messages, self.open_calls, self.tokens, self.opening_tokens = [], {}, 0, None
+        self.prompt = None
         self._add_text("\n\n".join([*parts, step.text]), None)
 
     def _add_reply(self, step: ModelReply) -> None:
         message = step.message
+        self.prompt = self.prompt or step.prompt
         self.open_calls = {call.id: call for call in calls_in(message)}
         self.started, self.call_failed = {}, False
         self.messages.append(_sendable(message))
@@ -72,19 +76,19 @@ class Conversation:
 
 
 def arguments_of(call: ToolCall) -> Json | None:
-    """None if what the model wrote is not a JSON object."""
+    """None if what the model wrote is not a JSON object that a transcript can hold."""
     try:
         arguments = json.loads(call.arguments.strip() or "{}", strict=False)
     except (ValueError, RecursionError):
         return None
-    return arguments if isinstance(arguments, dict) else None
+    return arguments if isinstance(arguments, dict) and storable(arguments) == arguments else None
 
 
 def _sendable(message: Json) -> Json:
     """Providers refuse a history that holds an empty message or arguments that do not parse."""
     calls = calls_in(message)
     if not calls:
-        return message if message.get("content") else {**message, "content": "(no reply)"}
+        return message if str(message.get("content") or "").strip() else {**message, "content": "(no reply)"}
     fixed = [
         raw if call.arguments and arguments_of(call) is not None else _without_arguments(raw)
         for call, raw in zip(calls, message["tool_calls"], strict=True)

@@ -3,7 +3,7 @@
 from experts.agent.conversation import Conversation
 from experts.envelope import Handoff
 from experts.steps import Step
-from experts.text import clip
+from experts.text import clip, printable
 
 SAFE_SHARE = 0.7  # of the model's window; the rest is for one more result and the handoff itself
 
@@ -29,8 +29,9 @@ def from_transcript(steps: list[Step]) -> Handoff:
     refused = [step.text for step in steps if step.kind in ("refusal", "note")]
     context = [str(handoff.get("context", "")) for handoff in earlier[-1:]] + said[-2:] + refused[-1:]
     return Handoff(
-        status="Written by the engine from the transcript. Edits so far:\n" + clip("\n".join(edits) or "none", 1500),
+        status="Written by the engine from the transcript. Edits so far:\n"
+        + clip(printable("\n".join(edits)) or "none", 1500),
         remaining="Whatever the briefing asks that the files do not show yet.",
-        context=clip("\n\n".join([*context, "The latest calls:\n" + "\n".join(calls[-25:])]), 3000),
+        context=clip(printable("\n\n".join([*context, "The latest calls:\n" + "\n".join(calls[-25:])])), 3000),
         next_step="Look at the files that were changed, a part at a time, and continue.",
     )

@@ -1,63 +1,71 @@
-"""Tells when an expert has stopped getting anywhere."""
+"""Decides, from a turn's steps alone, when an expert has stopped making progress."""
 
 import json
+import re
 from collections import Counter
 
-from experts.steps import Answer, Call, FreshContext, ModelReply, Refusal, Step, ToolResult
+from experts.steps import Answer, Call, Ending, FreshContext, ModelReply, Refusal, Step, ToolResult
 
 MAX_REFUSALS = 3
-WARN_AT_REPEATS = 2
-MAX_REPEATS = 5
+MAX_SLIPS = 4
+WARN_AT_REPEATS = 3
+MAX_FAILING_REPEATS = 5
+MAX_REPEATS = 8
 MAX_IDLE_HANDOFFS = 3
+
+# These differ between two runs that did the same: durations, memory addresses and temporary file names.
+_NOISE = re.compile(r"\b\d+(?:\.\d+)? ?[mµn]s\b|\b\d+\.\d+ ?s(?:ecs?|econds)?\b|\b0x[0-9a-f]{8,}|\.output-\w+")
 
 
 class Limits:
-    def __init__(self, max_steps: int, steps_used: int) -> None:
+    """A *slip* is a reply that is neither a tool call nor a report. A *repeat* is the same call and result."""
+
+    def __init__(self, max_steps: int, steps_used: int = 0) -> None:
+        self.empty_replies = 0  # in a row
         self._max_steps = max_steps
-        self._replies = steps_used
+        self._model_calls = steps_used
         self._refusals: list[str] = []
-        self._call = ""  # the call that the next result belongs to
-        self._failures: Counter[str] = Counter()  # since the last edit
-        self._last_failure = ""
-        self._successes: set[int] = set()
+        self._slips: list[str] = []
         self._idle_handoffs = 0
+        self._call, self._is_edit = "", False  # the call that the next result belongs to
+        self._calls_seen: set[int] = set()
+        self._results_seen: set[int] = set()
+        self._repeats: Counter[int] = Counter()  # of reads and commands, since anything new was seen
+        self._edit_repeats: Counter[int] = Counter()  # since the last new edit
+        self._loop: tuple[str, str] | None = None
 
     def add(self, step: Step) -> None:
         match step:
             case ModelReply():
-                self._replies += 1
-                self._call = "a reply that was cut off"
+                self._model_calls += 1
+                self.empty_replies = self.empty_replies + 1 if step.is_empty else 0
+            case Ending():
+                self._model_calls += step.usage is not None
             case Call():
                 self._call = f"{step.tool} {json.dumps(step.arguments, sort_keys=True)}"
-            case ToolResult() if step.failed:
-                self._failures[self._call] += 1
-                self._last_failure = step.text
-            case ToolResult():
-                self._succeeded(step)
-            case Refusal() if step.cause != "review":
-                self._refusals.append(step.text)
+                self._is_edit = step.effect == "edit"
+            case ToolResult() if step.tool:
+                self._add_result(step)
+            case Refusal(cause="form"):
+                self._slips.append(step.text)
+            case Refusal():
+                self._slips.clear()
+                if step.cause != "review":  # the engine counts a review's rounds
+                    self._refusals.append(step.text)
             case Answer():
                 self._refusals.clear()
-                self._failures.clear()
+                self._slips.clear()
+                self._forget_repeats()
             case FreshContext():
                 self._idle_handoffs += 1
 
-    def _succeeded(self, step: ToolResult) -> None:
-        is_new = hash(self._call) not in self._successes
-        self._successes.add(hash(self._call))
-        if is_new:
-            self._idle_handoffs = 0
-        # Any command may edit, but one that has run before is no reason to expect another result.
-        if step.edited and (is_new or step.tool in ("edit_file", "delete_file")):
-            self._failures.clear()
-
-    @property
-    def warning(self) -> str:
-        """What to add if the call under way fails."""
-        times = self._failures[self._call] + 1
-        if times <= WARN_AT_REPEATS:
+    def warning(self, result: ToolResult) -> str:
+        """What to tell the model along with this result, which has not been added yet."""
+        times = self._counter(result)[self._key(result)] + 1
+        if times < WARN_AT_REPEATS:
             return ""
-        return f"\nThis same call has now failed {times} times. Do something else: {MAX_REPEATS} times end the task."
+        what = "failed" if result.failed else "had the same result"
+        return f"This same call has now {what} {times} times. Do something else: {_most(result)} times end the task."
 
     @property
     def reached(self) -> tuple[str, str] | None:
@@ -65,11 +73,49 @@ class Limits:
         if len(self._refusals) >= MAX_REFUSALS:
             why, _, details = self._refusals[-1].partition("\n")
             return f"Its report was refused {MAX_REFUSALS} times. {why}", details
-        for call, times in self._failures.items():
-            if times >= MAX_REPEATS:
-                return f"The same call failed {times} times with no edit between: {call[:200]}", self._last_failure
+        if len(self._slips) >= MAX_SLIPS:
+            why, _, details = self._slips[-1].partition("\n")
+            return f"{MAX_SLIPS} replies in a row were of no use. {why}", details
+        if self._loop:
+            return self._loop
         if self._idle_handoffs >= MAX_IDLE_HANDOFFS:
             return f"It handed off {MAX_IDLE_HANDOFFS} times in a row with no progress.", ""
-        if self._replies >= self._max_steps:
+        if self._model_calls >= self._max_steps:
             return f"It was not finished after {self._max_steps} steps. Split it up, or raise --max-steps.", ""
         return None
+
+    def _add_result(self, result: ToolResult) -> None:
+        key = self._key(result)
+        is_new = key not in self._results_seen
+        if result.edited and not result.failed and hash(self._call) not in self._calls_seen:
+            self._forget_repeats()
+        elif is_new:
+            self._repeats.clear()
+        if is_new or not result.failed:
+            self._slips.clear()
+        if is_new and not result.failed:
+            self._idle_handoffs = 0
+        self._results_seen.add(key)
+        if not result.failed:
+            self._calls_seen.add(hash(self._call))
+        counter = self._counter(result)
+        counter[key] += 1
+        if counter[key] >= _most(result):
+            what = "failed" if result.failed else "had the same result"
+            self._loop = f"The same call {what} {counter[key]} times with no progress: {self._call[:200]}", result.text
+
+    def _forget_repeats(self) -> None:
+        self._repeats.clear()
+        self._edit_repeats.clear()
+        self._loop = None
+
+    def _counter(self, result: ToolResult) -> Counter[int]:
+        """Edits are counted apart, so that test output which varies cannot hide an edit going back and forth."""
+        return self._edit_repeats if self._is_edit and result.edited else self._repeats
+
+    def _key(self, result: ToolResult) -> int:
+        return hash((self._call, _NOISE.sub("", result.text)))
+
+
+def _most(result: ToolResult) -> int:
+    return MAX_FAILING_REPEATS if result.failed else MAX_REPEATS

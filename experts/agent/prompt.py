@@ -1,9 +1,15 @@
-"""The system prompt: the role's own words, then what every role is told."""
+"""Builds the system prompt, and packs it with the tools for the transcript."""
 
+import base64
+import json
+import zlib
 from functools import cache
 from pathlib import Path
 
+from experts.models.protocol import Json
 from experts.roles.role import Role
+from experts.secrets import mask
+from experts.steps import Prompt
 
 
 @cache
@@ -25,3 +31,17 @@ def system_prompt(role: Role, teammates: list[Role], rules: str) -> str:
     if rules:
         parts.append(f"The project's rules:\n{rules}")
     return "\n\n".join(parts)
+
+
+def pack(system: str, schemas: list[Json]) -> Prompt:
+    """The schemas are encoded, or masking the transcript would rename a tool whose name holds a weak password."""
+    schemas = json.loads(json.dumps(schemas), object_hook=_without_secrets)
+    return Prompt(system=mask(system), tools=base64.b64encode(zlib.compress(json.dumps(schemas).encode())).decode())
+
+
+def schemas_in(prompt: Prompt) -> list[Json]:
+    return list(json.loads(zlib.decompress(base64.b64decode(prompt.tools))))
+
+
+def _without_secrets(node: Json) -> Json:
+    return node | {key: mask(node[key]) for key in ("description", "default") if isinstance(node.get(key), str)}

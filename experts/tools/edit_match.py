@@ -9,6 +9,7 @@ from experts.errors import Mistake
 from experts.file_text import LINE_END, Text, flatten, lines_of
 from experts.secrets import PLACEHOLDER, mask
 from experts.text import clip
+from experts.tools.reading import LARGEST_FILE
 
 _COMMENT = re.compile(r"(?:#|//|/\*|\{/\*|<!--|--|;|%|\*|[\[(]|\.\.\.|…)")
 _ELISION = re.compile(
@@ -28,6 +29,17 @@ def edited(text: Text, old: str, new: str) -> tuple[str, int]:
     refuse_placeholders(flat[start:end], new)
     before, after = text.content[: _offset(text.content, flat, start)], text.content[_offset(text.content, flat, end) :]
     return before + text.in_own_endings(new) + after, flat.count("\n", 0, start) + 1
+
+
+def replaced_everywhere(text: Text, old: str, new: str) -> tuple[str, int]:
+    """The file's content with every exact match replaced, and the number of matches."""
+    refuse_placeholders(old, new)
+    any_line_end = r"(?:\r\n|(?<!\r)\n|\r(?!\n))"
+    parts = re.split(any_line_end.join(map(re.escape, flatten(old).split("\n"))), text.content)
+    count = len(parts) - 1
+    if count * len(new) > LARGEST_FILE:
+        raise Mistake(f"Replacing {count} matches would make the file too large.")
+    return text.in_own_endings(new).join(parts), count
 
 
 def refuse_placeholders(before: str, after: str) -> None:
@@ -118,7 +130,7 @@ def _width(indent: str) -> int:
 def _refuse_several(lines: list[int]) -> None:
     if len(lines) > 1:
         places = ", ".join(str(line + 1) for line in lines[:5]) + (", ..." if len(lines) > 5 else "")
-        raise Mistake(f"`old` matches more than once, at lines {places}. Add nearby lines to make it unique.")
+        raise Mistake(f"`old` matches more than once, at lines {places}. Add nearby lines, or set replace_all.")
 
 
 def _miss(flat: str, old: str) -> tuple[int, int, str]:

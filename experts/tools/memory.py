@@ -6,9 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from experts.envelope import Arguments
-from experts.models.protocol import Json
-from experts.steps import Effect
-from experts.tools.tool import Result, Tool, parse, schema_of
+from experts.tools.tool import Result, Tool, define
 
 
 class Remember(Arguments):
@@ -25,17 +23,14 @@ class SearchMemory(Arguments):
 
 
 def memory_tools(search: Callable[[str], str]) -> list[Tool]:
-    async def remember(arguments: Json) -> Result:
+    async def remember(_: Remember) -> Result:
         # Nothing is written yet: the navigator takes these calls from the transcript of a task that is done.
-        parse(Remember, arguments)
         return Result("It goes into the memory bank when this task is done.")
 
-    async def search_memory(arguments: Json) -> Result:
-        return Result(search(parse(SearchMemory, arguments).query))
+    async def search_memory(call: SearchMemory) -> Result:
+        return Result(search(call.query))
 
-    described = [schema_of("remember", Remember)["function"], schema_of("search_memory", SearchMemory)["function"]]
-    effects: tuple[Effect, ...] = ("remember", "read")
     return [
-        Tool(function["name"], function["description"], function["parameters"], run, effect)
-        for function, run, effect in zip(described, (remember, search_memory), effects, strict=True)
+        define("remember", "remember", Remember, remember),
+        define("search_memory", "read", SearchMemory, search_memory),
     ]

@@ -1,7 +1,8 @@
 """A tool as the model sees it: a schema, checked arguments and a bounded result."""
 
+import errno
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
@@ -9,17 +10,26 @@ from pydantic import BaseModel, ValidationError
 
 from experts.errors import Mistake
 from experts.models.protocol import Json, ToolUse
+from experts.secrets import mask
 from experts.steps import Effect
 from experts.text import clip
 
 Model = TypeVar("Model", bound=BaseModel)
+
+MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+class StopWork(Exception):
+    """Raised inside a tool, it stops the expert instead of becoming a tool error."""
 
 
 @dataclass(frozen=True)
 class Result:
     text: str
     failed: bool = False
-    edited: bool = False  # it may have changed files
+    edited: bool = False  # the call may have changed files
+    needs_network: bool = False
+    checksum: int | None = None  # of the file at the call's path, if the expert now knows all of its content
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,29 @@ class Tool:
     @property
     def schema(self) -> Json:
         return _function(self.name, self.description, self.parameters)
+
+
+def define(
+    name: str, effect: Effect, model: type[Model], act: Callable[[Model], Awaitable[Result]], use: ToolUse | None = None
+) -> Tool:
+    """A built-in tool. The pydantic model gives its description and checks its arguments."""
+
+    async def run(arguments: Json) -> Result:
+        call = parse(model, arguments)
+        unknown = _unknown_arguments(model, arguments)
+        if unknown and effect in ("edit", "execute"):  # ignoring `append` or `cwd` could destroy work
+            raise Mistake(f"Nothing was done. {unknown}")
+        try:
+            result = await act(call)
+        except OSError as error:
+            if error.errno in MACHINE_FAULTS:
+                raise
+            raise Mistake(_explain(error, getattr(call, "path", name))) from None
+        text = f"{result.text.rstrip()}\n[{unknown}]" if unknown else result.text
+        return replace(result, text=clip(mask(text)))
+
+    function = schema_of(name, model)["function"]
+    return Tool(name, function["description"], function["parameters"], run, effect, use)
 
 
 @cache
@@ -52,8 +85,25 @@ def parse(model: type[Model], arguments: Json) -> Model:
             f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {problem['msg'].removeprefix('Value error, ')}"
             for problem in error.errors()[:5]
         ]
-        names = ", ".join(name + ("" if field.is_required() else "?") for name, field in model.model_fields.items())
-        raise Mistake(clip(f"Bad arguments. {'; '.join(problems)}. The arguments are: {names}.", 2000)) from None
+        raise Mistake(clip(mask(f"Bad arguments. {'; '.join(problems)}. {_usage(model)}"), 2000)) from None
+
+
+def _unknown_arguments(model: type[BaseModel], arguments: Json) -> str:
+    unknown = [name for name, value in arguments.items() if name not in model.model_fields and value not in (None, "")]
+    return f"Unknown argument: {', '.join(unknown)[:200]}. {_usage(model)}" if unknown else ""
+
+
+def _usage(model: type[BaseModel]) -> str:
+    names = (name if field.is_required() else f"{name}?" for name, field in model.model_fields.items())
+    return f"The arguments are: {', '.join(names)}."
+
+
+def _explain(error: OSError, subject: str) -> str:
+    if error.errno == errno.ENOENT:
+        return f"{subject} does not exist. See what does with list_files."
+    if error.errno in (errno.ENOTDIR, errno.EEXIST):
+        return f"A part of {subject} is a file, not a folder."
+    return f"{subject}: {error.strerror or error}."
 
 
 def _function(name: str, description: str, parameters: Json) -> Json:

@@ -5,6 +5,7 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from pydantic import BaseModel, Field
 
@@ -12,8 +13,9 @@ from experts import disk
 from experts.errors import Mistake
 from experts.file_text import Text, decode, lines_of
 from experts.permissions.gate import BANK, Gate
+from experts.secrets import mask
 from experts.text import clip
-from experts.tools.edit_match import edited, refuse_placeholders
+from experts.tools.edit_match import edited, refuse_placeholders, replaced_everywhere
 from experts.tools.reading import LARGEST_FILE, load
 from experts.tools.syntax import syntax_note
 from experts.tools.tool import Result
@@ -38,6 +40,7 @@ class EditFile(Change):
 
     old: str
     new: str
+    replace_all: bool | None = None
 
 
 class DeleteFile(Change):
@@ -55,19 +58,21 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
     after = text.encode(text.in_own_endings(call.content))
     if after == before:
         return Result(f"{call.path} already holds exactly that.")
-    if before and path.is_relative_to(gate.home / BANK) and gate.seen.get(path, hash(before)) != hash(before):
+    if before and path.is_relative_to(gate.home / BANK) and gate.seen.get(path, crc32(before)) != crc32(before):
         raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
     _save(path, call.path, before, after)
     notes = syntax_note(call.path, text.content, call.content)
     if path not in gate.seen and (lost := _lost_lines(text.content, call.content)):
         notes += f"\nThese lines, which you may not have read, are gone. Put back any that should stay:\n{lost}"
-    gate.seen[path] = hash(after)
-    return Result(f"{'Created' if before is None else 'Replaced'} {call.path}.{notes}", edited=True)
+    gate.seen[path] = crc32(after)
+    return Result(
+        f"{'Created' if before is None else 'Replaced'} {call.path}.{notes}", edited=True, checksum=gate.seen[path]
+    )
 
 
 def _lost_lines(before: str, after: str) -> str:
     kept = {"", *map(str.strip, lines_of(after))}
-    return clip("\n".join(line for line in lines_of(before) if line.strip() not in kept), 1000)
+    return clip(mask("\n".join(line for line in lines_of(before) if line.strip() not in kept)), 1000)
 
 
 async def edit_file(gate: Gate, call: EditFile) -> Result:
@@ -81,23 +86,37 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
         raise Mistake("`old` is empty. To insert text, put a nearby line in both `old` and `new`.")
     if not (text := decode(before)):
         raise Mistake(f"{call.path} is a binary file.")
-    content, line = edited(text, call.old, call.new)
+    content, count = replaced_everywhere(text, call.old, call.new) if call.replace_all else ("", 0)
+    place = f"in {count} place(s)"
+    if not count:
+        content, line = edited(text, call.old, call.new)
+        place = f"at line {line}"
     if content == text.content:
         raise Mistake(NO_CHANGE)
     gate.allow_change(path, text.content, content)
-    _save(path, call.path, before, after := text.encode(content))
-    if gate.seen.get(path) == hash(before):
-        gate.seen[path] = hash(after)
-    notes = _spliced(content, line, call.new) + syntax_note(call.path, text.content, content)
-    return Result(f"Edited {call.path} at line {line}.{notes}", edited=True)
+    after = text.encode(content)
+    _save(path, call.path, before, after)
+    checksum = None
+    if gate.seen.get(path) == crc32(before):
+        checksum = gate.seen[path] = crc32(after)
+    notes = _echo(text.content, content, count > 1) + syntax_note(call.path, text.content, content)
+    return Result(f"Edited {call.path} {place}.{notes}", edited=True, checksum=checksum)
 
 
-def _spliced(content: str, line: int, new: str) -> str:
-    """An edit that ends in mid-line makes a line that the model has not seen, and may not have meant."""
-    given = [part.strip() for part in new.strip("\n").split("\n")]
-    made = content.split("\n")[line - 1 : line - 1 + len(given)]
-    unseen = [whole.rstrip() for whole in dict.fromkeys(made[:1] + made[-1:]) if whole.strip() not in ("", *given)]
-    return " It now has:\n" + clip("\n".join(unseen), 400) if unseen and new.strip() else ""
+def _echo(before: str, after: str, is_scattered: bool) -> str:
+    """The changed lines as they now are. An edit that was re-indented or ends in mid-line may not be what was meant."""
+    old, new = lines_of(before), lines_of(after)
+    start = _shared_lines(old, new)
+    end = len(new) - _shared_lines(old[start:][::-1], new[start:][::-1])
+    unchanged = set(old) if is_scattered else set()
+    shown = "\n".join(line for line in new[start:end] if line not in unchanged)
+    return f" It now has:\n{clip(mask(shown), 800)}" if shown.strip() else ""
+
+
+def _shared_lines(first: list[str], second: list[str]) -> int:
+    """How many lines the two lists start with in common."""
+    shortest = min(len(first), len(second))
+    return next((number for number in range(shortest) if first[number] != second[number]), shortest)
 
 
 async def delete_file(gate: Gate, call: DeleteFile) -> Result:

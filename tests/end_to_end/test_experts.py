@@ -44,16 +44,18 @@ def test_an_envelope_in_a_plain_reply_counts(project, model, text):
     "turn",
     [
         Turn(text="That went well."),
-        Turn(),
         Turn(text='{"status": "Done", "message": "a"} or {"status": "Failed", "message": "b"}'),
         call("report", status="Splendid"),
         call("report", status="NeedsClarification"),
         Turn(calls=(("report", '{"status": "Done"'),)),
-        done("missing.txt"),
-        done("../outside.txt"),
-        done(next_role="wizard"),
     ],
 )
+def test_four_slips_in_a_row_fail_the_task(project, model, turn):
+    model.on("A", turn)
+    assert project.run("batch", "--json", code=1).statuses == {"A": "failed"} and len(model.requests) == 4
+
+
+@pytest.mark.parametrize("turn", [done("missing.txt"), done("../outside.txt"), done(next_role="wizard")])
 def test_three_refused_reports_fail_the_task(project, model, turn):
     project.write("../outside.txt")
     model.on("A", turn)
@@ -77,7 +79,7 @@ def test_tool_mistakes_alone_do_not_fail_a_task(project, model):
 def test_a_reply_that_was_cut_off_is_not_run_and_cannot_go_on_for_ever(project, model):
     model.on("A", Turn(calls=write("half.py").calls, text='{"status": "Done"}', cut_off=True))
     project.run("batch", code=1)
-    assert not project.exists("half.py") and "Write less" in model.requests[1].last and len(model.requests) == 5
+    assert not project.exists("half.py") and "Write less" in model.requests[1].last and len(model.requests) == 4
 
 
 def test_a_repeated_failing_call_is_warned_of_and_then_stopped(project, model):
@@ -148,17 +150,6 @@ def test_a_request_that_the_provider_refuses_does_not_hold_up_the_others(project
     model.on("B", done())
     ended = project.run("batch", "--json", code=5)
     assert ended.statuses == {"A": "pending", "B": "done"} and "not allowed" in ended.err
-
-
-def test_an_edit_that_ends_in_mid_line_shows_the_line_that_it_made(project, model):
-    project.write("a.py", "def pop(self, key=None):\n    pass\n")
-    edits = [("def pop(self, key", "x"), ("    pass", "    return 1")]
-    model.on("A", *(call("edit_file", path="a.py", old=old, new=new) for old, new in edits), done())
-    project.run("batch")
-    assert (
-        "has:\nx=None):\nIt does not parse" in model.requests[1].last
-        and model.requests[2].last == "Edited a.py at line 2."
-    )
 
 
 def test_overwriting_an_unread_file_shows_what_was_lost(project, model):

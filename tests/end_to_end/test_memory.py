@@ -173,7 +173,7 @@ class Reader:
         self.count, self.handoff, self.ending, self.numbers = count, handoff, ending, itertools.count()
 
     def __call__(self, heard):
-        if "handoff" in heard.tools:
+        if "Call `handoff`" in heard.last:
             return self.handoff
         number = next(self.numbers)
         return call("read_file", path=f"big{number}.txt") if number < self.count else self.ending
@@ -228,7 +228,7 @@ def test_a_briefing_that_cannot_fit_fails_at_once(project, model):
 def test_handing_off_again_and_again_without_progress_fails(project, model):
     project.write("big.txt", "the same long line, over and over\n" * 600)
     project.queue(task("A"))
-    model.on("A", lambda heard: HANDOFF if "handoff" in heard.tools else call("read_file", path="big.txt"))
+    model.on("A", lambda heard: HANDOFF if "Call `handoff`" in heard.last else call("read_file", path="big.txt"))
     assert "no progress" in project.run("batch", "--handoff-tokens", 3000, code=1).out and len(model.requests) <= 8
 
 

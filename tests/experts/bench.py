@@ -32,7 +32,7 @@ class Bench:
 
     @property
     def tools(self):
-        return {tool.name: tool for tool in toolbox(self.access, self.shell, lambda process: None)}
+        return {tool.name: tool for tool in toolbox(self.gate, self.shell, lambda process: None)}
 
     def put(self, name, content="x\n"):
         path = self.root / name

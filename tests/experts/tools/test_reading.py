@@ -4,7 +4,7 @@ import re
 import pytest
 
 from experts.errors import Mistake
-from experts.tools import reading
+from experts.tools import reading, searching
 from experts.tools.project_map import project_map
 
 
@@ -84,7 +84,7 @@ def test_large_projects_give_bounded_answers(bench):
     ("pattern", "why"), [("(a|aa)+$", "stopped"), ("f(", "not a valid"), ("((a{999}){999}){999}", "too large")]
 )
 def test_a_bad_pattern_is_a_mistake(bench, monkeypatch, pattern, why):
-    monkeypatch.setattr(reading, "SEARCH_SECONDS", 0.1)
+    monkeypatch.setattr(searching, "SEARCH_SECONDS", 0.1)
     bench.put("a.txt", "a" * 80 + "!")
     with pytest.raises(Mistake, match=why):
         bench.call("search_files", pattern=pattern)
@@ -95,3 +95,41 @@ def test_a_secret_can_be_neither_read_nor_guessed(bench, monkeypatch):
     bench.put("a.cfg", "key = dummy-0123456789")
     assert bench.call("read_file", path="a.cfg").text == "key = [secret:SOME_KEY]"
     assert bench.call("search_files", pattern="dummy-0").text == "[No matches.]"
+
+
+def test_lines_are_numbered_on_request(bench):
+    bench.put("a.txt", "one\ntwo\nthree\n")
+    assert bench.call("read_file", path="a.txt", line_numbers=True, start_line=2).text.startswith("2\ttwo\n3\tthree\n[")
+
+
+@pytest.mark.parametrize(
+    ("glob", "path", "found"),
+    [
+        ("*.py", ".", "a.py src/b.py src/deep/d.py"),
+        ("**/*.{ts, md}", ".", "src/c.ts"),
+        ("src/*.py", ".", "src/b.py"),
+        ("src/*.py", "src", "src/b.py"),
+        ("deep/*.py", "src", "src/deep/d.py"),
+        ("!*.py", ".", "src/c.ts"),
+    ],
+)
+def test_a_glob_narrows_a_search(bench, glob, path, found):
+    for name in ("a.py", "src/b.py", "src/c.ts", "src/deep/d.py"):
+        bench.put(name)
+    rows = bench.call("search_files", pattern="x", glob=glob, path=path).text.split("\n")
+    assert rows == [f"{name}:1: x" for name in found.split()]
+
+
+def test_context_shows_each_line_once(bench):
+    bench.put("a", "hit\nb\nhit\nhit\ne\nf\ng\nhit\n")
+    rows = bench.call("search_files", pattern="hit", context=1).text.split("\n")
+    assert rows == ["a:1: hit", "a-2- b", "a:3: hit", "a:4: hit", "a-5- e", "a-7- g", "a:8: hit"]
+
+
+def test_the_map_shows_source_before_examples(bench):
+    for n in range(60):
+        bench.put(f"examples/number{n}/a_long_example_name_{n}.py")
+    bench.put("tests/test_core.py")
+    bench.put("src/main/java/shop/Core.java")
+    shown = project_map(bench.gate)
+    assert max(shown.index("Core.java"), shown.index("test_core.py")) < shown.index("examples/:")

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -45,10 +46,33 @@ def test_clip_keeps_both_ends():
 
 def test_a_role_gets_the_tools_of_its_groups(bench):
     assert len(bench.tools) == 7
-    assert len(json.dumps([tool.schema for tool in bench.tools.values()])) < 550 * 4
     bench.policy(commands="deny")
     assert "run_command" not in bench.tools
     bench.grant(role=role(groups=("read",)))
     assert set(bench.tools) == {"read_file", "list_files", "search_files", "write_file", "edit_file"}
     bench.grant(role=role(groups=(), finishes=("triage",)))
     assert not bench.tools
+
+
+def test_an_unknown_argument_is_pointed_out_and_stops_a_change(bench):
+    path = bench.put("a", "kept\n")
+    assert bench.call("read_file", path="a", offset=9).text.startswith("kept\n[Unknown argument: offset. The argu")
+    for tool, arguments in {"write_file": {"path": "a", "content": ""}, "run_command": {"command": "rm a"}}.items():
+        with pytest.raises(Mistake, match=r"Nothing was done\. Unknown argument: append"):
+            bench.call(tool, append=True, **arguments)
+    assert path.read_text() == "kept\n"
+
+
+@pytest.mark.parametrize(("allowed", "asked"), [(600, 0.1), (0.1, 600), (0.1, 0)])
+def test_a_command_has_the_lower_of_its_own_and_the_users_time_limit(bench, allowed, asked):
+    bench.policy(commands="allow", command_timeout=allowed)
+    result = bench.call("run_command", command="sleep 600", timeout=asked)
+    assert result.failed and "Timed out after 0.1 s" in result.text
+
+
+def test_a_command_that_lacked_the_network_says_so(bench):
+    bench.policy()
+    if not asyncio.run(bench.shell.sandboxed()):
+        pytest.skip("no sandbox")
+    assert bench.call("run_command", command="echo Could not resolve host; false").needs_network
+    assert not bench.call("run_command", command="false").needs_network

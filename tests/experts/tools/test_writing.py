@@ -128,3 +128,25 @@ def test_creating_and_deleting(bench):
     for path, why in {"a": "folder", "link": "not exist"}.items():
         with pytest.raises(Mistake, match=why):
             bench.call("delete_file", path=path)
+
+
+def test_replace_all_keeps_every_other_byte(bench):
+    path = bench.put("a.txt", "a\r\nb\r\nkeep\na\nb\r\nend\r\n")
+    told = bench.call("edit_file", path="a.txt", old="a\nb", new="\\1\nc", replace_all=True).text
+    assert path.read_bytes() == b"\\1\r\nc\r\nkeep\n\\1\r\nc\r\nend\r\n" and "2 place" in told and "keep" not in told
+    with pytest.raises(Mistake, match="nearest"):
+        bench.call("edit_file", path="a.txt", old="c\n\nkeep", new="x", replace_all=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "echo"),
+    [
+        ("def f(", "def g():\n    pass\ndef f(", " It now has:\ndef g():\n    pass"),
+        ("a = 1\nb = 2", "a = 3\nb = 4", " It now has:\n    a = 3\n    b = 4"),
+        ("return a", "return 2 * a", " It now has:\n    return 2 * a + b"),
+        ("    b = 2\n", "", ""),
+    ],
+)
+def test_an_edit_shows_the_lines_that_it_made(bench, old, new, echo):
+    bench.put("a.py", CODE)
+    assert bench.call("edit_file", path="a.py", old=old, new=new).text[len("Edited a.py at line 1.") :] == echo
