@@ -31,4 +31,4 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
         return f"{error.strerror or error}{place}. Fix it, then run `rooroo resume`. Progress is saved."
-    return f"rooroo has a bug: {type(error).__name__}: {error}. Set ROOROO_DEBUG=1 to see where."
+    return f"rooroo has a bug: {type(error).__name__}: {error}. See .rooroo/logs/debug.jsonl, or set ROOROO_DEBUG=1."

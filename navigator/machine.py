@@ -1,10 +1,24 @@
-"""Phases 0 to 4 as one transition table. No I/O: the runner performs each action and feeds back its event.
+"""A task's life cycle as two tables: its statuses, and the phases that it passes while it runs. No I/O.
 
-Every task has its own place in the table. Events carry no data, because whatever an action learns is on disk before
-it returns. That is why a task that was interrupted can enter at START again and arrive where it was.
+The runner performs an action and looks up the event that it returns. Events carry no data. A task that was interrupted
+enters at START again, and its state and transcript lead it back to where it was.
 """
 
 from enum import Enum, IntEnum, auto
+from typing import Literal
+
+# "blocked" is never stored: it follows from the dependencies.
+Status = Literal["pending", "running", "waiting", "done", "failed", "cancelled"]
+
+# Each status, and those that may follow it.
+STATUSES: dict[Status, set[Status]] = {
+    "pending": {"running", "pending", "cancelled"},
+    "running": {"running", "waiting", "done", "failed", "pending", "cancelled"},
+    "waiting": {"running", "pending", "cancelled"},
+    "done": {"cancelled"},  # by undo
+    "failed": {"pending", "cancelled"},
+    "cancelled": {"pending"},  # by retry
+}
 
 
 class Phase(IntEnum):
@@ -34,10 +48,18 @@ class Event(Enum):
     ANSWERED = auto()
     HANDED_OFF = auto()
     REASSIGNED = auto()
-    LANDED = auto()
+    GIVEN_UP = auto()
     DROPPED = auto()
     PARKED = auto()
     ENDED = auto()
+    # The steps of landing.
+    SOUND = auto()
+    APPROVED = auto()
+    PREPARED = auto()
+    PASSED = auto()
+    STALE = auto()  # the base has moved, so the work must be prepared again
+    CHANGED = auto()  # a gate has edited the work, so it must be inspected again
+    LANDED = auto()
 
 
 class Action(Enum):
@@ -49,8 +71,12 @@ class Action(Enum):
     ROUTE = auto()
     REVIEW_PLAN = auto()
     INSPECT = auto()
-    LAND = auto()
+    APPROVE = auto()
+    PREPARE = auto()
+    CHECK = auto()
+    COMMIT = auto()
     FINISH = auto()
+    ESCALATE = auto()
     FAIL = auto()
     CANCEL = auto()
     OFFER_CHOICES = auto()
@@ -58,50 +84,54 @@ class Action(Enum):
 
 
 _P, _E, _A = Phase, Event, Action
+Rows = dict[Event, tuple[Phase, Action]]
 
-TABLE: dict[Phase, dict[Event, tuple[Phase, Action]]] = {
+
+def _with_an_expert(phase: Phase) -> Rows:
+    """The rows of each phase in which a model works. Roles are data, so any of them may plan or triage."""
+    return {
+        _E.CONTEXT_FULL: (phase, _A.HAND_OFF),
+        _E.HANDED_OFF: (phase, _A.CONSULT),
+        _E.TRIAGED: (_P.TRIAGE, _A.ROUTE),
+        _E.PLANNED: (_P.TRIAGE, _A.REVIEW_PLAN),
+        _E.DONE: (_P.REPORT, _A.INSPECT),
+        _E.ASKED: (_P.REPORT, _A.ASK),
+        _E.FAILED: (_P.REPORT, _A.ESCALATE),
+    }
+
+
+# BEGIN sends a task back to the phase that its role works in.
+_BACK_OR_OUT: Rows = {
+    _E.ANSWERED: (_P.DECIDE, _A.BEGIN),
+    _E.REFUSED: (_P.DECIDE, _A.BEGIN),
+    _E.REASSIGNED: (_P.DECIDE, _A.BEGIN),
+    _E.DROPPED: (_P.DECIDE, _A.CANCEL),
+    _E.PARKED: (_P.DECIDE, _A.REST),
+}
+
+TABLE: dict[Phase, Rows] = {
     _P.BRAINSTORM: {
-        _E.ASKED: (_P.BRAINSTORM, _A.ASK),
-        _E.ANSWERED: (_P.BRAINSTORM, _A.CONSULT),
-        _E.CONTEXT_FULL: (_P.BRAINSTORM, _A.HAND_OFF),
-        _E.HANDED_OFF: (_P.BRAINSTORM, _A.CONSULT),
+        **_with_an_expert(_P.BRAINSTORM),
         _E.DONE: (_P.BRAINSTORM, _A.SAVE_IDEA),
         _E.REFUSED: (_P.BRAINSTORM, _A.CONSULT),
         _E.ACCEPTED: (_P.REPORT, _A.INSPECT),
-        _E.FAILED: (_P.REPORT, _A.FAIL),
-        _E.PARKED: (_P.DECIDE, _A.REST),
     },
     _P.TRIAGE: {
-        _E.TRIAGED: (_P.TRIAGE, _A.ROUTE),
-        _E.PLANNED: (_P.TRIAGE, _A.REVIEW_PLAN),
-        _E.ASKED: (_P.TRIAGE, _A.ASK),
-        _E.ANSWERED: (_P.TRIAGE, _A.CONSULT),
-        _E.REFUSED: (_P.TRIAGE, _A.CONSULT),
-        _E.CONTEXT_FULL: (_P.TRIAGE, _A.HAND_OFF),
-        _E.HANDED_OFF: (_P.TRIAGE, _A.CONSULT),
+        **_with_an_expert(_P.TRIAGE),
+        **_BACK_OR_OUT,
         _E.ACCEPTED: (_P.REPORT, _A.INSPECT),
-        _E.DONE: (_P.REPORT, _A.INSPECT),
-        _E.FAILED: (_P.REPORT, _A.FAIL),
-        _E.REASSIGNED: (_P.DECIDE, _A.BEGIN),
-        _E.DROPPED: (_P.DECIDE, _A.CANCEL),
-        _E.PARKED: (_P.DECIDE, _A.REST),
     },
-    _P.DISPATCH: {
-        _E.CONTEXT_FULL: (_P.DISPATCH, _A.HAND_OFF),
-        _E.HANDED_OFF: (_P.DISPATCH, _A.CONSULT),
-        _E.DONE: (_P.REPORT, _A.INSPECT),
-        _E.ASKED: (_P.REPORT, _A.ASK),
-        _E.FAILED: (_P.REPORT, _A.FAIL),
-    },
+    _P.DISPATCH: _with_an_expert(_P.DISPATCH),
     _P.REPORT: {
-        _E.ACCEPTED: (_P.REPORT, _A.LAND),
+        **_BACK_OR_OUT,
+        _E.SOUND: (_P.REPORT, _A.APPROVE),
+        _E.APPROVED: (_P.REPORT, _A.PREPARE),
+        _E.PREPARED: (_P.REPORT, _A.CHECK),
+        _E.PASSED: (_P.REPORT, _A.COMMIT),
+        _E.STALE: (_P.REPORT, _A.PREPARE),
+        _E.CHANGED: (_P.REPORT, _A.INSPECT),
         _E.LANDED: (_P.REPORT, _A.FINISH),
-        # BEGIN sends the task back to the phase that its role belongs to.
-        _E.ANSWERED: (_P.DECIDE, _A.BEGIN),
-        _E.REFUSED: (_P.DECIDE, _A.BEGIN),
-        _E.REASSIGNED: (_P.DECIDE, _A.BEGIN),
-        _E.PARKED: (_P.DECIDE, _A.REST),
-        _E.DROPPED: (_P.DECIDE, _A.CANCEL),
+        _E.GIVEN_UP: (_P.REPORT, _A.FAIL),
         _E.ENDED: (_P.DECIDE, _A.OFFER_CHOICES),
     },
     _P.DECIDE: {
@@ -109,8 +139,8 @@ TABLE: dict[Phase, dict[Event, tuple[Phase, Action]]] = {
         _E.TOPIC: (_P.BRAINSTORM, _A.CONSULT),
         _E.GOAL: (_P.TRIAGE, _A.CONSULT),
         _E.WORK: (_P.DISPATCH, _A.CONSULT),
-        _E.LANDED: (_P.REPORT, _A.FINISH),
-        _E.FAILED: (_P.REPORT, _A.FAIL),
+        _E.LANDED: (_P.REPORT, _A.FINISH),  # the commit of a run that was killed
+        _E.GIVEN_UP: (_P.REPORT, _A.FAIL),
         _E.REASSIGNED: (_P.DECIDE, _A.BEGIN),
         _E.PARKED: (_P.DECIDE, _A.REST),
         _E.ENDED: (_P.DECIDE, _A.REST),
@@ -118,24 +148,17 @@ TABLE: dict[Phase, dict[Event, tuple[Phase, Action]]] = {
 }
 
 
-class ImpossibleEvent(Exception):
-    """A bug in the engine: an action gave an event that its phase has no row for."""
+class ImpossibleMove(Exception):
+    """A bug in the engine: it tried a move that the tables have no row for."""
 
 
 def advance(phase: Phase, event: Event) -> tuple[Phase, Action]:
     try:
         return TABLE[phase][event]
     except KeyError:
-        raise ImpossibleEvent(f"{event.name} cannot happen in phase {phase.value} ({phase.name})") from None
+        raise ImpossibleMove(f"{event.name} cannot happen in phase {phase.value} ({phase.name})") from None
 
 
-def diagram() -> str:
-    """The table as a Mermaid state diagram."""
-    arrows: dict[tuple[Phase, Phase], list[str]] = {}
-    for phase, row in TABLE.items():
-        for event, (target, action) in row.items():
-            arrows.setdefault((phase, target), []).append(f"{event.name} → {action.name}".lower().replace("_", " "))
-    lines = ["stateDiagram-v2", *(f"    {phase.name}: {phase.value} {phase.name.title()}" for phase in Phase)]
-    lines.append(f"    [*] --> {Phase.DECIDE.name}")
-    lines += [f"    {start.name} --> {end.name}: {'<br>'.join(labels)}" for (start, end), labels in arrows.items()]
-    return "\n".join(lines)
+def require_move(old: Status, new: Status) -> None:
+    if new not in STATUSES[old]:
+        raise ImpossibleMove(f"a task that is {old} cannot become {new}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from navigator.cli.main import app
-from navigator.machine import diagram
+from navigator.machine import TABLE, Phase
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -52,6 +52,18 @@ def commands():
         ]
     parts += ["## Run options", "Each is also a [setting](configuration.md)."]
     return "\n\n".join(filter(None, [*parts, _table([row for row in shared if row not in everywhere])]))
+
+
+def diagram():
+    """The transition table as a Mermaid state diagram."""
+    arrows = {}
+    for phase, row in TABLE.items():
+        for event, (target, action) in row.items():
+            arrows.setdefault((phase, target), []).append(f"{event.name} → {action.name}".lower().replace("_", " "))
+    lines = ["stateDiagram-v2", *(f"    {phase.name}: {phase.value} {phase.name.title()}" for phase in Phase)]
+    lines.append(f"    [*] --> {Phase.DECIDE.name}")
+    lines += [f"    {start.name} --> {end.name}: {'<br>'.join(labels)}" for (start, end), labels in arrows.items()]
+    return "\n".join(lines)
 
 
 PARTS = {"commands": commands, "diagram": lambda: f"```mermaid\n{diagram()}\n```"}

@@ -12,8 +12,10 @@ from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary
 from navigator.cli.hints import next_commands, to_repeat
 from navigator.cli.options import Invocation
+from navigator.cluster.connect import cluster_executor
 from navigator.config.layout import Layout
-from navigator.engine.session import RunRequest, navigate
+from navigator.engine.context import RunRequest
+from navigator.engine.session import navigate
 from navigator.store.lock import navigator_is_running
 from navigator.tasks import actions
 from navigator.tasks.routing import entry_for
@@ -81,10 +83,10 @@ def display_for(as_json: bool) -> PlainLines:
 async def _attend(call: Invocation, order: RunRequest, asks: bool) -> Summary:
     with closing(display_for(call.config.settings.json_output)) as display:
         if not asks:
-            return await navigate(call.root, call.config, order, None, display)
+            return await navigate(call.root, call.config, order, None, display, cluster_executor)
         from navigator.cli.ask.questions import Terminal
 
-        return await navigate(call.root, call.config, order, Terminal(display), display)
+        return await navigate(call.root, call.config, order, Terminal(display), display, cluster_executor)
 
 
 def _pass_to_running_navigator(call: Invocation, order: RunRequest) -> Summary | None:

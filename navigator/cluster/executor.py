@@ -20,12 +20,12 @@ from navigator.cluster import artifacts
 from navigator.cluster.budget_shares import Loan, Slices
 from navigator.cluster.checkpoint import Check, Code, Parcel, digest
 from navigator.cluster.dispatcher import Errands
-from navigator.cluster.sync import Mirror, Portable, code_of, placeless
+from navigator.cluster.sync import Mirror, Portable, placeless
 from navigator.config.layout import Layout
 from navigator.store import transcript
 from navigator.store.task_store import Tasks
 from navigator.workspace.git.repo import Repo, in_thread
-from navigator.workspace.isolation import WorkDir, task_folder
+from navigator.workspace.isolation import Candidate, WorkDir, task_folder
 
 TIDYING = 20  # seconds that a cancellation, or the end of a run, waits for the server and the remote
 
@@ -75,26 +75,28 @@ class ClusterExecutor:
             self._permits[command] = bool(answer.permitted)
         return self._permits[command]
 
-    async def check(self, command: str, access: Access, tree: WorkDir | None, approved: bool) -> CommandResult:
-        if tree is None:
+    async def check(self, command: str, access: Access, candidate: Candidate | None, approved: bool) -> CommandResult:
+        if candidate is None:
             tip = await in_thread(self._repo.git.using(folder=access.folder).line, "rev-parse", "HEAD", "HEAD^{tree}")
             code = Code(base=tip.split()[0], tree=tip.split()[1], prefix=self._repo.prefix)
             moment: object = os.urandom(8)  # it belongs to no task, so no later run takes it up
         else:
-            code = await code_of(self._repo, _portable(tree, access.task_id))
+            if candidate.base is None:
+                raise _started_in_place(access.task_id)
+            code = Code(base=candidate.base, tree=candidate.tree, prefix=self._repo.prefix)
             record = task_folder(self._repo.root, access.task_id) / transcript.NAME
             moment = record.stat().st_size if record.exists() else 0  # a new report gets a new run, even on old code
         name = await self._sole_errand(access.task_id, f"check-{digest(command, approved, code, moment)}")
         sent = await in_thread(artifacts.gather, gate := Gate(access), command)
         errand = Check(command=command, access=placeless(access), approved=approved)
-        about = f"The check of {access.task_id}" if tree else "The project's check"
+        about = f"The check of {access.task_id}" if candidate else "The project's check"
         parcel, answer = await self._ask(name, about, Parcel(errand=errand, code=code, sent=sent, artifacts=sent))
         if answer.ran is None:
             raise UserError(
                 f"The command policy of the worker {parcel.worker} does not let it run the check `{command}`. "
                 "Give every worker the same --commands, and one that allows it."
             )
-        if tree:
+        if candidate:
             await in_thread(artifacts.bring_back, gate, parcel.sent, parcel.artifacts)  # where long output is kept
         return answer.ran
 
@@ -204,8 +206,12 @@ def _name(task_id: str, what: str) -> str:
 
 def _portable(tree: WorkDir, task_id: str) -> Portable:
     if not isinstance(tree, Portable):
-        raise UserError(f"{task_id} was started in place, so it cannot move to a worker. Finish it without --temporal.")
+        raise _started_in_place(task_id)
     return tree
+
+
+def _started_in_place(task_id: str) -> UserError:
+    return UserError(f"{task_id} was started in place, so it cannot move to a worker. Finish it without --temporal.")
 
 
 def _raised(parcel: Parcel) -> Exception:

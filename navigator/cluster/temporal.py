@@ -1,7 +1,6 @@
 """The Temporal server, as a navigator or a worker uses it."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -73,7 +72,6 @@ class Server:
             raise UserError(f"Temporal's settings cannot be read: {cause}. Check the TEMPORAL_* variables.") from None
         options["target_host"] = address
         # The SDK's own logs would put tracebacks and stray lines among rooroo's output.
-        logging.getLogger("temporalio").addHandler(logging.NullHandler())
         runtime = Runtime(telemetry=TelemetryConfig(logging=None))
         try:
             async with asyncio.timeout(_ANSWER.seconds):

@@ -24,6 +24,7 @@ class Layout:
         self.plans = self.folder / "plans"
         self.brainstorming = self.folder / "brainstorming"
         self.activity = self.folder / "logs" / "activity.jsonl"
+        self.debug_log = self.folder / "logs" / "debug.jsonl"
         self.navigator = self.folder / "navigator.pid"
         self.pokes = self.folder / "pokes"  # ids of the tasks that other commands have changed during a run
         self.memory_declined = self.folder / "memory-declined"

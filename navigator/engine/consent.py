@@ -1,4 +1,4 @@
-"""A cloned project gets no say over the user's keys or machine until the user has approved what it asks for."""
+"""Asks the user to approve project settings that can reach their keys or their machine."""
 
 import json
 
@@ -17,10 +17,10 @@ def wishes(config: Config, servers: dict[str, Server]) -> list[str]:
 
 
 async def require(config: Config, servers: dict[str, Server], trust: Trust, user: User | None) -> None:
-    unknown = [wish for wish in wishes(config, servers) if not trust.knows(wish)]
+    unknown = [request for request in wishes(config, servers) if not trust.knows(request)]
     if unknown and not config.settings.trust:
         text = "This project asks for things that can reach your keys or your machine:\n"
-        text += "".join(f"  {wish}\n" for wish in unknown)
+        text += "".join(f"  {request}\n" for request in unknown)
         if user is None:
             raise UserError(f"{text}If you trust it, run the command again with --trust.")
         if await user.choose("", f"{text}Trust these?", ["yes", "no"]) != "yes":

@@ -9,7 +9,7 @@ from experts.envelope import Outcome
 from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult
 from experts.steps import Step
-from navigator.workspace.isolation import WorkDir
+from navigator.workspace.isolation import Candidate, WorkDir
 
 
 class Executor(Protocol):
@@ -24,8 +24,8 @@ class Executor(Protocol):
     async def permits(self, command: str) -> bool:
         """Whether a check that the user has not approved may run."""
 
-    async def check(self, command: str, access: Access, tree: WorkDir | None, approved: bool) -> CommandResult:
-        """Run a check on the folder as it is now. With no tree, the folder is the project as the run found it."""
+    async def check(self, command: str, access: Access, candidate: Candidate | None, approved: bool) -> CommandResult:
+        """Run a check in `access.folder`, which holds the candidate. With none, it holds the project's tip."""
 
     async def cancel(self, task_id: str) -> None:
         """The user has cancelled the task: stop whatever still runs for it elsewhere."""
@@ -48,7 +48,7 @@ class LocalExecutor:
     async def permits(self, command: str) -> bool:
         return await self._equipment.shell.permits(command)
 
-    async def check(self, command: str, access: Access, tree: WorkDir | None, approved: bool) -> CommandResult:
+    async def check(self, command: str, access: Access, candidate: Candidate | None, approved: bool) -> CommandResult:
         # The navigator runs only checks that are approved or permitted, and a role's limits do not bind them.
         return await self._equipment.shell.run(command, access, approved=True)
 

@@ -2,25 +2,27 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Literal
 
-from experts.envelope import Outcome
+from experts.envelope import Envelope, Outcome, Plan
 from experts.errors import Mistake
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.roles.role import Role
 from experts.roles.team import Team
 from experts.secrets import mask
-from experts.steps import Answer, Call, Refusal, Step, outcome_of, usage_of
+from experts.steps import Answer, Call, Cause, Refusal, Step, outcome_of, usage_of
 from experts.text import clip
 from navigator.engine import protection
-from navigator.engine.context import Run
-from navigator.machine import Event
+from navigator.engine.context import RunContext
+from navigator.machine import Event, Status
 from navigator.memory.note import Kind
 from navigator.store.queue.entry import Entry, Route
-from navigator.store.task import Question, QuestionKind, Status, Task
+from navigator.store.task import Question, QuestionKind, Task
 from navigator.store.transcript import append_step, read_steps, usage_in
-from navigator.tasks import effects
-from navigator.workspace.isolation import Work, WorkDir
+from navigator.tasks import effects, events
+from navigator.tasks.follow_ups import NextSteps, next_steps
+from navigator.workspace.isolation import Candidate, Work, WorkDir
 from navigator.workspace.memory_edits import BankEdits
 
 
@@ -29,15 +31,19 @@ class ChangedExternally(Exception):
 
 
 class Job:
-    def __init__(self, run: Run, task: Task) -> None:
+    def __init__(self, run: RunContext, task: Task) -> None:
         self.run, self.task = run, task
         self.folder = run.board.store.folder(task.id)
         self.steps: list[Step] = []
         self.holds_slot = True
-        self.queue_only = run.queue_only  # what follows this task is left for a later run
+        self.queue_only = run.request.queue_only  # what follows this task is left for a later run
         self.adopted: list[Entry] = []  # goals that the user took from it
         self.bank_edits = BankEdits(run.root, task.id)
+        self.candidate: Candidate | None = None  # the work as it was last prepared for the gates
         self._tree: WorkDir | None = None
+        self._next: tuple[int, NextSteps] | None = None
+        self._saved_phase = task.phase
+        self._is_landing = False
         self._closers = AsyncExitStack()
 
     @property
@@ -61,6 +67,31 @@ class Job:
         assert outcome is not None
         return outcome
 
+    @property
+    def report(self) -> Envelope:
+        """The latest outcome as an envelope, also where it was a plan or a triage decision."""
+        match outcome := self.outcome:
+            case Envelope():
+                return outcome
+            case Plan():
+                return Envelope(status="Done", message=f"Planned {len(outcome.tasks)} task(s). {outcome.summary}")
+            case _:
+                return Envelope(status="Done", message="Triaged and queued.")
+
+    @property
+    def next(self) -> NextSteps:
+        """What would follow if the latest outcome were accepted."""
+        if self._next is None or self._next[0] != len(self.steps):
+            self._next = (len(self.steps), next_steps(self.run.board, self.task, self.outcome))
+        return self._next[1]
+
+    @property
+    def teammates(self) -> list[Role]:
+        return [mate for mate in self.run.board.catalog.members(self.team) if mate.slug != self.task.role]
+
+    def emit(self, event: events.RunEvent) -> None:
+        self.run.events.emit(event, self.task)
+
     def access(self, tree: WorkDir) -> Access:
         role = self.role
         if self.route.stage and self.route.stage.updates_memory:
@@ -74,56 +105,63 @@ class Job:
             task_id=self.task.id,
             plan_id=self.task.plan_id,
             protect=list(self.route.protect),
-            others=self.run.teammates(self.role, self.team),
+            others=self.teammates,
         )
 
     def load_transcript(self) -> None:
-        self.steps = read_steps(self.folder, mend=True)
+        self.steps = read_steps(self.folder, repair=True)
         self.task.usage = usage_in(self.steps)
 
     def record(self, step: Step) -> None:
         if step.kind == "call" and self._tree:
-            self._warn_tree(self._tree, step)
+            self._before_call(self._tree, step)
         append_step(self.folder, step)
         self.steps.append(step)
         if usage := usage_of(step):
             self.task.usage += usage
-            self.run.tell("MODEL_REPLIED", self.task, tokens=usage.tokens, usd=usage.usd)
+            self.emit(events.ModelReplied(usage.tokens, usage.usd))
         if step.kind == "call":
-            self.run.tell("TOOL_CALLED", self.task, tool=step.tool, subject=step.text)
+            self.emit(events.ToolCalled(step.tool, step.text))
         elif step.kind == "result":
             self.bank_edits.settle()
-            self.run.listener.stream(self.task.id, "")
+            self.run.events.listener.stream(self.task.id, "")
 
-    def refuse(self, why: str) -> Event:
-        self.record(Refusal(text=clip(mask(why))))
-        self.run.tell("REPORT_REFUSED", self.task, "warning", message=why.splitlines()[0])
+    def refuse(self, why: str, cause: Cause = "report") -> Literal[Event.REFUSED]:
+        """Send the outcome back. Only the first line is shown to the user, so advice for the model goes below it."""
+        self.record(Refusal(text=clip(mask(why)), cause=cause))
+        self.emit(events.ReportRefused(why.splitlines()[0]))
         return Event.REFUSED
 
-    def relay(self, words: str, rejects: bool = False) -> Event:
+    def relay(self, words: str, rejects: bool = False) -> Literal[Event.ANSWERED]:
         """Give the user's words to the expert, in the same conversation."""
         self.record(Answer(text=mask(words), rejects=rejects))
         return Event.ANSWERED
 
-    def reassign(self, role: str, handover: str) -> Event:
+    def reassign(self, role: str, handover: str, cause: str | None = None) -> Literal[Event.REASSIGNED]:
         previous = self.task.role
         self.task.pass_to(role, handover)
         self.mark("running")
-        self.run.tell("TASK_REASSIGNED", self.task, previous=previous)
+        self.emit(events.TaskReassigned(previous, cause))
         return Event.REASSIGNED
 
     def remember(self, kind: Kind, text: str, question: str | None = None) -> None:
         """The note reaches the memory bank with the next change of status."""
-        effects.owe_note(self.run.bank, self.task, kind, text, question)
+        effects.add_note(self.run.services.bank, self.task, kind, text, question)
 
     def save(self) -> None:
         if self.run.board.store.save(self.task):
             raise ChangedExternally
+        self._saved_phase = self.task.phase
+
+    def save_phase(self) -> None:
+        """Call before a slow step, so that `show` is up to date while it runs."""
+        if self._saved_phase != self.task.phase:
+            self.save()
 
     def mark(self, status: Status) -> None:
         self.task.become(status)
         self.save()
-        if effects.apply(self.run.board, self.run.bank, self.task):
+        if effects.apply(self.run.board, self.run.services.bank, self.task):
             self.save()
 
     async def ask(self, kind: QuestionKind, text: str, command: str | None = None) -> Question | None:
@@ -136,19 +174,25 @@ class Job:
             self.task.questions.remove(question)
         elif kind == "question":
             self.remember("question", text)
-        self.task.questions.append(question := Question(kind=kind, text=text, at=at, command=command))
+        question = Question(kind=kind, text=text, at=at, command=command)
+        self.task.questions.append(question)
         self.mark("waiting")
-        self.run.tell("TASK_WAITING", self.task, kind=kind, question=text)
+        self.emit(events.TaskWaiting(kind, text))
         if self.run.user is None or kind == "landing":
             return None
         async with self.waiting_for_user():
             answer = await self.run.user.ask(self.task.id, text)
         if not answer:
             return None
-        effects.take_answer(self.run.bank, self.run.trust, self.task, answer)
+        effects.take_answer(self.run.services.bank, self.run.services.trust, self.task, answer)
         self.mark("running")
-        self.run.tell("QUESTION_ANSWERED", self.task, question=text, answer=answer)
+        self.emit(events.QuestionAnswered(text, answer))
         return question
+
+    async def park(self, obstacle: str) -> Literal[Event.PARKED]:
+        """Wait for something that only the user can clear away. Each run looks again, with no model call."""
+        await self.ask("landing", obstacle)
+        return Event.PARKED
 
     @asynccontextmanager
     async def waiting_for_user(self) -> AsyncIterator[None]:
@@ -170,37 +214,50 @@ class Job:
     async def tree(self) -> WorkDir:
         if self._tree is None:
             work = self.task.work = self.task.work or Work(isolation=self.run.isolation)
-            if work.isolation == "inplace" and self.run.repo:
+            if work.isolation == "inplace" and self.run.services.repo:
                 await self._closers.enter_async_context(self.run.in_place)
-            self._tree = await self.run.site(work.isolation).open(self.task.id, work, self.save)
+            self._tree = await self.run.services.isolation(work.isolation).open(self.task.id, work, self.save)
             self._closers.push_async_callback(self._tree.close)
+            if work.isolation == "inplace":  # the user may have edited other files since the gates last ran
+                self.task.attempt.verdicts.clear()
         return self._tree
 
     async def end(self) -> None:
-        """End the job, whatever stopped it. A task that was cut short is pending again."""
-        cut_short = self.task.status in ("running", "cancelled")
+        """End the job, whatever stopped it. An interrupted task is pending again."""
+        interrupted = self.task.status in ("running", "cancelled")
         try:
-            if self._tree and cut_short and self.steps and self.steps[-1].kind != "outcome":
+            if self._tree and interrupted and self.steps and self.steps[-1].kind != "outcome":
                 self.task.changes = await self._tree.changes()
         finally:
             await self.close()
         if self.task.status == "running":
             self.task.become("pending")
-        if cut_short:
+        if interrupted:
             self.save()
 
+    async def start_landing(self) -> None:
+        if not self._is_landing:
+            await self.run.landing.acquire()
+            self._is_landing = True
+
+    def stop_landing(self) -> None:
+        if self._is_landing:
+            self._is_landing = False
+            self.run.landing.release()
+
     async def close(self) -> None:
+        self.stop_landing()
         tree, self._tree, work = self._tree, None, self.task.work
         async with self._closers.pop_all():
             if tree and work and work.isolation == "inplace" and not work.landed:
-                # Or the next task's check would run on them.
+                # Revert protected files now, so that the next task's check does not see these edits.
                 changed = protection.changed_by(self.task)
                 await protection.take_back(self.run, self.task, tree, changed, "that is protected")
                 if changed:
                     self.save()
 
-    def _warn_tree(self, tree: WorkDir, step: Call) -> None:
-        """Let the tree record how things stood before a call changes them."""
+    def _before_call(self, tree: WorkDir, step: Call) -> None:
+        """Let the working folder record the state that this call is about to change."""
         if step.effect == "edit":
             with suppress(Mistake):
                 path = Gate(self.access(tree)).writable(step.path)

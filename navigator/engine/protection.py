@@ -9,7 +9,7 @@ from experts.permissions import globs
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.permissions.walk import Walk
-from navigator.engine.context import Run
+from navigator.engine.context import RunContext
 from navigator.store.task import Task
 from navigator.workspace.isolation import WorkDir
 
@@ -17,18 +17,17 @@ LARGEST_WATCHED = 5_000_000  # bytes; such a file is held in memory while a chec
 
 
 def changed_by(task: Task) -> list[str]:
-    protect = task.entry.route.protect if task.entry.route else ()
-    return [change.path for change in task.changes if globs.matches(protect, change.path)]
+    return [change.path for change in task.changes if globs.matches(task.protected, change.path)]
 
 
-async def take_back(run: Run, task: Task, tree: WorkDir, paths: list[str], why: str) -> None:
+async def take_back(run: RunContext, task: Task, tree: WorkDir, paths: list[str], why: str) -> None:
     if not paths:
         return
     # In place, the change might be the user's own, made meanwhile. So a copy is kept.
     kept = _keep_copies(run, task, tree.folder, paths)
     await tree.restore(paths)
     task.changes = await tree.changes()
-    run.tell("WARNING", task, "warning", message=f"Put back {', '.join(paths[:10])}: {why}. Copies: {kept}/")
+    run.events.warn(f"Put back {', '.join(paths[:10])}: {why}. Copies: {kept}/", task)
 
 
 class Watch:
@@ -47,7 +46,7 @@ class Watch:
                 ):
                     self._before[name] = file.read_bytes()
 
-    def put_back(self, run: Run, task: Task) -> list[str]:
+    def put_back(self, run: RunContext, task: Task) -> list[str]:
         """Returns the files that the check changed."""
         changed = [name for name, data in self._before.items() if not _holds(self._folder / name, data)]
         _keep_copies(run, task, self._folder, changed)
@@ -60,7 +59,7 @@ class Watch:
         return changed
 
 
-def _keep_copies(run: Run, task: Task, folder: Path, paths: list[str]) -> str:
+def _keep_copies(run: RunContext, task: Task, folder: Path, paths: list[str]) -> str:
     kept = run.board.store.folder(task.id) / "taken-back"
     for path in paths:
         if _is_plain(folder / path) and (folder / path).resolve().is_relative_to(folder.resolve()):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from experts.text import suggest
 from navigator.config.loader import Config
-from navigator.engine.context import Run
+from navigator.engine.context import RunContext
 from navigator.store.task import Task
 from navigator.tasks.board import Board
 
@@ -12,12 +12,12 @@ MOST = 20
 _WORKERS_OWN = ("model", "api_base", "transport", "tool_calls", "commands", "command_timeout")
 
 
-def give(run: Run, warnings: Iterable[str | None]) -> None:
+def give(run: RunContext, warnings: Iterable[str | None]) -> None:
     given = list(filter(None, warnings))
     for warning in given[:MOST]:
-        run.warn(warning)
+        run.events.warn(warning)
     if len(given) > MOST:
-        run.warn(f"There are {len(given) - MOST} more warnings. `rooroo check` lists them.")
+        run.events.warn(f"There are {len(given) - MOST} more warnings. `rooroo check` lists them.")
 
 
 def of_input(board: Board, config: Config) -> list[str]:
@@ -36,18 +36,18 @@ def of_config(board: Board, config: Config) -> list[str]:
     return warnings
 
 
-async def of_site(run: Run, tasks: list[Task]) -> list[str | None]:
+async def of_site(run: RunContext, tasks: list[Task]) -> list[str | None]:
     settings = run.settings
     warnings: list[str | None] = []
     if run.jobs < settings.jobs:
         warnings.append("In place in a git repository, tasks run one at a time. Use --isolation worktree for more.")
-    if run.jobs > 1 and not run.repo:
+    if run.jobs > 1 and not run.services.repo:
         warnings.append("Outside git the jobs share one folder, so they can overwrite each other's edits.")
-    if unseen := sorted(run.uncommitted):
+    if unseen := sorted(run.baseline.uncommitted):
         more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
         warnings.append(f"Tasks cannot see these uncommitted files: {', '.join(unseen[:10])}{more}.")
     if run.isolation == "worktree" and (settings.verify or any(task.entry.verify for task in tasks)):
-        warnings.append(await run.worktrees.editable_trap())
+        warnings.append(await run.services.worktrees.editable_trap())
     if not settings.temporal:
-        warnings.append(await run.shell.warning())
+        warnings.append(await run.services.shell.warning())
     return warnings

@@ -2,22 +2,22 @@
 
 import re
 import time
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from experts.envelope import Envelope
 from experts.models.protocol import Usage
+from navigator.machine import Phase, Status, require_move
 from navigator.memory.note import Note
 from navigator.store.queue.entry import Entry
 from navigator.workspace.isolation import Change, Work
 
-FORMAT = 1
+FORMAT = 2
 _ASSENT = "y|yes|yep|yeah|sure|ok|okay|(i )?approved?|allow( it)?|lgtm|looks (good|fine)( to me)?|go ahead|proceed"
 _YES = re.compile(f"({_ASSENT})( ({_ASSENT}|please|thanks|thank you))*")
 
-# "blocked" is never stored: it follows from the dependencies.
-Status = Literal["pending", "running", "waiting", "done", "failed", "cancelled"]
+# "check" asks to allow a command. "landing" is an obstacle, which each run looks at again without an answer.
 QuestionKind = Literal["question", "approval", "check", "landing"]
 
 
@@ -27,7 +27,7 @@ class Question(BaseModel):
     kind: QuestionKind
     text: str
     at: int  # the transcript's length when it was asked, which tells a question from its repeat
-    command: str | None = None  # the check that needs approval
+    command: str | None = None  # what a yes adds to the workspace's trust
     answer: str | None = None
 
     @property
@@ -42,32 +42,52 @@ class Check(BaseModel):
     output: str = ""
 
 
+class Attempt(BaseModel):
+    """One try at a task, through its escalations. A retry starts a new one, and keeps only the edits."""
+
+    first_turn: int = 1
+    envelope: Envelope | None = None  # the report that ended it, or the question that it waits on
+    escalations: int = 0
+    relay: list[str] = []  # the roles that the task comes back down through after an escalation
+    checks: list[Check] = []  # the latest round
+    deferred_checks: list[str] = []  # left to the end of its plan
+    verdicts: dict[str, str] = {}  # for each gate, what it last passed: a tree id, and whatever else it judged
+    commit_message: str = ""  # as the hooks left it
+
+
 class Task(BaseModel):
     format: int = FORMAT
     entry: Entry
-    status: Status = "pending"
+    status: Status = Field(default="pending", frozen=True)  # only `become` changes it
+    phase: Phase | None = None  # the latest that it entered
     role: str  # who holds it now: triage, replanning and escalation pass one task between roles
     turn: int = 1  # how many briefings its transcript must hold
     undone_turns: int = 0  # how many of the first turns the user has taken back
     handover: str = ""  # what the latest briefing says of the turns before it
-    relay: list[str] = Field(default_factory=list)  # the roles that it comes back down through after an escalation
-    escalations: int = 0
-    model: str | None = None
+    model: str | None = None  # from `retry --model`
     handoff_tokens: int | None = None
+    attempt: Attempt = Field(default_factory=Attempt)
     questions: list[Question] = Field(default_factory=list)
-    envelope: Envelope | None = None
-    checks: list[Check] = Field(default_factory=list)  # the latest round
-    owed_checks: list[str] = Field(default_factory=list)  # left to the end of its plan
     work: Work | None = None
     changes: list[Change] = Field(default_factory=list)
     inherited: list[str] = Field(default_factory=list)  # paths that earlier turns changed
     usage: Usage = Field(default_factory=Usage)
     children: list[str] = Field(default_factory=list)
-    # Effects outside this file. They are saved here first, applied, and then cleared.
-    owed_entries: list[Entry] = Field(default_factory=list)
-    owed_notes: list[Note] = Field(default_factory=list)
+    # Writes to the queue and the memory bank. They are saved here first, applied, and then cleared.
+    pending_entries: list[Entry] = Field(default_factory=list)
+    pending_notes: list[Note] = Field(default_factory=list)
     started_at: float | None = None  # None while the queue still owns the entry
     ended_at: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("format") != 1:
+            return data
+        attempt = {name: data[name] for name in ("envelope", "escalations", "relay", "checks") if name in data}
+        attempt |= {"first_turn": data.get("turn", 1), "deferred_checks": data.get("owed_checks", [])}
+        pending = {"pending_entries": data.get("owed_entries", []), "pending_notes": data.get("owed_notes", [])}
+        return {**data, **pending, "attempt": attempt, "format": FORMAT}
 
     @property
     def id(self) -> str:
@@ -83,12 +103,36 @@ class Task(BaseModel):
         return self.entry.goal or f"See {self.entry.context_file_path}"
 
     @property
+    def protected(self) -> tuple[str, ...]:
+        return self.entry.route.protect if self.entry.route else ()
+
+    @property
+    def updates_memory(self) -> bool:
+        return self.entry.route is not None and self.entry.route.updates_memory
+
+    @property
+    def owed_entries(self) -> list[Entry]:
+        return self.pending_entries
+
+    @property
+    def owed_notes(self) -> list[Note]:
+        return self.pending_notes
+
+    @property
     def finished(self) -> bool:
         return self.status in ("done", "cancelled")
 
     @property
     def question(self) -> Question | None:
         return self.questions[-1] if self.status == "waiting" and self.questions else None
+
+    @property
+    def envelope(self) -> Envelope | None:
+        return self.attempt.envelope
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.attempt.checks
 
     @property
     def verified(self) -> bool:
@@ -102,7 +146,8 @@ class Task(BaseModel):
         return any(check.passed and check.command == command for check in self.checks)
 
     def become(self, status: Status) -> None:
-        self.status = status
+        require_move(self.status, status)
+        self.__dict__["status"] = status
         self.started_at = self.started_at or time.time()
         self.ended_at = time.time() if status in ("done", "failed", "cancelled") else None
 

@@ -50,19 +50,19 @@ class Tasks:
     def save(self, task: Task) -> bool:
         """Returns True if another command had changed the task's status meanwhile; that change is kept."""
         with locked(self._layout.tasks):
-            overruled = self.absorb(task)
+            changed = self.absorb(task)
             self._write(task)
-        return overruled
+        return changed
 
     def absorb(self, task: Task) -> bool:
-        """Take in what `answer`, `retry` or `cancel` did to the task in another process. False if nothing."""
+        """Apply what `answer`, `retry` or `cancel` did to the task in another process. False if there was nothing."""
         if _stamp(self._state(task.id)) == self._seen.get(task.id) or not (stored := self.load(task.id)):
             return False
         if task.work and task.work.landed and stored.status == "cancelled" and not (stored.work or task.work).undone:
-            return False  # too late
-        for name in Task.model_fields:
-            if task.status != "running" or name not in ("work", "changes", "usage"):
-                setattr(task, name, getattr(stored, name))
+            return False  # the cancellation came too late
+        # A running job knows its edits and its cost better than the file does.
+        own = ("work", "changes", "usage") if task.status == "running" else ()
+        task.__dict__.update((name, value) for name, value in stored if name not in own)
         return True
 
     @contextmanager

@@ -10,19 +10,19 @@ from experts import disk
 from experts.errors import UserError
 from experts.models.protocol import Usage
 from experts.secrets import masked
-from experts.steps import STEP, Step, usage_of
+from experts.steps import STEP, Cause, Note, Refusal, Step, this_turn, usage_of
 
 NAME = "transcript.jsonl"
 
 
-def read_steps(folder: Path, mend: bool = False) -> list[Step]:
-    """Skips a last line that a crash left unfinished. With `mend`, deletes it so that appending is safe."""
+def read_steps(folder: Path, repair: bool = False) -> list[Step]:
+    """Skips a last line that a crash left unfinished. With `repair`, deletes it so that appending is safe."""
     path = folder / NAME
     if not path.exists():
         return []
     data = path.read_bytes()
     *lines, torn = data.split(b"\n")
-    if torn and mend:
+    if torn and repair:
         os.truncate(path, len(data) - len(torn))
     steps = []
     for number, line in enumerate(lines, 1):
@@ -41,3 +41,12 @@ def append_step(folder: Path, step: Step) -> None:
 
 def usage_in(steps: list[Step]) -> Usage:
     return sum(filter(None, map(usage_of, steps)), Usage())
+
+
+def ran_commands(steps: list[Step]) -> bool:
+    return any(step.kind == "call" and step.effect == "execute" for step in steps)
+
+
+def times_sent_back(steps: list[Step], cause: Cause) -> int:
+    """In the latest turn."""
+    return sum(isinstance(step, Refusal | Note) and step.cause == cause for step in this_turn(steps))

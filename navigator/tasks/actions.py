@@ -1,6 +1,4 @@
-"""What the user can do to tasks with no model, also beside a running navigator."""
-
-from typing import Any
+"""What the user can do to a task without a model: add, answer, retry, cancel and undo."""
 
 from experts.errors import UserError
 from experts.text import clip
@@ -11,8 +9,8 @@ from navigator.store.ids import check_id, match_id, new_id
 from navigator.store.lock import navigator_is_running
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.reader import ParsedQueue
-from navigator.store.task import Question, Task
-from navigator.tasks import effects
+from navigator.store.task import Attempt, Question, Task
+from navigator.tasks import effects, events
 from navigator.tasks.board import Board
 from navigator.workspace.isolation import Work
 from navigator.workspace.memory_edits import BankEdits
@@ -44,7 +42,7 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
         Trust(board.layout.root).grant(filter(None, [entry.verify, entry.route.verify if entry.route else None]))
     effects.write_context(board, task)
     board.queue.append([entry])
-    _log(board, "TASK_QUEUED", task, goal=task.goal)
+    _log(board, events.TaskQueued(task.goal), task)
     return task
 
 
@@ -56,8 +54,8 @@ def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
             raise UserError(f"{task.id} is {task.status} and has no open question. `rooroo status` shows which wait.")
         effects.take_answer(bank, Trust(board.layout.root), task, text.strip())
         task.become("pending")
-    bank.record(task.owed_notes)
-    _log(board, "QUESTION_ANSWERED", task, question=question.text, answer=text)
+    bank.record(task.pending_notes)
+    _log(board, events.QuestionAnswered(question.text, text), task)
     return question
 
 
@@ -75,13 +73,13 @@ def retry(board: Board, task: Task, hint: str | None = None, model: str | None =
     board.tasks[task.id] = task
     if was_dequeued and all(entry.task_id != task.id for entry in board.queue.read().entries):
         board.queue.append([task.entry])
-    _log(board, "TASK_RETRIED", task, hint=hint)
+    _log(board, events.TaskRetried(hint), task)
     return task
 
 
 def reopen(board: Board, task: Task, hint: str | None) -> None:
     """Give the task a fresh context that says what went wrong. The edits made so far stay."""
-    role = task.relay[-1] if task.relay else task.role
+    role = task.attempt.relay[-1] if task.attempt.relay else task.role
     if edited := board.edits.pop(task.id, None):
         role = role if edited.expert == task.entry.expert else board.catalog.role(edited.expert).slug
         task.entry = edited.model_copy(update={"route": edited.route or task.entry.route})
@@ -94,7 +92,7 @@ def reopen(board: Board, task: Task, hint: str | None) -> None:
     if task.work and task.work.undone:
         task.work, task.changes, task.undone_turns = None, [], task.turn
     task.pass_to(role, "\n\n".join(parts))
-    task.envelope, task.checks, task.relay, task.escalations = None, [], [], 0
+    task.attempt = Attempt(first_turn=task.turn)
     task.questions = [question for question in task.questions if question.kind == "question" and question.answer]
     task.become("pending")
 
@@ -110,11 +108,11 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
                 raise UserError(f"{member.id} is being landed. Let a run finish it, then `rooroo undo {member.id}`.")
             if member.entry.route and member.entry.route.stage and member.entry.route.stage.approval:
                 BankEdits(board.layout.root, member.id).take_back()  # later tasks would take that text as approved
-            effects.owe_note(bank, member, "cancelled", member.goal)
+            effects.add_note(bank, member, "cancelled", member.goal)
             member.become("cancelled")
-        bank.record(member.owed_notes)
+        bank.record(member.pending_notes)
         if not navigator_is_running(board.layout):  # a run logs it when it hears of it
-            _log(board, "TASK_CANCELLED", member)
+            _log(board, events.TaskCancelled(), member)
         ended.append(member)
     if not ended and task.status == "done":
         raise UserError(f"{task.id} is already done. `rooroo undo {task.id}` takes its changes back.")
@@ -136,21 +134,22 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
         if work.undone:
             conflicts.extend(edits.take_back())
         if work.undone and task.status != "cancelled":  # in the same write, so that no crash leaves it done
-            effects.owe_note(bank, task, "undone", task.goal)
+            effects.add_note(bank, task, "undone", task.goal)
             task.become("cancelled")
         board.store.save(task)
 
     said = await take_back(board.layout.root, task.id, work, save)
     save()
     if restored := [name for name in in_bank if name not in conflicts]:
-        said = f"{said.replace('changed no file', 'changed no project file')} Put back {', '.join(restored)}."
+        in_project = said if task.changes else f"{task.id} changed no project file."
+        said = f"{in_project} Put back {', '.join(restored)}."
     if conflicts:
         said += f" Its text stays in {', '.join(conflicts)}, because later edits conflict. Remove it by hand."
     if effects.apply(board, bank, task):
         save()
-    _log(board, "TASK_UNDONE", task, message=said)
+    _log(board, events.TaskUndone(said), task)
     return said
 
 
-def _log(board: Board, event_type: str, task: Task, **details: Any) -> None:
-    Activity(board.layout.activity).write(event_type, task.id, **details)
+def _log(board: Board, event: events.RunEvent, task: Task) -> None:
+    Activity(board.layout.activity).write(event.event_type, task.id, **vars(event))

@@ -1,4 +1,4 @@
-"""Every task that a workspace knows: the queue's entries laid over the recorded states."""
+"""Every task that a workspace knows: those in the queue, and those that have a recorded state."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -52,18 +52,18 @@ class Board:
         return self
 
     def forget_runners(self) -> None:
-        """What a dead navigator was running is pending again."""
+        """Make the tasks that a dead navigator was running pending again."""
         for task in self.tasks.values():
             if task.status == "running":
-                task.status = "pending"
+                task.become("pending")
 
     def lay_over(self, reading: ParsedQueue) -> None:
-        """Make the tasks that have not started equal to these entries, and note what is wrong with them."""
+        """Replace the tasks that have not started with these entries, and note what is wrong with them."""
         started = {task.id: task for task in self.tasks.values() if task.started_at}
-        owed = [entry for task in started.values() for entry in task.owed_entries]
+        pending = [entry for task in started.values() for entry in task.pending_entries]
         self.warnings, self.errors, self.edits = list(reading.warnings), list(reading.errors), {}
         queued = {entry.task_id: entry for entry in reading.entries}
-        queued |= {entry.task_id: entry for entry in owed if entry.task_id not in queued}
+        queued |= {entry.task_id: entry for entry in pending if entry.task_id not in queued}
         self.tasks, self._plans, self.queued = {}, defaultdict(list), set(queued)
         for task in started.values():
             if task.id not in queued:
@@ -164,13 +164,13 @@ class Board:
             self._plans[task.entry.plan_id].append(task.id)
 
     def _compare(self, task: Task, entry: Entry) -> None:
-        def essence(one: Entry) -> tuple[object, ...]:
+        def fields(one: Entry) -> tuple[object, ...]:
             return one.goal or one.context_file_path, one.verify, one.expert, one.dependencies
 
-        if essence(entry) == essence(task.entry):
+        if fields(entry) == fields(task.entry):
             return
         self.edits[task.id] = entry
-        if task.finished and essence(entry)[0] != essence(task.entry)[0]:
+        if task.finished and fields(entry)[0] != fields(task.entry)[0]:
             self.errors.append(f"Task {task.id} is already {task.status}, with another goal. Give this one a new id.")
         elif not task.finished:
             self.warnings.append(

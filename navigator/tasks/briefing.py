@@ -47,14 +47,13 @@ def first_message(board: Board, task: Task, memory: str, project_map: str) -> st
     parts = [written] if user_edited else []
     if _has_own_briefing(board, task) and (path := board.context_file(task)):
         parts.append(read_text(path))
-    protected = task.entry.route.protect if task.entry.route else ()
     folders = f"Your own folder, for notes and reports: .rooroo/tasks/{task.id}/"
     if task.entry.plan_id or "submit_plan" in board.role_of(task).finishes:
         folders += f"\nThe plan's folder: .rooroo/plans/{task.plan_id}/"
     rest = {
         "So far": task.handover,
         "The user's answers": "\n".join(f"- {said}" for said in _users_words(task)),
-        "Must not change": ", ".join(protected),
+        "Must not change": ", ".join(task.protected),
         "Memory bank": memory,
         "Folders": folders if "report" in board.role_of(task).finishes else None,
         "The project": project_map,
@@ -118,7 +117,7 @@ def _users_words(task: Task) -> list[str]:
 def _activity(board: Board) -> str:
     """Taken from the tasks' own folders, so an interrupted run's work is included."""
     started = [task for task in board.tasks.values() if task.started_at]
-    updates = [task for task in started if task.entry.route and task.entry.route.updates_memory]
+    updates = [task for task in started if task.updates_memory]
     whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
     complete = [task for task in whole if all(other.status == "done" for other in board.family([task.id]))]
     since = max((task.started_at or 0 for task in complete if not task.entry.plan_id), default=0)

@@ -1,4 +1,4 @@
-"""What a task owes the queue and the memory bank: saved in its state first, and harmless to apply twice."""
+"""A task's pending writes to the queue and the memory bank. They are saved in state.json first, and safe to repeat."""
 
 from experts.secrets import mask
 from navigator.config.trust import Trust
@@ -9,10 +9,10 @@ from navigator.tasks.board import Board
 from navigator.tasks.briefing import context_of
 
 
-def owe_note(bank: Bank, task: Task, kind: Kind, text: str, question: str | None = None) -> None:
+def add_note(bank: Bank, task: Task, kind: Kind, text: str, question: str | None = None) -> None:
     if bank.active:
         commit = task.work.commit if task.work and task.work.landed else None
-        task.owed_notes.append(Note(kind=kind, text=mask(text), task_id=task.id, commit=commit, question=question))
+        task.pending_notes.append(Note(kind=kind, text=mask(text), task_id=task.id, commit=commit, question=question))
 
 
 def take_answer(bank: Bank, trust: Trust, task: Task, answer: str) -> None:
@@ -21,7 +21,7 @@ def take_answer(bank: Bank, trust: Trust, task: Task, answer: str) -> None:
     if question.command and question.agreed:
         trust.grant([question.command])  # kept outside the repository, where a cloned state.json cannot forge it
     if question.kind == "question" or (question.kind == "approval" and not question.agreed):
-        owe_note(bank, task, "answer", answer, question.text)
+        add_note(bank, task, "answer", answer, question.text)
 
 
 def write_context(board: Board, task: Task) -> None:
@@ -31,15 +31,15 @@ def write_context(board: Board, task: Task) -> None:
 
 
 def apply(board: Board, bank: Bank, task: Task) -> bool:
-    """True if anything was owed; the caller then saves the task."""
-    if not task.owed_entries and not task.owed_notes:
+    """True if any write was pending; the caller then saves the task."""
+    if not task.pending_entries and not task.pending_notes:
         return False
-    if task.owed_entries:
-        children = [board.tasks.get(entry.task_id) or board.add(entry) for entry in task.owed_entries]
+    if task.pending_entries:
+        children = [board.tasks.get(entry.task_id) or board.add(entry) for entry in task.pending_entries]
         for child in children:
             write_context(board, child)
         # Appending again after a crash leaves identical duplicates, which the reader collapses.
         board.queue.append([child.entry for child in children if not child.started_at])
-    bank.record(task.owed_notes)
-    task.owed_entries, task.owed_notes = [], []
+    bank.record(task.pending_notes)
+    task.pending_entries, task.pending_notes = [], []
     return True

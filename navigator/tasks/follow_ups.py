@@ -1,42 +1,41 @@
 """What follows a finished task: its plan's tasks, the role that it passes work to, or its pipeline's next stage."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 
 from experts.envelope import Envelope, Outcome, Plan, Triage
-from navigator.store.ids import new_id
+from navigator.store import ids
 from navigator.store.queue.entry import Entry, Route
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.plans import part_files
 
 MAX_HOPS = 5
 
 
-def successors(board: Board, task: Task, outcome: Outcome) -> list[Entry]:
-    heirs = FollowUps(board, task)
+@dataclass(frozen=True)
+class NextSteps:
+    entries: list[Entry]  # to queue when the task is done
+    next_role: str | None = None  # the report's, if that role will get the work
+    plan: Plan | None = None  # the plan whose tasks come first in `entries`: the task's own, or one that it reviewed
+
+
+def next_steps(board: Board, task: Task, outcome: Outcome, new_id: Callable[[str], str] = ids.new_id) -> NextSteps:
+    """Reads no file and changes nothing."""
+    router = _Router(board, task, new_id)
     if isinstance(outcome, Triage):  # the run only queues
-        role = board.catalog.role(outcome.expert or heirs.team.default, heirs.team).slug
-        return [heirs.entry(role, task.goal, notes=outcome.goal, prefix="ROO#TASK")]
-    if isinstance(outcome, Envelope) and (errand := heirs.errand(outcome)):
-        return [errand]
-    return heirs.advance(outcome if isinstance(outcome, Plan) else heirs.route.plan)
+        role = board.catalog.role(outcome.expert or router.team.default, router.team).slug
+        return NextSteps([router.entry(role, task.goal, notes=outcome.goal, prefix="ROO#TASK")])
+    next_role = router.next_role(outcome) if isinstance(outcome, Envelope) else None
+    if isinstance(outcome, Envelope) and (entry := router.for_next_role(outcome)):
+        return NextSteps([entry], next_role)
+    plan = outcome if isinstance(outcome, Plan) else router.route.plan
+    return NextSteps(router.advance(plan), next_role, None if router.holds_plan else plan)
 
 
-def passed_to(board: Board, task: Task, report: Envelope) -> str | None:
-    """The report's next role, if that role will get the work."""
-    return FollowUps(board, task).next_role(report)
-
-
-def plan_to_queue(board: Board, task: Task, outcome: Outcome) -> Plan | None:
-    """The plan whose tasks this outcome would queue: its own, or the one that its stage has reviewed."""
-    heirs = FollowUps(board, task)
-    if (isinstance(outcome, Envelope) and heirs.errand(outcome)) or heirs.holds_plan:
-        return None
-    return outcome if isinstance(outcome, Plan) else heirs.route.plan
-
-
-class FollowUps:
-    def __init__(self, board: Board, task: Task) -> None:
+class _Router:
+    def __init__(self, board: Board, task: Task, new_id: Callable[[str], str]) -> None:
+        self.new_id = new_id
         self.board, self.task, self.team = board, task, board.team_of(task)
         self.route = task.entry.route or Route(team=self.team.name)
         self.roles = [stage.role for stage in self.route.stages]
@@ -50,7 +49,7 @@ class FollowUps:
         strays = self.route.pipeline not in (None, "goal") and role not in self.roles
         return None if strays or (role == self.task.role and self.roles) else role
 
-    def errand(self, report: Envelope) -> Entry | None:
+    def for_next_role(self, report: Envelope) -> Entry | None:
         """The task for the report's next role. None if the work reaches that role anyway, in its turn."""
         route, hops = self.route, self.route.hops + 1
         if (role := self.next_role(report)) is None or role in self.roles_ahead():
@@ -89,13 +88,13 @@ class FollowUps:
         return entries
 
     def planned(self, plan: Plan) -> list[Entry]:
-        entries, parts = {}, part_files(self.board, self.task, plan)
+        entries = {}
         for task in plan.tasks:
             role = self.board.catalog.role(task.expert, self.team)
-            hops = self.route.hops + ("submit_plan" in role.finishes)  # so that planners cannot nest for ever
-            link = f"Your part of the plan: {self.board.layout.relative(parts[task.id])}" if parts else None
-            notes = "\n\n".join(filter(None, [task.context, link])) or None
-            entries[task.id] = self.entry(role.slug, task.goal, notes=notes, hops=hops)
+            hops = self.route.hops
+            if "submit_plan" in role.finishes:  # so that planners cannot nest for ever
+                hops += 1
+            entries[task.id] = self.entry(role.slug, task.goal, notes=task.context, hops=hops)
             entries[task.id].verify = task.verify
         for task in plan.tasks:
             entries[task.id].dependencies = [entries[other].task_id for other in task.dependencies]
@@ -110,7 +109,7 @@ class FollowUps:
     def entry(
         self, role: str, text: str, /, notes: str | None = None, prefix: str = "ROO#SUB", **route: object
     ) -> Entry:
-        task_id = new_id(prefix)
+        task_id = self.new_id(prefix)
         # A stage waits for the plan's tasks, and the stages after it need their reports too.
         awaited = [other.id for other in self.board.family(self.task.entry.dependencies if self.route.stage else [])]
         after = (*self.route.after, *reversed(awaited), self.task.id)

@@ -67,7 +67,7 @@ def overview_path(layout: Layout, task_id: str) -> Path:
 def write_out(board: Board, task: Task, plan: Plan) -> None:
     """The overview and the plan's files, for the task that has made this plan or reviewed it."""
     route = task.entry.route
-    queued = [entry for entry in task.owed_entries if entry.route and not entry.route.stages]
+    queued = [entry for entry in task.pending_entries if entry.route and not entry.route.stages]
     # In a pipeline, a plan replaces the one that was sent back.
     owner = task.plan_id if route and route.stages else task.id
     write_text(overview_path(board.layout, owner), mask(overview(task.goal, plan, queued)))
@@ -75,6 +75,9 @@ def write_out(board: Board, task: Task, plan: Plan) -> None:
         return
     folder, texts = board.layout.plans / task.plan_id, {}
     if parts := part_files(board, task, plan):
+        for part, entry in zip(plan.tasks, queued, strict=False):  # none is queued while the plan is held for review
+            link = f"Your part of the plan: {board.layout.relative(parts[part.id])}"
+            entry.notes = f"{entry.notes}\n\n{link}" if entry.notes else link
         texts = {parts[part.id]: _part(part, plan) for part in plan.tasks}
         texts[folder / VERIFY_FILE] = _verification(task.goal, plan, parts)
     # Before anything is queued, nobody needs the files of a plan that was sent back.
@@ -130,7 +133,7 @@ def _verification(goal: str, plan: Plan, parts: dict[str, Path]) -> str:
 
 
 def _is_authored(path: Path) -> bool:
-    """Whether a planner or a person, and not the engine, had the last word on this file."""
+    """Whether a planner or a person has written or edited this file."""
     if not path.is_file():
         return path.exists()
     text = read_text(path)

@@ -1,12 +1,12 @@
 """How things stand, for the end of a run and for `status`."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from experts.models.protocol import Usage
+from experts.text import quoted
 from navigator.store.task import Task
 
 _TEST_FILE = re.compile(
@@ -96,8 +96,3 @@ def changed_tests(tasks: Iterable[Task]) -> list[str]:
     """Tests that existed before and were edited or deleted: the easy way to turn a check green."""
     paths = (change.path for task in tasks for change in task.changes if change.kind != "added")
     return sorted(set(filter(_TEST_FILE.search, paths)))
-
-
-def quoted(task_id: str) -> str:
-    """An id or a path as it can be pasted into a shell, where a # inside a word is plain text."""
-    return task_id if re.fullmatch(r"[\w.][\w#./-]*", task_id) else shlex.quote(task_id)

@@ -10,59 +10,62 @@ from dataclasses import replace
 import pytest
 
 from navigator.cli.display.lines import wrap
-from navigator.cli.display.live_state import Gauges
+from navigator.cli.display.live_state import LiveState
 from navigator.store.activity import Event
 from tests.harness.model import command, done, held
 from tests.harness.project import task
 
+RUN = {"workspace": ".", "model": "m", "isolation": "inplace", "jobs": 1, "memory_bank": False, "cluster": False}
+RUN |= {"max_tokens": None, "max_usd": None, "deadline": None}
 
-def event(kind, task_id=None, **details):
+
+def event(kind, task_id=None, /, **details):
     return Event("", "rooroo-developer", "info", task_id, kind, details)
 
 
-def gauges_of(*events, tasks=3, **limits):
-    gauges = Gauges()
-    for each in (event("RUN_STARTED", tasks=tasks, **limits), *events):
-        gauges.take(each)
-    return gauges
+def state_of(*events, tasks=3, **limits):
+    state = LiveState()
+    for each in (event("RUN_STARTED", tasks=tasks, **RUN | limits), *events):
+        state.take(each)
+    return state
 
 
 def started(task_id):
     return event("TASK_STARTED", task_id, goal="Work.", resumed=False)
 
 
-def text_of(gauges, width=79, height=22):
-    return "\n".join(line.plain for line in gauges.draw(width, height))
+def text_of(state, width=79, height=22):
+    return "\n".join(line.plain for line in state.draw(width, height))
 
 
 @pytest.mark.parametrize(("width", "height"), [(79, 22), (79, 6), (39, 3), (20, 1)])
 def test_64_jobs_fit_any_screen(width, height):
     ids = [f"任务{number}" * (number % 9 + 1) for number in range(64)]
-    questions = [event("TASK_WAITING", task_id, question="Why\nnot? " * 40) for task_id in ids[:5]]
-    gauges = gauges_of(*map(started, ids), *questions, tasks=100, max_tokens=10**9, max_usd=100, deadline=18_000)
+    questions = [event("TASK_WAITING", task_id, kind="question", question="Why\nnot? " * 40) for task_id in ids[:5]]
+    state = state_of(*map(started, ids), *questions, tasks=100, max_tokens=10**9, max_usd=100, deadline=18_000)
     for task_id in ids:
-        gauges.hear(task_id, "很长的话\n" * 99)
-    lines = gauges.draw(width, height)
+        state.stream(task_id, "很长的话\n" * 99)
+    lines = state.draw(width, height)
     assert 0 < len(lines) <= height and all(line.cell_len <= width and "\n" not in line.plain for line in lines)
     if height > 3:
         shown = sum("developer" in line.plain for line in lines)
-        assert f"and {59 - shown} more running" in text_of(gauges, width, height)
+        assert f"and {59 - shown} more running" in text_of(state, width, height)
 
 
 def test_it_shows_actions_questions_progress_and_spending():
-    gauges = gauges_of(
+    state = state_of(
         *map(started, "ABCD"),
         event("MODEL_REPLIED", "A", tokens=1200, usd=0.25),
         event("TOOL_CALLED", "A", tool="run_command", subject="pytest -q"),
-        event("TASK_WAITING", "B", question="Which sea?"),
-        event("TASK_DONE", "C", queued=["E", "F"], commit=None),
+        event("TASK_WAITING", "B", kind="question", question="Which sea?"),
+        event("TASK_DONE", "C", message="", verified=False, queued=["E", "F"], commit=None),
         tasks=4,
         max_tokens=5000,
         max_usd=2,
     )
-    gauges.hear("D", "I will [red]look[/]\x1b[2J ")
-    gauges.hear("D", "first.")
-    text = text_of(gauges)
+    state.stream("D", "I will [red]look[/]\x1b[2J ")
+    state.stream("D", "first.")
+    text = text_of(state)
     assert re.search(r"A  developer +0:\d\d  run_command pytest -q", text) and "I will [red]look[/] first." in text
     assert "? B  Which sea?" in text and "1/6 done, 1 waiting" in text
     assert "1,200 of 5,000 tokens · $0.25 of $2.00" in text
@@ -70,13 +73,13 @@ def test_it_shows_actions_questions_progress_and_spending():
 
 def test_an_unknown_price_is_never_shown_as_a_sum():
     replies = [event("MODEL_REPLIED", "A", tokens=10, usd=usd) for usd in (0.5, None, 0.5)]
-    assert "$" not in text_of(gauges_of(started("A"), *replies))
+    assert "$" not in text_of(state_of(started("A"), *replies))
 
 
 def test_a_download_is_a_bar_in_the_view():
-    gauges = Gauges()
-    gauges.take(event("MODEL_LOADING", label="Downloading model.gguf", percent=50))
-    assert text_of(gauges) == "━━━━━━━━────────  50%  Downloading model.gguf"
+    state = LiveState()
+    state.take(event("MODEL_LOADING", label="Downloading model.gguf", percent=50, size=None))
+    assert text_of(state) == "━━━━━━━━────────  50%  Downloading model.gguf"
 
 
 def test_wrapping_keeps_margins_and_commands_whole():
@@ -108,5 +111,7 @@ def test_the_terminals_libraries_are_imported_only_for_a_terminal(project, model
     start = [sys.executable, "-X", "importtime", "-c", "from navigator.cli.main import main; main()", *arguments]
     ran = subprocess.run(start, cwd=project.root, env=project.env, input="", capture_output=True, text=True)
     imported = set(re.findall(r"(?m)^import time:.*\| +([\w.]+)$", ran.stderr))
-    heavy = {"rich", "prompt_toolkit", "litellm"} | (set() if arguments == ["batch"] else {"asyncio", "aiohttp"})
+    heavy = {"rich.console", "prompt_toolkit", "litellm"} | (
+        set() if arguments == ["batch"] else {"asyncio", "aiohttp", "structlog"}
+    )
     assert ran.returncode == 0 and "typer" in imported and not imported & heavy

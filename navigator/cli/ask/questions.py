@@ -16,7 +16,7 @@ from navigator.cli.display.progress import PlainLines
 
 
 class Terminal:
-    """The engine's User. The progress display stands aside while it asks."""
+    """The engine's User. The progress display pauses while it asks."""
 
     def __init__(self, display: PlainLines) -> None:
         self._display = display
@@ -56,7 +56,7 @@ class Terminal:
         self._in_line += 1
         try:
             async with self._turn:
-                with self._display.aside():
+                with self._display.paused():
                     forget_typing()
                     yield
         finally:

@@ -12,12 +12,15 @@ def worker(call: Invocation) -> None:
 
     from experts.errors import ModelUnavailable
     from navigator.cluster.connect import addresses
+    from navigator.config.layout import Layout
+    from navigator.store.debug_log import debug_log
 
     address, url = addresses(call.config.settings)
     from navigator.cluster.worker.serve import serve
 
     try:
-        code = asyncio.run(serve(call.root, call.config, address, url, note))
+        with debug_log(Layout(call.root).debug_log):
+            code = asyncio.run(serve(call.root, call.config, address, url, note))
     except ModelUnavailable as error:
         complain(str(error))
         code = 5

@@ -12,15 +12,23 @@ from rich.live import Live
 from rich.text import Text
 
 from navigator.cli.display.lines import wrap
-from navigator.cli.display.live_state import Gauges
+from navigator.cli.display.live_state import LiveState
 from navigator.cli.display.output import even_unread, has_keyboard, one_line, safe, short
 from navigator.cli.display.progress import PlainLines, line_for
 from navigator.store.activity import Event
+from navigator.tasks import events
 
 FRAME_SECONDS = 0.125
 MOST_LINES = 24
-_PASSING = {"TASK_STARTED", "TASK_WAITING", "TOOL_CALLED", "CHECK_STARTED", "CHECK_PASSED", "MODEL_LOADING"}
-_STYLES = {"TASK_DONE": "green", "TASK_FAILED": "red", "WARNING": "yellow", "REPORT_REFUSED": "yellow"}
+_PASSING = (
+    events.TaskStarted,
+    events.TaskWaiting,
+    events.ToolCalled,
+    events.CheckStarted,
+    events.CheckPassed,
+    events.ModelLoading,
+)
+_STYLES = {events.TaskDone: "green", events.TaskFailed: "red", events.Warned: "yellow", events.ReportRefused: "yellow"}
 
 
 class LiveView(PlainLines):
@@ -29,46 +37,47 @@ class LiveView(PlainLines):
     def __init__(self) -> None:
         super().__init__()
         self._console = Console(file=sys.stderr, force_terminal=True, force_interactive=True, soft_wrap=True)
-        self._gauges = Gauges()
+        self._state = LiveState()
         self._goals: dict[str, str] = {}
         self._lines: list[Text] = []
         self._live: Live | None = None
         self._on_screen = ExitStack()
-        self._is_aside = self._is_closed = False
+        self._is_paused = self._is_closed = False
         self._timer = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
 
     def show(self, event: Event) -> None:
-        self._gauges.take(event)
-        if event.event_type == "TASK_STARTED":
-            self._goals[event.task_id or ""] = event.details["goal"]
-        if event.event_type not in _PASSING and (line := line_for(event)):
-            self._lines.append(self._lasting(event, line))
-        if event.event_type == "RUN_STOPPING" or self._is_closed:
+        self._state.take(event)
+        typed = events.parse(event)
+        if isinstance(typed, events.TaskStarted):
+            self._goals[event.task_id or ""] = typed.goal
+        if not isinstance(typed, _PASSING) and (line := line_for(event)):
+            self._lines.append(self._lasting(event, type(typed), line))
+        if isinstance(typed, events.RunStopping) or self._is_closed:
             self.close()
 
     def stream(self, task_id: str, text: str) -> None:
-        self._gauges.hear(task_id, text)
+        self._state.stream(task_id, text)
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         self._leave_screen()
-        self._is_aside = True
+        self._is_paused = True
         try:
             yield
         finally:
-            self._is_aside = False
+            self._is_paused = False
 
     def close(self) -> None:
         self._is_closed = True
         self._timer.cancel()
-        if not self._is_aside:
+        if not self._is_paused:
             self._leave_screen()
 
-    def _lasting(self, event: Event, line: str) -> Text:
-        width, style = self._console.width, _STYLES.get(event.event_type, "")
-        if event.event_type == "TASK_FAILED":  # the whole reason follows, in a question or in the summary
+    def _lasting(self, event: Event, kind: type[events.RunEvent], line: str) -> Text:
+        width, style = self._console.width, _STYLES.get(kind, "")
+        if kind is events.TaskFailed:  # the whole reason follows, in a question or in the summary
             return Text(one_line(line, width), style)
-        if event.event_type != "TASK_DONE":
+        if kind is not events.TaskDone:
             return Text(wrap(safe(line), width, rest="  " if event.task_id else ""), style)
         goal = self._goals.pop(event.task_id or "", "")
         ending = line.removeprefix(name := f"[{short(event.task_id or '')}]")
@@ -76,14 +85,14 @@ class LiveView(PlainLines):
 
     def _tick(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
-        if self._is_aside:
+        if self._is_paused:
             return
         if not _in_foreground():
             self._leave_screen()
             return
         with even_unread(sys.stderr):
             width, height = self._console.size
-            frame = self._gauges.draw(width - 1, max(min(height - 2, MOST_LINES), 1))
+            frame = self._state.draw(width - 1, max(min(height - 2, MOST_LINES), 1))
             live = self._live = self._live or self._take_screen()
             self._print_lines()
             live.update(Group(*frame), refresh=True)

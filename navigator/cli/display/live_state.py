@@ -4,15 +4,15 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 from rich.text import Text
 
 from navigator.cli.display.output import one_line, safe, short
 from navigator.cli.display.progress import action_of
 from navigator.store.activity import Event
+from navigator.tasks import events
 
-_ENDINGS = {"TASK_DONE": "done", "TASK_FAILED": "failed", "TASK_CANCELLED": "cancelled"}
+_ENDINGS = {events.TaskDone: "done", events.TaskFailed: "failed", events.TaskCancelled: "cancelled"}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _THINKING, _SENT = "thinking", "offered to the workers"
 
@@ -25,11 +25,11 @@ class _Row:
     said: str = ""  # the end of the reply that is streaming in
 
 
-class Gauges:
+class LiveState:
     def __init__(self) -> None:
         self._since = time.monotonic()
-        self._run: dict[str, Any] = {}  # what RUN_STARTED said
-        self._chore = "Getting the model ready"  # what goes on outside any task
+        self._run: events.RunStarted | None = None
+        self._activity = "Getting the model ready"  # what goes on outside any task
         self._percent: int | None = None
         self._total = 0
         self._rows: dict[str, _Row] = {}
@@ -38,60 +38,63 @@ class Gauges:
         self._tokens = 0
         self._usd: float | None = 0.0
 
-    def take(self, event: Event) -> None:
-        kind, details = event.event_type, event.details
-        if kind == "MODEL_LOADING":
-            self._chore, self._percent = (details["label"], details["percent"])
-            if self._percent == 100:
-                self._chore, self._percent = "" if self._run else "Loading the model", None
-        elif kind == "RUN_STARTED":
-            self._run, self._total, self._chore, self._percent = details, details["tasks"], "", None
-        elif kind == "MODEL_REPLIED":
-            self._tokens += details["tokens"]
-            self._usd = None if None in (self._usd, details["usd"]) else self._usd + details["usd"]
-            if row := self._rows.get(event.task_id or ""):  # unless a tool call follows, the reply ended its turn
-                row.action, row.said = "finishing", ""
-        elif event.task_id:
-            self._follow(event.task_id, event)
-        elif kind.startswith("CHECK_"):
-            self._chore = action_of(event) or "" if kind == "CHECK_STARTED" else ""
+    def take(self, logged: Event) -> None:
+        match event := events.parse(logged):
+            case events.ModelLoading(percent=100):
+                self._activity, self._percent = "" if self._run else "Loading the model", None
+            case events.ModelLoading(label, percent):
+                self._activity, self._percent = label, percent
+            case events.RunStarted():
+                self._run, self._total, self._activity, self._percent = event, event.tasks, "", None
+            case events.ModelReplied(tokens, usd):
+                self._tokens += tokens
+                self._usd = None if self._usd is None or usd is None else self._usd + usd
+                if row := self._rows.get(logged.task_id or ""):  # unless a tool call follows, the reply ended its turn
+                    row.action, row.said = "finishing", ""
+            case _ if logged.task_id:
+                self._follow(logged.task_id, logged.agent_slug, event)
+            case events.CheckStarted():
+                self._activity = action_of(event, logged.agent_slug) or ""
+            case events.CheckPassed() | events.CheckFailed():
+                self._activity = ""
 
-    def hear(self, task_id: str, text: str) -> None:
+    def stream(self, task_id: str, text: str) -> None:
         if row := self._rows.get(task_id):
             row.action, row.said = _THINKING, (row.said + text)[-500:] if text else ""
 
-    def _follow(self, task_id: str, event: Event) -> None:
-        kind, details = event.event_type, event.details
-        if kind in ("TASK_STARTED", "TASK_RETRIED", "TASK_REASSIGNED", "QUESTION_ANSWERED"):
-            self._questions.pop(task_id, None)
-            self._ended.pop(task_id, None)
-            self._rows[task_id] = _Row(event.agent_slug, action=_SENT if self._run.get("cluster") else _THINKING)
-        elif kind == "TASK_WAITING":
-            self._rows.pop(task_id, None)
-            self._questions[task_id] = one_line(details["question"], 300)
-        elif kind in _ENDINGS:
-            self._rows.pop(task_id, None)
-            self._questions.pop(task_id, None)
-            self._ended[task_id] = _ENDINGS[kind]
-            self._total += len(details.get("queued", ()))
-        elif kind == "WARNING":
-            if details.get("set_aside"):
+    def _follow(self, task_id: str, role: str, event: events.RunEvent) -> None:
+        match event:
+            case events.TaskStarted() | events.TaskRetried() | events.TaskReassigned() | events.QuestionAnswered():
+                self._questions.pop(task_id, None)
+                self._ended.pop(task_id, None)
+                self._rows[task_id] = _Row(role, action=_SENT if self._run and self._run.cluster else _THINKING)
+            case events.TaskWaiting():
                 self._rows.pop(task_id, None)
-        elif (row := self._rows.get(task_id)) and (action := action_of(event)):
-            row.action, row.said = action, ""
+                self._questions[task_id] = one_line(event.question, 300)
+            case events.TaskDone() | events.TaskFailed() | events.TaskCancelled():
+                self._rows.pop(task_id, None)
+                self._questions.pop(task_id, None)
+                self._ended[task_id] = _ENDINGS[type(event)]
+                self._total += len(event.queued) if isinstance(event, events.TaskDone) else 0
+            case events.Warned():
+                if event.set_aside:
+                    self._rows.pop(task_id, None)
+            case _:
+                if (row := self._rows.get(task_id)) and (action := action_of(event, role)):
+                    row.action, row.said = action, ""
 
     def draw(self, width: int, height: int) -> list[Text]:
         """At most `height` lines, none of them wider than `width`."""
         now = time.monotonic()
         spinner = (_SPINNER[int(now * 8) % len(_SPINNER)] + " ", "cyan")
         foot = []
-        if self._chore and self._percent is not None:
+        if self._activity and self._percent is not None:
             bar = _bar(self._percent, 100)
-            foot.append(Text.assemble(bar, f" {self._percent:>3}%  ", one_line(self._chore)))
-        elif self._chore:
-            foot.append(Text.assemble(spinner, one_line(self._chore), (f"  {clock(now - self._since)}", "dim")))
+            foot.append(Text.assemble(bar, f" {self._percent:>3}%  ", one_line(self._activity)))
+        elif self._activity:
+            foot.append(Text.assemble(spinner, one_line(self._activity), (f"  {clock(now - self._since)}", "dim")))
         if self._run:
-            foot += self._totals(now, width)
+            foot += self._totals(self._run, now, width)
         room = max(height - len(foot), 0)
         asking = [
             Text.assemble(("? ", "yellow"), (one_line(short(task_id), 20), "bold"), "  ", question)
@@ -123,14 +126,14 @@ class Gauges:
             lines.append(Text(f"  and {len(self._rows) - shown} more running", "dim"))
         return lines
 
-    def _totals(self, now: float, width: int) -> list[Text]:
+    def _totals(self, run: events.RunStarted, now: float, width: int) -> list[Text]:
         counts = Counter(self._ended.values())
         total = max(self._total, len(self._ended) + len(self._rows) + len(self._questions), 1)
         tasks = Text.assemble(_bar(len(self._ended), total), f" {counts['done']}/{total} done")
         others = [(counts["failed"], "failed", "red"), (len(self._questions), "waiting", "yellow")]
         for number, word, colour in others:
             tasks.append(f", {number} {word}" if number else "", colour)
-        max_tokens, max_usd, deadline = map(self._run.get, ("max_tokens", "max_usd", "deadline"))
+        max_tokens, max_usd, deadline = run.max_tokens, run.max_usd, run.deadline
         spent = [f"{self._tokens:,}{f' of {max_tokens:,}' if max_tokens else ''} tokens"]
         if self._usd is not None and (self._tokens or max_usd):
             spent.append(f"${self._usd:.2f}{f' of ${max_usd:.2f}' if max_usd else ''}")

@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 from navigator.cli.display.output import count, even_unread, note, one_line, short
 from navigator.store.activity import Event
+from navigator.tasks import events
+
+# With --json, these are also told on stderr.
+_FOR_PEOPLE = (events.RunStarted, events.RunStopping, events.Warned, events.MemoryUpdating, events.ModelLoading)
 
 
 class PlainLines:
@@ -25,7 +29,7 @@ class PlainLines:
         """Only whole events are printed."""
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Leave the screen to a question or an editor, and catch up afterwards."""
         self._held = [] if self._shares_screen() else None
         try:
@@ -42,8 +46,8 @@ class PlainLines:
         return sys.stderr.isatty()
 
     def _print(self, event: Event) -> None:
-        if event.event_type == "MODEL_LOADING":  # one line for each tenth
-            before, self._loaded = self._loaded, (event.details["label"], event.details["percent"] // 10)
+        if isinstance(loading := events.parse(event), events.ModelLoading):  # one line for each tenth
+            before, self._loaded = self._loaded, (loading.label, loading.percent // 10)
             if before == self._loaded:
                 return
         if line := line_for(event):
@@ -57,76 +61,68 @@ class JsonLines(PlainLines):
     def _print(self, event: Event) -> None:
         with even_unread(sys.stdout):
             print(event.to_json())
-        if event.event_type in ("RUN_STARTED", "RUN_STOPPING", "WARNING", "MEMORY_UPDATING", "MODEL_LOADING"):
+        if isinstance(events.parse(event), _FOR_PEOPLE):
             super()._print(event)
 
 
-def line_for(event: Event) -> str | None:
-    details = event.details
-    if event.event_type == "RUN_STARTED":
-        where = "worktrees" if details["isolation"] == "worktree" else "in place"
-        jobs = f", {details['jobs']} jobs" if details["jobs"] > 1 else ""
-        bank = "ACTIVE" if details["memory_bank"] else "INACTIVE"
-        return (
-            f"Workspace: {details['workspace']}\nModel: {details['model']}\n"
-            f"Isolation: {where}{jobs}\n[MEMORY BANK: {bank}]"
-        )
-    if event.event_type == "MEMORY_UPDATING":
+def line_for(logged: Event) -> str | None:
+    event = events.parse(logged)
+    if isinstance(event, events.RunStarted):
+        where = "worktrees" if event.isolation == "worktree" else "in place"
+        jobs = f", {event.jobs} jobs" if event.jobs > 1 else ""
+        bank = "ACTIVE" if event.memory_bank else "INACTIVE"
+        return f"Workspace: {event.workspace}\nModel: {event.model}\nIsolation: {where}{jobs}\n[MEMORY BANK: {bank}]"
+    if isinstance(event, events.MemoryUpdating):
         return "[MEMORY BANK: UPDATING]"
-    text = action_of(event)
-    return f"[{short(event.task_id)}] {text}" if text and event.task_id else text
+    text = action_of(event, logged.agent_slug)
+    return f"[{short(logged.task_id)}] {text}" if text and logged.task_id else text
 
 
-def action_of(event: Event) -> str | None:
+def action_of(event: events.RunEvent, role: str) -> str | None:
     """What happened, in a few words."""
-    details, role = event.details, event.agent_slug
-
-    def brief(key: str, width: int = 100) -> str:
-        return one_line(str(details.get(key) or ""), width)
-
-    match event.event_type:
-        case "NOTICE":
-            return str(details["message"])
-        case "WARNING":
-            return f"Warning: {details['message']}"
-        case "MODEL_LOADING":
-            return f"{brief('label')}: {details['percent']}%"
-        case "RUN_STOPPING":
+    match event:
+        case events.Notice(message):
+            return message
+        case events.Warned(message):
+            return f"Warning: {message}"
+        case events.ModelLoading(label, percent):
+            return f"{one_line(label, 100)}: {percent}%"
+        case events.RunStopping():
             return "Stopping. Ctrl-C again leaves at once."
-        case "TASK_STARTED":
-            return f"{role} {'continues' if details['resumed'] else 'starts'}: {brief('goal')}"
-        case "TASK_REASSIGNED":
+        case events.TaskStarted(goal, resumed):
+            return f"{role} {'continues' if resumed else 'starts'}: {one_line(goal, 100)}"
+        case events.TaskReassigned():
             return f"passed to {role}"
-        case "TOOL_CALLED":
-            return f"{brief('tool')} {brief('subject')}"
-        case "CHECK_STARTED":
-            return f"checking: {brief('command')}"
-        case "CHECK_PASSED":
+        case events.ToolCalled(tool, subject):
+            return f"{one_line(tool, 100)} {one_line(subject, 100)}"
+        case events.CheckStarted(command):
+            return f"checking: {one_line(command, 100)}"
+        case events.CheckPassed():
             return "check passed"
-        case "REPORT_REFUSED":
-            return f"sent back: {brief('message', 160)}"
-        case "CONFLICT_FOUND":
-            return f"sent back: conflicts in {one_line(', '.join(details['paths']))}"
-        case "CONTEXT_HANDED_OFF":
-            return f"handed off to a fresh context: {details['path']}"
-        case "BANK_FILE_REWRITTEN":
-            return f"took lines out of {details['path']}; the old text is in {details['earlier']}"
-        case "IDEA_SAVED":
-            return f"saved {details['path']}"
-        case "WORK_PASSED_ON":
-            return f"passed on to {details['next_role']}" + (f" ({details['trigger']})" if details["trigger"] else "")
-        case "TASK_WAITING":
+        case events.ReportRefused(message):
+            return f"sent back: {one_line(message, 160)}"
+        case events.ConflictFound(paths):
+            return f"sent back: conflicts in {one_line(', '.join(paths))}"
+        case events.ContextHandedOff(path):
+            return f"handed off to a fresh context: {path}"
+        case events.BankFileRewritten(path, earlier):
+            return f"took lines out of {path}; the old text is in {earlier}"
+        case events.IdeaSaved(path):
+            return f"saved {path}"
+        case events.WorkPassedOn(next_role, trigger):
+            return f"passed on to {next_role}" + (f" ({trigger})" if trigger else "")
+        case events.TaskWaiting():
             return "waiting for you"
-        case "TASK_DONE":
+        case events.TaskDone():
             facts = [
                 "done",
-                "verified" if details.get("verified") else "",
-                f"landed as {details['commit'][:8]}" if details["commit"] else "",
-                f"queued {count(len(details['queued']), 'task')}" if details.get("queued") else "",
+                "verified" if event.verified else "",
+                f"landed as {event.commit[:8]}" if event.commit else "",
+                f"queued {count(len(event.queued), 'task')}" if event.queued else "",
             ]
             return ", ".join(filter(None, facts))
-        case "TASK_FAILED":
-            return f"failed: {brief('message', 160)}"
-        case "TASK_CANCELLED":
+        case events.TaskFailed(message):
+            return f"failed: {one_line(message, 160)}"
+        case events.TaskCancelled():
             return "cancelled"
     return None

@@ -19,6 +19,7 @@ from navigator.workspace.undo import diff
 def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
     lines = line_counts(asyncio.run(diff(board.layout.root, task.id, task.work))) if task.work else {}
     details = Summary(blocked=board.blocked()).describe(task) | {
+        "phase": task.phase.name.lower() if task.phase is not None else None,
         "briefing": _briefing(board, task),
         "envelope": task.envelope.model_dump() if task.envelope else None,
         "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
@@ -49,6 +50,8 @@ def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
 def print_details(details: dict[str, Any]) -> None:
     verified = "" if details["status"] != "done" else ", verified" if details["verified"] else ", not verified"
     say(f"{details['task_id']}: {details['status']}{verified}\n{details['expert']}; {details['cost']}")
+    if details["phase"]:
+        say(f"Phase: {details['phase']}")
     if details["dependencies"]:
         say_prose(", ".join(details["dependencies"]), "After: ")
     if details["commit"]:

@@ -25,6 +25,7 @@ from navigator.cluster.worker.budget import Purse, SharedModels
 from navigator.cluster.worker.clone import Bench, Clone
 from navigator.cluster.workflow import Ticket
 from navigator.memory.bank import Bank
+from navigator.store.debug_log import bind_task
 from navigator.workspace.git import objects
 from navigator.workspace.git.repo import in_thread
 
@@ -67,6 +68,8 @@ class Shift:
         parcel = await self._take_over()
         if parcel.ended:
             return parcel.commit
+        if parcel.errand.access:
+            bind_task(parcel.errand.access.task_id)
         try:
             await (self._check if isinstance(parcel.errand, Check) else self._work)(parcel)
         except Unreachable:

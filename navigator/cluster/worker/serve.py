@@ -1,6 +1,7 @@
 """A worker from start to end: get ready, take errands until told to stop, put things away."""
 
 import asyncio
+import logging
 import math
 import os
 import signal
@@ -39,6 +40,7 @@ from navigator.engine import consent
 BEAT = 1.0  # seconds; news of a cancellation comes back with a heartbeat
 REMOTE_PATIENCE = 30  # seconds after which a worker that has lost the remote leaves the errand to another
 WATCH = 10  # seconds between looks at the server
+_log = logging.getLogger(__name__)
 
 
 async def serve(root: Path, config: Config, address: str, url: str, notify: Callable[[str], None]) -> int:
@@ -121,6 +123,7 @@ async def _carry_out(shop: Workshop, ticket: Ticket) -> str:
     except Overtaken:
         problem, is_final = f"{shop.name} let go of {ticket.ref}: it is no longer this worker's.", False
     except Exception as error:
+        _log.exception("job failed")
         is_known = isinstance(error, UserError | OSError | Missing)
         problem = str(error) if is_known else f"rooroo has a bug: {type(error).__name__}: {error}"
         is_final = isinstance(error, Missing) or not is_known

@@ -1,1 +1,1 @@
-"""The actions of the transition table, a module for each phase. Each returns the event that it led to."""
+"""The actions of the transition table, by phase. An action's return type lists the events that it can lead to."""

@@ -1,24 +1,29 @@
 """Phase 0: keep what a brainstorm decided, and offer to act on it."""
 
 import textwrap
+from typing import Literal
 
 from experts.envelope import Envelope
 from experts.secrets import mask
 from navigator.config.layout import write_text
 from navigator.engine.job import Job
 from navigator.machine import Event
+from navigator.tasks import events
 from navigator.tasks.routing import entry_for
 
 
-async def save_idea(job: Job) -> Event:
+async def save_idea(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED]:
     run, task, report = job.run, job.task, job.outcome
     if not isinstance(report, Envelope) or not report.message:
         return job.refuse("Your message becomes the handoff document. Put the decision and its reasons in it.")
     talk = [f"{asked.text}\n\n{textwrap.indent(asked.answer, '> ')}" for asked in task.questions if asked.answer]
-    document = mask("\n\n".join([f"# {task.goal}", report.message, *(["## The dialogue", *talk] if talk else [])]))
+    sections = [f"# {task.goal}", report.message]
+    if talk:
+        sections += ["## The dialogue", *talk]
+    document = mask("\n\n".join(sections))
     path = run.layout.relative(run.layout.brainstorming / f"{task.id}_handoff.md")
     write_text(run.root / path, document + "\n")
-    run.tell("IDEA_SAVED", task, path=path)
+    job.emit(events.IdeaSaved(path))
     if run.user:
         async with job.waiting_for_user():
             choice = await run.user.choose(task.id, f"{report.message}\n\nRun this as a goal?", ["run", "later"])

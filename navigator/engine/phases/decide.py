@@ -1,15 +1,18 @@
 """Phase 4: the user's decision after a task has ended."""
 
+from typing import Literal
+
 from experts.text import clip
 from navigator.engine.job import Job
 from navigator.machine import Event
+from navigator.tasks import events
 from navigator.tasks.actions import reopen
 
 
-async def offer_choices(job: Job) -> Event:
+async def offer_choices(job: Job) -> Literal[Event.ENDED, Event.REASSIGNED]:
     run, task = job.run, job.task
-    if task.status == "failed" and run.fail_fast:
-        run.halt(1, "--fail-fast stopped the run.")
+    if task.status == "failed" and run.request.fail_fast:
+        run.stop.set(1, "--fail-fast stopped the run.")
     if run.user is None or run.stop:
         return Event.ENDED
     if task.status == "failed":
@@ -17,18 +20,18 @@ async def offer_choices(job: Job) -> Event:
     if not task.entry.auto_proceed_plan and not all(other.finished for other in run.board.tasks.values()):
         async with job.waiting_for_user():
             if await run.user.choose(task.id, "Done. Go on with the rest?", ["proceed", "stop"]) == "stop":
-                run.halt(3, "You stopped the run.")
+                run.stop.set(3, "You stopped the run.")
     return Event.ENDED
 
 
-async def cancel(job: Job) -> Event:
+async def cancel(job: Job) -> Literal[Event.ENDED]:
     job.remember("cancelled", job.task.goal)
     job.mark("cancelled")
-    job.run.tell("TASK_CANCELLED", job.task)
+    job.emit(events.TaskCancelled())
     return Event.ENDED
 
 
-async def _after_failure(job: Job) -> Event:
+async def _after_failure(job: Job) -> Literal[Event.ENDED, Event.REASSIGNED]:
     run, task = job.run, job.task
     assert run.user is not None and task.envelope is not None
     text = [
@@ -40,12 +43,12 @@ async def _after_failure(job: Job) -> Event:
         choice = await run.user.choose(task.id, "\n".join(filter(None, text)), ["retry", "replan", "skip", "stop"])
         hint = await run.user.ask(task.id, "Any hint?") if choice in ("retry", "replan") else None
     if choice == "stop":
-        run.halt(1, "You stopped the run.")
+        run.stop.set(1, "You stopped the run.")
     if choice in ("skip", "stop"):
         return Event.ENDED
     reopen(run.board, task, hint)
     if choice == "replan":  # its dependents then wait for the new plan's tasks
         task.role = job.team.planner
     job.mark("running")
-    run.tell("TASK_RETRIED", task, hint=hint)
+    job.emit(events.TaskRetried(hint))
     return Event.REASSIGNED

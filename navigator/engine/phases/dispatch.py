@@ -2,61 +2,77 @@
 
 import time
 from functools import partial
+from typing import Literal
 
+from experts.agent.prompt import system_prompt
 from experts.assignment import Assignment
 from experts.envelope import Envelope, Handoff, Plan, Triage
 from experts.permissions.gate import Gate
+from experts.roles.rules import rules_for
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
 from experts.tools.project_map import project_map
 from navigator.config.layout import write_text
 from navigator.engine import protection
 from navigator.engine.job import Job
-from navigator.engine.verify import checks, claims
-from navigator.machine import Event
+from navigator.engine.verify import claims
+from navigator.machine import Event, Phase
+from navigator.store.transcript import ran_commands
+from navigator.tasks import events
 from navigator.tasks.briefing import first_message
+from navigator.tasks.due_checks import distinct, handed_on
 from navigator.tasks.plans import overview_path
 
 
-async def begin(job: Job) -> Event:
+async def begin(job: Job) -> Literal[Event.TOPIC, Event.GOAL, Event.WORK, Event.LANDED, Event.GIVEN_UP, Event.PARKED]:
     task = job.task
     if task.work and (task.work.commit or task.work.landed):
         await job.tree()  # opening it finds out whether the commit reached the branch
         if task.work.landed:
             return Event.LANDED
     if unseen := await _unseen_edits(job):
-        await job.ask("landing", f"It builds on uncommitted edits to {unseen}. Commit them and run again.")
-        return Event.PARKED
-    if obstacle := await checks.approve(job):
-        return obstacle
-    if task.role == job.team.brainstorm:
+        return await job.park(f"It builds on uncommitted edits to {unseen}. Commit them and run again.")
+    if blocked := await _approve_checks(job):
+        return blocked
+    phase = working_phase(job)
+    if phase is Phase.BRAINSTORM:
         return Event.TOPIC
-    return Event.WORK if job.role.finishes == ("report",) else Event.GOAL
+    return Event.WORK if phase is Phase.DISPATCH else Event.GOAL
 
 
-async def consult(job: Job) -> Event:
+def working_phase(job: Job) -> Phase:
+    """The phase in which the task's present role works."""
+    if job.task.role == job.team.brainstorm:
+        return Phase.BRAINSTORM
+    return Phase.DISPATCH if job.role.finishes == ("report",) else Phase.TRIAGE
+
+
+async def consult(
+    job: Job,
+) -> Literal[Event.CONTEXT_FULL, Event.PLANNED, Event.TRIAGED, Event.DONE, Event.ASKED, Event.FAILED]:
     run, task, tree = job.run, job.task, await job.tree()
     access = job.access(tree)
     if not any(step.kind == "briefing" and step.turn == task.turn for step in job.steps):
-        memory = run.bank.select(task.goal, run.settings.memory_bytes) if run.bank.active else ""
+        memory = run.services.bank.select(task.goal, run.settings.memory_bytes) if run.services.bank.active else ""
         briefing = first_message(run.board, task, memory, project_map(Gate(access)))
         job.record(Briefing(role=task.role, turn=task.turn, text=mask(briefing)))
+    job.save_phase()
     assignment = Assignment(
         access=access,
-        system=run.prompt(job.role, job.team),
+        system=system_prompt(job.role, job.teammates, rules_for(run.root, job.role)),
         steps=job.steps,
         model=task.model,
         max_steps=run.settings.max_steps,
         handoff_tokens=task.handoff_tokens or run.settings.handoff_tokens,
-        has_memory=run.bank.active,
+        has_memory=run.services.bank.active,
     )
-    outcome = await run.executor.work(assignment, tree, job.record, partial(run.listener.stream, task.id))
+    outcome = await run.services.executor.work(
+        assignment, tree, job.record, partial(run.events.listener.stream, task.id)
+    )
     task.changes = await tree.changes()
     for name, copy in job.bank_edits.keep_lost_text().items():
-        run.tell("BANK_FILE_REWRITTEN", task, path=name, earlier=run.layout.relative(copy))
-    if not job.role.edits_freely and any(
-        step.kind == "call" and step.effect == "execute" for step in this_turn(job.steps)
-    ):
+        job.emit(events.BankFileRewritten(name, run.layout.relative(copy)))
+    if not job.role.edits_freely and ran_commands(this_turn(job.steps)):
         stray = claims.forbidden_changes(job, tree)
         await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
     match outcome:
@@ -69,11 +85,11 @@ async def consult(job: Job) -> Event:
         case Envelope(status="Done"):
             return Event.DONE
         case _:
-            task.envelope = outcome
+            task.attempt.envelope = outcome
             return Event.FAILED if outcome.status == "Failed" else Event.ASKED
 
 
-async def hand_off(job: Job) -> Event:
+async def hand_off(job: Job) -> Literal[Event.HANDED_OFF]:
     run, task, handoff = job.run, job.task, job.outcome
     assert isinstance(handoff, Handoff)
     overflowed = job.steps[-1].kind == "outcome" and job.steps[-1].overflowed
@@ -99,22 +115,41 @@ async def hand_off(job: Job) -> Event:
     name = f"handoff-{time.strftime('%Y%m%d-%H%M%S', time.localtime(at))}-{int(at % 1 * 1e6):06}.md"
     write_text(path := run.layout.plans / task.plan_id / name, text + "\n")
     job.record(FreshContext(text=text))
-    run.tell("CONTEXT_HANDED_OFF", task, path=run.layout.relative(path))
+    job.emit(events.ContextHandedOff(run.layout.relative(path)))
     return Event.HANDED_OFF
+
+
+async def _approve_checks(job: Job) -> Literal[Event.PARKED, Event.GIVEN_UP] | None:
+    """Ask for approval of each unapproved check that the task may have to pass. None if all of them can run."""
+    services = job.run.services
+    inherited = [task.entry.verify for task in handed_on(job.run.board, job.task)]
+    for command in distinct([job.task.entry.verify, job.route.verify, *inherited]):
+        while not services.trust.knows(command) and not await services.executor.permits(command):
+            text = f"Its check has not been approved, and cannot run unasked here: `{command}`. Allow it? (yes or no)"
+            if (question := await job.ask("check", text, command)) is None:
+                return Event.PARKED
+            if not question.agreed:
+                job.task.attempt.envelope = Envelope(status="Failed", message=f"Its check was not approved: {command}")
+                return Event.GIVEN_UP
+            if not services.trust.knows(command):  # that yes was given in another workspace
+                question.answer = None
+    return None
 
 
 async def _unseen_edits(job: Job) -> str:
     """Files that earlier tasks changed in place, which a worktree lacks until they are committed."""
     run, task = job.run, job.task
-    if not run.repo or job.steps or (task.work.isolation if task.work else run.isolation) != "worktree":
+    if not run.services.repo or job.steps or (task.work.isolation if task.work else run.isolation) != "worktree":
         return ""
-    if not run.edited_in_place:  # the usual case, which must not cost a walk through a long chain
+    if not run.baseline.edited_in_place:  # the usual case, which must not cost a walk through a long chain
         return ""
     paths: set[str] = set()
     seen: set[str] = set()
     fresh = [*task.entry.dependencies, *job.route.after]
     while earlier := [other for other in run.board.family(fresh) if other.id not in seen]:
         seen.update(other.id for other in earlier)
-        paths.update(change.path for other in earlier if other.id in run.edited_in_place for change in other.changes)
+        paths.update(
+            change.path for other in earlier if other.id in run.baseline.edited_in_place for change in other.changes
+        )
         fresh = [other_id for other in earlier for other_id in other.entry.dependencies]
-    return ", ".join(sorted(paths.intersection(await run.repo.uncommitted()))[:10]) if paths else ""
+    return ", ".join(sorted(paths.intersection(await run.services.repo.uncommitted()))[:10]) if paths else ""

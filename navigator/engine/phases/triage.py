@@ -1,6 +1,7 @@
 """Phase 1: send a goal to an expert or a planner, and have the plan reviewed."""
 
 import json
+from typing import Literal
 
 from experts.envelope import Plan, Triage
 from experts.errors import Mistake
@@ -11,11 +12,11 @@ from navigator.engine.job import Job
 from navigator.engine.verify import claims
 from navigator.machine import Event
 from navigator.store.task import Question
+from navigator.store.transcript import times_sent_back
 from navigator.tasks import plans
-from navigator.tasks.follow_ups import plan_to_queue
 
 
-async def route(job: Job) -> Event:
+async def route(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.REASSIGNED]:
     triage, team = job.outcome, job.team
     assert isinstance(triage, Triage)
     role = {"complex": team.planner, "brainstorm": team.brainstorm}.get(triage.route) or triage.expert or team.default
@@ -30,18 +31,22 @@ async def route(job: Job) -> Event:
     return job.reassign(job.run.board.catalog.role(role, team).slug, f"{advice} {restated}".strip())
 
 
-async def review_plan(job: Job) -> Event:
+async def review_plan(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.ANSWERED, Event.DROPPED, Event.PARKED]:
     run, plan = job.run, job.outcome
     assert isinstance(plan, Plan)
-    if faults := plans.faults_in(plan, run.board, job.team) + claims.missing_files(job) + await _unrunnable(job, plan):
-        return job.refuse("The plan is not valid. " + " ".join(faults) + " Submit the whole plan again.")
+    unrunnable = await _unrunnable(job, plan)
+    if faults := [*plans.faults_in(plan, run.board, job.team), *claims.missing_files(job), *unrunnable]:
+        why = f"The plan is not valid. {' '.join(faults)}\nSubmit the whole plan again."
+        return job.refuse(why, "unrunnable-check" if unrunnable else "report")
     return await offer_plan(job, "Submit the whole plan again.")
 
 
-async def offer_plan(job: Job, how_to_change: str) -> Event:
+async def offer_plan(
+    job: Job, how_to_change: str
+) -> Literal[Event.ACCEPTED, Event.ANSWERED, Event.DROPPED, Event.PARKED]:
     """The user sees a plan once, when it is about to be queued: after the team's own review, if there is one."""
     run = job.run
-    if run.user is None or run.settings.yes or (plan := plan_to_queue(run.board, job.task, job.outcome)) is None:
+    if run.user is None or run.settings.yes or (plan := job.next.plan) is None:
         return Event.ACCEPTED
     async with job.waiting_for_user():
         while True:
@@ -49,7 +54,9 @@ async def offer_plan(job: Job, how_to_change: str) -> Event:
             match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):
                 case "run" | "queue" as choice:
                     job.queue_only |= choice == "queue"
-                    run.trust.grant(task.verify for task in plan.tasks if task.verify)  # the user has seen them
+                    run.services.trust.grant(
+                        task.verify for task in plan.tasks if task.verify
+                    )  # the user has seen them
                     return Event.ACCEPTED
                 case "change":
                     if wish := await run.user.ask(job.task.id, "What should change?"):
@@ -62,7 +69,7 @@ async def offer_plan(job: Job, how_to_change: str) -> Event:
                 case "drop":
                     return Event.DROPPED
                 case _:
-                    run.halt(3, "The plan waits for your review.")
+                    run.stop.set(3, "The plan waits for your review.")
                     return Event.PARKED
 
 
@@ -80,10 +87,10 @@ def _outline(plan: Plan) -> str:
 
 async def _unrunnable(job: Job, plan: Plan) -> list[str]:
     """Checks that would only park their tasks, since nobody is there to approve them."""
-    if job.run.user or any(step.kind == "refusal" and "cannot run here" in step.text for step in job.steps):
+    if job.run.user or times_sent_back(job.steps, "unrunnable-check"):
         return []
-    commands = {task.verify for task in plan.tasks if task.verify and not job.run.trust.knows(task.verify)}
-    refused = [command for command in sorted(commands) if not await job.run.executor.permits(command)]
+    commands = {task.verify for task in plan.tasks if task.verify and not job.run.services.trust.knows(task.verify)}
+    refused = [command for command in sorted(commands) if not await job.run.services.executor.permits(command)]
     allowed = ", ".join(job.run.settings.allow_commands) or "none"
     return [f"The check `{command}` cannot run here (allowed: {allowed}); leave it out." for command in refused]
 

@@ -1,11 +1,11 @@
-"""Holds a report against what is really in the folder."""
+"""Compares a report with what is really in the folder."""
 
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
 from experts.permissions.gate import Gate
 from navigator.engine import protection
 from navigator.engine.job import Job
-from navigator.tasks.follow_ups import MAX_HOPS, successors
+from navigator.tasks.follow_ups import MAX_HOPS
 from navigator.tasks.plans import expert_fault
 from navigator.workspace.isolation import WorkDir
 
@@ -26,7 +26,7 @@ def faults(job: Job, tree: WorkDir) -> list[str]:
         found += filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
         if _drops_plan(job, outcome):
             found.append("Your plan was sent back, so none is queued. Submit it again, or do the work yourself.")
-    if any(entry.route and entry.route.hops > MAX_HOPS for entry in successors(job.run.board, job.task, outcome)):
+    if any(entry.route and entry.route.hops > MAX_HOPS for entry in job.next.entries):
         found.append(f"This work has been passed on {MAX_HOPS} times, the limit. Finish it here or report Failed.")
     return found
 
@@ -69,8 +69,11 @@ def _artifact_fault(job: Job, tree: WorkDir, claimed: str) -> str | None:
     folder = tree.folder.resolve()
     relative = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
     changed = any(f"{change.path}/".startswith(f"{relative}/") for change in job.task.changes)
+    ignored = f"Git ignores the artifact {claimed}, so it would be lost. Put it in your own folder, or leave it out."
+    if any(f"{relative}/".startswith(f"{left.rstrip('/')}/") for left in tree.left_out):
+        return ignored
     if not path.exists() and not changed:  # a file that the task deleted counts
         return f"The artifact {claimed} does not exist. Write it, or leave it out of output_artifact_paths."
     if relative and not changed and not (job.run.root / relative).exists() and folder != job.run.root:
-        return f"Git ignores the artifact {claimed}, so it would be lost. Put it in your own folder, or leave it out."
+        return ignored
     return None

@@ -27,6 +27,7 @@ def test_each_task_starts_once_after_its_dependencies_or_is_blocked(tmp_path_fac
     while task := schedule.take():
         assert task.id not in started and all(board.tasks[other].status == "done" for other in task.entry.dependencies)
         started.append(task.id)
+        task.become("running")
         task.become(endings[task.id])
         if task.status == "done":
             schedule.release(task)

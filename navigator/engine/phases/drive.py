@@ -1,0 +1,43 @@
+"""Drives one task through the transition table."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from navigator.engine.job import Job
+from navigator.engine.phases import brainstorm, decide, dispatch, landing, report, triage
+from navigator.machine import Action, Event, Phase, advance
+from navigator.tasks.events import PhaseEntered
+
+ACTIONS: dict[Action, Callable[[Job], Awaitable[Event]]] = {
+    Action.SAVE_IDEA: brainstorm.save_idea,
+    Action.ROUTE: triage.route,
+    Action.REVIEW_PLAN: triage.review_plan,
+    Action.BEGIN: dispatch.begin,
+    Action.CONSULT: dispatch.consult,
+    Action.HAND_OFF: dispatch.hand_off,
+    Action.ASK: report.ask,
+    Action.INSPECT: report.inspect,
+    Action.APPROVE: report.approve,
+    Action.PREPARE: landing.prepare,
+    Action.CHECK: landing.check,
+    Action.COMMIT: landing.commit,
+    Action.FINISH: report.finish,
+    Action.ESCALATE: report.escalate,
+    Action.FAIL: report.fail,
+    Action.OFFER_CHOICES: decide.offer_choices,
+    Action.CANCEL: decide.cancel,
+}
+_log = logging.getLogger(__name__)
+
+
+async def drive(job: Job) -> None:
+    phase, event, shown = Phase.DECIDE, Event.START, None
+    while True:
+        phase, action = advance(phase, event)
+        _log.debug("transition", extra={"on": event.name, "phase": phase.name, "action": action.name})
+        if action is Action.REST:
+            return
+        if phase not in (Phase.DECIDE, shown):  # a task only passes through DECIDE, on its way in or out
+            job.task.phase = shown = phase
+            job.emit(PhaseEntered(phase.name.lower()))
+        event = await ACTIONS[action](job)

@@ -1,0 +1,111 @@
+"""The resources of one run: models, shell, memory bank, executor and working folders."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from experts.agent.loop import Equipment
+from experts.errors import UserError
+from experts.models.budget import Budget
+from experts.models.registry import Models
+from experts.permissions.access import Access
+from experts.roles.role import Role
+from experts.sandbox.shell import CommandResult, Shell
+from experts.text import clip
+from experts.tools.mcp.config import Server
+from navigator.config.settings import Settings
+from navigator.config.trust import Trust
+from navigator.engine.emitter import Events
+from navigator.engine.executor import Executor, LocalExecutor
+from navigator.engine.interfaces import User
+from navigator.memory.bank import Bank
+from navigator.tasks.board import Board
+from navigator.workspace.git.repo import Repo
+from navigator.workspace.inplace.tree import InPlace
+from navigator.workspace.isolation import Isolation, IsolationKind
+
+if TYPE_CHECKING:
+    from experts.tools.mcp.tools import Connections
+    from navigator.workspace.worktree.isolation import Worktrees
+
+# Makes the executor for --temporal. It is passed in, since the cluster builds on the engine.
+Connect = Callable[[Settings, Path, Budget, Callable[[str], None]], Executor]
+
+
+class Services:
+    """What is slow to start is started on first use. `close` ends whatever was started."""
+
+    def __init__(self, board: Board, settings: Settings, events: Events, user: User | None, connect: Connect) -> None:
+        self._board, self._settings, self._events, self._connect = board, settings, events, connect
+        self._root = board.layout.root
+        self._approve = user.approve if user else None
+        self._started = AsyncExitStack()
+        self._mcp: Connections | None = None
+        self.trust = Trust(self._root)
+        self.repo = Repo.find(self._root)
+        self.bank = Bank(self._root, events.warn)
+        self.budget = Budget(settings.max_tokens, settings.max_usd, settings.deadline)
+        self.shell = Shell(settings, self._approve)
+        self.models = Models(settings, self.budget, events.notify, events.loading)
+        self._started.push_async_callback(self.models.close)
+
+    def use_mcp_servers(self, servers: dict[str, Server]) -> None:
+        from experts.tools.mcp.tools import Connections
+
+        self._mcp = Connections(servers, self._root, self._approve, self._events.warn)
+        self._started.push_async_callback(self._mcp.close)
+
+    @cached_property
+    def executor(self) -> Executor:
+        if not self._settings.temporal:
+            mcp_tools = self._mcp.tools if self._mcp else None
+            return LocalExecutor(Equipment(self.models, self.shell, self.bank.search, mcp_tools))
+        executor = self._connect(self._settings, self._root, self.budget, self._events.notify)
+        self._started.push_async_callback(executor.close)
+        return executor
+
+    def isolation(self, kind: IsolationKind) -> Isolation:
+        return self.worktrees if kind == "worktree" else self._in_place
+
+    @cached_property
+    def _in_place(self) -> InPlace:
+        globs = [glob for task in self._board.tasks.values() if not task.finished for glob in task.protected]
+        in_place = InPlace(self._root, self.repo, list(dict.fromkeys([*globs, *self._settings.protect])))
+        self._started.push_async_callback(in_place.close)
+        return in_place
+
+    @cached_property
+    def worktrees(self) -> "Worktrees":
+        from navigator.workspace.worktree.isolation import Worktrees
+
+        if self.repo is None:
+            raise UserError(f"Worktrees need git, and {self._root} is not in a repository. Run `git init` there.")
+        set_up = self._set_up if self._settings.setup else None
+        worktrees = Worktrees(self._root, self.repo, set_up, self._events.notify, self._confine, self._settings.signoff)
+        self._started.push_async_callback(worktrees.close)
+        return worktrees
+
+    def own_access(self, folder: Path) -> Access:
+        """For the user's commands that belong to no task."""
+        role = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
+        return Access(role=role, folder=folder, home=self._root, task_id=".run")
+
+    async def close(self) -> None:
+        await self._started.aclose()
+
+    async def _confine(self, argv: list[str], folder: Path) -> list[str] | None:
+        return await self.shell.confined(argv, self.own_access(folder))
+
+    async def _set_up(self, folder: Path) -> None:
+        ran = await self.shell.run(self._settings.setup or "", self.own_access(folder), approved=True, network=True)
+        if not ran.ok:
+            raise UserError(
+                f"The setup command `{self._settings.setup}` {failure(ran)} in a new worktree. "
+                f"Fix `setup` in the config.\n{clip(ran.output, 2000)}"
+            )
+
+
+def failure(ran: CommandResult) -> str:
+    return "timed out" if ran.timed_out else f"exited with {ran.exit_code}"

@@ -1,0 +1,41 @@
+"""Why a run stops starting tasks, and the exit code that follows."""
+
+import asyncio
+
+from experts.errors import BudgetReached, ModelUnavailable, UserError, explain
+
+STOPPING = (ModelUnavailable, BudgetReached, UserError, OSError)  # these end the run, not just one task
+_PRECEDENCE = (130, 143, 2, 5, 4, 1, 3)
+
+
+class StopReason:
+    def __init__(self, wake: asyncio.Event) -> None:
+        self._wake = wake
+        self.exit_code: int | None = None
+        self.message = ""
+        self.bug: BaseException | None = None  # the latest error that rooroo did not expect
+        # Problems that let the other tasks go on, but still decide the exit code: (code, message) by cause.
+        self.deferred: dict[str, tuple[int, str]] = {}
+
+    def __bool__(self) -> bool:
+        return self.exit_code is not None
+
+    def set(self, exit_code: int, message: str) -> None:
+        """Of several reasons, the one whose exit code takes precedence is kept."""
+        if self.exit_code is None or _PRECEDENCE.index(exit_code) < _PRECEDENCE.index(self.exit_code):
+            self.exit_code, self.message = exit_code, message
+        self._wake.set()
+
+    def set_for(self, error: BaseException) -> None:
+        if isinstance(error, ModelUnavailable):
+            self.set(5, str(error))
+        elif isinstance(error, BudgetReached):
+            self.set(4, str(error))
+        else:
+            self.set(2, explain(error))
+            if not isinstance(error, STOPPING):
+                self.bug = error
+
+    def include_deferred(self) -> None:
+        for exit_code, message in self.deferred.values():
+            self.set(exit_code, message)
