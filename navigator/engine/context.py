@@ -37,6 +37,8 @@ class Baseline:
     """What the run found in the project before any task started."""
 
     left_out_check: str | None = None  # the project's, if it was red and --allow-red is given
+    green: set[str] = field(default_factory=set)  # the checks that passed
+    seconds: dict[str, float] = field(default_factory=dict)  # how long each of them took
     uncommitted: set[str] = field(default_factory=set)  # files that worktrees cannot see
     edited_in_place: set[str] = field(default_factory=set)  # tasks whose edits may be among those
 

@@ -114,6 +114,16 @@ class IdeaSaved(RunEvent, name="IDEA_SAVED"):
     path: str
 
 
+class SetupStarted(RunEvent, name="SETUP_STARTED"):
+    command: str
+
+
+class SetupEnded(RunEvent, name="SETUP_ENDED"):
+    command: str
+    ok: bool
+    output: str
+
+
 class CheckStarted(RunEvent, name="CHECK_STARTED"):
     command: str
 

@@ -53,9 +53,9 @@ class LiveState:
                     row.action, row.said = "finishing", ""
             case _ if logged.task_id:
                 self._follow(logged.task_id, logged.agent_slug, event)
-            case events.CheckStarted():
+            case events.CheckStarted() | events.SetupStarted():
                 self._activity = action_of(event, logged.agent_slug) or ""
-            case events.CheckPassed() | events.CheckFailed():
+            case events.CheckPassed() | events.CheckFailed() | events.SetupEnded():
                 self._activity = ""
 
     def stream(self, task_id: str, text: str) -> None:

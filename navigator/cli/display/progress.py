@@ -95,6 +95,8 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
             return f"passed to {role}"
         case events.ToolCalled(tool, subject):
             return f"{one_line(tool, 100)} {one_line(subject, 100)}"
+        case events.SetupStarted(command):
+            return f"setting up: {one_line(command, 100)}"
         case events.CheckStarted(command):
             return f"checking: {one_line(command, 100)}"
         case events.CheckPassed():
