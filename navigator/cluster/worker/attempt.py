@@ -22,7 +22,7 @@ from navigator.cluster.git_remote import Remote
 from navigator.cluster.retry import Patience, Unreachable
 from navigator.cluster.sync import without_secrets
 from navigator.cluster.worker.budget import Purse, SharedModels
-from navigator.cluster.worker.clone import Bench, Clone
+from navigator.cluster.worker.clone import WorkerSlot, Clone
 from navigator.cluster.workflow import Ticket
 from navigator.memory.bank import Bank
 from navigator.store.debug_log import bind_task
@@ -112,8 +112,8 @@ class Shift:
         ran: CommandResult | None = None
         if permitted and check.access and parcel.code:
             self._shop.notify(f"[{check.access.task_id}] checking: {check.command}")
-            async with self._shop.clone.bench(parcel.code) as bench:
-                gate = await _furnish(bench, check.access, parcel)
+            async with self._shop.clone.borrow(parcel.code) as slot:
+                gate = await _furnish(slot, check.access, parcel)
                 try:
                     ran = await shell.run(check.command, gate.access, approved=True)
                 except Mistake as mistake:
@@ -135,7 +135,7 @@ class Shift:
                 is_dirty |= last_call is not None and last_call.effect != "read"
             if step.kind == "call" and step.effect == "edit":
                 with suppress(Mistake):
-                    _note(bench, gate, step.path)
+                    _note(slot, gate, step.path)
 
         async def take_stock(read_tree: Callable[[], str]) -> None:
             nonlocal is_dirty
@@ -146,11 +146,11 @@ class Shift:
             is_dirty = False
 
         async def checkpoint() -> None:
-            await take_stock(bench.glance)
+            await take_stock(slot.glance)
             await self._push()
 
-        async with shop.clone.bench(code) as bench:
-            gate = await _furnish(bench, assignment.access, parcel)
+        async with shop.clone.borrow(code) as slot:
+            gate = await _furnish(slot, assignment.access, parcel)
             purse = Purse(parcel.slice, checkpoint)
             equipment = loop.Equipment(
                 await shop.models.paid_from(purse),
@@ -162,7 +162,7 @@ class Shift:
                 await loop.work(assignment.model_copy(update={"access": gate.access}), equipment, record)
             finally:
                 is_dirty = True
-                await take_stock(bench.capture)
+                await take_stock(slot.capture)
 
 
 class _CautiousShell(Shell):
@@ -187,15 +187,15 @@ async def _cautious_tools(
     return [replace(tool, run=partial(run, tool)) for tool in await offer(task_id)]
 
 
-async def _furnish(bench: Bench, access: Access, parcel: Parcel) -> Gate:
-    gate = Gate(access.model_copy(update={"folder": bench.folder, "home": bench.workspace}))
+async def _furnish(slot: WorkerSlot, access: Access, parcel: Parcel) -> Gate:
+    gate = Gate(access.model_copy(update={"folder": slot.folder, "home": slot.workspace}))
     await in_thread(artifacts.lay_out, gate, parcel.artifacts)
     return gate
 
 
-def _note(bench: Bench, gate: Gate, path: str) -> None:
+def _note(slot: WorkerSlot, gate: Gate, path: str) -> None:
     """A file that is written on purpose is work, even if git ignores it."""
-    if (file := gate.writable(path)).is_relative_to(bench.top):
-        name = file.relative_to(bench.top).as_posix()
-        if not objects.below(name, bench.submodules()):
-            bench.note(name)
+    if (file := gate.writable(path)).is_relative_to(slot.top):
+        name = file.relative_to(slot.top).as_posix()
+        if not objects.below(name, slot.submodules()):
+            slot.note(name)

@@ -1,4 +1,4 @@
-"""A worker's own clone, and the worktrees in which it carries out errands."""
+"""A worker's own clone, and the worktrees in which it runs experts and checks."""
 
 import itertools
 import os
@@ -19,7 +19,7 @@ from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.pool import Pool
 
 
-class Bench(Slot):
+class WorkerSlot(Slot):
     """A worktree, and beside it a stand-in for the navigator's workspace."""
 
     is_set_up = False
@@ -29,7 +29,7 @@ class Bench(Slot):
         return self.home / "workspace"
 
     def glance(self) -> str:
-        """The folder as a tree, in mid-turn. Unlike `capture` it settles nothing: a file may yet become ignored."""
+        """The folder as a tree, in mid-turn. Unlike `capture`, it changes no file and leaves our index alone."""
         changed, new = self._scan()
         new = [path for path in [*new, *self._noted()] if not is_cache(path) and not path.endswith("/")]
         git = self.git.using(GIT_INDEX_FILE=shutil.copy2(self.home / "index", self.home / "glance"))
@@ -38,8 +38,8 @@ class Bench(Slot):
 
 
 class Clone:
-    def __init__(self, url: str, set_up: Callable[[Bench], Awaitable[None]] | None) -> None:
-        """It outlives the worker, so that the next one fetches little. Workers on one machine each have their own."""
+    def __init__(self, url: str, set_up: Callable[[WorkerSlot], Awaitable[None]] | None) -> None:
+        """The clone is kept after the worker ends, to save fetching. Each running worker locks one of its own."""
         for number in itertools.count(1):
             folder = user_folder("cache").resolve() / "workers" / f"{digest(url)}-{number}"
             if (lock := locks.take(folder / "lock", 0)) is not None:
@@ -49,11 +49,13 @@ class Clone:
         self.git = Git(folder, environment())
         self.git.run("init", "--quiet", "--template=")
         self._repo = Repo(folder, folder, folder / ".git", folder / ".git", self.git)
-        self._pools: dict[str, tuple[Pool, list[Bench]]] = {}  # for each place that a workspace has in the repository
+        self._pools: dict[
+            str, tuple[Pool, list[WorkerSlot]]
+        ] = {}  # for each place that a workspace has in the repository
         self._anchor = ""
 
     @asynccontextmanager
-    async def bench(self, code: Code) -> AsyncIterator[Bench]:
+    async def borrow(self, code: Code) -> AsyncIterator[WorkerSlot]:
         """Lend a worktree that holds the code."""
         pool, free = self._pools.get(code.prefix) or self._open(code.prefix)
         if code.base != self._anchor:
@@ -61,22 +63,22 @@ class Clone:
             # With no ref to start from, git would fetch the whole history each time.
             await in_thread(self.git.attempt, "update-ref", "refs/heads/seen", code.base)
         if free:
-            bench = free.pop()
+            slot = free.pop()
         else:
-            slot = await in_thread(pool.add, code.base)
-            bench = Bench(slot.repo, slot.home, slot.git.locks[-1])
+            added = await in_thread(pool.add, code.base)
+            slot = WorkerSlot(added.repo, added.home, added.git.locks[-1])
         try:
-            if self._set_up and not bench.is_set_up:
-                await in_thread(bench.check_out, code.base, code.base)
-                await self._set_up(bench)
-                await in_thread(bench.record_setup)
-                bench.is_set_up = True
-            await in_thread(bench.check_out, code.tree, code.base)
-            yield bench
+            if self._set_up and not slot.is_set_up:
+                await in_thread(slot.check_out, code.base, code.base)
+                await self._set_up(slot)
+                await in_thread(slot.record_setup)
+                slot.is_set_up = True
+            await in_thread(slot.check_out, code.tree, code.base)
+            yield slot
         finally:
-            if (bench.home / "noted").exists():  # cut short: ignored files that it wrote must not meet the next task
-                await in_thread(bench.capture)
-            free.append(bench)
+            if (slot.home / "noted").exists():  # interrupted: keep its ignored files from the next task
+                await in_thread(slot.capture)
+            free.append(slot)
 
     def close(self) -> None:
         for pool, _ in self._pools.values():
@@ -85,13 +87,13 @@ class Clone:
         self.git.attempt("gc", "--auto", "--quiet")
         os.close(self._lock)
 
-    def _open(self, prefix: str) -> tuple[Pool, list[Bench]]:
+    def _open(self, prefix: str) -> tuple[Pool, list[WorkerSlot]]:
         root = (self._repo.top / prefix).resolve()
         if not root.is_relative_to(self._repo.top):
             raise UserError(f"A parcel places its workspace at {prefix}, outside the repository.")
         pool = Pool(replace(self._repo, root=root))
         if not pool.take(locks.PATIENCE):
             raise UserError(f"Another rooroo is using {pool.folder}. Start this worker again when it has ended.")
-        pool.empty()  # of what a killed worker left
+        pool.empty()  # a killed worker may have left worktrees
         self._pools[prefix] = pool, []
         return self._pools[prefix]

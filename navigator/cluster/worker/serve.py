@@ -30,7 +30,7 @@ from navigator.cluster.retry import Patience
 from navigator.cluster.temporal import Server
 from navigator.cluster.worker.attempt import Missing, Overtaken, Shift, Workshop
 from navigator.cluster.worker.budget import SharedModels
-from navigator.cluster.worker.clone import Bench, Clone
+from navigator.cluster.worker.clone import WorkerSlot, Clone
 from navigator.cluster.workflow import ACTIVITY, Errand, Ticket
 from navigator.config.loader import Config
 from navigator.config.settings import Settings
@@ -143,10 +143,10 @@ async def _watch(server: Server, notify: Callable[[str], None]) -> None:
             await patiently(server.has_workers)
 
 
-async def _set_up(settings: Settings, bench: Bench) -> None:
+async def _set_up(settings: Settings, slot: WorkerSlot) -> None:
     role = Role(slug="rooroo-worker", name="Worker", prompt="", groups=("read", "edit", "command"))
-    bench.workspace.mkdir(exist_ok=True)
-    access = Access(role=role, folder=bench.folder, home=bench.workspace, task_id=".run")
+    slot.workspace.mkdir(exist_ok=True)
+    access = Access(role=role, folder=slot.folder, home=slot.workspace, task_id=".run")
     ran = await Shell(settings).run(settings.setup or "", access, approved=True, network=True)
     if not ran.ok:
         raise UserError(
