@@ -10,11 +10,24 @@ from experts.sandbox.view import Overlay
 TEMP_PARENT: str | None = None
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _FRESH = "tmp"  # TMPDIR lies one level down, clear of the host's folders that are shown in /tmp
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_RULE = (
+    "sudo apt install bubblewrap && "
+    "echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' "
+    "| sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
+)
 
 
 def find() -> str | None:
     # Prefer the system's bwrap: PATH may include a project folder, where a command could put a fake one.
     return shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
+
+
+def how_to_enable() -> str:
+    """What the user can do when bubblewrap is missing or fails its self-test."""
+    if APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text().strip() == "1":
+        return f"AppArmor blocks bubblewrap here. To allow it, run: {_APPARMOR_RULE}"
+    return "Install bubblewrap and allow user namespaces."
 
 
 def wrap(program: str, box: Confinement) -> list[str]:

@@ -78,9 +78,14 @@ def project_only(gate: Gate) -> Confinement:
     return Confinement(gate.folder, network=True, read_only=[gate.folder, gate.home, *_git_folders(gate.folder)])
 
 
+def download_cache(home: Path) -> Path:
+    """Where package managers and compilers keep their caches, for all the sandboxed commands of a workspace."""
+    return user_folder("cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
+
+
 def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable: list[str]) -> Confinement:
     folder, home = gate.folder, gate.home
-    cache = user_folder("cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
+    cache = download_cache(home)
     box = Confinement(folder, temp, network)
     box.writable = _real(home / os.path.expanduser(path) for path in also_writable)  # noqa: PTH111 - never raises
     (box.writable if edits else box.read_only).append(folder)

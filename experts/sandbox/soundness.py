@@ -16,7 +16,7 @@ from experts.sandbox.view import View
 
 _ABSOLUTE_PATH = re.compile(r"""(?<=")/[^"]+|(?<=')/[^']+|(?<![\w.}'"/-])/[^\s;&|<>()'":]+""")
 _SETS_IMPORT_PATH = re.compile(r"\bPYTHONPATH=")
-_INSTALLS_AFRESH = re.compile(r"\b(?:install|tox|nox|hatch|uv run|poetry run|pdm run)\b")
+_INSTALLS_AFRESH = re.compile(r"\b(?:pip3? install|tox|nox|hatch|uv run)\b")
 _OWN_ENVIRONMENT = re.compile(r"(?<![^\s;&|(])[\w.][\w./-]*/bin/")  # such as .venv/bin/pytest
 _PYTEST_CONFIGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
 

@@ -1,33 +1,81 @@
 """Checks outside any task: before a batch, and for a plan that ended with no task to run them."""
 
+import time
 from collections import defaultdict
+from contextlib import AsyncExitStack
+from itertools import islice
 
 from experts.errors import UserError
 from experts.sandbox.shell import CommandResult
 from experts.text import clip
 from navigator.engine.context import RunContext
-from navigator.engine.services import failure
+from navigator.engine.setup import failure
 from navigator.store.task import Check, Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.events import CheckFailed, CheckPassed, CheckStarted
+from navigator.workspace.isolation import HookRefused
+from navigator.workspace.worktree.environment import differences
 
 
 async def require_green(run: RunContext, tasks: list[Task]) -> None:
-    """A check that is red from the start would fail every task of the night."""
+    """Before anything is spent, try what every task will meet. Raises UserError for what would fail them all."""
+    if run.isolation == "worktree":
+        await _require_sound_checks(run, tasks)
+    if not run.request.batch:
+        return
+    if run.isolation == "worktree":
+        await _try_committing(run)
+    await _try_check(run, tasks)
+
+
+def hook_failure(refusal: HookRefused) -> str:
+    said = f"The pre-commit hook fails in a new worktree, with nothing staged. {refusal.advice}".strip()
+    return f"{said}\n{clip(refusal.output, 2000)}".strip()
+
+
+async def _require_sound_checks(run: RunContext, tasks: list[Task]) -> None:
+    commands = dict.fromkeys(filter(None, [run.settings.verify, *(task.entry.verify for task in tasks)]))
+    if not commands or run.settings.temporal:
+        return
+    async with run.services.budget.until_deadline(), run.services.worktrees.checkout() as tip:
+        # The answer depends on little but the environment, so a long queue is sampled. Each check is asked again later.
+        for command in islice(commands, 20):
+            if problem := await run.services.shell.unsound(command, run.services.own_access(tip.folder)):
+                raise UserError(problem)
+
+
+async def _try_committing(run: RunContext) -> None:
+    if problem := await run.services.worktrees.signing_problem():
+        raise UserError(problem)
+    try:
+        async with run.services.budget.until_deadline():
+            await run.services.worktrees.try_pre_commit()
+    except HookRefused as refusal:
+        if refusal.obstacle:
+            raise UserError(hook_failure(refusal)) from None
+        run.events.warn(hook_failure(refusal))  # it may only want something to commit
+
+
+async def _try_check(run: RunContext, tasks: list[Task]) -> None:
     command, allow_red = run.settings.verify, run.settings.allow_red
     if not command or (not allow_red and any(_is_midway(run, task) for task in tasks)):
         return
-    if (ran := await _check(run, command, run.isolation == "inplace")).ok:
-        return
-    if not allow_red:
-        raise UserError(
-            f"The project's check `{command}` {failure(ran)} before any work. Fix that, or leave the check out "
-            f"with --allow-red.\n{clip(ran.output, 2000)}".strip()
-        )
-    run.baseline.left_out_check = command
-    run.events.warn(
-        f"`{command}` is red from the start, so --allow-red leaves it out. Only tasks' own checks will run."
-    )
+    ran = await _check(run, command, run.isolation == "inplace")
+    if ran.ok:
+        run.baseline.green.add(command)
+    elif allow_red:
+        run.baseline.left_out_check = command
+        warning = f"`{command}` is red from the start, so --allow-red leaves it out. Only tasks' own checks will run."
+        run.events.warn(f"{warning} {ran.advice}".strip())
+    else:
+        lines = [
+            f"The project's check `{command}` {failure(ran)} before any work. "
+            "Fix that, or leave the check out with --allow-red.",
+            clip(ran.output, 2000).strip(),
+        ]
+        if not run.settings.temporal:
+            lines.append(await differences(run.services.shell, run.root, run.isolation, run.baseline.uncommitted))
+        raise UserError("\n".join(filter(None, lines)))
 
 
 async def run_deferred_checks(run: RunContext, tasks: list[Task]) -> None:
@@ -70,13 +118,14 @@ def _is_midway(run: RunContext, task: Task) -> bool:
 
 
 async def _check(run: RunContext, command: str, in_place: bool) -> CommandResult:
-    run.events.emit(CheckStarted(command))
-    approved = run.services.trust.knows(command)
-    async with run.services.budget.until_deadline():
-        if in_place:
-            ran = await run.services.executor.check(command, run.services.own_access(run.root), None, approved)
-        else:
-            async with run.services.worktrees.scratch() as folder:
-                ran = await run.services.executor.check(command, run.services.own_access(folder), None, approved)
+    services = run.services
+    async with services.budget.until_deadline(), AsyncExitStack() as stack:
+        folder = run.root if in_place else (await stack.enter_async_context(services.worktrees.checkout())).folder
+        access = services.own_access(folder)
+        failed_setup = await services.before_check(command, access)
+        run.events.emit(CheckStarted(command))
+        start = time.monotonic()
+        ran = failed_setup or await services.executor.check(command, access, None, services.trust.knows(command))
+        run.baseline.seconds[command] = time.monotonic() - start
     run.events.emit(CheckPassed(command) if ran.ok else CheckFailed(command))
     return ran

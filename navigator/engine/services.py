@@ -11,15 +11,14 @@ from experts.errors import UserError
 from experts.models.budget import Budget
 from experts.models.registry import Models
 from experts.permissions.access import Access
-from experts.roles.role import Role
-from experts.sandbox.shell import CommandResult, Shell
-from experts.text import clip
+from experts.sandbox.shell import CommandResult, Shell, Surroundings
 from experts.tools.mcp.config import Server
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
 from navigator.engine.emitter import Events
 from navigator.engine.executor import Executor, LocalExecutor
 from navigator.engine.interfaces import User
+from navigator.engine.setup import Setup, failure, own_access
 from navigator.memory.bank import Bank
 from navigator.tasks.board import Board
 from navigator.workspace.git.repo import Repo
@@ -29,6 +28,8 @@ from navigator.workspace.isolation import Isolation, IsolationKind
 if TYPE_CHECKING:
     from experts.tools.mcp.tools import Connections
     from navigator.workspace.worktree.isolation import Worktrees
+
+__all__ = ["Connect", "Services", "failure"]
 
 # Makes the executor for --temporal. It is passed in, since the cluster builds on the engine.
 Connect = Callable[[Settings, Path, Budget, Callable[[str], None]], Executor]
@@ -48,6 +49,7 @@ class Services:
         self.bank = Bank(self._root, events.warn)
         self.budget = Budget(settings.max_tokens, settings.max_usd, settings.deadline)
         self.shell = Shell(settings, self._approve)
+        self.setup = Setup(self.shell, settings.setup, self._root, events.emit)
         self.models = Models(settings, self.budget, events.notify, events.loading)
         self._started.push_async_callback(self.models.close)
 
@@ -78,34 +80,27 @@ class Services:
 
     @cached_property
     def worktrees(self) -> "Worktrees":
+        from navigator.workspace.git.hooks import HookShell
         from navigator.workspace.worktree.isolation import Worktrees
 
         if self.repo is None:
             raise UserError(f"Worktrees need git, and {self._root} is not in a repository. Run `git init` there.")
-        set_up = self._set_up if self._settings.setup else None
-        worktrees = Worktrees(self._root, self.repo, set_up, self._events.notify, self._confine, self._settings.signoff)
+        set_up = self.setup.first if self._settings.setup else None
+        hook_shell = HookShell(self.shell, self.own_access)
+        worktrees = Worktrees(self._root, self.repo, set_up, self._events.notify, hook_shell, self._settings.signoff)
         self._started.push_async_callback(worktrees.close)
         return worktrees
 
     def own_access(self, folder: Path) -> Access:
-        """For the user's commands that belong to no task."""
-        role = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
-        return Access(role=role, folder=folder, home=self._root, task_id=".run")
+        return own_access(folder, self._root)
+
+    async def before_check(self, command: str, access: Access) -> CommandResult | None:
+        """Run `setup` again if it is due, and return its result if it fails. Raises UserError for an unsound check."""
+        return None if self._settings.temporal else await self.setup.before_check(command, access)
+
+    async def surroundings(self) -> Surroundings | None:
+        """None with --temporal: each worker has its own."""
+        return None if self._settings.temporal else await self.shell.surroundings()
 
     async def close(self) -> None:
         await self._started.aclose()
-
-    async def _confine(self, argv: list[str], folder: Path) -> list[str] | None:
-        return await self.shell.confined(argv, self.own_access(folder))
-
-    async def _set_up(self, folder: Path) -> None:
-        ran = await self.shell.run(self._settings.setup or "", self.own_access(folder), approved=True, network=True)
-        if not ran.ok:
-            raise UserError(
-                f"The setup command `{self._settings.setup}` {failure(ran)} in a new worktree. "
-                f"Fix `setup` in the config.\n{clip(ran.output, 2000)}"
-            )
-
-
-def failure(ran: CommandResult) -> str:
-    return "timed out" if ran.timed_out else f"exited with {ran.exit_code}"

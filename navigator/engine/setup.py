@@ -2,8 +2,10 @@
 
 import asyncio
 import hashlib
+import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -15,6 +17,7 @@ from experts.sandbox.shell import CommandResult, Shell
 from experts.sandbox.untracked import git_output, is_build_output
 from experts.sandbox.view import View
 from experts.text import clip
+from navigator.tasks.events import RunEvent, SetupEnded, SetupStarted, Warned
 
 _MANIFESTS = """
     package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml bun.lockb deno.json *.lock
@@ -43,9 +46,10 @@ def failure(ran: CommandResult) -> str:
 
 
 class Setup:
-    def __init__(self, shell: Shell, command: str | None, root: Path, tell: Callable[..., None]) -> None:
-        """`tell(event_type, **details)` logs an event."""
-        self._shell, self._command, self._root, self._tell = shell, command or "", root, tell
+    def __init__(
+        self, shell: Shell, command: str | None, root: Path, emit: Callable[[RunEvent], None] = lambda event: None
+    ) -> None:
+        self._shell, self._command, self._root, self._emit = shell, command or "", root, emit
         self._has_warned = False
 
     async def first(self, folder: Path) -> None:
@@ -68,6 +72,14 @@ class Setup:
         _record(view).write_text(LastSetup(first=digest, latest=digest).model_dump_json())
         self._warn_of_output(view)
 
+    async def before_check(self, command: str, access: Access) -> CommandResult | None:
+        """Make the folder ready for a check. Returns the result of `setup` if that failed."""
+        if failed := await self.refresh(access):
+            return replace(failed, output=f"The setup command `{self._command}` {failure(failed)}.\n{failed.output}")
+        if problem := await self._shell.unsound(command, access):
+            raise UserError(problem)
+        return None
+
     async def refresh(self, access: Access) -> CommandResult | None:
         """Run it again if the manifests have changed since it ran in this worktree. Returns the result if it failed."""
         view = await self._shell.view(access) if self._command else None
@@ -81,7 +93,7 @@ class Setup:
         if is_anothers:
             await asyncio.to_thread(view.forget_setup)
         # A manifest can run code, so one that only a model has seen gets no more network than the model's commands.
-        is_users = digest == last.first or (view.checkout is not None and digest == await self._digest(self._root))
+        is_users = digest == last.first or await self._has_users_manifests(view, access.folder, digest)
         last.latest, last.task_id = "", None if is_users else access.task_id
         _record(view).write_text(last.model_dump_json())
         ran = await self._run(access, network=is_users)
@@ -91,10 +103,16 @@ class Setup:
         _record(view).write_text(last.model_dump_json())
         return None
 
+    async def _has_users_manifests(self, view: View, folder: Path, digest: str) -> bool:
+        if view.checkout:
+            return digest == await self._digest(self._root)
+        status = ("status", "-z", "--", *_pathspecs(folder, self._command))  # on a worker, HEAD is the task's base
+        return not await asyncio.to_thread(git_output, folder, *status)
+
     async def _run(self, access: Access, network: bool) -> CommandResult:
-        self._tell("SETUP_STARTED", command=self._command)
+        self._emit(SetupStarted(self._command))
         ran = await self._shell.run(self._command, access, approved=True, network=network, setup=True)
-        self._tell("SETUP_ENDED", passed=ran.ok, output=clip(ran.output, 2000))
+        self._emit(SetupEnded(self._command, ran.ok, clip(ran.output, 2000)))
         return ran
 
     async def _digest(self, folder: Path) -> str:
@@ -106,20 +124,24 @@ class Setup:
         if built and not self._has_warned:
             self._has_warned = True
             message = f"`setup` builds {built[0]}, but not from each task's code. Put the build step in the check."
-            self._tell("WARNING", severity="warning", message=message)
+            self._emit(Warned(message))
 
 
 def _record(view: View) -> Path:
     return view.layers / "last-setup.json"
 
 
-def _digest_manifests(folder: Path, command: str) -> str:
-    """Covers the repository's manifests and lock files, and any file that the command names."""
+def _pathspecs(folder: Path, command: str) -> list[str]:
+    """The repository's manifests and lock files, and any file that the command names."""
     patterns = [f":(top,glob)**/{pattern}" for pattern in _MANIFESTS.split()]
     words = [word for word in re.findall(r"[\w./-]+", command) if word[0] != "/" and ".." not in word]
-    patterns += [f":(literal){word}" for word in words if (folder / word[:200]).is_file()]
+    return patterns + [f":(literal){word}" for word in words if os.path.isfile(folder / word)]  # noqa: PTH113
+
+
+def _digest_manifests(folder: Path, command: str) -> str:
+    names = git_output(folder, "ls-files", "-z", "-co", "--exclude-standard", "--", *_pathspecs(folder, command))
     digest = hashlib.sha256()
-    for name in sorted(set(git_output(folder, "ls-files", "-z", "-co", "--exclude-standard", "--", *patterns))):
+    for name in sorted(set(names)):
         if (folder / name).is_file() and "site-packages/" not in name and "node_modules/" not in name:
             digest.update(name.encode(errors="replace") + hashlib.sha256((folder / name).read_bytes()).digest())
     return digest.hexdigest()

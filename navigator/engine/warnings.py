@@ -7,6 +7,7 @@ from navigator.config.loader import Config
 from navigator.engine.context import RunContext
 from navigator.store.task import Task
 from navigator.tasks.board import Board
+from navigator.workspace.worktree.environment import some_of, unseen_files
 
 MOST = 20
 _WORKERS_OWN = ("model", "api_base", "transport", "tool_calls", "commands", "command_timeout")
@@ -43,11 +44,8 @@ async def of_site(run: RunContext, tasks: list[Task]) -> list[str | None]:
         warnings.append("In place in a git repository, tasks run one at a time. Use --isolation worktree for more.")
     if run.jobs > 1 and not run.services.repo:
         warnings.append("Outside git the jobs share one folder, so they can overwrite each other's edits.")
-    if unseen := sorted(run.baseline.uncommitted):
-        more = f" and {len(unseen) - 10} more" if len(unseen) > 10 else ""
-        warnings.append(f"Tasks cannot see these uncommitted files: {', '.join(unseen[:10])}{more}.")
-    if run.isolation == "worktree" and (settings.verify or any(task.entry.verify for task in tasks)):
-        warnings.append(await run.services.worktrees.editable_trap())
+    if unseen := await unseen_files(run.services.shell, run.root, run.baseline.uncommitted):
+        warnings.append(f"Tasks cannot see these uncommitted files: {some_of(unseen)}.")
     if not settings.temporal:
         warnings.append(await run.services.shell.warning())
     return warnings

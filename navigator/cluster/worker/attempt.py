@@ -22,8 +22,10 @@ from navigator.cluster.git_remote import Remote
 from navigator.cluster.retry import Patience, Unreachable
 from navigator.cluster.sync import without_secrets
 from navigator.cluster.worker.budget import Purse, SharedModels
-from navigator.cluster.worker.clone import WorkerSlot, Clone
+from navigator.cluster.worker.clone import Clone, WorkerSlot
 from navigator.cluster.workflow import Ticket
+from navigator.config.settings import Settings
+from navigator.engine.setup import Setup
 from navigator.memory.bank import Bank
 from navigator.store.debug_log import bind_task
 from navigator.workspace.git import objects
@@ -49,7 +51,7 @@ class Workshop:
     remote: Remote
     patiently: Patience
     models: SharedModels
-    policy: CommandPolicy
+    policy: Settings
     mcp_tools: Callable[[str], Awaitable[list[Tool]]] | None
     notify: Callable[[str], None]
 
@@ -114,8 +116,10 @@ class Shift:
             self._shop.notify(f"[{check.access.task_id}] checking: {check.command}")
             async with self._shop.clone.borrow(parcel.code) as slot:
                 gate = await _furnish(slot, check.access, parcel)
+                setup = Setup(shell, self._shop.policy.setup, slot.workspace)
                 try:
-                    ran = await shell.run(check.command, gate.access, approved=True)
+                    ran = await setup.before_check(check.command, gate.access)
+                    ran = ran or await shell.run(check.command, gate.access, approved=True)
                 except Mistake as mistake:
                     raise UserError(f"The check cannot run. {mistake}") from None
                 self._changes["artifacts"] = await in_thread(artifacts.regather, gate, parcel.artifacts)

@@ -18,8 +18,6 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from experts.errors import UserError
-from experts.permissions.access import Access
-from experts.roles.role import Role
 from experts.sandbox.shell import Shell
 from experts.secrets import learn, mask
 from experts.text import clip
@@ -30,12 +28,13 @@ from navigator.cluster.retry import Patience
 from navigator.cluster.temporal import Server
 from navigator.cluster.worker.attempt import Missing, Overtaken, Shift, Workshop
 from navigator.cluster.worker.budget import SharedModels
-from navigator.cluster.worker.clone import WorkerSlot, Clone
+from navigator.cluster.worker.clone import Clone, WorkerSlot
 from navigator.cluster.workflow import ACTIVITY, Errand, Ticket
 from navigator.config.loader import Config
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
 from navigator.engine import consent
+from navigator.engine.setup import Setup
 
 BEAT = 1.0  # seconds; news of a cancellation comes back with a heartbeat
 REMOTE_PATIENCE = 30  # seconds after which a worker that has lost the remote leaves the errand to another
@@ -144,15 +143,8 @@ async def _watch(server: Server, notify: Callable[[str], None]) -> None:
 
 
 async def _set_up(settings: Settings, slot: WorkerSlot) -> None:
-    role = Role(slug="rooroo-worker", name="Worker", prompt="", groups=("read", "edit", "command"))
     slot.workspace.mkdir(exist_ok=True)
-    access = Access(role=role, folder=slot.folder, home=slot.workspace, task_id=".run")
-    ran = await Shell(settings).run(settings.setup or "", access, approved=True, network=True)
-    if not ran.ok:
-        raise UserError(
-            f"The setup command `{settings.setup}` failed in a new worktree. Fix `setup` in the worker's config.\n"
-            + clip(ran.output, 2000)
-        )
+    await Setup(Shell(settings), settings.setup, slot.workspace).first(slot.folder)
 
 
 def _ignored(settings: Settings) -> str | None:

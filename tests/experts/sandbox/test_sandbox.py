@@ -147,3 +147,9 @@ def test_a_seatbelt_profile_allows_what_tests_can_do_on_linux():
     assert profile.count("(") == profile.count(")") and "SecurityServer" in profile
     rules.network = True
     assert "SecurityServer" not in seatbelt.wrap("sandbox-exec", rules)[2]
+
+
+@pytest.mark.parametrize(("switch", "clue"), [("1\n", "apparmor_parser"), ("0\n", "Install bubblewrap")])
+def test_the_fix_for_a_missing_sandbox_depends_on_apparmor(bench, monkeypatch, switch, clue):
+    monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", bench.put("switch", switch))
+    assert clue in bubblewrap.how_to_enable()

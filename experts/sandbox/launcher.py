@@ -1,0 +1,220 @@
+"""Finds out which sandbox works here, and prepares the folder, environment and wrapper of each program."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from experts.folders import user_folder
+from experts.permissions.access import Access, CommandPolicy
+from experts.permissions.gate import Gate
+from experts.sandbox import bubblewrap, copies, seatbelt
+from experts.sandbox.obstacles import Obstacle, recognise
+from experts.sandbox.policy import (
+    Confinement,
+    add_view,
+    confine,
+    expose,
+    exposed_paths,
+    overlay_tool_homes,
+    project_only,
+)
+from experts.sandbox.process import execute
+from experts.sandbox.untracked import Untracked, command_env, survey
+from experts.sandbox.view import Abilities, Overlay, Purpose, View
+
+_SANDBOX = seatbelt if sys.platform == "darwin" else bubblewrap
+_UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PYTHONUNBUFFERED": "1",  # or a time-out loses what was printed
+    "PYTHONDONTWRITEBYTECODE": "1",  # a .pyc passes for fresh if its source changed within the second
+}
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a program so that it sees what a task's commands see."""
+
+    argv: list[str]
+    folder: Path
+    env: dict[str, str]
+    box: Confinement | None
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.box is not None
+
+
+class Launcher:
+    def __init__(self, policy: CommandPolicy) -> None:
+        self.policy = policy
+        self._testing = asyncio.Lock()
+        self._program = ""
+        self._why_not: str | None = None  # empty if there is a sandbox; None until the self-test
+        self._overlays: bool | None = None
+        self._surveys: dict[Path, Untracked] = {}
+
+    async def sandboxed(self) -> bool:
+        """Whether a sandbox works on this machine."""
+        async with self._testing:
+            if self._why_not is None:
+                self._why_not = await self._self_test()
+        return not self._why_not
+
+    async def abilities(self) -> Abilities:
+        if self.policy.commands == "allow" or not await self.sandboxed():
+            return Abilities()
+        async with self._testing:
+            if self._overlays is None:
+                self._overlays = _SANDBOX is bubblewrap and await self._overlay_test()
+        return Abilities(sandbox=True, mounts=_SANDBOX is bubblewrap, overlays=self._overlays)
+
+    async def view(self, access: Access) -> View | None:
+        return View.of(Gate(access), await self.abilities())
+
+    def untracked(self, checkout: Path | None) -> Untracked:
+        """Surveyed once in a run. Blocks."""
+        if checkout and checkout not in self._surveys:
+            self._surveys[checkout] = survey(checkout)
+        return self._surveys[checkout] if checkout else Untracked()
+
+    @asynccontextmanager
+    async def prepared(
+        self, argv: list[str], access: Access, purpose: Purpose = "check", network: bool = False
+    ) -> AsyncIterator[Launch]:
+        """Lend the checkout's dependencies to the folder, and wrap a program, such as a commit hook, in the sandbox."""
+        can, gate = await self.abilities(), Gate(access)
+        has_sandbox = can.sandbox or (not _may_edit(gate, purpose) and await self.sandboxed())
+        with ExitStack() as undo:
+            arguments = (gate, purpose, can, has_sandbox, network or self.policy.network, undo)
+            preparing = asyncio.create_task(asyncio.to_thread(self._prepare, *arguments))
+            try:
+                box, env = await asyncio.shield(preparing)
+            finally:
+                await asyncio.wait([preparing])  # after a cancellation too, or `undo` would race with the thread
+            yield Launch([*(_SANDBOX.wrap(self._program, box) if box else []), *argv], gate.folder, env, box)
+
+    def obstacle(self, launch: Launch, code: int | None, output: str) -> tuple[Obstacle | None, str]:
+        return recognise(launch.box, code, output, seatbelt=_SANDBOX is seatbelt)
+
+    def _prepare(
+        self, gate: Gate, purpose: Purpose, can: Abilities, has_sandbox: bool, network: bool, undo: ExitStack
+    ) -> tuple[Confinement | None, dict[str, str]]:
+        exposed = [] if purpose == "expert" else exposed_paths(gate.home, self.policy.expose)
+        env = command_env() | _UNATTENDED | {"PWD": str(gate.folder)}
+        if view := View.of(gate, can):
+            view.open(gate, purpose, self.untracked(view.checkout), exposed, undo)
+            env |= _search_paths(env, view)
+        if not has_sandbox:
+            return None, env
+        if can.sandbox:
+            temp, more = self._temp_for(gate, purpose, undo), self.policy.sandbox_writable
+            box = confine(gate, temp, edits=_may_edit(gate, purpose), network=network, also_writable=more)
+        else:
+            box = project_only(gate)
+        if purpose == "expert":
+            _open_outbox(gate, box, undo)
+        expose(box, exposed, view)
+        if can.overlays:
+            overlay_tool_homes(box)
+        if view and can.sandbox:
+            add_view(box, view, may_write_git=purpose != "expert")
+        if not network and can.sandbox:
+            env["UV_NO_SYNC"] = "1"  # or `uv run` tries to rebuild the project, which takes a download
+        return box, env | box.env | {"PWD": str(box.folder)}
+
+    def _temp_for(self, gate: Gate, purpose: Purpose, undo: ExitStack) -> Path:
+        """A task's commands share a temp folder. Each check gets a new one, so it cannot depend on leftovers."""
+        if purpose == "expert":
+            return self._temp(gate.access.task_id)
+        temp = self._temp(os.urandom(8).hex())
+        undo.callback(shutil.rmtree, temp, ignore_errors=True)
+        return temp
+
+    async def _overlay_test(self) -> bool:
+        """Older versions of bubblewrap cannot mount overlays, nor can any on some file systems."""
+        with suppress(OSError):
+            user_folder("cache").mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=user_folder("cache").resolve(), ignore_cleanup_errors=True) as name:
+                folder = Path(name)
+                for part in ("lower/old", "upper", "work"):
+                    (folder / part).mkdir(parents=True)
+                lower = folder / "lower"
+                box = Confinement(lower, self._temp("self-test"), overlays={lower: Overlay([lower], folder)})
+                argv = [*_SANDBOX.wrap(self._program, box), "/bin/sh", "-c", "rmdir old && mkdir old"]
+                return (await execute(argv, folder, command_env(), 20, None))[0] == 0
+        return False
+
+    async def _self_test(self) -> str:
+        self._program = _SANDBOX.find() or ""
+        if not self._program:
+            return "bubblewrap is not installed" if _SANDBOX is bubblewrap else "sandbox-exec is missing"
+        inside, outside = self._temp("inside"), self._temp("outside")
+        box = Confinement(inside, self._temp("self-test"), writable=[inside], read_only=[outside])
+        script = 'echo > made; (echo > "$0/made") 2>/dev/null; exit 0'
+        argv = [*_SANDBOX.wrap(self._program, box), "/bin/sh", "-c", script, str(outside)]
+        code, output = await execute(argv, inside, command_env(), 20, None)
+        if code == 0 and (inside / "made").exists() and not (outside / "made").exists():
+            return ""
+        return output.strip().partition("\n")[0][:200] or "it failed its self-test"
+
+    def _temp(self, key: str) -> Path:
+        path = Path(self._scratch.name).resolve() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:12]
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    @cached_property
+    def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
+        return tempfile.TemporaryDirectory(prefix="rooroo-", dir=_SANDBOX.TEMP_PARENT, ignore_cleanup_errors=True)
+
+
+def task_folder(gate: Gate) -> Path | None:
+    """The task's folder, if the navigator has created it."""
+    folder = gate.home / gate.task_folder
+    return folder if folder.is_dir() and folder.resolve() == folder else None
+
+
+def _may_edit(gate: Gate, purpose: Purpose) -> bool:
+    return purpose != "expert" or gate.access.role.edits_freely
+
+
+def _open_outbox(gate: Gate, box: Confinement, undo: ExitStack) -> None:
+    """Open a subfolder for artifacts. The task's folder itself holds the engine's state, so it stays read-only."""
+    folder = task_folder(gate)
+    if not folder or (folder / "out").is_symlink() or (folder / "out").is_file():
+        return
+    (folder / "out").mkdir(exist_ok=True)
+    undo.callback(_remove_if_empty, folder / "out")
+    box.outbox = f"{gate.task_folder}out/"
+    box.writable.append(folder / "out")
+    if gate.folder / ".rooroo" in box.aliases:
+        box.writable.append(gate.folder / box.outbox)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _search_paths(env: dict[str, str], view: View) -> dict[str, str]:
+    """Where the worktree is not mounted at the checkout's path, point PATH and its like at the worktree."""
+    changed = {}
+    for name in _SEARCH_PATHS:
+        if view.moved and name in env:
+            pairs = [(entry, copies.relocate(entry, *view.moved)) for entry in env[name].split(os.pathsep)]
+            changed[name] = os.pathsep.join(new if os.path.lexists(new) else old for old, new in pairs)
+    return changed

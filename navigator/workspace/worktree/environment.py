@@ -1,0 +1,58 @@
+"""Tells the user how the place where checks run differs from their terminal."""
+
+import asyncio
+from collections.abc import Collection
+from pathlib import Path
+
+from experts.sandbox import git_folder
+from experts.sandbox.policy import exposed_paths
+from experts.sandbox.shell import Shell
+from experts.sandbox.untracked import INCLUDE_FILE, Untracked
+from experts.secrets import is_secret_file
+from navigator.workspace.isolation import IsolationKind
+
+
+async def differences(shell: Shell, root: Path, isolation: IsolationKind, uncommitted: Collection[str]) -> str:
+    """One line for each, with the setting that removes it."""
+    can, in_worktree = await shell.abilities(), isolation == "worktree"
+    lines = []
+    exposed = exposed_paths(root, shell.policy.expose)
+    hidden = [path for path in sorted(root.glob(".env*")) if is_secret_file(path.name) and path.is_file()]
+    for path in hidden if can.sandbox or in_worktree else ():
+        if path not in exposed:
+            lines.append(f'{path.name} is hidden. Set expose = ["{path.name}"].')
+    if in_worktree:
+        found = await _untracked(shell, root)
+        if unseen := await unseen_files(shell, root, uncommitted):
+            lines.append(f"Uncommitted changes are left out: {some_of(unseen)}. Commit them.")
+        if built := found.output + ([] if can.mounts else found.build_trees):
+            lines.append(
+                f"Your build output is left out: {some_of(built)}. "
+                f"Put the build step in the check, or list what is not built from the code in {INCLUDE_FILE}."
+            )
+    if can.sandbox and not shell.policy.network:
+        lines.append("There is no network, and no service on localhost. Set network = true.")
+    if can.sandbox:
+        lines.append("Folders outside the project are read-only. List those that it writes in sandbox_writable.")
+    lines.append("Variables whose names suggest a key or password are removed. Put test values in an exposed file.")
+    return "If it passes in your terminal, these things differ:" + "".join(f"\n- {line}" for line in lines)
+
+
+async def unseen_files(shell: Shell, root: Path, uncommitted: Collection[str]) -> list[str]:
+    """The uncommitted files, less those that are lent to worktrees, such as a .venv that git does not ignore."""
+    if not uncommitted:
+        return []
+    git = git_folder.find(root)
+    top = git.top if git else root
+    lent = tuple(f"{top / name}/" for name in (await _untracked(shell, root)).needed)
+    return sorted(name for name in uncommitted if not f"{root / name}/".startswith(lent))
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return ", ".join(names[:10]) + more
+
+
+async def _untracked(shell: Shell, root: Path) -> Untracked:
+    git = git_folder.find(root)
+    return await asyncio.to_thread(shell.untracked, git.top if git else root)
