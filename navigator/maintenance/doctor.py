@@ -1,28 +1,21 @@
 """Finds out whether a run could start, without changing a file."""
 
-import asyncio
 import os
 import re
 import shutil
 import sys
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from experts import secrets
-from experts.envelope import Envelope
 from experts.errors import BudgetReached, ContextOverflow, ModelUnavailable, RequestRejected, UserError
 from experts.extras import install_command
 from experts.models.budget import Budget
-from experts.models.protocol import Request, calls_in
-from experts.models.registry import Models
 from experts.sandbox.shell import Shell
 from experts.tools.mcp.config import SERVERS_FILE, Server, read_servers
-from experts.tools.tool import schema_of
 from navigator.cluster.connect import addresses
 from navigator.config.layout import Layout
 from navigator.config.loader import Config, load_config
@@ -30,24 +23,16 @@ from navigator.config.settings import Settings
 from navigator.config.trust import Trust
 from navigator.engine import consent
 from navigator.engine.warnings import of_config
+from navigator.maintenance.finding import Finding
 from navigator.maintenance.init import suggest_check
+from navigator.maintenance.model_check import try_model
 from navigator.memory.files import Folder
 from navigator.memory.sections import BLANKS
 from navigator.store.lock import navigator_is_running
 from navigator.tasks.board import Board
 from navigator.workspace.git.repo import Git, Repo, environment
 
-CALL_SECONDS = 180  # a server may have to load its model first
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[^=&\s]+=[^&\s\"]+")
-_ASKING = 'This is a test of tool calling. Call the report tool now, with the status "Done" and the message "ready".'
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    status: Literal["ok", "skipped", "warning", "problem"]  # a problem would stop a run
-    text: str
-    fix: str = ""  # empty where the text is an error that names its own fix
 
 
 class Doctor:
@@ -73,6 +58,9 @@ class Doctor:
         values = self._settings.model_dump(mode="json", by_alias=True)
         for key in ("api_base", "remote"):
             values[key] = values[key] and _CREDENTIALS.sub("...", values[key])
+        for options in values["model_options"].values():
+            if "extra_headers" in options:
+                options["extra_headers"] = dict.fromkeys(options["extra_headers"], "...")
         sources = self.config.sources if self.config else {}
         return {key: {"value": values[key], "source": source} for key, source in sources.items()}
 
@@ -217,60 +205,15 @@ class Doctor:
         settings = self._settings
         # Without the project's whole and approved config, a key could go to the wrong server.
         if self.config is None or self._unapproved({}):
-            until = "approved (see --trust)" if self.config else "mended"
+            until = "approved (see --trust)" if self.config else "fixed"
             yield Finding("model", "skipped", f"No call is made until the config is {until}.")
         elif settings.temporal:
             yield Finding("model", "skipped", 'Workers call the model. On each, run: rooroo doctor --temporal ""')
         else:
             budget = Budget(settings.max_tokens, settings.max_usd)
-            for name in dict.fromkeys([settings.model, *settings.models.values()]):
-                async for finding in _with_errors("model", _try_model(settings, name, budget)):
+            for name in dict.fromkeys([settings.model, *settings.models.values(), *settings.fallback_models]):
+                async for finding in _with_errors("model", try_model(settings, name, budget)):
                     yield finding
-
-
-async def _try_model(settings: Settings, name: str | None, budget: Budget) -> AsyncIterator[Finding]:
-    """`name` is None for the model that a run would choose."""
-    if name and name.partition("/")[0] == "local" and (obstacle := _embedded_obstacle(name)):
-        yield obstacle
-        return
-    # Which provider an API base belongs to depends on all the hosted models, so those stay in the options.
-    others = {role: other for role, other in settings.models.items() if other.partition("/")[0] != "local"}
-    hosted_default = settings.model and settings.model.partition("/")[0] != "local"
-    options = {"model": settings.model if hosted_default else name, "models": others, "retry_seconds": 2}
-    models = Models(settings.model_copy(update=options), budget, lambda notice: None)
-    try:
-        phrase = await models.prepare()
-        model = models.get("doctor", name)
-        yield Finding("model", "ok", phrase if name == settings.model else str(name))
-        request = Request(
-            "rooroo-navigator", "doctor", [{"role": "user", "content": _ASKING}], [schema_of("report", Envelope)]
-        )
-        start = time.monotonic()
-        reply = await asyncio.wait_for(model.complete(request), CALL_SECONDS)
-    except TimeoutError:
-        yield Finding("tools", "problem", f"No reply came in {CALL_SECONDS} s.", "Check the server, or try another.")
-        return
-    finally:
-        await models.close()
-    if any(call.name == "report" for call in calls_in(reply.message)):
-        yield Finding(
-            "tools", "ok", f"It called a tool in {time.monotonic() - start:.1f} s, for {reply.usage.tokens} tokens."
-        )
-    else:
-        fix = "Give --tool-calls constrained, or choose another --model."
-        yield Finding("tools", "problem", "The model replied, but did not call the tool that it was asked to.", fix)
-
-
-def _embedded_obstacle(name: str) -> Finding | None:
-    from experts.models.local.engine import EXTRA
-
-    if not all(map(find_spec, EXTRA)):
-        return Finding("model", "problem", f"{name} needs the local extra.", install_command("local"))
-    from experts.models.local.weights import is_on_disk
-
-    if not is_on_disk(name.removeprefix("local").removeprefix("/")):
-        return Finding("model", "skipped", f"{name} is not on this machine yet. The first run fetches or converts it.")
-    return None
 
 
 async def _with_errors(name: str, findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.model import Turn, done
+from tests.harness.model import Turn, call, done
 from tests.harness.project import KEY, task
 
 
@@ -23,7 +23,8 @@ def test_it_proves_tool_calling_names_each_source_and_changes_no_file(project, m
     model.on("doctor", done())
     before = everything(project)
     ended = project.run("doctor", "--json", "--max-steps", "9", "--trust")
-    assert everything(project) == before and [heard.body["model"] for heard in model.requests] == ["fake", "cheap"]
+    assert everything(project) == before
+    assert [heard.body["model"] for heard in model.requests] == ["fake"] * 3 + ["cheap"] * 3
     assert found(ended, "ok").keys() >= {"workspace", "config", "git", "check", "queue", "memory", "model", "tools"}
     sources = {key: setting["source"] for key, setting in ended.json["settings"].items()}
     assert (sources["jobs"], sources["model"]) == (".rooroo/config.toml line 2", "ROOROO_MODEL")
@@ -57,6 +58,29 @@ def test_a_model_that_cannot_work_is_a_problem_with_a_fix(project, model, turn, 
     model.on("doctor", turn)
     ended = project.run("doctor", code=5)
     assert clue in ended.out and KEY not in ended.out + ended.err
+
+
+@pytest.mark.parametrize(
+    ("turns", "name", "status", "code"),
+    [
+        ([done(), done(), call("handoff", status="Ready.")], "handoff", "ok", 0),
+        ([done(), done(), Turn(status=400, text="No handoffs.")], "handoff", "warning", 0),
+        ([done(), Turn(status=400, text="No results.")], "tools", "problem", 5),
+    ],
+)
+def test_it_sends_a_tool_result_and_asks_for_a_handoff(project, model, turns, name, status, code):
+    model.on("doctor", *turns)
+    assert name in found(project.run("doctor", "--json", code=code), status)
+    assert model.requests[1].body["messages"][-1]["role"] == "tool" and not model.complaints
+
+
+def test_each_fallback_is_tried_alone_and_no_header_is_shown(project, model):
+    config = 'fallback_models = ["openai/spare"]\nmodel_options.spare.extra_headers.X-Key = "hunter2"\n'
+    project.write(".rooroo/config.toml", config)
+    model.on("doctor", lambda heard: done() if heard.body["model"] == "spare" else Turn(status=402))
+    ended = project.run("doctor", "--json", "--trust", code=5)
+    assert "openai/fake" in found(ended, "problem")["model"]["text"] and "tools" in found(ended, "ok")
+    assert "hunter2" not in ended.out
 
 
 def test_a_missing_key_is_named(project, model):
