@@ -20,6 +20,7 @@ class Turn:
     calls: tuple = ()
     text: str | None = None
     cut_off: bool = False
+    ending: str | None = None  # the finish_reason, if not the usual one
     status: int = 200
     headers: dict = field(default_factory=dict)
     gate: threading.Event | None = None  # the reply is held back until this is set
@@ -174,7 +175,7 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         delta = {"role": "assistant", "content": turn.text, **({"tool_calls": calls} if calls else {})}
         delta["signature"] = signature(body.get("tools"), body["messages"])
-        ending = "length" if turn.cut_off else "tool_calls" if calls else "stop"
+        ending = turn.ending or ("length" if turn.cut_off else "tool_calls" if calls else "stop")
         chunks = [
             {"choices": [{"index": 0, "delta": delta, "finish_reason": ending}]},
             {"choices": [], "usage": {"prompt_tokens": heard.tokens, "completion_tokens": 10}},
