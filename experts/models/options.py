@@ -42,16 +42,18 @@ class ModelOptions(BaseModel):
     @classmethod
     def _check_options(cls, by_model: dict[str, dict[str, JsonValue]]) -> dict[str, dict[str, JsonValue]]:
         for model, options in by_model.items():
+            if any(name[:1].isdigit() for name in options):
+                raise ValueError(f'has a dot after {model}. Put such a name in quotes, as in "openai/gpt-4.1"')
             body, headers = options.get("extra_body", {}), options.get("extra_headers", {})
             if not isinstance(body, dict) or not isinstance(headers, dict):
-                raise ValueError(f"extra_body and extra_headers of {model} must be tables")
+                raise ValueError(f"of {model}: extra_body and extra_headers must be tables")
             if reserved := _RESERVED.intersection({*options, *body}) or set(OUTPUT_LIMITS).intersection(body):
-                raise ValueError(f"rooroo sets {min(reserved)} itself, so take it out of the options of {model}")
+                raise ValueError(f"of {model}: rooroo sets {min(reserved)} itself, so take it out")
             for name in OUTPUT_LIMITS:
                 limit = options.get(name, 1)
                 if type(limit) is not int or limit < 1:
-                    raise ValueError(f"{name} of {model} must be a whole number above 0")
+                    raise ValueError(f"of {model}: {name} must be a whole number above 0")
             for name, value in headers.items():
                 if not (isinstance(value, str) and re.fullmatch(r"[\w.-]+\n[ -~]*", f"{name}\n{value}", re.ASCII)):
-                    raise ValueError(f"the header {name!r} of {model} must be one line of ASCII text, in quotes")
+                    raise ValueError(f"of {model}: the header {name!r} must be one line of ASCII text, in quotes")
         return by_model

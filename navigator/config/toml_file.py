@@ -60,8 +60,7 @@ def _parse(lines: list[str], name: str) -> dict[str, Any]:
     """Only lines that tomllib rejects are repaired, so the text inside a valid string never changes."""
     for _attempt in range(100):
         try:
-            # Decimals stay text, so that `max_tokens = 60.000` is refused and not read as 60.
-            return tomllib.loads("\n".join(lines) + "\n", parse_float=str)
+            return _load("\n".join(lines) + "\n")
         except tomllib.TOMLDecodeError as error:
             problem, _, place = str(error).rpartition(" (at ")
             found = re.match(r"line (\d+)", place)
@@ -73,6 +72,15 @@ def _parse(lines: list[str], name: str) -> dict[str, Any]:
         if lines[number - 1] == line:
             break
     raise error_at(f"{name} line {number}", f"not valid TOML ({problem}). {_advice(line, problem)}")
+
+
+def _load(text: str) -> dict[str, Any]:
+    """Decimals stay text, so that `max_tokens = 60.000` is refused and not read as 60. A provider gets numbers."""
+    values = tomllib.loads(text, parse_float=str)
+    for key in values:
+        if re.fullmatch(r"model[-_ ]?options", key, re.IGNORECASE):
+            values[key] = tomllib.loads(text)[key]
+    return values
 
 
 def _repaired(line: str) -> str:

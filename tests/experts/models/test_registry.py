@@ -67,6 +67,7 @@ def test_an_ollama_name_gets_native_tool_calls_or_the_constrained_mode(server, m
 @pytest.mark.parametrize(
     ("options", "words"),
     [
+        ({"1": {"temperature": 0}}, "name in quotes"),
         ({"model": "other"}, "rooroo sets model itself"),
         ({"extra_body": {"max_tokens": 9}}, "rooroo sets max_tokens itself"),
         ({"max_tokens": "many"}, "whole number"),
