@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from experts.errors import UserError
 from experts.folders import user_folder
+from experts.models.options import OUTPUT_LIMITS
 from experts.text import printable, suggest
 from navigator.config.settings import Settings
 from navigator.config.toml_file import error_at, read_toml
@@ -199,8 +200,16 @@ def _misspelt_variables(environ: Mapping[str, str]) -> Iterator[str]:
 def _from_file(path: Path, name: str) -> Iterator[_Given]:
     for key, value, source in read_toml(path, name):
         # TOML puts every key below a [table] header in that table, where a setting would look like a role's name.
-        if _key(key) in ("models", "prices") and isinstance(value, dict):
-            for inner in value:
-                if _key(inner) in _FIELDS:
-                    raise error_at(source, f"{inner} stands inside [{key}]. Move it above the first table.")
+        for inner in _names_inside(_key(key), value):
+            if _key(inner) in _FIELDS:
+                raise error_at(source, f"{inner} stands inside [{key}]. Move it above the first table.")
         yield _Given(key, value, source)
+
+
+def _names_inside(key: str, table: Any) -> list[str]:
+    if key not in ("models", "prices", "model_options") or not isinstance(table, dict):
+        return []
+    if key != "model_options":
+        return list(table)
+    names = [name for options in table.values() if isinstance(options, dict) for name in options]
+    return [name for name in names if name not in (*OUTPUT_LIMITS, "models")]  # providers have these options too

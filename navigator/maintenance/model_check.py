@@ -33,7 +33,7 @@ async def try_model(settings: Settings, name: str | None, budget: Budget) -> Asy
     fallbacks = {f"fallback {n}": other for n, other in enumerate(settings.fallback_models, 1)}
     others = {role: other for role, other in (settings.models | fallbacks).items() if not _is_local(other)}
     default = settings.model if settings.model and not _is_local(settings.model) else name
-    options = {"model": default, "models": others, "fallback_models": [], "retry_seconds": 2}
+    options: Json = {"model": default, "models": others, "fallback_models": [], "retry_seconds": 2}
     notices: list[str] = []
     models = Models(settings.model_copy(update=options), budget, notices.append)
     try:

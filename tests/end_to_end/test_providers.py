@@ -29,3 +29,8 @@ def test_a_fallback_with_options_of_its_own_takes_over_and_is_reported(project, 
     project.queue(task("A"))
     model.on("A", lambda heard: done() if heard.body.get("temperature") == 0.2 else Turn(status=503))
     assert "Falling back to openai/spare" in " ".join(project.run("batch", "--trust").err.split())
+
+
+def test_a_setting_below_a_models_options_is_not_sent_to_the_provider_in_silence(project):
+    project.write(".rooroo/config.toml", '[model_options."openai/fake"]\nmax_tokens = 900\nmax_usd = 5\n')
+    assert "max_usd stands inside [model_options]" in " ".join(project.run("check", code=2).err.split())

@@ -100,7 +100,7 @@ class HostedModel:
             else:
                 response, usage = await self._read(request, response, chunks)
             choice = response.choices[0]
-            message = choice.message.model_dump() | _dropped_by_litellm(choice.message, chunks)
+            message = _whole_message(choice.message.model_dump(), chunks)
             reply = openai_format.reply_from(request, message, _finish_reason(choice), usage and usage.model_dump())
             return replace(reply, fingerprint=response.system_fingerprint or "")
         except errors.Transient:
@@ -188,14 +188,17 @@ class HostedModel:
         return errors.broken(endpoint, text)
 
 
-def _dropped_by_litellm(message: Any, chunks: list[Any]) -> Json:
-    """What must be sent back, but is lost when litellm joins a stream's chunks."""
+def _whole_message(message: Json, chunks: list[Any]) -> Json:
+    """Restore what must be sent back, but is lost when litellm joins a stream's chunks."""
     deltas = [chunk.choices[0].delta for chunk in chunks if chunk.choices]
-    lost = {
-        "reasoning_details": [part for delta in deltas for part in getattr(delta, "reasoning_details", None) or []],
-        openai_format.BLOCK_ORDER: getattr(message, "thinking_blocks", None) and claude.block_order(deltas),
-    }
-    return {key: value for key, value in lost.items() if value}
+    if details := [part for delta in deltas for part in getattr(delta, "reasoning_details", None) or []]:
+        message["reasoning_details"] = details
+    if message.get("thinking_blocks"):
+        message[openai_format.BLOCK_ORDER] = claude.block_order(deltas)
+    # Such as the `extra_content` in which Gemini's compatible endpoint signs a call.
+    extras = {part.id: part.model_extra or {} for delta in deltas for part in delta.tool_calls or [] if part.id}
+    message["tool_calls"] = [extras.get(call["id"], {}) | call for call in message.get("tool_calls") or []]
+    return message
 
 
 def _finish_reason(choice: Any) -> str:

@@ -97,7 +97,6 @@ def test_tool_calls_have_text_arguments_and_ids_unique_in_the_conversation(clien
     assert len({call.id for call in calls}) == 4
 
 
-@only("direct", "responses", "anthropic", "gemini")
 def test_signed_thinking_goes_back(client, server):
     server.play(Answer(paths=("a.py",), thinks=True))
     client.ask(messages=continued(client.ask(messages=OPENING, tools=[TOOL])), tools=[TOOL])
