@@ -74,7 +74,7 @@ def _compile(pattern: str) -> Any:
 def _globs(glob: str) -> Globs:
     """Gitignore syntax, plus what models know from ripgrep: one {a,b} group, and a leading ! to exclude."""
     glob = glob.strip().removeprefix("./")
-    if glob.count("*") > 6:  # each one multiplies the time that a near miss takes
+    if glob.replace("**", "*").count("*") > 6:  # each one multiplies the time that a near miss takes
         raise Mistake("The glob has too many * in it.")
     group = re.fullmatch(r"(.*?)\{(.*?)\}(.*)", glob)
     globs = [group[1] + choice.strip() + group[3] for choice in group[2].split(",")] if group else [glob]
