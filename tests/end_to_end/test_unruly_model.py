@@ -1,5 +1,6 @@
 """A night of 30 tasks, in which the model and its provider misbehave at random before doing each task right."""
 
+import itertools
 import json
 import random
 
@@ -40,7 +41,7 @@ def trouble(name):
         "refused handoff": [call("read_file", path="big")] * 2,
         "polling": [command(poll)] * 6,
         "short loop": [*swing * 3, *[call("read_file", path=file)] * 4],
-        "red checks": [done(), done()],
+        "red check": [done()],
     }
 
 
@@ -67,18 +68,16 @@ def test_every_task_that_is_finally_done_right_lands(project, model):
     names = [f"T{number}" for number in range(TASKS)]
     faults = [Turn(status=500, text="Internal error."), Turn(status=403, text="Flagged by moderation."), Turn()]
     faulty = dict(zip(chance.sample(names, len(faults)), faults, strict=True))
-    kinds = {name: chance.sample(list(trouble(name)), 3) for name in names}
-    assert {kind for chosen in kinds.values() for kind in chosen} == set(trouble(""))
+    every_kind = itertools.cycle(trouble(""))  # so that each comes up, whatever the seed
+    kinds = {name: dict.fromkeys([*chance.sample(list(trouble("")), 2), next(every_kind)]) for name in names}
     scripts = {name: Script(name, kinds[name], faulty.get(name), second_night) for name in names}
     for name in names:
         model.on(name, scripts[name])
-        if "long file name" in kinds[name] and "red checks" in kinds[name]:
-            scripts[name].replies.remove(done())  # a third refused report would rightly fail the task
     model.on("*", Turn(text="Hello."))  # rooroo asks whether the provider answers other requests
     project.write("big", "a line that takes up room\n" * 1100)
     project.commit()
     # Only tasks that report too early have a check, so that nothing else would stop half-done work from landing.
-    checks = {name: f"grep whole {name}.txt" for name in names if "red checks" in kinds[name]}
+    checks = {name: f"grep whole {name}.txt" for name in names if "red check" in kinds[name]}
     project.queue(*(task(name, verify=checks.get(name)) for name in names))
     project.env |= {"ROOROO_RETRY_SECONDS": "0.5", "TMPDIR": str(project.home)}
     batch = ("batch", "--json", "--commands", "allow", "--jobs", 4, "--handoff-tokens", 10_000)
