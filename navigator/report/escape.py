@@ -7,13 +7,13 @@ from experts.secrets import mask
 from experts.text import clip, printable
 from navigator.store import ids
 
-_WORD = re.compile(r"(?:`[^`]+`|\S)+")  # what its author put in backticks stays together
+_WORD = re.compile(r"(?:`[^`]+`|\S)+")  # text in backticks counts as one word
 _ORDINARY_WORD = re.compile(r"""["'(]*[^\W_]+(?:[-',][^\W_]+)*["')%,.;:!?…]*""")
 _LINKED_BY_GITHUB = re.compile(r"[^\W\d]-\d|[0-9a-fA-F]{7}|www\.", re.IGNORECASE)  # GH-12, a commit, an address
 
 
 def plain(text: str, limit: int | None = None) -> str:
-    """Masked before it is cut, since half a secret would not be recognised."""
+    """Masks secrets before cutting the text, since half a secret would not be recognised."""
     text = mask(printable(text).replace("\ufffe", "").replace("\uffff", ""))  # XML forbids these two
     return text if limit is None else clip(text, limit)
 
@@ -32,7 +32,7 @@ def short(task_id: str, width: int = 14) -> str:
 def code(text: str, width: int = 250) -> str:
     """A Markdown code span, the one inline form in which GitHub makes no link, mention or emoji."""
     text = line(text, width)
-    ticks = _longer_run(text, 1)
+    ticks = _backticks_around(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
 
 
@@ -46,13 +46,13 @@ def words(text: str, width: int = 200) -> str:
 
 
 def cell(markdown: str) -> str:
-    """A table splits its rows before it looks for code spans."""
+    """Escapes pipes even inside code spans, since GitHub splits a row into cells first."""
     return markdown.replace("|", "\\|")
 
 
 def fenced(text: str, limit: int = 1500) -> str:
     text = plain(text, limit).strip("\n")
-    ticks = _longer_run(text, 3)
+    ticks = _backticks_around(text, 3)
     return f"{ticks}text\n{text}\n{ticks}"
 
 
@@ -60,5 +60,5 @@ def _is_ordinary(word: str) -> bool:
     return bool(_ORDINARY_WORD.fullmatch(word)) and not _LINKED_BY_GITHUB.search(word)
 
 
-def _longer_run(text: str, least: int) -> str:
+def _backticks_around(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

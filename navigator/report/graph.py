@@ -1,4 +1,4 @@
-"""Lays the task graph out from top to bottom. Many like tasks fold into one box, so that it stays readable."""
+"""Lays the task graph out from top to bottom. Many similar tasks fold into one box, to keep the graph small."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _LONGEST_ROUTED = 12  # an edge over more layers than this goes straight
 
 @dataclass(eq=False)
 class Box:
-    """With no tasks, a gap through which an edge passes a layer."""
+    """One task or several folded ones. A box with no tasks reserves room for an edge that crosses its layer."""
 
     tasks: list[Task]
     status: str = ""
@@ -55,7 +55,7 @@ def draw(board: Board, status: dict[str, str]) -> tuple[list[Drawing], list[Task
 
 
 def _linked(board: Board, status: dict[str, str]) -> list[Box]:
-    """In an order in which the tasks could run, with no edge that a longer path implies."""
+    """A box for each task, in dependency order. An edge that a longer path implies is left out."""
     earlier: dict[str, list[str]] = {}
     for task in board.tasks.values():
         family = [other.id for other in board.family(task.entry.dependencies)]
@@ -65,12 +65,12 @@ def _linked(board: Board, status: dict[str, str]) -> list[Box]:
             earlier[child] = [*earlier.get(child, []), task.id]
     place: dict[str, int] = {}
     boxes: list[Box] = []
-    ancestors: list[int] = []  # for each box, a set of places as bits
+    ancestors: list[int] = []  # for each box, a bit mask of the indexes of the boxes that lead to it
     for task_id in _in_order(board, earlier):
         box, reached = Box([board.tasks[task_id]], status[task_id]), 0
         for at in sorted({place[other] for other in earlier[task_id] if other in place}, reverse=True):
-            if not reached >> at & 1:
-                reached |= ancestors[at] | 1 << at
+            if not reached & (1 << at):
+                reached |= ancestors[at] | (1 << at)
                 _join(boxes[at], box)
         place[task_id] = len(boxes)
         boxes.append(box)
@@ -79,7 +79,7 @@ def _linked(board: Board, status: dict[str, str]) -> list[Box]:
 
 
 def _in_order(board: Board, earlier: dict[str, list[str]]) -> Iterator[str]:
-    """Unlike graphlib, this gets through a cycle: a broken queue needs its report too."""
+    """A topological sort that, unlike graphlib, accepts cycles, so that a broken queue can be drawn."""
     seen: set[str] = set()
     stack = [(task_id, False) for task_id in reversed(board.tasks)]
     while stack:
@@ -140,12 +140,14 @@ def _groups(boxes: list[Box]) -> list[list[Box]]:
 
 def _place(boxes: list[Box]) -> Drawing:
     layers = defaultdict(list)
-    gaps: dict[tuple[Box, int], Box] = {}  # the long edges from one box travel together
+    gaps: dict[tuple[Box, int], Box] = {}  # long edges from the same box share their gaps
     for box in boxes:
         box.layer = max((other.layer + 1 for other in box.above), default=0)
         layers[box.layer].append(box)
         for number, source in enumerate(box.above):
-            for layer in range(source.layer + 1, box.layer) if box.layer - source.layer <= _LONGEST_ROUTED else ():
+            if box.layer - source.layer > _LONGEST_ROUTED:
+                continue
+            for layer in range(source.layer + 1, box.layer):
                 if (source, layer) not in gaps:
                     gaps[source, layer] = Box([], above=[box.above[number]], layer=layer)
                     layers[layer].append(gaps[source, layer])

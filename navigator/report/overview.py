@@ -1,4 +1,4 @@
-"""What every format says: how things stand, what needs the user, and what it cost."""
+"""The facts that all report formats share: statuses, what needs the user, and costs."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class Overview:
         return f"{done}, {needs:,} {'needs' if needs == 1 else 'need'} you" if needs else done
 
     def reason(self, task: Task) -> str:
-        """The task's own word on how it stands."""
+        """Why the task has its status: its question, its blocker or its report."""
         if task.question:
             return task.question.text
         if cause := self.blocked.get(task.id):
@@ -93,7 +93,7 @@ class Overview:
         return sorted(needs, key=lambda need: (STATUSES.index(need.task.status), -need.holds_up))
 
     def _costs(self) -> list[RoleCost]:
-        """A task can pass through several roles. If the log does not account for all it used, its last role pays."""
+        """Splits each task's usage between its roles. Where the log is incomplete, the last role gets all of it."""
         by_role: dict[str, list[Usage]] = defaultdict(list)
         for task in (task for task in self.tasks if task.usage.tokens):
             shares = self.timeline.spent[task.id]

@@ -29,7 +29,7 @@ def html(board: Board) -> str:
         drawings=drawings,
         alone=alone,
         graph=graph,
-        evidence=asyncio.run(task_details.gather(board)),
+        task_details=asyncio.run(task_details.gather(board)),
         style=(_TEMPLATES / "page.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -72,7 +72,7 @@ def _environment() -> Environment:
 
 
 def _plain(value: object) -> object:
-    """Every value that a template prints passes through here, so that none can be forgotten."""
+    """Every value that a template prints passes through here, so that no template can forget to mask secrets."""
     return escape.plain(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 

@@ -1,8 +1,8 @@
-"""A task's diff and conversation, cut to its share of the page."""
+"""A task's diff and conversation, cut to a size that keeps the page small."""
 
 import json
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,7 +18,7 @@ from navigator.tasks.board import Board
 from navigator.workspace.undo import diff
 
 _TASKS_ROOM, _PAGE_ROOM, _STEP_ROOM = 400_000, 20_000_000, 4_000  # bytes
-_TAGS = 100  # about what the markup around one piece of text weighs
+_MARKUP_BYTES = 100  # roughly, around each message
 _SPEAKERS = {
     "briefing": "Briefing",
     "handoff": "Handoff",
@@ -33,7 +33,7 @@ _SPEAKERS = {
 
 
 @dataclass
-class Said:
+class Message:
     kind: str
     speaker: str
     title: str
@@ -42,21 +42,21 @@ class Said:
 
 
 @dataclass
-class Evidence:
+class Details:
     diff: list[tuple[str, str]] = field(default_factory=list)  # runs of lines of one kind
-    diff_gap: str = ""
-    conversation: list[Said] = field(default_factory=list)
-    conversation_gap: str = ""
+    diff_note: str = ""
+    conversation: list[Message] = field(default_factory=list)
+    conversation_note: str = ""
 
 
-async def gather(board: Board) -> dict[str, Evidence]:
-    """Finished tasks share one allowance and the others another, so the few that went wrong are shown in full."""
+async def gather(board: Board) -> dict[str, Details]:
+    """Finished and unfinished tasks have separate size limits, so the few that went wrong are shown in full."""
     found = {}
     for finished in (True, False):
         tasks = [task for task in board.tasks.values() if task.started_at and task.finished == finished]
         for task in tasks:
             room = min(_TASKS_ROOM, _PAGE_ROOM // len(tasks)) // 2
-            found[task.id] = Evidence(
+            found[task.id] = Details(
                 *await _diff(board.layout.root, task, room), *_conversation(board.store.folder(task.id), room)
             )
     return found
@@ -73,7 +73,8 @@ async def _diff(root: Path, task: Task, room: int) -> tuple[list[tuple[str, str]
     shown = []
     for kind, text in rows:
         text = text if len(text) <= 1000 else text[:1000] + "…"
-        if (room := room - len(text.encode()) - 30) < 0:
+        room -= len(text.encode()) + 30
+        if room < 0:
             break
         shown.append((kind, text))
     runs = [(kind, "\n".join(text for _, text in run)) for kind, run in groupby(shown, lambda row: row[0])]
@@ -93,29 +94,28 @@ def _rows(file: FilePatch) -> list[tuple[str, str]]:
     return [title, *((kinds.get(row[:1], "same"), row) for row in plain("\n".join(file.hunks)).split("\n"))]
 
 
-def _conversation(folder: Path, room: int) -> tuple[list[Said], str]:
+def _conversation(folder: Path, room: int) -> tuple[list[Message], str]:
     try:
         lines = (folder / transcript.NAME).read_bytes().splitlines()
     except OSError:
         return [], "No transcript is kept."
-    said, gaps, damaged = [], [], 0
+    messages, notes, damaged = [], [], 0
     for data in lines:
         try:
-            said += _said(STEP.validate_json(data), min(_STEP_ROOM, max(room // 6, 200)))
+            messages += _messages(STEP.validate_json(data), min(_STEP_ROOM, max(room // 6, 200)))
         except ValidationError:
             damaged += 1
     if damaged:
-        gaps.append(f"{damaged:,} damaged line(s) of its transcript are passed over.")
-    start = len(said)  # the briefing and the end tell the most
-    while start > 1 and (room := room - len((said[start - 1].title + said[start - 1].text).encode()) - _TAGS) > 0:
-        start -= 1
-    if start > 1:
-        said[1:start] = [Said("gap", "", f"{start - 1:,} steps are left out.", "")]
-        gaps.append("rooroo show ID --conversation prints every step.")
-    return said, " ".join(gaps)
+        notes.append(f"{damaged:,} damaged line(s) of its transcript are skipped.")
+    # Keep the briefing, and as many of the last messages as fit.
+    sizes = (len((message.title + message.text).encode()) + _MARKUP_BYTES for message in reversed(messages[1:]))
+    if left_out := sum(total >= room for total in accumulate(sizes)):
+        messages[1 : 1 + left_out] = [Message("gap", "", f"{left_out:,} steps are left out.", "")]
+        notes.append("rooroo show ID --conversation prints every step.")
+    return messages, " ".join(notes)
 
 
-def _said(step: Step, room: int) -> list[Said]:
+def _messages(step: Step, room: int) -> list[Message]:
     title, text = step.role if step.kind == "briefing" else "", step.text
     if step.kind == "reply":
         text = _as_text(step.message.get("content") or "")
@@ -126,7 +126,7 @@ def _said(step: Step, room: int) -> list[Said]:
     if step.kind not in _SPEAKERS or not (title or text):
         return []
     failed = step.kind == "refusal" or step.to_json().get("failed", False)
-    return [Said(step.kind, _SPEAKERS[step.kind], line(title), plain(text, room).strip("\n"), failed)]
+    return [Message(step.kind, _SPEAKERS[step.kind], line(title), plain(text, room).strip("\n"), failed)]
 
 
 def _as_text(value: object) -> str:

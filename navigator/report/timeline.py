@@ -1,4 +1,4 @@
-"""Who worked on what and when, from the activity log, which outlasts cleaned transcripts."""
+"""Who worked on what and when, from the activity log, which `rooroo clean` keeps."""
 
 import time
 from collections import defaultdict
@@ -27,7 +27,7 @@ class Span:
 
 
 @dataclass
-class Stretch:
+class Run:
     """One run of the navigator."""
 
     spans: list[Span] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Stretch:
         return max(span.end for span in self.spans) - self.start
 
     def lanes(self) -> list[list[Span]]:
-        """As many as there were jobs at once."""
+        """The spans in rows that do not overlap: one row for each job that ran at the same time."""
         lanes: list[list[Span]] = []
         for span in self.spans:
             free = [lane for lane in lanes if lane[-1].end <= span.start]
@@ -55,21 +55,21 @@ class Stretch:
 
 class Timeline:
     def __init__(self, events: Iterable[Event], tasks: dict[str, Task]) -> None:
-        self.runs = [Stretch()]
-        self.seconds: dict[str, float] = defaultdict(float)  # by task; time spent waiting is no part of it
+        self.runs = [Run()]
+        self.seconds: dict[str, float] = defaultdict(float)  # by task; without time spent waiting
         self.spent: dict[str, dict[str, Usage]] = defaultdict(lambda: defaultdict(Usage))  # by task, then role
         self._open: dict[str, Span] = {}
         for event in events:
             if event.event_type == "RUN_STARTED":
-                self.runs.append(Stretch())
+                self.runs.append(Run())
                 self._open = {}
             elif event.event_type == "RUN_ENDED":
                 if self.runs[-1].exit_code is None:  # a run with nothing to do logs only its end
                     self.runs[-1].exit_code = event.details.get("exit_code")
-                    for span in self._open.values():  # the run's end has cut them short
-                        span.end = max(span.end, _moment(event) or 0)
+                    for span in self._open.values():  # these tasks were interrupted when the run ended
+                        span.end = max(span.end, _time_of(event) or 0)
                 self._open = {}
-            elif event.task_id and event.task_id in tasks and (at := _moment(event)) is not None:
+            elif event.task_id and event.task_id in tasks and (at := _time_of(event)) is not None:
                 self._follow(event.task_id, event, at)
         for span in self._open.values():
             if tasks[span.task_id].status == "running":
@@ -92,7 +92,7 @@ class Timeline:
             self.spent[task_id][role] += Usage(input_tokens=tokens, usd=usd)
 
 
-def _moment(event: Event) -> float | None:
+def _time_of(event: Event) -> float | None:
     try:
         return datetime.fromisoformat(event.timestamp).timestamp()
     except (ValueError, OverflowError):

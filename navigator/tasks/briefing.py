@@ -72,27 +72,22 @@ def _sections(sections: dict[str, str | None]) -> str:
 
 
 def _others(board: Board, task: Task) -> str:
-    """The rest of the plan, so that the expert does not do that too."""
-    others = (other for other in islice(board.plan(task.plan_id), 20) if other is not task and not other.finished)
-    goals = [
-        f"- {shorten(other.goal, 200)}" for other in others if other.goal != task.goal and other.id != task.plan_id
-    ]
-    return "\n".join(reversed(goals))
+    """The goals of the plan's other unfinished tasks, so that the expert leaves them alone."""
+    unfinished = [other for other in islice(board.plan(task.plan_id), 20) if not other.finished]
+    others = [other for other in unfinished if other.goal != task.goal and other.id != task.plan_id]
+    return "\n".join(f"- {shorten(other.goal, 200)}" for other in reversed(others))
 
 
 def _reports(board: Board, task: Task) -> str:
-    before = (
-        [board.tasks[other] for other in task.entry.route.after if other in board.tasks] if task.entry.route else []
-    )
-    others = [*before, *reversed(list(board.family(task.entry.dependencies)))]
+    earlier_ids = task.entry.route.after if task.entry.route else ()
+    others = [board.tasks[other] for other in earlier_ids if other in board.tasks]
+    others += reversed(list(board.family(task.entry.dependencies)))
     done = [other for other in others if other.status == "done"]
     # With many dependencies each gets less room, and the earliest get only a pointer.
     shown = done[-MAX_REPORTS * 4 :]
     lines = [_report(other, 48_000 // max(len(shown), MAX_REPORTS)) for other in shown]
     if len(done) > len(shown):
-        lines.append(
-            f"{len(done) - len(shown)} earlier reports are left out; each is in .rooroo/tasks/<id>/state.json."
-        )
+        lines.append(f"{len(done) - len(shown)} earlier reports are only in .rooroo/tasks/<id>/state.json.")
     return "\n".join(lines)
 
 
@@ -115,23 +110,23 @@ def _users_words(task: Task) -> list[str]:
 
 
 def _activity(board: Board) -> str:
-    """Taken from the tasks' own folders, so an interrupted run's work is included."""
+    """The work since the last full memory update. It is read from the task folders, to include interrupted runs."""
     started = [task for task in board.tasks.values() if task.started_at]
     updates = [task for task in started if task.updates_memory]
     whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
     complete = [task for task in whole if all(other.status == "done" for other in board.family([task.id]))]
     since = max((task.started_at or 0 for task in complete if not task.entry.plan_id), default=0)
     skipped = {task.id for task in updates}
-    news = [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
+    recent = [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
     # Each task gets its share of the room, so that none is cut out of the middle.
-    shown = news[-200:]
-    lines = [_news_of(board, task, min(2500, 48_000 // len(shown))) for task in shown]
-    if len(news) > len(shown):
-        lines.append(f"{len(news) - len(shown)} earlier tasks are left out here. memory-bank/progress.md lists them.")
+    shown = recent[-200:]
+    lines = [_activity_of(board, task, min(2500, 48_000 // len(shown))) for task in shown]
+    if len(recent) > len(shown):
+        lines.append(f"{len(recent) - len(shown)} earlier tasks are only in memory-bank/progress.md.")
     return "\n".join(lines) or "No task has run."
 
 
-def _news_of(board: Board, task: Task, room: int) -> str:
+def _activity_of(board: Board, task: Task, room: int) -> str:
     status = "interrupted" if task.status == "pending" else task.status
     lines = [_report(task, room * 2 // 3) if task.envelope else f"- {task.id} ({task.role})"]
     lines.append(f"  Status: {status}. Goal: {shorten(task.goal, room // 5, placeholder='...')}")

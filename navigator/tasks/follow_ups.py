@@ -16,12 +16,12 @@ MAX_HOPS = 5
 @dataclass(frozen=True)
 class NextSteps:
     entries: list[Entry]  # to queue when the task is done
-    next_role: str | None = None  # the report's, if that role will get the work
+    next_role: str | None = None  # the role that the report names, if that role will get the work
     plan: Plan | None = None  # the plan whose tasks come first in `entries`: the task's own, or one that it reviewed
 
 
 def next_steps(board: Board, task: Task, outcome: Outcome, new_id: Callable[[str], str] = ids.new_id) -> NextSteps:
-    """Reads no file and changes nothing."""
+    """The entries to queue if this outcome is accepted. Reads no file and changes nothing."""
     router = _Router(board, task, new_id)
     if isinstance(outcome, Triage):  # the run only queues
         role = board.catalog.role(outcome.expert or router.team.default, router.team).slug
@@ -46,8 +46,8 @@ class _Router:
     def next_role(self, report: Envelope) -> str | None:
         role = self.board.catalog.role(report.next_role, self.team).slug if report.next_role else None
         # A memory update or an analysis must not turn into other work.
-        strays = self.route.pipeline not in (None, "goal") and role not in self.roles
-        return None if strays or (role == self.task.role and self.roles) else role
+        leaves_pipeline = self.route.pipeline not in (None, "goal") and role not in self.roles
+        return None if leaves_pipeline or (role == self.task.role and self.roles) else role
 
     def for_next_role(self, report: Envelope) -> Entry | None:
         """The task for the report's next role. None if the work reaches that role anyway, in its turn."""
@@ -62,13 +62,14 @@ class _Router:
         comes_back = route.stage is not None and (route.stage.rechecks or route.stage.reviews_plan)
         at = route.at if comes_back else self.upcoming
         goal = f"Continue from {self.task.role}: {report.message or self.task.goal}"
-        for stage, review in pairwise(pipeline if not self.roles and route.pipeline == "goal" else ()):
-            if stage.role == role and review.reviews_plan:  # a worker asks for a new plan, which is reviewed too
+        is_planned_task = not self.roles and route.pipeline == "goal"
+        for stage, review in pairwise(pipeline):
+            if is_planned_task and stage.role == role and review.reviews_plan:  # a new plan is reviewed too
                 return self.entry(role, goal, stages=(stage, review), hops=hops)
         return self.entry(role, goal, stages=route.stages, at=at, detour=True, hops=hops, plan=route.plan)
 
     def roles_ahead(self) -> set[str]:
-        """Those of the later stages, and of the plan that is held for review."""
+        """The roles that get the work later anyway: in the later stages, or in the plan that is held for review."""
         ahead = set(self.roles[self.upcoming :])
         if self.route.plan and not self.holds_plan:
             ahead |= {self.board.catalog.role(task.expert, self.team).slug for task in self.route.plan.tasks}
@@ -113,7 +114,7 @@ class _Router:
         # A stage waits for the plan's tasks, and the stages after it need their reports too.
         awaited = [other.id for other in self.board.family(self.task.entry.dependencies if self.route.stage else [])]
         after = (*self.route.after, *reversed(awaited), self.task.id)
-        fresh = {"after": after, "stages": (), "at": 0, "detour": False, "plan": None}
+        defaults = {"after": after, "stages": (), "at": 0, "detour": False, "plan": None}
         return Entry(
             task_id=task_id,
             expert=role,
@@ -121,5 +122,5 @@ class _Router:
             context_file_path=f".rooroo/tasks/{task_id}/context.md",
             plan_id=self.task.plan_id,
             notes=notes,
-            route=self.route.model_copy(update={**fresh, "goal": self.route.goal or self.task.goal, **route}),
+            route=self.route.model_copy(update={**defaults, "goal": self.route.goal or self.task.goal, **route}),
         )

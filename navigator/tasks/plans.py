@@ -44,7 +44,7 @@ def expert_fault(name: str, board: Board, team: Team) -> str | None:
 
 
 def overview(goal: str, plan: Plan, entries: list[Entry] | None = None) -> str:
-    """`entries` are the plan's tasks as queued, once they are."""
+    """The plan as Markdown. `entries` are its queued tasks, whose ids are then shown."""
     lines = ["# Plan", "", "## Goal", "", goal, "", "## Strategy", "", plan.summary, "", "## Tasks", ""]
     for number, task in enumerate(plan.tasks):
         lines.append(f"{number + 1}. **{task.id}** ({task.expert}): {task.goal}")
@@ -65,7 +65,7 @@ def overview_path(layout: Layout, task_id: str) -> Path:
 
 
 def write_out(board: Board, task: Task, plan: Plan) -> None:
-    """The overview and the plan's files, for the task that has made this plan or reviewed it."""
+    """Write the overview and the plan's files. `task` is the one that made or reviewed the plan."""
     route = task.entry.route
     queued = [entry for entry in task.pending_entries if entry.route and not entry.route.stages]
     # In a pipeline, a plan replaces the one that was sent back.
@@ -80,7 +80,7 @@ def write_out(board: Board, task: Task, plan: Plan) -> None:
             entry.notes = f"{entry.notes}\n\n{link}" if entry.notes else link
         texts = {parts[part.id]: _part(part, plan) for part in plan.tasks}
         texts[folder / VERIFY_FILE] = _verification(task.goal, plan, parts)
-    # Before anything is queued, nobody needs the files of a plan that was sent back.
+    # Remove the generated files of a plan that was sent back, unless a queued task may still link to them.
     if not any(other.entry.route and not other.entry.route.stages for other in board.plan(task.plan_id)):
         for path in folder.glob("plan-*.md"):
             if path not in texts and not _is_authored(path):
@@ -99,7 +99,7 @@ def part_files(board: Board, task: Task, plan: Plan) -> dict[str, Path]:
         return {}
     paths, taken = {}, {VERIFY_FILE}
     for part in plan.tasks:
-        stem = "plan-" + ("-".join(re.findall(r"\w+", part.id))[:50] or "task")  # an id is a model's words
+        stem = "plan-" + ("-".join(re.findall(r"\w+", part.id))[:50] or "task")  # a model's id can be any text
         names = (f"{stem}-{number}.md" if number > 1 else f"{stem}.md" for number in count(1))
         name = next(name for name in names if name.casefold() not in taken)
         taken.add(name.casefold())
@@ -136,5 +136,4 @@ def _is_authored(path: Path) -> bool:
     """Whether a planner or a person has written or edited this file."""
     if not path.is_file():
         return path.exists()
-    text = read_text(path)
-    return unsealed(text) is None
+    return unsealed(read_text(path)) is None

@@ -68,14 +68,15 @@ def pipeline_route(catalog: Catalog, team_name: str, name: str, goal: str, role:
             "Run `rooroo memory update` with no role."
         )
     if role and any(stage.role == CHOSEN_ROLE for stage in stages):
-        # A role does not validate for itself, but what it changes needs the same approval.
+        # If the chosen role is also the validating one, it runs once, and keeps that stage's approval.
         approval = next(stage.approval for stage in stages if stage.role in (role, CHOSEN_ROLE))
         chosen = {"role": role, "approval": approval}
         others = (stage for stage in stages if stage.role != role)
         stages = tuple(each.model_copy(update=chosen) if each.role == CHOSEN_ROLE else each for each in others)
     elif role:
         able = ", ".join(dict.fromkeys(stage.role for stage in stages))
-        if not (stages := tuple(stage for stage in stages if stage.role == role)):
+        stages = tuple(stage for stage in stages if stage.role == role)
+        if not stages:
             raise UserError(f"{role} has no step in the {team.name} team's `{name}`. Name no role, or one of {able}.")
     return Route(team=team.name, pipeline=name, goal=goal, stages=stages)
 
