@@ -40,7 +40,8 @@ def context_of(board: Board, task: Task) -> str:
     )
 
 
-def first_message(board: Board, task: Task, memory: str, project_map: str) -> str:
+def first_message(board: Board, task: Task, memory: str, project_map: str, surroundings: str = "") -> str:
+    """`surroundings` says what the task's commands can and cannot reach."""
     context = context_of(board, task)
     board.store.write_context(task.id, context)
     written, user_edited = board.store.context(task.id)
@@ -56,6 +57,7 @@ def first_message(board: Board, task: Task, memory: str, project_map: str) -> st
         "Must not change": ", ".join(task.protected),
         "Memory bank": memory,
         "Folders": folders if "report" in board.role_of(task).finishes else None,
+        "Surroundings": surroundings,
         "The project": project_map,
     }
     return "\n\n".join(filter(None, [*(clip(part, 200_000) for part in parts), context, _sections(rest)]))
