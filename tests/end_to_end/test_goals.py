@@ -59,7 +59,8 @@ def test_a_plan_runs_in_dependency_order_with_reports_passed_down(project, model
 def test_nothing_of_an_invalid_plan_is_queued(project, model, tasks, clue):
     model.on("rooroo-planner", plan(*tasks))
     ended = project.run("run", "Big job.", "--plan", "--json", code=1)
-    assert list(ended.statuses.values()) == ["failed"] and len(model.requests) == 3 and clue in model.requests[1].last
+    assert list(ended.statuses.values()) == ["failed"] and clue in model.requests[1].last
+    assert len(model.requests) == (4 if "Bad arguments" in model.requests[1].last else 3)  # slips have more tries
 
 
 def test_the_projects_check_runs_at_the_end_of_a_plan_and_not_before(project, model):
