@@ -170,7 +170,7 @@ class Worktree:
             except HookRefused:
                 await in_thread(self._keep_hook_edits)
                 raise
-            if staged and not self._hook_edited:  # only once: a hook that stamps the time would never settle
+            if staged and not self._hook_edited:  # once per edit, or a hook that stamps the time never settles
                 self._hook_edited = True
                 await in_thread(self._add_staged, staged)
                 return None
@@ -181,12 +181,13 @@ class Worktree:
     async def commit(self, message: str) -> bool:
         await in_thread(self._capture)
         self._refuse_submodule_files()
-        if (self._edits or self._on_snapshot) and not await self.at_tip():
+        head = await in_thread(self._read_head)
+        tip = await in_thread(tip_or_empty_commit, self._repo, head.commit)
+        if (self._edits or self._on_snapshot) and not await in_thread(self._base_equals, tip):
             return False
         if self._on_snapshot:  # the saved patch must say what lands
-            tip = await in_thread(tip_or_empty_commit, self._repo, self._head.commit)
             await in_thread(self._take, self._tree, tip)
-        if self._edits and not await self._move_branch(await self._with_trailers(message)):
+        if self._edits and not await self._move_branch(head, await self._with_trailers(message)):
             return False
         self._work.landed = True
         self._save()
@@ -224,6 +225,7 @@ class Worktree:
         tree = self._slot.capture()
         if tree != self._tree:
             self._take(tree, self._base)
+            self._hook_edited = False
         saved_patch.mark_saved(self._repo.root, self._id)
         self._slot.claim(None)
         self._claimed = False
@@ -259,11 +261,14 @@ class Worktree:
         wanted = {path: edit.new for path, edit in self._edits.items() if self._shown(path) in paths}
         return objects.tree_with(self._slot.git, self._base, wanted)
 
-    def _tip(self) -> str:
+    def _read_head(self) -> Head:
         head = self._repo.head()
         if head.ref == self._head.ref:  # otherwise `commit` says why the task has to wait
             self._head = head
-        return tip_or_empty_commit(self._repo, self._head.commit)
+        return self._head
+
+    def _tip(self) -> str:
+        return tip_or_empty_commit(self._repo, self._read_head().commit)
 
     def _base_equals(self, commit: str) -> bool:
         return commit == self._base or self._slot.git.holds("diff-tree", "--quiet", self._base, commit, "--")
@@ -301,11 +306,11 @@ class Worktree:
             trailers["Signed-off-by"] = await in_thread(commits.committer, self._repo)
         return with_trailers(message, trailers)
 
-    async def _move_branch(self, message: str) -> bool:
-        commit = await in_thread(commits.make_signed, self._repo, self._tree, self._head.commit, message)
+    async def _move_branch(self, head: Head, message: str) -> bool:
+        commit = await in_thread(commits.make_signed, self._repo, self._tree, head.commit, message)
         self._record_commit(commit)
         try:
-            moved = await in_thread(landing.fast_forward, self._repo, self._head, commit, self._edits)
+            moved = await in_thread(landing.fast_forward, self._repo, head, commit, self._edits)
         except CannotLand:
             self._record_commit(None)
             raise

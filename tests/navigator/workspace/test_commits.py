@@ -37,6 +37,15 @@ async def test_a_filter_finds_its_key_in_the_git_folder(project):
     assert project.read("db.locked") == "new\n" and project.git("show", "HEAD:db.locked") == "arj\n"
 
 
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+async def test_a_file_in_git_lfs_lands_as_a_pointer(project):
+    project.init().git("lfs", "install", "--local")
+    project.commit({".gitattributes": "*.bin filter=lfs -text\n", "data.bin": "old\n"})
+    async with project.run() as run:
+        await run.do("A", command="grep -qx old data.bin; echo new > data.bin")
+    assert project.read("data.bin") == "new\n" and "oid sha256:" in project.git("show", "HEAD:data.bin")
+
+
 async def test_work_outside_a_sparse_index_lands(project):
     project.init({"in/a": "old", "out/b": "old", "out/gone": "x", "other/c": "old"})
     project.git("sparse-checkout", "init", "--cone", "--sparse-index")

@@ -94,3 +94,14 @@ async def test_hooks_in_the_config_run_for_their_events_only(project, tmp_path):
         with pytest.raises(HookRefused, match="pre-commit"):
             await run.do("B", {"bad": ""})
     assert project.landed() == ["A"] and "Change-Id: 7" in project.git("log", "-1") and not (tmp_path / "ran").exists()
+
+
+async def test_a_hook_that_always_stages_is_heard_once_for_each_edit(project):
+    project.init({})
+    hook(project, "pre-commit", "echo stamp >> a; git add a")
+    async with project.run() as run, run.task("A") as tree:
+        write(tree, {"a": "first\n"})
+        assert await tree.run_hooks("Do A") is None
+        write(tree, {"a": "second\n"})
+        await finish(tree, "A")
+    assert project.read("a") == "second\nstamp\n"
