@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from experts.errors import UserError
-from experts.folders import user_folder as user_folder
 
 
 def find_root(start: Path, override: Path | None = None) -> Path:

@@ -37,8 +37,9 @@ async def clean(board: Board, age: float, dry_run: bool) -> Swept:
             elif files:
                 swept.transcripts.append(task.id)
                 swept.size += sum(path.lstat().st_size for path in files)
-                for path in () if dry_run else files:
-                    path.unlink()
+                if not dry_run:
+                    for path in files:
+                        path.unlink()
     return swept
 
 
@@ -52,15 +53,16 @@ def _needed(board: Board) -> set[str]:
 
 def _is_open(board: Board, task: Task) -> bool:
     has_unlanded_work = (board.store.folder(task.id) / WORK_PATCH).exists()
-    return not task.finished or bool(task.owed_entries or task.owed_notes) or has_unlanded_work
+    return not task.finished or bool(task.pending_entries or task.pending_notes) or has_unlanded_work
 
 
 def _records(board: Board, task: Task) -> list[Path]:
-    """The conversation, and the long command outputs that it points to."""
+    """The expert's and the reviewer's conversations, and the long command outputs that they point to."""
     folder = board.store.folder(task.id)
     if not folder.resolve().is_relative_to(board.layout.folder.resolve()):  # a link that leads elsewhere
         return []
-    return [path for path in (folder / transcript.NAME, *folder.glob(".output-*.log")) if path.is_file()]
+    paths = [folder / transcript.NAME, folder / "review.jsonl", *folder.glob(".output-*.log")]
+    return [path for path in paths if path.is_file()]
 
 
 def _worktrees_left(root: Path) -> list[str]:

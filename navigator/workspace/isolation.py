@@ -139,9 +139,6 @@ class WorkDir(Protocol):
     async def commit(self, message: str) -> bool:
         """Land the work as one commit, with the task's trailers. False if the tip has moved. Raises CannotLand."""
 
-    async def land(self, message: str) -> bool:
-        """`run_hooks`, then `commit`."""
-
     async def restore(self, paths: list[str]) -> None:
         """Revert this task's changes to these paths."""
 

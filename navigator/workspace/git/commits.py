@@ -1,5 +1,7 @@
 """Makes a task's commit, and finds it again in the history."""
 
+import re
+
 from experts.errors import UserError
 from navigator.workspace.git import objects
 from navigator.workspace.git.repo import Git, Repo, split
@@ -49,16 +51,20 @@ def trailers(task_id: str, work: Work) -> dict[str, str]:
 def find(repo: Repo, task_id: str, work: Work, patch: bytes) -> str | None:
     """The task's commit in the current history: the recorded one, or its copy after the user's rebase.
 
-    Other workspaces may use the same task id. So a copy must carry the work's identity or, if the work is from
-    before there were identities, make the same change as `patch`.
+    Other workspaces may use the same task id. So a copy must carry the work's identity, or else carry no identity and
+    make the same change as `patch`.
     """
     if work.commit and repo.contains(work.commit):
         return work.commit
-    if work.identity:
-        return next(iter(_with_line(repo, f"{IDENTITY_TRAILER}: {work.identity}", work.base)), None)
-    for commit in _with_line(repo, f"{TASK_TRAILER}: {task_id}", work.base):
-        theirs = objects.edits_and_patch(repo.git, parent_of(repo, commit), commit, repo.prefix)[1]
-        if patch and _patch_id(repo, theirs) == _patch_id(repo, patch):
+    for commit, identities in _with_task_id(repo, task_id, work.base).items():
+        if work.identity in identities:
+            return commit
+        if identities or not (work.commit and patch):
+            continue
+        theirs = repo.git.attempt(
+            "diff-tree", *objects.PATCH_OPTIONS, "--root", f"--relative={repo.prefix}", commit
+        ).stdout
+        if _patch_id(repo, theirs) == _patch_id(repo, patch):
             return commit
     return None
 
@@ -70,11 +76,16 @@ def parent_of(repo: Repo, commit: str) -> str:
     return parents[0] if parents else repo.git.line("mktree")
 
 
-def _with_line(repo: Repo, line: str, since: str | None) -> list[str]:
+def _with_task_id(repo: Repo, task_id: str, since: str | None) -> dict[str, list[str]]:
+    """The commits that name this task id, newest first, each with the identities that it carries."""
+    line = f"{TASK_TRAILER}: {task_id}"
     span = ["HEAD", f"^{since}"] if since else ["HEAD"]
     listing = repo.git.attempt("rev-list", "--ignore-missing", "--header", "-F", f"--grep={line}", *span, "--").stdout
-    commits = (item.split("\n") for item in split(listing))
-    return [lines[0] for lines in commits if f"    {line}" in lines]
+    return {
+        commit.partition("\n")[0]: re.findall(rf"(?m)^    {IDENTITY_TRAILER}: (\w+)$", commit)
+        for commit in split(listing)
+        if f"    {line}" in commit.split("\n")
+    }
 
 
 def _patch_id(repo: Repo, patch: bytes) -> str:

@@ -12,6 +12,7 @@ from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Git, join, split
 
+PATCH_OPTIONS = ("-r", "-p", "--binary", "--full-index", "--no-renames")
 PLAIN_INDEX = ("core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false")
 
 
@@ -34,7 +35,7 @@ def edits(git: Git, old: str, new: str) -> dict[str, Edit]:
 
 def edits_and_patch(git: Git, old: str, new: str, prefix: str) -> tuple[dict[str, Edit], bytes]:
     """What changed below `prefix`. The patch's paths leave the prefix out."""
-    options = ("-r", "-z", "--raw", "-p", "--binary", "--full-index", "--no-renames", f"--relative={prefix}")
+    options = ("-z", "--raw", *PATCH_OPTIONS, f"--relative={prefix}")
     found, patch = _parse(git.run("diff-tree", *options, old, new, "--"))
     return {prefix + path: edit for path, edit in found.items()}, patch
 

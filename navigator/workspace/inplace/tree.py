@@ -173,9 +173,6 @@ class InPlaceTree:
     async def run_hooks(self, message: str) -> str:
         return message
 
-    async def land(self, message: str) -> bool:
-        return await self.commit(message)
-
     async def commit(self, message: str) -> bool:
         if patch := self._edits.patch():
             # The edit log is the durable record, and `diff` reads that.

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from experts import disk
 from experts.sandbox.copies import remove
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version
@@ -70,12 +69,8 @@ class Slot:
         files.write(self.home / "before", {path: pair[0] for path, pair in self._adjusted.items() if pair[0]})
         files.write(self.home / "after", {path: version for path, version in after.items() if version})
         self._adjust()
-        self.keep(made - _parents(made))
-
-    def keep(self, paths: Iterable[str]) -> None:
-        """Treat these paths as made by `setup`: never work, and never swept. A folder's name ends in a slash."""
-        self._made.update(paths)
-        disk.replace(self.home / "setup.json", json.dumps([sorted(self._made), [*self._adjusted]]).encode(), sync=False)
+        self._made |= made - _parents(made)
+        (self.home / "setup.json").write_text(json.dumps([sorted(self._made), changed]))
 
     def claim(self, claim: Claim | None) -> None:
         if claim is None:

@@ -12,7 +12,7 @@ from navigator.workspace.git import commits
 from navigator.workspace.git.hooks import Hooks, HookShell
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.isolation import Candidate, Work
-from navigator.workspace.worktree import editable_install, saved_patch
+from navigator.workspace.worktree import saved_patch
 from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.pool import Pool, tip_or_empty_commit
 from navigator.workspace.worktree.tree import Worktree
@@ -25,14 +25,11 @@ class Worktrees:
         repo: Repo,
         setup: Callable[[Path], Awaitable[None]] | None,
         notify: Callable[[str], None],
-        hook_shell: HookShell | Callable[..., object],
+        hook_shell: HookShell,
         signoff: bool = False,
     ) -> None:
-        if not isinstance(hook_shell, HookShell):  # until the engine passes one
-            engine = hook_shell.__self__  # type: ignore[attr-defined]
-            hook_shell = HookShell(engine.shell, engine.own_access)
-        self._signoff = signoff
-        self._root, self._repo, self._setup, self._notify, self._hook_shell = root, repo, setup, notify, hook_shell
+        self._repo, self._setup, self._notify = repo, setup, notify
+        self._hook_shell, self._signoff = hook_shell, signoff
         self._pool = Pool(repo)
         self._free: list[Slot] = []
         self._starting = asyncio.Lock()
@@ -91,11 +88,6 @@ class Worktrees:
         finally:
             self._free.append(slot)
 
-    @asynccontextmanager
-    async def scratch(self) -> AsyncIterator[Path]:
-        async with self.checkout() as tip:
-            yield tip.folder
-
     async def signing_problem(self) -> str | None:
         return await in_thread(commits.signing_problem, self._repo)
 
@@ -107,9 +99,6 @@ class Worktrees:
             async with self.checkout() as tip:
                 levels = self._repo.prefix.count("/")
                 await self._hooks.run("pre-commit", [tip.folder, *tip.folder.parents][levels])
-
-    async def editable_trap(self) -> str | None:
-        return await in_thread(editable_install.explain, self._repo.root, self._repo.top)
 
     async def close(self) -> None:
         if self._hooks:

@@ -198,10 +198,6 @@ class Worktree:
                 await self._hooks.run("post-commit", self._slot.top)
         return True
 
-    async def land(self, message: str) -> bool:
-        approved = await self.run_hooks(message)
-        return approved is not None and await self.commit(approved)
-
     async def close(self) -> None:
         if not self._closed:
             self._closed = True

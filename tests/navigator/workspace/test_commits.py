@@ -71,13 +71,14 @@ async def test_a_colleagues_commit_with_the_same_task_id_is_not_ours(project):
     assert project.has("theirs")
 
 
+@pytest.mark.parametrize("identity", [None, "0123"])
 @pytest.mark.parametrize("same_change", [True, False])
-async def test_a_commit_from_before_identities_is_known_by_its_change(project, same_change):
+async def test_a_commit_with_no_identity_is_known_by_its_change(project, same_change, identity):
     project.init({})
     async with project.run() as run:
         await run.do("A", {"a": "a"})
     work, save = project.state("A")
-    work.identity = None
+    work.identity = identity
     save()
     project.put("a", "a" if same_change else "a colleague's")
     project.git("commit", "-qa", "--amend", "-m", "Reworded\n\nRooroo-Task: A")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from experts.errors import Mistake, UserError
-from navigator.config.paths import user_folder
+from experts.folders import user_folder
 from navigator.workspace import undo
 from navigator.workspace.git import landing
 from navigator.workspace.git.repo import Repo
