@@ -16,7 +16,7 @@ from navigator.workspace.git.files import Version
 from navigator.workspace.memory_edits import BankEdits
 
 _IGNORE_RULES = ".rooignore"
-_BOOKS = re.compile(r"\.rooroo/tasks/[^/]+/(state\.json|transcript\.jsonl|work\.patch|\.(?!output-).*)")
+_ENGINE_FILES = re.compile(r"\.rooroo/tasks/[^/]+/(state\.json|transcript\.jsonl|work\.patch|\.(?!output-).*)")
 _LINKED_FOLDER = re.compile(r"\.rooroo/(?:tasks|plans)/[^/\n]{1,200}/")
 _LINKED_FILE = re.compile(r"\.rooroo/(?:[^\n/]{1,200}/)?[^\n/]{1,255}?\.md\b")
 
@@ -37,19 +37,19 @@ def gather(gate: Gate, links_in: str = "") -> Artifacts:
     return found
 
 
-def lay_out(gate: Gate, artifacts: Artifacts) -> None:
+def write_out(gate: Gate, artifacts: Artifacts) -> None:
     """Make a worker's stand-in for the workspace hold these files and no others."""
     remove(gate.home)
     (gate.home / gate.task_folder).mkdir(parents=True)
     files.write(gate.home, {name: version for name, version in artifacts.items() if _may_travel(name, version)})
 
 
-def regather(gate: Gate, before: Artifacts) -> Artifacts:
+def gather_on_worker(gate: Gate, before: Artifacts) -> Artifacts:
     """What a worker's stand-in holds now."""
     return {name: before[name] for name in [_IGNORE_RULES] if name in before} | _read(gate, HOME_FOLDERS)
 
 
-def bring_back(gate: Gate, before: Artifacts, after: Artifacts) -> list[str]:
+def apply_changes(gate: Gate, before: Artifacts, after: Artifacts) -> list[str]:
     """Repeat a worker's changes in the workspace. Returns the names that this task may not change."""
     refused = []
     for name in sorted({*before, *after}, key=after.__contains__):  # deletions first: they may make room
@@ -90,7 +90,7 @@ def _read(gate: Gate, places: Iterable[str]) -> Artifacts:
         for name in _names(gate, place):
             with suppress(Mistake, FileNotFoundError, PermissionError):  # what the expert could not read either
                 real = gate.readable(name)
-                if not _BOOKS.fullmatch(name) and (version := files.read(real.parent, real.name)):
+                if not _ENGINE_FILES.fullmatch(name) and (version := files.read(real.parent, real.name)):
                     found[name] = version
     return found
 

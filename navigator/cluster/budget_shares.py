@@ -7,33 +7,33 @@ from contextlib import asynccontextmanager
 from experts.errors import BudgetReached
 from experts.models.budget import Budget, Hold
 from experts.models.protocol import Usage
-from navigator.cluster.checkpoint import Parcel, Slice
+from navigator.cluster.checkpoint import Allowance, Checkpoint
 
 
-class Loan:
+class BudgetShare:
     def __init__(self, hold: Hold, whole: bool) -> None:
-        self.slice = Slice(max_tokens=hold.max_tokens, max_usd=hold.max_usd, whole=whole)
+        self.allowance = Allowance(max_tokens=hold.max_tokens, max_usd=hold.max_usd, whole=whole)
         self._hold = hold
         self._earlier: Usage | None = None  # what the attempt had spent when this run first saw it
         hold.settle(Usage())
 
-    def covers(self, theirs: Slice) -> bool:
+    def covers(self, theirs: Allowance) -> bool:
         """Whether an attempt that an earlier run has paid for can go on without passing this run's caps."""
         units = (
-            (self.slice.max_tokens, theirs.max_tokens, theirs.spent.tokens),
-            (self.slice.max_usd, theirs.max_usd, theirs.spent.usd or 0),
+            (self.allowance.max_tokens, theirs.max_tokens, theirs.spent.tokens),
+            (self.allowance.max_usd, theirs.max_usd, theirs.spent.usd or 0),
         )
         return all(ours is None or (cap is not None and cap - spent <= ours) for ours, cap, spent in units)
 
-    def is_all_of(self, theirs: Slice) -> bool:
+    def is_all_of(self, theirs: Allowance) -> bool:
         """Whether a worker that has run out of this slice has run out of the run's budget."""
-        ours = self.slice
+        ours = self.allowance
         is_fresh = not (self._earlier and self._earlier.tokens)
         return ours.whole and is_fresh and (ours.max_tokens, ours.max_usd) == (theirs.max_tokens, theirs.max_usd)
 
-    def book(self, parcel: Parcel) -> None:
+    def record(self, checkpoint: Checkpoint) -> None:
         """Until the parcel has ended, a worker may still spend all the rest."""
-        theirs = parcel.slice
+        theirs = checkpoint.allowance
         earlier = self._earlier = self._earlier or theirs.spent
         spent = Usage(
             input_tokens=theirs.spent.input_tokens - earlier.input_tokens,
@@ -41,33 +41,33 @@ class Loan:
             usd=None if theirs.spent.usd is None else theirs.spent.usd - (earlier.usd or 0),
         )
         rest = Usage(
-            input_tokens=max(0, (self.slice.max_tokens or 0) - spent.tokens),
-            usd=max(0, (self.slice.max_usd or 0) - (spent.usd or 0)),
+            input_tokens=max(0, (self.allowance.max_tokens or 0) - spent.tokens),
+            usd=max(0, (self.allowance.max_usd or 0) - (spent.usd or 0)),
         )
-        self._hold.settle(spent, theirs.unreported if parcel.ended else rest)
+        self._hold.settle(spent, theirs.unreported if checkpoint.ended else rest)
 
 
-class Slices:
+class BudgetShares:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._lent = 0
-        self._all_back = asyncio.Event()
+        self._reserved = 0
+        self._all_released = asyncio.Event()
 
     @asynccontextmanager
-    async def lend(self, parts: int) -> AsyncIterator[Loan]:
+    async def reserve(self, parts: int) -> AsyncIterator[BudgetShare]:
         """One of `parts` shares of what is left. For the whole of it, every other loan must have come back."""
         whole = parts == 1 or not self._budget.capped
-        while parts == 1 and self._budget.capped and self._lent:
-            await self._all_back.wait()
+        while parts == 1 and self._budget.capped and self._reserved:
+            await self._all_released.wait()
         async with self._budget.slice(parts) as hold:
-            self._lent += 1
-            self._all_back.clear()
+            self._reserved += 1
+            self._all_released.clear()
             try:
-                yield Loan(hold, whole)
+                yield BudgetShare(hold, whole)
             finally:
-                self._lent -= 1
-                if not self._lent:
-                    self._all_back.set()
+                self._reserved -= 1
+                if not self._reserved:
+                    self._all_released.set()
 
     def exhausted(self) -> BudgetReached:
         budget, caps = self._budget, {}

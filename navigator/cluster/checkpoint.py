@@ -9,7 +9,7 @@ import os
 import time
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from experts.assignment import Assignment
 from experts.errors import UserError
@@ -25,7 +25,7 @@ _DOCUMENT = "parcel.json"
 _DRAFT = b"refs/rooroo/draft"  # fast-import builds commits on a branch; this one is dropped before it is written
 
 
-class Slice(BaseModel):
+class Allowance(BaseModel):
     """An attempt's part of the budget, and what all its workers together have used of it."""
 
     max_tokens: int | None = None
@@ -41,7 +41,7 @@ class Code(BaseModel):
     prefix: str  # the workspace's place in the repository
 
 
-class Check(BaseModel):
+class CheckJob(BaseModel):
     command: str
     access: Access | None = None  # None only asks whether the command may run
     approved: bool = False
@@ -54,13 +54,16 @@ class Fault(BaseModel):
     message: str
 
 
-class Parcel(BaseModel):
+class Checkpoint(BaseModel):
+    # The aliases are the keys of format 1, which a run in progress may have pushed.
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
     format: Literal[1] = 1
     dispatch: str = Field(default_factory=lambda: os.urandom(8).hex())  # tells it from others under the same ref
-    errand: Assignment | Check
+    job: Assignment | CheckJob = Field(validation_alias="errand", serialization_alias="errand")
     code: Code | None = None
-    slice: Slice = Slice()
-    shift: int = 1  # rises each time a worker takes over
+    allowance: Allowance = Field(default=Allowance(), validation_alias="slice", serialization_alias="slice")
+    worker_number: int = Field(default=1, validation_alias="shift", serialization_alias="shift")
     worker: str = ""
     ended: bool = False  # from now on no worker touches it
     fault: Fault | None = None
@@ -68,7 +71,7 @@ class Parcel(BaseModel):
     artifacts: Artifacts = Field(default_factory=dict, exclude=True)
     commit: str = Field(default="", exclude=True)
 
-    def store(self, git: Git, previous: "Parcel | None" = None) -> "Parcel":
+    def store(self, git: Git, previous: "Checkpoint | None" = None) -> "Checkpoint":
         """The same parcel with its commit. Building on the previous one lets git send only the difference."""
         stream, parents = [], []
         if previous and previous.code == self.code:
@@ -86,20 +89,20 @@ class Parcel(BaseModel):
         return self.model_copy(update={"commit": git.line("fast-import", "--quiet", feed=b"".join(stream))})
 
     @classmethod
-    def load(cls, git: Git, commit: str) -> "Parcel":
+    def load(cls, git: Git, commit: str) -> "Checkpoint":
         rows = (row.split(None, 3) for row in split(git.run("ls-tree", "-r", "-z", commit)))
         blobs = {path: objects.Blob(mode, sha) for mode, _, sha, path in rows}
         contents = objects.load(git, blobs.values())
         files = {path: version for path, blob in blobs.items() if (version := contents[blob])}
         try:
-            parcel = cls.model_validate_json(files.pop(_DOCUMENT).data)
+            checkpoint = cls.model_validate_json(files.pop(_DOCUMENT).data)
         except (KeyError, ValidationError):
             raise UserError("A parcel cannot be read. Run the same version of rooroo on every machine.") from None
         for path, version in files.items():
             folder, _, name = path.partition("/")
-            (parcel.sent if folder == "sent" else parcel.artifacts)[name] = version
-        parcel.commit = commit
-        return parcel
+            (checkpoint.sent if folder == "sent" else checkpoint.artifacts)[name] = version
+        checkpoint.commit = commit
+        return checkpoint
 
 
 def digest(*parts: object) -> str:

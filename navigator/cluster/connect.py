@@ -13,13 +13,13 @@ from navigator.engine.executor import Executor
 
 def cluster_executor(settings: Settings, root: Path, budget: Budget, notify: Callable[[str], None]) -> Executor:
     address, url = addresses(settings)
-    from navigator.cluster.dispatcher import Errands
+    from navigator.cluster.dispatcher import Dispatcher
     from navigator.cluster.executor import ClusterExecutor
     from navigator.workspace.git.repo import Repo
 
     if (repo := Repo.find(root)) is None:
         raise UserError(f"--temporal moves work through git, and {root} is not in a repository. Run `git init` there.")
-    return ClusterExecutor(repo, Errands(repo, address, url, settings, notify), budget, settings.jobs)
+    return ClusterExecutor(repo, Dispatcher(repo, address, url, settings, notify), budget, settings.jobs)
 
 
 def addresses(settings: Settings) -> tuple[str, str]:

@@ -7,33 +7,33 @@ from collections.abc import Awaitable, Callable
 
 from experts import disk
 from experts.errors import UserError
-from navigator.cluster.checkpoint import Check, Fault, Parcel, digest
+from navigator.cluster.checkpoint import CheckJob, Checkpoint, Fault, digest
 from navigator.cluster.git_remote import Remote
-from navigator.cluster.retry import Patience
-from navigator.cluster.temporal import Progress, Server
-from navigator.cluster.workflow import Ticket
+from navigator.cluster.retry import RetryUnreachable
+from navigator.cluster.temporal import Progress, TemporalServer
+from navigator.cluster.workflow import JobRef
 from navigator.config.settings import Settings
 from navigator.workspace.git.repo import Repo, in_thread
 
-SILENCE = 20.0  # seconds without a heartbeat after which a worker counts as dead
-LOOK = 2.0  # seconds between looks at a running errand
-NEGLECT = 10.0  # seconds that errands may wait, with none being served, before the user is told
+HEARTBEAT_TIMEOUT = 20.0  # seconds without a heartbeat after which a worker counts as dead
+POLL_SECONDS = 2.0  # seconds between looks at a running errand
+NO_WORKER_SECONDS = 10.0  # seconds that errands may wait, with none being served, before the user is told
 
 
-class Errands:
+class Dispatcher:
     def __init__(self, repo: Repo, address: str, url: str, settings: Settings, notify: Callable[[str], None]) -> None:
         self.address, self.notify = address, notify
         self._repo, self._remote = repo, Remote(repo.git, url)
-        self._patiently = Patience(settings.retry_seconds, notify)
-        self._pause = LOOK * max(1, settings.jobs / 32)  # many jobs must not mean many more looks
-        self._server: Server | None = None
+        self._retry = RetryUnreachable(settings.retry_seconds, notify)
+        self._pause = POLL_SECONDS * max(1, settings.jobs / 32)  # many jobs must not mean many more looks
+        self._server: TemporalServer | None = None
         self._workspace = _identity(repo)
-        self._out: dict[str, Parcel | None] = {}  # None: an earlier run's, not yet fetched
-        self._spent: dict[str, str] = {}  # name -> commit
-        self._served_at: float | None = time.monotonic()  # None once the user knows that nobody serves
+        self._jobs: dict[str, Checkpoint | None] = {}  # None: an earlier run's, not yet fetched
+        self._to_delete: dict[str, str] = {}  # name -> commit
+        self._worker_seen_at: float | None = time.monotonic()  # None once the user knows that nobody serves
 
     @property
-    def server(self) -> Server:
+    def server(self) -> TemporalServer:
         assert self._server
         return self._server
 
@@ -44,117 +44,123 @@ class Errands:
     @property
     def names(self) -> list[str]:
         """The errands that are out, this run's and those that an earlier one left."""
-        return list(self._out)
+        return list(self._jobs)
 
     @property
     def running(self) -> int:
-        return sum(parcel is not None and not parcel.ended for parcel in self._out.values())
+        return sum(checkpoint is not None and not checkpoint.ended for checkpoint in self._jobs.values())
 
     async def open(self) -> None:
         left = await self._remote.refs(self._ref("*"))
-        server = await Server.connect(self.address, await self._remote.queue())
+        server = await TemporalServer.connect(self.address, await self._remote.queue())
         has_workers = await server.has_workers()
-        self._server, self._out = server, {ref.rpartition("/")[2]: None for ref in left}
+        self._server, self._jobs = server, {ref.rpartition("/")[2]: None for ref in left}
         if not has_workers:
-            self._tell_of_neglect()
+            self._warn_no_worker()
 
-    async def find(self, name: str) -> Parcel | None:
+    async def find(self, name: str) -> Checkpoint | None:
         """The errand as it stands, if it is out. Unless it has ended, its workflow is running."""
-        if name not in self._out:
+        if name not in self._jobs:
             return None
-        if await self._patiently(self.server.progress, self._id(name)):
+        if await self._retry(self.server.progress, self._id(name)):
             return await self._fetch(name)
         return await self.withdraw(name)
 
-    async def send(self, name: str, parcel: Parcel, seconds: float | None) -> Parcel:
-        parcel = await in_thread(parcel.store, self._repo.git)
-        if name in self._out:
-            await self._patiently(self.server.terminate, self._id(name))
-        known = self._out.get(name)
-        old = self._spent.pop(name, known.commit if known else None)
+    async def send(self, name: str, checkpoint: Checkpoint, seconds: float | None) -> Checkpoint:
+        checkpoint = await in_thread(checkpoint.store, self._repo.git)
+        if name in self._jobs:
+            await self._retry(self.server.terminate, self._id(name))
+        known = self._jobs.get(name)
+        old = self._to_delete.pop(name, known.commit if known else None)
         # Spent refs go with the next push. Until then they show git how much of the history the remote has.
-        spent, self._spent, self._out[name] = self._spent, {}, None
+        spent, self._to_delete, self._jobs[name] = self._to_delete, {}, None
         deletions = {self._ref(other): (commit, None) for other, commit in spent.items()}
         ref = self._ref(name)
         try:
-            while ref in await self._patiently(self._remote.move, {**deletions, ref: (old, parcel.commit)}):
-                old = (await self._patiently(self._remote.refs, ref)).get(ref)  # a killed run's last push came late
+            while ref in await self._retry(self._remote.move, {**deletions, ref: (old, checkpoint.commit)}):
+                old = (await self._retry(self._remote.refs, ref)).get(ref)  # a killed run's last push came late
         except BaseException:
-            self._spent |= spent
+            self._to_delete |= spent
             raise
-        self._out[name] = parcel
-        if len(self._out) == 1 and self._served_at:
-            self._served_at = time.monotonic()
-        ticket = Ticket(ref, parcel.commit, parcel.dispatch, SILENCE)
-        await self._patiently(self.server.start, self._id(name), ticket, seconds, isinstance(parcel.errand, Check))
-        return parcel
+        self._jobs[name] = checkpoint
+        if len(self._jobs) == 1 and self._worker_seen_at:
+            self._worker_seen_at = time.monotonic()
+        job_ref = JobRef(ref, checkpoint.commit, checkpoint.dispatch, HEARTBEAT_TIMEOUT)
+        await self._retry(self.server.start, self._id(name), job_ref, seconds, isinstance(checkpoint.job, CheckJob))
+        return checkpoint
 
-    async def follow(self, name: str, about: str, on_news: Callable[[Parcel], Awaitable[None]] | None = None) -> Parcel:
+    async def follow(
+        self, name: str, about: str, on_checkpoint: Callable[[Checkpoint], Awaitable[None]] | None = None
+    ) -> Checkpoint:
         """Wait until the errand has ended. Cancelling this leaves it running."""
-        waiting = asyncio.ensure_future(self._patiently(self.server.ending, self._id(name)))
+        waiting = asyncio.ensure_future(self._retry(self.server.result, self._id(name)))
         seen = Progress()
         try:
             while not (await asyncio.wait([waiting], timeout=self._pause))[0]:
-                now = await self._patiently(self.server.progress, self._id(name)) or seen
-                self._note_service(now.taken)
-                if now.shift > seen.shift:
-                    self.notify(f"{about} goes to another worker, from its last pushed step. Cause: {now.setback}")
-                if on_news and now.commit not in ("", seen.commit) and (parcel := await self._fetch(name, now.commit)):
-                    await on_news(parcel)
+                now = await self._retry(self.server.progress, self._id(name)) or seen
+                self._note_worker_activity(now.taken)
+                if now.worker_number > seen.worker_number:
+                    self.notify(f"{about} goes to another worker, from its last pushed step. Cause: {now.last_failure}")
+                if (
+                    on_checkpoint
+                    and now.commit not in ("", seen.commit)
+                    and (checkpoint := await self._fetch(name, now.commit))
+                ):
+                    await on_checkpoint(checkpoint)
                 seen = now
         finally:
             if not waiting.cancel():
                 waiting.exception()  # marks it as seen, in case another error is on its way out
-        ending = waiting.result()
-        self._note_service(True)
-        parcel = await (self._fetch(name, ending.commit) if ending.commit else self.withdraw(name))
-        if parcel is None:
+        result = waiting.result()
+        self._note_worker_activity(True)
+        checkpoint = await (self._fetch(name, result.commit) if result.commit else self.withdraw(name))
+        if checkpoint is None:
             raise UserError(f"{self._ref(name)} was deleted from {self._remote.shown} while in use. Run this again.")
-        if ending.failure:
-            parcel.fault = Fault(kind="UserError", message=f"{about} could not be carried out: {ending.failure}")
-        return parcel
+        if result.failure:
+            checkpoint.fault = Fault(kind="UserError", message=f"{about} could not be carried out: {result.failure}")
+        return checkpoint
 
-    async def withdraw(self, name: str) -> Parcel | None:
+    async def withdraw(self, name: str) -> Checkpoint | None:
         """End the errand where it stands. Since the ref moves, no worker can push again, or make another call."""
-        while (parcel := await self._fetch(name)) and not parcel.ended:
-            last = await in_thread(parcel.model_copy(update={"ended": True}).store, self._repo.git, parcel)
-            if not await self._patiently(self._remote.move, {self._ref(name): (parcel.commit, last.commit)}):
-                parcel = self._out[name] = last
+        while (checkpoint := await self._fetch(name)) and not checkpoint.ended:
+            last = await in_thread(checkpoint.model_copy(update={"ended": True}).store, self._repo.git, checkpoint)
+            if not await self._retry(self._remote.move, {self._ref(name): (checkpoint.commit, last.commit)}):
+                checkpoint = self._jobs[name] = last
                 break
-        await self._patiently(self.server.terminate, self._id(name))
-        return parcel
+        await self._retry(self.server.terminate, self._id(name))
+        return checkpoint
 
     def forget(self, name: str) -> None:
         """All that was wanted of an ended errand has been kept, so its ref can go."""
-        if parcel := self._out.pop(name, None):
-            self._spent[name] = parcel.commit
+        if checkpoint := self._jobs.pop(name, None):
+            self._to_delete[name] = checkpoint.commit
 
-    async def delete_spent(self) -> None:
-        if self._spent:
-            await self._remote.move({self._ref(name): (commit, None) for name, commit in self._spent.items()})
-            self._spent = {}
+    async def delete_finished(self) -> None:
+        if self._to_delete:
+            await self._remote.move({self._ref(name): (commit, None) for name, commit in self._to_delete.items()})
+            self._to_delete = {}
 
-    async def _fetch(self, name: str, commit: str | None = None) -> Parcel | None:
+    async def _fetch(self, name: str, commit: str | None = None) -> Checkpoint | None:
         """That commit of the errand, or else its latest. None if the ref is gone."""
-        ref, known = self._ref(name), self._out.get(name)
-        commit = commit or (await self._patiently(self._remote.refs, ref)).get(ref)
+        ref, known = self._ref(name), self._jobs.get(name)
+        commit = commit or (await self._retry(self._remote.refs, ref)).get(ref)
         if known and known.commit == commit:
             return known
-        if not commit or not await self._patiently(self._remote.fetch, ref, known.commit if known else None):
+        if not commit or not await self._retry(self._remote.fetch, ref, known.commit if known else None):
             return None
-        parcel = await in_thread(Parcel.load, self._repo.git, commit)
-        if name in self._out:
-            self._out[name] = parcel
-        return parcel
+        checkpoint = await in_thread(Checkpoint.load, self._repo.git, commit)
+        if name in self._jobs:
+            self._jobs[name] = checkpoint
+        return checkpoint
 
-    def _note_service(self, served: bool) -> None:
+    def _note_worker_activity(self, served: bool) -> None:
         if served:
-            self._served_at = time.monotonic()
-        elif self._served_at and time.monotonic() - self._served_at > NEGLECT + self._pause:
-            self._tell_of_neglect()
+            self._worker_seen_at = time.monotonic()
+        elif self._worker_seen_at and time.monotonic() - self._worker_seen_at > NO_WORKER_SECONDS + self._pause:
+            self._warn_no_worker()
 
-    def _tell_of_neglect(self) -> None:
-        self._served_at = None
+    def _warn_no_worker(self) -> None:
+        self._worker_seen_at = None
         self.notify(
             f"No worker is taking tasks from {self.server.queue} in the namespace {self.server.client.namespace}, "
             f"so they wait. Start one: rooroo worker --temporal {self.address} --remote {self._remote.shown}"

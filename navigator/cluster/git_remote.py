@@ -13,7 +13,7 @@ from experts.secrets import mask
 from navigator.cluster.retry import Unreachable
 from navigator.workspace.git.repo import Git
 
-_ANSWER, _TRANSFER = 30, 1800  # seconds
+_REPLY_TIMEOUT, _TRANSFER_TIMEOUT = 30, 1800  # seconds
 _PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 
@@ -29,22 +29,22 @@ class Remote:
 
     async def queue(self) -> str:
         """The workers' task queue. It takes the repository's name, which is the same by ssh, https or path."""
-        _, url, _ = await self._run(_ANSWER, "ls-remote", "--get-url", "--", self._url)
+        _, url, _ = await self._run(_REPLY_TIMEOUT, "ls-remote", "--get-url", "--", self._url)
         path = re.sub(r"[/.]*(\.git)?/*$", "", _without_login(url.strip()))
         return "rooroo-" + re.split(r"[/:]", path)[-1].lower()
 
     async def refs(self, pattern: str) -> dict[str, str]:
-        code, listing, complaint = await self._run(_ANSWER, "ls-remote", "--", self._url, pattern)
+        code, listing, stderr = await self._run(_REPLY_TIMEOUT, "ls-remote", "--", self._url, pattern)
         if code:
-            raise self._unreachable(complaint)
+            raise self._unreachable(stderr)
         return {ref: commit for commit, ref in map(str.split, listing.splitlines())}
 
     async def fetch(self, ref: str, known: str | None = None) -> bool:
         """Get the ref's objects but keep no ref. `known` is a commit that both sides have. False if it is gone."""
         tips = [f"--negotiation-tip={known}"] if known else []
-        code, _, complaint = await self._run(_TRANSFER, *_FETCH, *tips, "--", self._url, ref)
-        if code and "couldn't find remote ref" not in complaint:
-            raise self._unreachable(complaint)
+        code, _, stderr = await self._run(_TRANSFER_TIMEOUT, *_FETCH, *tips, "--", self._url, ref)
+        if code and "couldn't find remote ref" not in stderr:
+            raise self._unreachable(stderr)
         return code == 0
 
     async def move(self, moves: Mapping[str, tuple[str | None, str | None]]) -> set[str]:
@@ -52,10 +52,10 @@ class Remote:
         leases = [f"--force-with-lease={ref}:{old or ''}" for ref, (old, _) in moves.items()]
         specs = [f"{new or ''}:{ref}" for ref, (_, new) in moves.items()]
         for _ in range(3):  # a remote also rejects a push that loses a race for a lock
-            code, report, complaint = await self._run(_TRANSFER, *_PUSH, *leases, "--", self._url, *specs)
+            code, report, stderr = await self._run(_TRANSFER_TIMEOUT, *_PUSH, *leases, "--", self._url, *specs)
             failed = dict(re.findall(r"^!\t\S*:(\S+)\t(.*)", report, re.MULTILINE))
             if (code and not failed) or "[remote failure]" in report:
-                raise self._unreachable(complaint)
+                raise self._unreachable(stderr)
             if not (refusals := [why for why in failed.values() if "stale info" not in why]):
                 return set(failed)
         fix = "Name a --remote that lets you create and delete refs under refs/rooroo/."
@@ -86,8 +86,8 @@ class Remote:
                 await process.wait()
         return process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
 
-    def _unreachable(self, complaint: str) -> Unreachable:
-        first = complaint.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
+    def _unreachable(self, stderr: str) -> Unreachable:
+        first = stderr.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
         return Unreachable(f"Cannot reach the git remote {self.shown}: {_without_login(first)}. Check --remote.")
 
 

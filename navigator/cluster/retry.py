@@ -10,30 +10,30 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, sto
 from experts.errors import UserError
 
 T = TypeVar("T")
-_REMINDER = 60  # seconds between notices, however many jobs are waiting
+_NOTICE_SECONDS = 60  # seconds between notices, however many jobs are waiting
 
 
 class Unreachable(UserError):
     """The Temporal server or the git remote does not answer."""
 
 
-class Patience:
+class RetryUnreachable:
     def __init__(self, seconds: float, notify: Callable[[str], None]) -> None:
         self._seconds, self._notify = seconds, notify
-        self._told_at = -math.inf
+        self._notified_at = -math.inf
 
     async def __call__(self, step: Callable[..., Awaitable[T]], *arguments: object) -> T:
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Unreachable),
             stop=stop_after_delay(self._seconds),
             wait=wait_random_exponential(0.25, max=5),
-            before_sleep=self._tell,
+            before_sleep=self._notify_of_retry,
             reraise=True,
         )
         return await retrying(step, *arguments)
 
-    def _tell(self, state: RetryCallState) -> None:
-        if state.outcome and time.monotonic() - self._told_at > _REMINDER:
-            self._told_at = time.monotonic()
+    def _notify_of_retry(self, state: RetryCallState) -> None:
+        if state.outcome and time.monotonic() - self._notified_at > _NOTICE_SECONDS:
+            self._notified_at = time.monotonic()
             limit = f" for up to {self._seconds:g} s" if self._seconds < math.inf else ""
             self._notify(f"{state.outcome.exception()} Trying again{limit}.")

@@ -20,9 +20,9 @@ from temporalio.service import RPCError, RPCStatusCode
 from experts.errors import UserError
 from experts.secrets import mask
 from navigator.cluster.retry import Unreachable
-from navigator.cluster.workflow import Errand, Ticket
+from navigator.cluster.workflow import JobRef, JobWorkflow
 
-_ANSWER = timedelta(seconds=10)
+_REPLY_TIMEOUT = timedelta(seconds=10)
 _REFUSALS = (
     RPCStatusCode.INVALID_ARGUMENT,
     RPCStatusCode.NOT_FOUND,
@@ -43,26 +43,26 @@ class Progress:
 
     taken: bool = False  # a worker has it
     commit: str = ""  # the latest parcel that a worker has told of
-    shift: int = 1
-    setback: str = ""  # why the shift before this one ended
+    worker_number: int = 1
+    last_failure: str = ""  # why the shift before this one ended
 
 
 @dataclass(frozen=True)
-class Ending:
+class WorkflowResult:
     """With neither field, the workflow was terminated, ran out of time or is unknown to the server."""
 
     commit: str | None = None
     failure: str | None = None
 
 
-class Server:
+class TemporalServer:
     def __init__(self, client: Client, address: str, queue: str) -> None:
         self.client, self.address, self.queue = client, address, queue
         # Landing is serial, so a check that waited behind an attempt would hold up every task.
         self.check_queue = f"{queue}/checks"
 
     @classmethod
-    async def connect(cls, address: str, queue: str) -> "Server":
+    async def connect(cls, address: str, queue: str) -> "TemporalServer":
         if not re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+):\d{1,5}", address):
             raise UserError("--temporal should be HOST:PORT, such as localhost:7233. For TLS, set TEMPORAL_TLS=true.")
         try:
@@ -74,7 +74,7 @@ class Server:
         # The SDK's own logs would put tracebacks and stray lines among rooroo's output.
         runtime = Runtime(telemetry=TelemetryConfig(logging=None))
         try:
-            async with asyncio.timeout(_ANSWER.seconds):
+            async with asyncio.timeout(_REPLY_TIMEOUT.seconds):
                 return cls(await Client.connect(**options, runtime=runtime), address, queue)
         except (RuntimeError, TimeoutError, ValueError) as error:
             quoted = re.findall(r'"([^"]+)"', str(error))  # the innermost cause comes last
@@ -87,26 +87,28 @@ class Server:
             task_queue=TaskQueue(name=self.queue),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
-        with self._asking():
-            return bool((await self.client.workflow_service.describe_task_queue(request, timeout=_ANSWER)).pollers)
+        with self._translating_errors():
+            return bool(
+                (await self.client.workflow_service.describe_task_queue(request, timeout=_REPLY_TIMEOUT)).pollers
+            )
 
-    async def start(self, name: str, ticket: Ticket, seconds: float | None, is_check: bool) -> None:
-        with self._asking():
+    async def start(self, name: str, job_ref: JobRef, seconds: float | None, is_check: bool) -> None:
+        with self._translating_errors():
             await self.client.start_workflow(
-                Errand.run,
-                ticket,
+                JobWorkflow.run,
+                job_ref,
                 id=name,
                 task_queue=self.check_queue if is_check else self.queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,  # so that asking twice is harmless
                 execution_timeout=None if seconds is None else timedelta(seconds=max(seconds, 1)),
-                task_timeout=timedelta(seconds=min(ticket.silence, 10)),
-                rpc_timeout=_ANSWER,
+                task_timeout=timedelta(seconds=min(job_ref.silence, 10)),
+                rpc_timeout=_REPLY_TIMEOUT,
             )
 
     async def progress(self, name: str) -> Progress | None:
         """None unless the workflow is running."""
-        with suppress(_NotFound), self._asking():
-            found = await self.client.get_workflow_handle(name).describe(rpc_timeout=_ANSWER)
+        with suppress(_NotFound), self._translating_errors():
+            found = await self.client.get_workflow_handle(name).describe(rpc_timeout=_REPLY_TIMEOUT)
             if found.status != WorkflowExecutionStatus.RUNNING:
                 return None
             for pending in found.raw_description.pending_activities:
@@ -116,23 +118,23 @@ class Server:
             return Progress()
         return None
 
-    async def ending(self, name: str) -> Ending:
+    async def result(self, name: str) -> WorkflowResult:
         """Wait for the workflow to end."""
         try:
-            with suppress(_NotFound), self._asking():
-                return Ending(commit=await self.client.get_workflow_handle(name, result_type=str).result())
+            with suppress(_NotFound), self._translating_errors():
+                return WorkflowResult(commit=await self.client.get_workflow_handle(name, result_type=str).result())
         except WorkflowFailureError as error:
             if isinstance(error.cause, ActivityError):
-                return Ending(failure=getattr(error.cause.cause, "message", str(error.cause)))
-        return Ending()
+                return WorkflowResult(failure=getattr(error.cause.cause, "message", str(error.cause)))
+        return WorkflowResult()
 
     async def terminate(self, name: str) -> None:
         """Unlike cancelling, this needs no worker. The one that has the errand learns of it by its next heartbeat."""
-        with suppress(_NotFound), self._asking():
-            await self.client.get_workflow_handle(name).terminate(reason="Withdrawn", rpc_timeout=_ANSWER)
+        with suppress(_NotFound), self._translating_errors():
+            await self.client.get_workflow_handle(name).terminate(reason="Withdrawn", rpc_timeout=_REPLY_TIMEOUT)
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except RPCError as error:

@@ -7,11 +7,11 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 ACTIVITY = "carry_out"
-MOST_SHIFTS = 20  # an errand that kills every worker must not go round for ever
+MAX_WORKERS = 20  # an errand that kills every worker must not go round for ever
 
 
 @dataclass(frozen=True)
-class Ticket:
+class JobRef:
     """All that Temporal is told. The errand itself is behind the ref."""
 
     ref: str
@@ -21,16 +21,16 @@ class Ticket:
 
 
 @workflow.defn(name="rooroo-errand")
-class Errand:
+class JobWorkflow:
     @workflow.run
-    async def run(self, ticket: Ticket) -> str:
+    async def run(self, job_ref: JobRef) -> str:
         """Returns the commit of the finished parcel."""
         commit: str = await workflow.execute_activity(
             ACTIVITY,
-            ticket,
+            job_ref,
             result_type=str,
             start_to_close_timeout=timedelta(days=30),  # steps and commands have limits of their own
-            heartbeat_timeout=timedelta(seconds=ticket.silence),
-            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=MOST_SHIFTS),
+            heartbeat_timeout=timedelta(seconds=job_ref.silence),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=MAX_WORKERS),
         )
         return commit

@@ -190,11 +190,11 @@ class Doctor:
             return
         address, url = addresses(self._settings)
         from navigator.cluster.git_remote import Remote
-        from navigator.cluster.temporal import Server as Temporal
+        from navigator.cluster.temporal import TemporalServer
 
         remote = Remote(Git(self._root, environment()), url)
         await remote.refs("HEAD")
-        server = await Temporal.connect(address, await remote.queue())
+        server = await TemporalServer.connect(address, await remote.queue())
         if await server.has_workers():
             yield Finding("cluster", "ok", f"The server and the remote answer, and {server.queue} has workers.")
         else:

@@ -11,57 +11,57 @@ from experts.models.budget import ROOMY_REPLY, Budget, Hold
 from experts.models.options import ModelOptions
 from experts.models.protocol import Usage
 from experts.models.registry import Models
-from navigator.cluster.checkpoint import Slice
+from navigator.cluster.checkpoint import Allowance
 
 
-class Purse:
+class AttemptBudget:
     """What earlier workers have left of a slice."""
 
-    def __init__(self, given: Slice, checkpoint: Callable[[], Awaitable[None]]) -> None:
-        self._given, self._checkpoint = given, checkpoint
+    def __init__(self, given: Allowance, push: Callable[[], Awaitable[None]]) -> None:
+        self._given, self._push = given, push
         self._in_flight = Usage()
         tokens, usd = given.max_tokens, given.max_usd
-        self.budget = Budget(
+        self.remaining = Budget(
             None if tokens is None else tokens - given.spent.tokens - given.unreported.tokens,
             None if usd is None else usd - (given.spent.usd or 0) - (given.unreported.usd or 0),
         )
 
     @property
-    def slice(self) -> Slice:
-        spent = self._given.spent + self.budget.spent
-        unreported = self._given.unreported + self.budget.unreported + self._in_flight
+    def allowance(self) -> Allowance:
+        spent = self._given.spent + self.remaining.spent
+        unreported = self._given.unreported + self.remaining.unreported + self._in_flight
         return self._given.model_copy(update={"spent": spent, "unreported": unreported})
 
     @asynccontextmanager
     async def reserve(self, input_tokens: int, output_tokens: int, *prices: float) -> AsyncIterator[tuple[Hold, int]]:
         """The most that the call can cost is pushed first, so it counts even if this worker dies with it."""
-        async with self.budget.reserve(input_tokens, output_tokens, *prices) as (hold, limit):
+        async with self.remaining.reserve(input_tokens, output_tokens, *prices) as (hold, limit):
             if not self._given.whole and limit < min(output_tokens, ROOMY_REPLY):
                 hold.settle(Usage())
                 raise BudgetReached("A reply could be cut off, though the run has more to give.")
             self._in_flight = Usage(input_tokens=hold.max_tokens or 0, usd=hold.max_usd or 0)
             try:
-                await self._checkpoint()
+                await self._push()
                 yield hold, limit
             finally:
                 self._in_flight = Usage()
 
 
-_paying: ContextVar[Purse] = ContextVar("paying")
+_current: ContextVar[AttemptBudget] = ContextVar("paying")
 
 
-class _Till(Budget):
+class _PerAttemptBudget(Budget):
     """Charges a call to the attempt that makes it."""
 
     @property
     def capped(self) -> bool:
-        return _paying.get().budget.capped
+        return _current.get().remaining.capped
 
     @asynccontextmanager
     async def reserve(
         self, input_tokens: int, output_tokens: int, input_usd: float = 0, usd_per_output_token: float = 0
     ) -> AsyncIterator[tuple[Hold, int]]:
-        async with _paying.get().reserve(input_tokens, output_tokens, input_usd, usd_per_output_token) as reservation:
+        async with _current.get().reserve(input_tokens, output_tokens, input_usd, usd_per_output_token) as reservation:
             yield reservation
 
 
@@ -69,17 +69,19 @@ class SharedModels:
     """Connections, back-off and an embedded model's weights belong to the worker, not to one attempt."""
 
     def __init__(self, options: ModelOptions, notify: Callable[[str], None]) -> None:
-        self._any = Models(options, _Till(), notify)
-        self._priced = Models(options, _Till(max_usd=math.inf), notify)  # these refuse a model with no known price
+        self._any = Models(options, _PerAttemptBudget(), notify)
+        self._priced = Models(
+            options, _PerAttemptBudget(max_usd=math.inf), notify
+        )  # these refuse a model with no known price
         self._preparing = asyncio.Lock()
 
     async def prepare(self) -> str:
         return await self._any.prepare()
 
-    async def paid_from(self, purse: Purse) -> Models:
+    async def charged_to(self, budget: AttemptBudget) -> Models:
         """From now on, the calls of the current asyncio task are charged to this purse."""
-        _paying.set(purse)
-        if purse.budget.max_usd is None:
+        _current.set(budget)
+        if budget.remaining.max_usd is None:
             return self._any
         async with self._preparing:
             await self._priced.prepare()

@@ -24,21 +24,21 @@ from experts.text import clip
 from experts.tools.mcp.config import read_servers
 from experts.tools.mcp.tools import Connections
 from navigator.cluster.git_remote import Remote
-from navigator.cluster.retry import Patience
-from navigator.cluster.temporal import Server
-from navigator.cluster.worker.attempt import Missing, Overtaken, Shift, Workshop
+from navigator.cluster.retry import RetryUnreachable
+from navigator.cluster.temporal import TemporalServer
+from navigator.cluster.worker.attempt import RefMissing, RefMoved, WorkerAttempt, WorkerContext
 from navigator.cluster.worker.budget import SharedModels
 from navigator.cluster.worker.clone import Clone, WorkerSlot
-from navigator.cluster.workflow import ACTIVITY, Errand, Ticket
+from navigator.cluster.workflow import ACTIVITY, JobRef, JobWorkflow
 from navigator.config.loader import Config
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
 from navigator.engine import consent
 from navigator.engine.setup import Setup
 
-BEAT = 1.0  # seconds; news of a cancellation comes back with a heartbeat
-REMOTE_PATIENCE = 30  # seconds after which a worker that has lost the remote leaves the errand to another
-WATCH = 10  # seconds between looks at the server
+HEARTBEAT_SECONDS = 1.0  # seconds; news of a cancellation comes back with a heartbeat
+REMOTE_RETRY_SECONDS = 30  # seconds after which a worker that has lost the remote leaves the errand to another
+SERVER_POLL_SECONDS = 10  # seconds between looks at the server
 _log = logging.getLogger(__name__)
 
 
@@ -52,36 +52,38 @@ async def serve(root: Path, config: Config, address: str, url: str, notify: Call
         held.callback(clone.close)
         remote = Remote(clone.git, url)
         await remote.refs("HEAD")
-        server = await Server.connect(address, await remote.queue())
+        server = await TemporalServer.connect(address, await remote.queue())
         await server.has_workers()  # fails if the namespace or the key is wrong
         models, mcp = SharedModels(settings, notify), Connections(servers, root, None, notify)
         held.push_async_callback(models.close)
         held.push_async_callback(mcp.close)
         model = await models.prepare()
         name = f"{os.getpid()}@{socket.gethostname()}"
-        shop = Workshop(name, clone, remote, Patience(REMOTE_PATIENCE, notify), models, settings, mcp.tools, notify)
+        worker = WorkerContext(
+            name, clone, remote, RetryUnreachable(REMOTE_RETRY_SECONDS, notify), models, settings, mcp.tools, notify
+        )
         for warning in filter(None, [*config.warnings, await Shell(settings).warning(), _ignored(settings)]):
             notify(f"Warning: {warning}")
         notify(f"Worker: {name}\nModel: {model}\nTaking {settings.jobs} at a time from {server.queue} at {address}")
-        return await _until_stopped(shop, server, settings.jobs)
+        return await _until_stopped(worker, server, settings.jobs)
 
 
-async def _until_stopped(shop: Workshop, server: Server, jobs: int) -> int:
+async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: int) -> int:
     @activity.defn(name=ACTIVITY)
-    async def carry_out(ticket: Ticket) -> str:
-        return await _carry_out(shop, ticket)
+    async def run_job(job_ref: JobRef) -> str:
+        return await _run_job(worker, job_ref)
 
     pollers = [
         Worker(
             server.client,
             task_queue=queue,
-            identity=shop.name,
-            workflows=[Errand],
-            activities=[carry_out],
+            identity=worker.name,
+            workflows=[JobWorkflow],
+            activities=[run_job],
             max_concurrent_activities=most,
             workflow_runner=UnsandboxedWorkflowRunner(),  # the workflow is one call
             max_cached_workflows=0,  # a cached workflow waits for its own worker, even a dead one
-            max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
+            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         )
         for queue, most in ((server.queue, jobs), (server.check_queue, 1))
     ]
@@ -92,12 +94,12 @@ async def _until_stopped(shop: Workshop, server: Server, jobs: int) -> int:
             number, lambda code: os._exit(code) if stopped.done() else stopped.set_result(code), code
         )
     running = asyncio.gather(*(poller.run() for poller in pollers))
-    watching = asyncio.create_task(_watch(server, shop.notify))
+    watching = asyncio.create_task(_watch(server, worker.notify))
     either: list[asyncio.Future[Any]] = [running, stopped]
     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     watching.cancel()
     error = running.exception() if running.done() else None
-    shop.notify("Stopping. Other workers continue its tasks.")
+    worker.notify("Stopping. Other workers continue its tasks.")
     await asyncio.gather(*(poller.shutdown() for poller in pollers))
     if error:
         cause = error.__cause__ or error
@@ -105,41 +107,41 @@ async def _until_stopped(shop: Workshop, server: Server, jobs: int) -> int:
     return stopped.result()
 
 
-async def _carry_out(shop: Workshop, ticket: Ticket) -> str:
-    shift = Shift(shop, ticket, activity.info().attempt)
+async def _run_job(worker: WorkerContext, job_ref: JobRef) -> str:
+    attempt = WorkerAttempt(worker, job_ref, activity.info().attempt)
 
     async def beat() -> None:
         while True:
-            await asyncio.sleep(BEAT)
-            activity.heartbeat(shift.commit)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            activity.heartbeat(attempt.commit)
 
     beating = asyncio.create_task(beat())
     try:
-        return await shift.run()
+        return await attempt.run()
     except asyncio.CancelledError:
-        shop.notify(f"Let go of {ticket.ref}.")
+        worker.notify(f"Let go of {job_ref.ref}.")
         raise
-    except Overtaken:
-        problem, is_final = f"{shop.name} let go of {ticket.ref}: it is no longer this worker's.", False
+    except RefMoved:
+        problem, is_final = f"{worker.name} let go of {job_ref.ref}: it is no longer this worker's.", False
     except Exception as error:
         _log.exception("job failed")
-        is_known = isinstance(error, UserError | OSError | Missing)
+        is_known = isinstance(error, UserError | OSError | RefMissing)
         problem = str(error) if is_known else f"rooroo has a bug: {type(error).__name__}: {error}"
-        is_final = isinstance(error, Missing) or not is_known
+        is_final = isinstance(error, RefMissing) or not is_known
     finally:
         beating.cancel()
-    shop.notify(problem)
+    worker.notify(problem)
     # Raised out here, it has no chain of causes, whose text would enter Temporal's history unmasked.
     raise ApplicationError(clip(mask(problem), 1000), non_retryable=is_final)
 
 
-async def _watch(server: Server, notify: Callable[[str], None]) -> None:
+async def _watch(server: TemporalServer, notify: Callable[[str], None]) -> None:
     """The SDK waits for a lost server by itself, but in silence."""
-    patiently = Patience(math.inf, notify)
+    retry = RetryUnreachable(math.inf, notify)
     with suppress(UserError):  # a refusal stops the worker, which then says why
         while True:
-            await asyncio.sleep(WATCH)
-            await patiently(server.has_workers)
+            await asyncio.sleep(SERVER_POLL_SECONDS)
+            await retry(server.has_workers)
 
 
 async def _set_up(settings: Settings, slot: WorkerSlot) -> None:

@@ -15,7 +15,7 @@ def temporal(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _staffed(tmp_path_factory, temporal):
+def _shared_cluster(tmp_path_factory, temporal):
     cluster = Cluster(tmp_path_factory.mktemp("cluster"), temporal, FakeModel())
     prices = '{"openai/fake": {"input": 1000, "output": 1000}}'
     for worker in [cluster.worker("--jobs=2", "--commands=allow", ROOROO_PRICES=prices) for _ in range(2)]:
@@ -26,16 +26,16 @@ def _staffed(tmp_path_factory, temporal):
 
 
 @pytest.fixture
-def cluster(_staffed):
+def cluster(_shared_cluster):
     """Two workers that many tests share, with their model. Each test must leave the remote as it found it."""
-    _staffed.model.reset()
-    before = _staffed.refs()
-    yield _staffed
-    assert _staffed.refs() == before
+    _shared_cluster.model.reset()
+    before = _shared_cluster.refs()
+    yield _shared_cluster
+    assert _shared_cluster.refs() == before
 
 
 @pytest.fixture
-def unstaffed(tmp_path, temporal, model):
+def empty_cluster(tmp_path, temporal, model):
     """For a test that starts its own workers."""
     cluster = Cluster(tmp_path, temporal, model)
     yield cluster

@@ -14,7 +14,7 @@ import pytest
 
 from tests.harness.project import Project, until
 
-SILENCE = 4.0  # seconds: long enough for a live worker's heartbeat on a busy machine
+HEARTBEAT_TIMEOUT = 4.0  # seconds: long enough for a live worker's heartbeat on a busy machine
 slow = pytest.mark.skipif(os.environ.get("ROOROO_TEST_SLOW") != "1", reason="slow: set ROOROO_TEST_SLOW=1")
 
 
@@ -31,11 +31,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def hurry(silence=60.0):
+def hurry(heartbeat_timeout=60.0):
     """Runs in a navigator before it starts. Only tests that lose a worker shorten the wait for its heartbeat."""
     from navigator.cluster import dispatcher
 
-    dispatcher.SILENCE, dispatcher.LOOK, dispatcher.NEGLECT = silence, 0.25, 3.0
+    dispatcher.HEARTBEAT_TIMEOUT, dispatcher.POLL_SECONDS, dispatcher.NO_WORKER_SECONDS = heartbeat_timeout, 0.25, 3.0
 
 
 class Temporal:
@@ -118,11 +118,11 @@ class Cluster:
         self.workers.append(worker := Worker(machine, machine.start("worker", *self.flags, *flags)))
         return worker
 
-    def start(self, project, *arguments, silence=60.0, first=None):
+    def start(self, project, *arguments, heartbeat_timeout=60.0, first=None):
         """A navigator, which has no model and no key."""
         for name in ("ROOROO_MODEL", "ROOROO_API_BASE", "OPENAI_API_KEY"):
             project.env.pop(name, None)
-        return project.start(*arguments, *self.flags, first=first or partial(hurry, silence))
+        return project.start(*arguments, *self.flags, first=first or partial(hurry, heartbeat_timeout))
 
     def run(self, project, *arguments, code=0):
         return self.start(project, *arguments).wait(code)

@@ -43,7 +43,7 @@ def test_a_worker_changes_only_what_the_task_may(project, gate):
     after = dict.fromkeys([".rooroo/tasks/me/out/a.md", *forbidden], plain("new"))
     after[".rooroo/tasks/me/link"] = Version(LINK, b"../../config.toml")
 
-    refused = artifacts.bring_back(gate(), before, after)
+    refused = artifacts.apply_changes(gate(), before, after)
 
     assert sorted(refused) == sorted([*forbidden, ".rooroo/tasks/me/link"])
     assert project.files() == {project.root / ".rooroo/tasks/me/out/a.md": b"new"}
@@ -55,7 +55,7 @@ def test_a_memory_update_keeps_what_was_added_to_the_bank_meanwhile(project, gat
     change = {name: plain("old\n")}, {name: plain("old\nby the worker\n")}
 
     for _ in range(2):  # as after a crash
-        assert artifacts.bring_back(gate(updates_memory=True), *change) == []
+        assert artifacts.apply_changes(gate(updates_memory=True), *change) == []
         assert project.read(name) == "old\nby the navigator\nby the worker\n"
     shrinking = {name: plain(project.read(name))}, {name: plain("shorter\n")}
-    assert artifacts.bring_back(gate(updates_memory=True), *shrinking) == [name]
+    assert artifacts.apply_changes(gate(updates_memory=True), *shrinking) == [name]

@@ -34,43 +34,43 @@ def test_what_is_missing_is_named(queued, name):
 
 
 @pytest.mark.parametrize("name", ["batch", pytest.param("worker", marks=slow)])
-def test_an_unreachable_server_or_remote_is_named_and_no_password_is_shown(queued, unstaffed, name):
+def test_an_unreachable_server_or_remote_is_named_and_no_password_is_shown(queued, empty_cluster, name):
     nobody = f"127.0.0.1:{free_port()}"
 
-    no_server = queued.run(name, *unstaffed.flags, "--temporal", nobody, code=2).err
-    no_remote = queued.run(name, *unstaffed.flags, "--remote", f"http://me:hunter2@{nobody}/r.git", code=2).err
+    no_server = queued.run(name, *empty_cluster.flags, "--temporal", nobody, code=2).err
+    no_remote = queued.run(name, *empty_cluster.flags, "--remote", f"http://me:hunter2@{nobody}/r.git", code=2).err
 
     assert f"Cannot reach the Temporal server at {nobody}: Connection refused" in no_server
     assert f"Cannot reach the git remote http://{nobody}/r.git" in no_remote and "hunter2" not in no_remote
 
 
 @slow
-def test_a_bad_address_a_wrong_namespace_and_a_remote_that_refuses_are_named(queued, unstaffed):
-    assert "HOST:PORT" in queued.run("batch", *unstaffed.flags, "--temporal=https://x", code=2).err
-    (hook := unstaffed.remote / "hooks" / "pre-receive").parent.mkdir(exist_ok=True)
+def test_a_bad_address_a_wrong_namespace_and_a_remote_that_refuses_are_named(queued, empty_cluster):
+    assert "HOST:PORT" in queued.run("batch", *empty_cluster.flags, "--temporal=https://x", code=2).err
+    (hook := empty_cluster.remote / "hooks" / "pre-receive").parent.mkdir(exist_ok=True)
     hook.write_text("#!/bin/sh\nexit 1\n")
     hook.chmod(0o755)
-    assert "refuses a push: [remote rejected]" in unstaffed.run(queued, "batch", code=2).err
+    assert "refuses a push: [remote rejected]" in empty_cluster.run(queued, "batch", code=2).err
     queued.env["TEMPORAL_NAMESPACE"] = "nowhere"
-    assert "Namespace nowhere is not found" in unstaffed.run(queued, "batch", code=2).err
+    assert "Namespace nowhere is not found" in empty_cluster.run(queued, "batch", code=2).err
     assert queued.statuses() == {"waits": "pending"}
 
 
 @slow
-def test_with_no_worker_tasks_wait_with_a_notice_and_a_question_frees_the_only_one(project, unstaffed, model):
+def test_with_no_worker_tasks_wait_with_a_notice_and_a_question_frees_the_only_one(project, empty_cluster, model):
     project.commit()
     project.env["TEMPORAL_NAMESPACE"] = "other"
     model.on("asks", question("Which?"))
     model.on("works", write("made") + done())
     project.queue(task("asks"), task("works"))
 
-    running = unstaffed.start(project, "batch", "--jobs=2")
+    running = empty_cluster.start(project, "batch", "--jobs=2")
     until(lambda: "No worker is taking tasks" in (project.base / "0.err").read_text())
-    unstaffed.worker(TEMPORAL_NAMESPACE="other")
+    empty_cluster.worker(TEMPORAL_NAMESPACE="other")
     running.wait(3)
 
-    assert project.landed() == ["works"] and unstaffed.refs() == []
-    assert [status for _, status, _ in unstaffed.temporal.histories("/asks-", "other")] == ["COMPLETED"]
+    assert project.landed() == ["works"] and empty_cluster.refs() == []
+    assert [status for _, status, _ in empty_cluster.temporal.histories("/asks-", "other")] == ["COMPLETED"]
 
 
 def test_temporal_sees_no_work_and_no_key_and_the_remote_no_key(project, cluster):
@@ -92,7 +92,7 @@ def test_temporal_sees_no_work_and_no_key_and_the_remote_no_key(project, cluster
 
 
 @slow
-def test_a_copy_of_a_workspace_has_errands_of_its_own(project, cluster):
+def test_a_copy_of_a_workspace_has_jobs_of_its_own(project, cluster):
     project.commit()
     both = threading.Event()
     cluster.model.on(
@@ -116,17 +116,17 @@ def test_a_copy_of_a_workspace_has_errands_of_its_own(project, cluster):
 
 
 @slow
-def test_a_worker_has_its_own_model_setup_and_sandbox(project, unstaffed, model):
+def test_a_worker_has_its_own_model_setup_and_sandbox(project, empty_cluster, model):
     project.commit()
     outside = project.base / "outside"
     model.on("own", command(f"cat prepared; touch '{outside}'"), write("made") + done())
     project.queue(task("own", verify="test -f prepared"))
-    worker = unstaffed.worker("--model=openai/theirs", ROOROO_SETUP="echo by-setup > prepared").ready()
+    worker = empty_cluster.worker("--model=openai/theirs", ROOROO_SETUP="echo by-setup > prepared").ready()
     if "No sandbox works" in worker.said:
         pytest.skip("needs a sandbox")
 
-    assert "cannot be denied here" in unstaffed.run(project, "batch", "--commands=deny", code=2).err
-    ended = unstaffed.run(project, "batch", "--commands=allow", "--model=openai/ours")
+    assert "cannot be denied here" in empty_cluster.run(project, "batch", "--commands=deny", code=2).err
+    ended = empty_cluster.run(project, "batch", "--commands=allow", "--model=openai/ours")
 
     assert "Give --model and --commands to them" in ended.err
     assert model.requests[0].body["model"] == "theirs" and "by-setup" in model.requests[1].last
@@ -134,21 +134,21 @@ def test_a_worker_has_its_own_model_setup_and_sandbox(project, unstaffed, model)
 
 
 @slow
-def test_a_worker_that_denies_commands_runs_none_whatever_the_navigator_allows(project, unstaffed, model):
+def test_a_worker_that_denies_commands_runs_none_whatever_the_navigator_allows(project, empty_cluster, model):
     project.commit()
     model.on("denied", command("true"), done())
     project.queue(task("denied", verify="true"))
-    unstaffed.worker("--commands=deny")
+    empty_cluster.worker("--commands=deny")
 
-    assert "has not been approved" in unstaffed.run(project, "batch", "--commands=allow", code=3).out
-    ended = unstaffed.run(project, "batch", "--commands=allow", "--trust", code=2)
+    assert "has not been approved" in empty_cluster.run(project, "batch", "--commands=allow", code=3).out
+    ended = empty_cluster.run(project, "batch", "--commands=allow", "--trust", code=2)
 
     assert "no tool 'run_command'" in model.requests[1].last and "does not let it run the check" in ended.err
     assert project.landed() == []
 
 
 @slow
-def test_the_dollar_cap_is_hard_over_several_tasks_and_needs_a_price(project, cluster, unstaffed):
+def test_the_dollar_cap_is_hard_over_several_tasks_and_needs_a_price(project, cluster, empty_cluster):
     project.commit()
     cluster.model.on("*", lambda heard: call("write_file", path=f"{heard.task}-{heard.tokens}", content="words " * 900))
     project.queue(*map(task, "abc"))
@@ -157,18 +157,18 @@ def test_the_dollar_cap_is_hard_over_several_tasks_and_needs_a_price(project, cl
 
     used = sum(heard.tokens + 10 for heard in cluster.model.requests) / 1000
     assert 20 < used == pytest.approx(ended.json["usage"]["usd"]) and used <= 40
-    unstaffed.worker()
-    assert "--max-usd needs a price" in unstaffed.run(project, "batch", "--max-usd=40", code=2).err
+    empty_cluster.worker()
+    assert "--max-usd needs a price" in empty_cluster.run(project, "batch", "--max-usd=40", code=2).err
 
 
 @slow
-def test_a_check_does_not_wait_for_a_worker_that_is_busy_with_an_attempt(project, unstaffed, model):
+def test_a_check_does_not_wait_for_a_worker_that_is_busy_with_an_attempt(project, empty_cluster, model):
     project.commit()
     one_landed = threading.Event()
     model.on("*", lambda heard: held(done(), one_landed) if model.requests[1:] else write("made") + done())
     project.queue(*(task(name, verify="true") for name in "abc"))
-    unstaffed.worker("--commands=allow", "--jobs=1")
-    running = unstaffed.start(project, "batch", "--jobs=3", "--trust")
+    empty_cluster.worker("--commands=allow", "--jobs=1")
+    running = empty_cluster.start(project, "batch", "--jobs=3", "--trust")
 
     model.wait("*", 2)
     until(project.landed)
@@ -178,15 +178,15 @@ def test_a_check_does_not_wait_for_a_worker_that_is_busy_with_an_attempt(project
 
 
 @slow
-def test_a_worker_on_another_remote_says_so(project, unstaffed, model):
+def test_a_worker_on_another_remote_says_so(project, empty_cluster, model):
     project.commit()
     project.queue(task("astray"))
-    (namesake := project.base / "elsewhere" / unstaffed.remote.name).parent.mkdir()
-    shutil.copytree(unstaffed.remote, namesake)
-    unstaffed.worker("--remote", namesake)
+    (namesake := project.base / "elsewhere" / empty_cluster.remote.name).parent.mkdir()
+    shutil.copytree(empty_cluster.remote, namesake)
+    empty_cluster.worker("--remote", namesake)
 
-    assert "Give it the navigator's --remote" in unstaffed.run(project, "batch", code=2).err
-    assert unstaffed.refs() == []
+    assert "Give it the navigator's --remote" in empty_cluster.run(project, "batch", code=2).err
+    assert empty_cluster.refs() == []
 
 
 @pytest.fixture
@@ -202,7 +202,7 @@ def tls_front(temporal, tmp_path):
     context.load_cert_chain(certificate, key)
     context.set_alpn_protocols(["h2"])
 
-    async def pour(reader, writer):
+    async def copy(reader, writer):
         with suppress(OSError):
             while data := await reader.read(65536):
                 writer.write(data)
@@ -210,7 +210,7 @@ def tls_front(temporal, tmp_path):
 
     async def relay(reader, writer):
         inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", temporal.port)
-        await asyncio.gather(pour(reader, inner_writer), pour(inner_reader, writer))
+        await asyncio.gather(copy(reader, inner_writer), copy(inner_reader, writer))
 
     async def serve():
         await asyncio.start_server(relay, "127.0.0.1", port, ssl=context)
@@ -224,26 +224,28 @@ def tls_front(temporal, tmp_path):
 
 
 @slow
-def test_tls_and_the_api_key_come_from_temporals_own_settings(project, unstaffed, model, tls_front):
+def test_tls_and_the_api_key_come_from_temporals_own_settings(project, empty_cluster, model, tls_front):
     project.commit()
     model.on("secure", write("made") + done())
     project.queue(task("secure"))
-    unstaffed.flags[1], certificate = tls_front
+    empty_cluster.flags[1], certificate = tls_front
     project.env["TEMPORAL_API_KEY"] = api_key = "tk-5b34f9c2b7e81d64a0"  # which turns TLS on
 
-    assert "Cannot reach the Temporal server" in unstaffed.run(project, "batch", code=2).err  # an unknown certificate
+    assert (
+        "Cannot reach the Temporal server" in empty_cluster.run(project, "batch", code=2).err
+    )  # an unknown certificate
     project.env["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = str(certificate)
-    unstaffed.worker(**{name: value for name, value in project.env.items() if name.startswith("TEMPORAL_")})
-    unstaffed.run(project, "batch")
+    empty_cluster.worker(**{name: value for name, value in project.env.items() if name.startswith("TEMPORAL_")})
+    empty_cluster.run(project, "batch")
 
-    [(_, status, history)] = unstaffed.temporal.histories("/secure-")
+    [(_, status, history)] = empty_cluster.temporal.histories("/secure-")
     assert status == "COMPLETED" and api_key.encode() not in history and project.landed() == ["secure"]
 
 
-def test_doctor_tries_the_remote_and_the_server_and_looks_for_workers(project, unstaffed):
+def test_doctor_tries_the_remote_and_the_server_and_looks_for_workers(project, empty_cluster):
     project.commit()
-    assert "No worker is taking tasks" in unstaffed.run(project, "doctor").out
-    assert "needs --remote" in project.run("doctor", *unstaffed.flags[:2], code=2).out
-    assert "Cannot reach the git remote" in project.run("doctor", *unstaffed.flags[:3], "gone.git", code=2).out
+    assert "No worker is taking tasks" in empty_cluster.run(project, "doctor").out
+    assert "needs --remote" in project.run("doctor", *empty_cluster.flags[:2], code=2).out
+    assert "Cannot reach the git remote" in project.run("doctor", *empty_cluster.flags[:3], "gone.git", code=2).out
     project.env["TEMPORAL_NAMESPACE"] = "unknown"
-    assert "refuses" in unstaffed.run(project, "doctor", code=2).out
+    assert "refuses" in empty_cluster.run(project, "doctor", code=2).out

@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness.model import call, command, done, held, write
 from tests.harness.project import task, until
-from tests.navigator.cluster.rig import SILENCE, Cluster, Temporal, hurry, require_temporal, slow
+from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, Cluster, Temporal, hurry, require_temporal, slow
 
 
 def kinds(project, task_id):
@@ -117,37 +117,41 @@ def test_the_deadline_stops_the_worker_too_and_the_next_run_goes_on_from_there(p
 
 @slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_another_worker_continues_from_the_last_pushed_step_and_runs_no_command_again(project, unstaffed, model, stop):
+def test_another_worker_continues_from_the_last_pushed_step_and_runs_no_command_again(
+    project, empty_cluster, model, stop
+):
     project.commit()
     starts = project.base / "starts"
     notes = ".rooroo/tasks/moved/notes.md"
     model.on("moved", write("early") + write(notes), command(f"echo >> '{starts}'; sleep 600"), write("late") + done())
     project.queue(task("moved"))
-    first = unstaffed.worker("--commands=allow").ready()
-    running = unstaffed.start(project, "batch", silence=SILENCE if stop == signal.SIGKILL else 600)
+    first = empty_cluster.worker("--commands=allow").ready()
+    running = empty_cluster.start(
+        project, "batch", heartbeat_timeout=HEARTBEAT_TIMEOUT if stop == signal.SIGKILL else 600
+    )
     until(starts.exists)
     until(lambda: "run_command" in project.read(".rooroo/logs/activity.jsonl"))  # steps are told as they happen
 
     first.signal(stop)
     first.running.wait(143 if stop == signal.SIGTERM else None)
-    unstaffed.worker("--commands=allow")
+    empty_cluster.worker("--commands=allow")
     ended = running.wait()
 
     assert "goes to another worker" in ended.err and "interrupted" in model.heard("moved")[2].last
     assert len(model.requests) == 3 and starts.read_text() == "\n"
-    assert project.git("ls-files").split() == ["early", "late"] and project.exists(notes) and unstaffed.refs() == []
+    assert project.git("ls-files").split() == ["early", "late"] and project.exists(notes) and empty_cluster.refs() == []
 
 
 @slow
-def test_a_worker_that_comes_back_from_the_dead_can_neither_land_nor_spend(project, unstaffed, model):
+def test_a_worker_that_comes_back_from_the_dead_can_neither_land_nor_spend(project, empty_cluster, model):
     project.commit()
     too_late, in_time = threading.Event(), threading.Event()
     model.on("contested", held(write("stale"), too_late), held(write("fresh") + done(), in_time))
     project.queue(task("contested"))
-    first = unstaffed.worker().ready()
-    running = unstaffed.start(project, "batch", silence=SILENCE)
+    first = empty_cluster.worker().ready()
+    running = empty_cluster.start(project, "batch", heartbeat_timeout=HEARTBEAT_TIMEOUT)
     model.wait("contested")
-    second = unstaffed.worker().ready()
+    second = empty_cluster.worker().ready()
     first.signal(signal.SIGSTOP)
     model.wait("contested", 2)
 
@@ -158,41 +162,41 @@ def test_a_worker_that_comes_back_from_the_dead_can_neither_land_nor_spend(proje
     running.wait()
 
     assert "takes it up" in second.said and len(model.requests) == 2
-    assert project.git("ls-files").split() == ["fresh"] and unstaffed.refs() == []
+    assert project.git("ls-files").split() == ["fresh"] and empty_cluster.refs() == []
 
 
 @slow
-def test_the_call_that_dies_with_its_worker_counts_against_the_cap(project, unstaffed, model):
+def test_the_call_that_dies_with_its_worker_counts_against_the_cap(project, empty_cluster, model):
     project.commit()
     model.on("costly", held(done()), done())
     project.queue(task("costly"))
-    first = unstaffed.worker().ready()
-    running = unstaffed.start(project, "batch", "--max-tokens=12k", silence=SILENCE)
+    first = empty_cluster.worker().ready()
+    running = empty_cluster.start(project, "batch", "--max-tokens=12k", heartbeat_timeout=HEARTBEAT_TIMEOUT)
     model.wait("costly")
 
     first.kill()
-    unstaffed.worker()
+    empty_cluster.worker()
 
     assert "calls that reported nothing" in running.wait(4).err and len(model.requests) == 1
-    unstaffed.run(project, "batch", "--max-tokens=12k")  # the same cap is enough for one call
+    empty_cluster.run(project, "batch", "--max-tokens=12k")  # the same cap is enough for one call
 
 
 @slow
-def test_a_remote_that_goes_away_for_a_while_costs_no_work(project, unstaffed, model):
+def test_a_remote_that_goes_away_for_a_while_costs_no_work(project, empty_cluster, model):
     project.commit()
     model.on("patient", held(write("made") + done(), reply := threading.Event()))
     project.queue(task("patient"))
-    worker = unstaffed.worker()
-    running = unstaffed.start(project, "batch")
+    worker = empty_cluster.worker()
+    running = empty_cluster.start(project, "batch")
     model.wait("patient")
 
-    away = unstaffed.remote.rename(project.base / "away")
+    away = empty_cluster.remote.rename(project.base / "away")
     reply.set()
     until(lambda: "Cannot reach the git remote" in worker.said)
-    away.rename(unstaffed.remote)
+    away.rename(empty_cluster.remote)
     running.wait()
 
-    assert project.landed() == ["patient"] and len(model.requests) == 1 and unstaffed.refs() == []
+    assert project.landed() == ["patient"] and len(model.requests) == 1 and empty_cluster.refs() == []
 
 
 @slow
@@ -209,18 +213,20 @@ def test_forty_tasks_land_once_each_while_a_worker_the_navigator_and_the_server_
             path="../queue.jsonl",
         )
         # Each blow falls while one task is in the middle of a model call, and the others are wherever they are.
-        blows = {name: threading.Event() for name in ("t09", "t18", "t27")}
+        kills = {name: threading.Event() for name in ("t09", "t18", "t27")}
 
         def reply(heard):
             if len(heard.body["messages"]) == 2:
                 return call("write_file", path=heard.task, content=heard.task)
-            return held(done(), blows[heard.task]) if heard.task in blows else done()
+            return held(done(), kills[heard.task]) if heard.task in kills else done()
 
         model.on("*", reply)
         workers = [cluster.worker("--jobs=2") for _ in range(2)]
 
         def navigator():
-            return cluster.start(project, "batch", "../queue.jsonl", "--jobs=4", "--json", silence=2 * SILENCE)
+            return cluster.start(
+                project, "batch", "../queue.jsonl", "--jobs=4", "--json", heartbeat_timeout=2 * HEARTBEAT_TIMEOUT
+            )
 
         def reach(name):
             for count in range(1, int(name[1:]) - 8):  # each wait has its own patience
@@ -231,16 +237,16 @@ def test_forty_tasks_land_once_each_while_a_worker_the_navigator_and_the_server_
         reach("t09")
         next(worker for worker in workers if "[t09] rooroo-developer" in worker.said).kill()
         cluster.worker("--jobs=2")
-        blows["t09"].set()
+        kills["t09"].set()
 
         reach("t18")
         kill(running)
-        blows["t18"].set()
+        kills["t18"].set()
         running = navigator()
 
         reach("t27")
         temporal.kill()
-        blows["t27"].set()
+        kills["t27"].set()
         time.sleep(3)
         temporal.start()
         ended = running.wait(timeout=300)
