@@ -1,1 +1,1 @@
-"""Experts and checks on other machines. Temporal says who runs an errand; a git ref carries it there and back."""
+"""Runs experts and checks on other machines. Temporal assigns the jobs, and git refs carry their data."""

@@ -1,4 +1,4 @@
-"""The files outside the code that travel with an errand: under .rooroo/, the memory bank, and the ignore rules."""
+"""The files outside the code that are sent with a job: parts of .rooroo/, the memory bank, and .rooignore."""
 
 import os
 import re
@@ -22,9 +22,9 @@ _LINKED_FILE = re.compile(r"\.rooroo/(?:[^\n/]{1,200}/)?[^\n/]{1,255}?\.md\b")
 
 
 def gather(gate: Gate, links_in: str = "") -> Artifacts:
-    """The task's folder, its plan's and the bank, and of the rest of .rooroo/ what the text links to.
+    """Read the task's folder, its plan's folder, the bank, and the files under .rooroo/ that the text links to.
 
-    All of .rooroo/ would make the cost of a task grow with the queue.
+    Sending all of .rooroo/ would make each task's cost grow with the queue.
     """
     linked = [*_LINKED_FOLDER.findall(links_in), *_LINKED_FILE.findall(links_in)]
     found = {
@@ -38,15 +38,18 @@ def gather(gate: Gate, links_in: str = "") -> Artifacts:
 
 
 def write_out(gate: Gate, artifacts: Artifacts) -> None:
-    """Make a worker's stand-in for the workspace hold these files and no others."""
+    """Fill a worker's copy of the workspace with exactly these files."""
     remove(gate.home)
     (gate.home / gate.task_folder).mkdir(parents=True)
-    files.write(gate.home, {name: version for name, version in artifacts.items() if _may_travel(name, version)})
+    files.write(gate.home, {name: version for name, version in artifacts.items() if _is_sendable(name, version)})
 
 
 def gather_on_worker(gate: Gate, before: Artifacts) -> Artifacts:
-    """What a worker's stand-in holds now."""
-    return {name: before[name] for name in [_IGNORE_RULES] if name in before} | _read(gate, HOME_FOLDERS)
+    """Read a worker's copy of the workspace. The ignore rules cannot change there."""
+    found = _read(gate, HOME_FOLDERS)
+    if _IGNORE_RULES in before:
+        found[_IGNORE_RULES] = before[_IGNORE_RULES]
+    return found
 
 
 def apply_changes(gate: Gate, before: Artifacts, after: Artifacts) -> list[str]:
@@ -63,9 +66,9 @@ def apply_changes(gate: Gate, before: Artifacts, after: Artifacts) -> list[str]:
 
 
 def _put(gate: Gate, name: str, old: Version | None, new: Version | None) -> None:
-    if not _may_travel(name, new):
+    if not _is_sendable(name, new):
         raise Mistake(name)
-    is_output = re.fullmatch(re.escape(gate.task_folder) + r"\.output-\w+\.log", name)  # the shell's, not the expert's
+    is_output = re.fullmatch(re.escape(gate.task_folder) + r"\.output-\w+\.log", name)  # a long command output
     real = gate.readable(name) if is_output else gate.writable(name)
     name = real.relative_to(gate.home).as_posix() if real.is_relative_to(gate.home) else name
     if files.obstacle(gate.home, name, ()):
@@ -80,7 +83,10 @@ def _put(gate: Gate, name: str, old: Version | None, new: Version | None) -> Non
         )
     edits = BankEdits(gate.home, gate.access.task_id)
     edits.note(gate.home / name)
-    files.write(gate.home, {name: new}) if new else (gate.home / name).unlink()
+    if new:
+        files.write(gate.home, {name: new})
+    else:
+        (gate.home / name).unlink()
     edits.settle()
 
 
@@ -88,7 +94,7 @@ def _read(gate: Gate, places: Iterable[str]) -> Artifacts:
     found: Artifacts = {}
     for place in dict.fromkeys(places):
         for name in _names(gate, place):
-            with suppress(Mistake, FileNotFoundError, PermissionError):  # what the expert could not read either
+            with suppress(Mistake, FileNotFoundError, PermissionError):  # skip what the expert may not read
                 real = gate.readable(name)
                 if not _ENGINE_FILES.fullmatch(name) and (version := files.read(real.parent, real.name)):
                     found[name] = version
@@ -96,7 +102,7 @@ def _read(gate: Gate, places: Iterable[str]) -> Artifacts:
 
 
 def _names(gate: Gate, place: str) -> Iterator[str]:
-    if not _may_travel(place.rstrip("/"), None):
+    if not _is_sendable(place.rstrip("/"), None):
         return
     if os.path.isfile(gate.home / place):  # noqa: PTH113 - never raises
         yield place
@@ -106,7 +112,7 @@ def _names(gate: Gate, place: str) -> Iterator[str]:
             yield from (f"{inside}/{name}" for name in names)
 
 
-def _may_travel(name: str, version: Version | None) -> bool:
+def _is_sendable(name: str, version: Version | None) -> bool:
     parts = name.split("/")
     is_inside = (parts[0] in HOME_FOLDERS or name == _IGNORE_RULES) and {"", ".", ".."}.isdisjoint(parts)
     return is_inside and "\0" not in name and (version is None or version.mode in (files.PLAIN, files.EXECUTABLE))

@@ -1,4 +1,4 @@
-"""Lends parts of the run's budget to attempts, and books what their workers report."""
+"""Reserves a share of the run's budget for each attempt, and records what its workers spend."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -18,7 +18,7 @@ class BudgetShare:
         hold.settle(Usage())
 
     def covers(self, theirs: Allowance) -> bool:
-        """Whether an attempt that an earlier run has paid for can go on without passing this run's caps."""
+        """Whether an attempt that an earlier run started can use the rest of its allowance within this share."""
         units = (
             (self.allowance.max_tokens, theirs.max_tokens, theirs.spent.tokens),
             (self.allowance.max_usd, theirs.max_usd, theirs.spent.usd or 0),
@@ -26,13 +26,13 @@ class BudgetShare:
         return all(ours is None or (cap is not None and cap - spent <= ours) for ours, cap, spent in units)
 
     def is_all_of(self, theirs: Allowance) -> bool:
-        """Whether a worker that has run out of this slice has run out of the run's budget."""
+        """Whether a worker that has used up that allowance has used up the run's budget."""
         ours = self.allowance
         is_fresh = not (self._earlier and self._earlier.tokens)
         return ours.whole and is_fresh and (ours.max_tokens, ours.max_usd) == (theirs.max_tokens, theirs.max_usd)
 
     def record(self, checkpoint: Checkpoint) -> None:
-        """Until the parcel has ended, a worker may still spend all the rest."""
+        """Until the job has ended, the rest of the share counts as used, since a worker may still spend it."""
         theirs = checkpoint.allowance
         earlier = self._earlier = self._earlier or theirs.spent
         spent = Usage(
@@ -55,7 +55,7 @@ class BudgetShares:
 
     @asynccontextmanager
     async def reserve(self, parts: int) -> AsyncIterator[BudgetShare]:
-        """One of `parts` shares of what is left. For the whole of it, every other loan must have come back."""
+        """Reserve one of `parts` shares of what is left. With one part, wait until no other share is reserved."""
         whole = parts == 1 or not self._budget.capped
         while parts == 1 and self._budget.capped and self._reserved:
             await self._all_released.wait()
@@ -75,9 +75,10 @@ class BudgetShares:
             caps["--max-tokens"] = f"{budget.spent.tokens:,} of {budget.max_tokens:,} tokens"
         if budget.max_usd is not None:
             caps["--max-usd"] = f"${budget.spent.usd or 0:.4f} of ${budget.max_usd:g}"
-        unsure = budget.unreported.tokens or budget.unreported.usd
+        used = " and ".join(caps.values()) + " used"
+        if budget.unreported.tokens or budget.unreported.usd:
+            used += ", more is set aside for calls that reported nothing"
         return BudgetReached(
-            f"The budget is reached: {' and '.join(caps.values())} used"
-            f"{', more is set aside for calls that reported nothing' if unsure else ''}, "
+            f"The budget is reached: {used}, "
             f"and the next call may need more than is left. Run again, or raise {' or '.join(caps)}."
         )

@@ -1,6 +1,6 @@
-"""An errand and how far it has come, kept as a commit.
+"""A job and its progress, stored as a commit.
 
-Its tree holds parcel.json and the artifacts. Its first parent holds the code, and its second is the parcel before it.
+The tree holds a JSON document and the artifacts. The parents are the code and the previous checkpoint.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from experts import errors
 from experts.assignment import Assignment
 from experts.errors import UserError
 from experts.models.protocol import Usage
@@ -22,17 +23,17 @@ from navigator.workspace.git.repo import Git, split
 
 Artifacts = dict[str, Version]  # files that live outside the code's tree, by their name in the workspace
 _DOCUMENT = "parcel.json"
-_DRAFT = b"refs/rooroo/draft"  # fast-import builds commits on a branch; this one is dropped before it is written
+_DRAFT = "refs/rooroo/draft"  # fast-import builds commits on a branch; this one is dropped before it is written
 
 
 class Allowance(BaseModel):
-    """An attempt's part of the budget, and what all its workers together have used of it."""
+    """An attempt's share of the budget, and how much of it the attempt's workers have used."""
 
     max_tokens: int | None = None
     max_usd: float | None = None
-    whole: bool = True  # the run has no more to give
+    whole: bool = True  # the share is all that the run has left
     spent: Usage = Usage()
-    unreported: Usage = Usage()  # the most that calls with no figures can have cost, the one in flight included
+    unreported: Usage = Usage()  # the worst-case cost of calls that reported no usage, or are in flight
 
 
 class Code(BaseModel):
@@ -45,7 +46,7 @@ class CheckJob(BaseModel):
     command: str
     access: Access | None = None  # None only asks whether the command may run
     approved: bool = False
-    permitted: bool | None = None
+    permitted: bool | None = None  # set by the worker, as is `ran`
     ran: CommandResult | None = None
 
 
@@ -53,26 +54,30 @@ class Fault(BaseModel):
     kind: Literal["UserError", "ModelUnavailable", "RequestRejected", "BudgetReached"]
     message: str
 
+    def error(self) -> Exception:
+        kind: type[Exception] = getattr(errors, self.kind)
+        return kind(self.message)
+
 
 class Checkpoint(BaseModel):
     # The aliases are the keys of format 1, which a run in progress may have pushed.
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
     format: Literal[1] = 1
-    dispatch: str = Field(default_factory=lambda: os.urandom(8).hex())  # tells it from others under the same ref
+    dispatch: str = Field(default_factory=lambda: os.urandom(8).hex())  # differs each time a job is sent
     job: Assignment | CheckJob = Field(validation_alias="errand", serialization_alias="errand")
     code: Code | None = None
     allowance: Allowance = Field(default=Allowance(), validation_alias="slice", serialization_alias="slice")
     worker_number: int = Field(default=1, validation_alias="shift", serialization_alias="shift")
     worker: str = ""
-    ended: bool = False  # from now on no worker touches it
+    ended: bool = False  # no worker may continue it
     fault: Fault | None = None
-    sent: Artifacts = Field(default_factory=dict, exclude=True)
+    sent: Artifacts = Field(default_factory=dict, exclude=True)  # the artifacts as the navigator sent them
     artifacts: Artifacts = Field(default_factory=dict, exclude=True)
     commit: str = Field(default="", exclude=True)
 
     def store(self, git: Git, previous: "Checkpoint | None" = None) -> "Checkpoint":
-        """The same parcel with its commit. Building on the previous one lets git send only the difference."""
+        """Returns a copy with `commit` set. Building on the previous checkpoint lets git send only the difference."""
         stream, parents = [], []
         if previous and previous.code == self.code:
             parents = [f"{previous.commit}^"] if self.code else []
@@ -81,11 +86,12 @@ class Checkpoint(BaseModel):
             stream += [b'M 040000 %s ""\n' % self.code.tree.encode()]
             parents = [":1"]
         document = json.dumps(self.model_dump(), ensure_ascii=False, default=str).encode(errors="replace")
-        stream += [_commit(2, [*parents, *([previous.commit] if previous else [])]), b"deleteall\n"]
-        stream += [_file(_DOCUMENT, Version(PLAIN, document))]
+        if previous:
+            parents.append(previous.commit)
+        stream += [_commit(2, parents), b"deleteall\n", _file(_DOCUMENT, Version(PLAIN, document))]
         for folder, files in (("sent", self.sent), ("artifacts", self.artifacts)):
             stream += [_file(f"{folder}/{name}", version) for name, version in files.items()]
-        stream += [b"\nget-mark :2\nreset %s\n" % _DRAFT]
+        stream += [f"\nget-mark :2\nreset {_DRAFT}\n".encode()]
         return self.model_copy(update={"commit": git.line("fast-import", "--quiet", feed=b"".join(stream))})
 
     @classmethod
@@ -97,10 +103,13 @@ class Checkpoint(BaseModel):
         try:
             checkpoint = cls.model_validate_json(files.pop(_DOCUMENT).data)
         except (KeyError, ValidationError):
-            raise UserError("A parcel cannot be read. Run the same version of rooroo on every machine.") from None
+            raise UserError(
+                "A job's checkpoint cannot be read. Run the same version of rooroo on every machine."
+            ) from None
         for path, version in files.items():
             folder, _, name = path.partition("/")
-            (checkpoint.sent if folder == "sent" else checkpoint.artifacts)[name] = version
+            target = checkpoint.sent if folder == "sent" else checkpoint.artifacts
+            target[name] = version
         checkpoint.commit = commit
         return checkpoint
 
@@ -111,12 +120,8 @@ def digest(*parts: object) -> str:
 
 def _commit(mark: int, parents: list[str]) -> bytes:
     links = "".join(f"{'merge' if n else 'from'} {parent}\n" for n, parent in enumerate(parents))
-    return b"commit %s\nmark :%d\ncommitter rooroo <rooroo@localhost> %d +0000\ndata 7\nParcel\n%s" % (
-        _DRAFT,
-        mark,
-        int(time.time()),
-        links.encode(),
-    )
+    committer = f"rooroo <rooroo@localhost> {int(time.time())} +0000"
+    return f"commit {_DRAFT}\nmark :{mark}\ncommitter {committer}\ndata 4\nJob\n{links}".encode()
 
 
 def _file(path: str, version: Version) -> bytes:

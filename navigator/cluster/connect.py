@@ -1,4 +1,4 @@
-"""The way in, for navigators and workers. Temporal is imported only once the settings are known to be complete."""
+"""Checks the cluster's settings and builds its executor. Temporal is imported only after that check."""
 
 from collections.abc import Callable
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""One workspace's errands, from the navigator's side. Each has a name, a ref and a workflow."""
+"""Sends, follows and withdraws one workspace's jobs. Each job has a name, a ref and a workflow."""
 
 import asyncio
 import os
@@ -16,8 +16,8 @@ from navigator.config.settings import Settings
 from navigator.workspace.git.repo import Repo, in_thread
 
 HEARTBEAT_TIMEOUT = 20.0  # seconds without a heartbeat after which a worker counts as dead
-POLL_SECONDS = 2.0  # seconds between looks at a running errand
-NO_WORKER_SECONDS = 10.0  # seconds that errands may wait, with none being served, before the user is told
+POLL_SECONDS = 2.0
+NO_WORKER_SECONDS = 10.0  # how long no job may be running before the user is told
 
 
 class Dispatcher:
@@ -25,114 +25,93 @@ class Dispatcher:
         self.address, self.notify = address, notify
         self._repo, self._remote = repo, Remote(repo.git, url)
         self._retry = RetryUnreachable(settings.retry_seconds, notify)
-        self._pause = POLL_SECONDS * max(1, settings.jobs / 32)  # many jobs must not mean many more looks
-        self._server: TemporalServer | None = None
+        self._pause = POLL_SECONDS * max(1, settings.jobs / 32)  # bounds the rate of polls with many jobs
+        self.is_open = False
         self._workspace = _identity(repo)
-        self._jobs: dict[str, Checkpoint | None] = {}  # None: an earlier run's, not yet fetched
+        self.jobs: dict[str, Checkpoint | None] = {}  # includes earlier runs' jobs; None if not yet fetched
         self._to_delete: dict[str, str] = {}  # name -> commit
-        self._worker_seen_at: float | None = time.monotonic()  # None once the user knows that nobody serves
-
-    @property
-    def server(self) -> TemporalServer:
-        assert self._server
-        return self._server
-
-    @property
-    def is_open(self) -> bool:
-        return self._server is not None
-
-    @property
-    def names(self) -> list[str]:
-        """The errands that are out, this run's and those that an earlier one left."""
-        return list(self._jobs)
-
-    @property
-    def running(self) -> int:
-        return sum(checkpoint is not None and not checkpoint.ended for checkpoint in self._jobs.values())
+        self._worker_seen_at: float | None = time.monotonic()  # None after the user has been warned
 
     async def open(self) -> None:
         left = await self._remote.refs(self._ref("*"))
-        server = await TemporalServer.connect(self.address, await self._remote.queue())
-        has_workers = await server.has_workers()
-        self._server, self._jobs = server, {ref.rpartition("/")[2]: None for ref in left}
-        if not has_workers:
+        self._server = await TemporalServer.connect(self.address, await self._remote.queue())
+        if not await self._server.has_workers():
             self._warn_no_worker()
+        self.jobs = {ref.rpartition("/")[2]: None for ref in left}
+        self.is_open = True
 
     async def find(self, name: str) -> Checkpoint | None:
-        """The errand as it stands, if it is out. Unless it has ended, its workflow is running."""
-        if name not in self._jobs:
+        """The job's latest checkpoint, if it was sent. A job whose workflow no longer runs is marked as ended."""
+        if name not in self.jobs:
             return None
-        if await self._retry(self.server.progress, self._id(name)):
+        if await self._retry(self._server.progress, self._id(name)):
             return await self._fetch(name)
         return await self.withdraw(name)
 
-    async def send(self, name: str, checkpoint: Checkpoint, seconds: float | None) -> Checkpoint:
+    async def send(self, name: str, checkpoint: Checkpoint, seconds: float | None) -> None:
         checkpoint = await in_thread(checkpoint.store, self._repo.git)
-        if name in self._jobs:
-            await self._retry(self.server.terminate, self._id(name))
-        known = self._jobs.get(name)
+        if name in self.jobs:
+            await self._retry(self._server.terminate, self._id(name))
+        known = self.jobs.get(name)
         old = self._to_delete.pop(name, known.commit if known else None)
-        # Spent refs go with the next push. Until then they show git how much of the history the remote has.
-        spent, self._to_delete, self._jobs[name] = self._to_delete, {}, None
-        deletions = {self._ref(other): (commit, None) for other, commit in spent.items()}
+        # Finished refs are deleted with the next push. Until then they tell git which history the remote has.
+        finished, self._to_delete = self._to_delete, {}
+        self.jobs[name] = None
+        deletions = {self._ref(other): (commit, None) for other, commit in finished.items()}
         ref = self._ref(name)
         try:
             while ref in await self._retry(self._remote.move, {**deletions, ref: (old, checkpoint.commit)}):
                 old = (await self._retry(self._remote.refs, ref)).get(ref)  # a killed run's last push came late
         except BaseException:
-            self._to_delete |= spent
+            self._to_delete |= finished
             raise
-        self._jobs[name] = checkpoint
-        if len(self._jobs) == 1 and self._worker_seen_at:
+        self.jobs[name] = checkpoint
+        if len(self.jobs) == 1 and self._worker_seen_at:
             self._worker_seen_at = time.monotonic()
         job_ref = JobRef(ref, checkpoint.commit, checkpoint.dispatch, HEARTBEAT_TIMEOUT)
-        await self._retry(self.server.start, self._id(name), job_ref, seconds, isinstance(checkpoint.job, CheckJob))
-        return checkpoint
+        await self._retry(self._server.start, self._id(name), job_ref, seconds, isinstance(checkpoint.job, CheckJob))
 
     async def follow(
         self, name: str, about: str, on_checkpoint: Callable[[Checkpoint], Awaitable[None]] | None = None
     ) -> Checkpoint:
-        """Wait until the errand has ended. Cancelling this leaves it running."""
-        waiting = asyncio.ensure_future(self._retry(self.server.result, self._id(name)))
+        """Wait until the job has ended. Cancelling this call leaves the job running."""
+        waiting = asyncio.ensure_future(self._retry(self._server.result, self._id(name)))
         seen = Progress()
         try:
             while not (await asyncio.wait([waiting], timeout=self._pause))[0]:
-                now = await self._retry(self.server.progress, self._id(name)) or seen
+                now = await self._retry(self._server.progress, self._id(name)) or seen
                 self._note_worker_activity(now.taken)
                 if now.worker_number > seen.worker_number:
                     self.notify(f"{about} goes to another worker, from its last pushed step. Cause: {now.last_failure}")
-                if (
-                    on_checkpoint
-                    and now.commit not in ("", seen.commit)
-                    and (checkpoint := await self._fetch(name, now.commit))
-                ):
+                is_new = now.commit not in ("", seen.commit)
+                if on_checkpoint and is_new and (checkpoint := await self._fetch(name, now.commit)):
                     await on_checkpoint(checkpoint)
                 seen = now
         finally:
             if not waiting.cancel():
-                waiting.exception()  # marks it as seen, in case another error is on its way out
+                waiting.exception()  # or asyncio would log it if another error is being raised
         result = waiting.result()
         self._note_worker_activity(True)
         checkpoint = await (self._fetch(name, result.commit) if result.commit else self.withdraw(name))
         if checkpoint is None:
             raise UserError(f"{self._ref(name)} was deleted from {self._remote.shown} while in use. Run this again.")
         if result.failure:
-            checkpoint.fault = Fault(kind="UserError", message=f"{about} could not be carried out: {result.failure}")
+            checkpoint.fault = Fault(kind="UserError", message=f"{about} could not run: {result.failure}")
         return checkpoint
 
     async def withdraw(self, name: str) -> Checkpoint | None:
-        """End the errand where it stands. Since the ref moves, no worker can push again, or make another call."""
+        """End the job at its latest checkpoint. Since the ref moves, no worker can push or call a model again."""
         while (checkpoint := await self._fetch(name)) and not checkpoint.ended:
             last = await in_thread(checkpoint.model_copy(update={"ended": True}).store, self._repo.git, checkpoint)
             if not await self._retry(self._remote.move, {self._ref(name): (checkpoint.commit, last.commit)}):
-                checkpoint = self._jobs[name] = last
+                checkpoint = self.jobs[name] = last
                 break
-        await self._retry(self.server.terminate, self._id(name))
+        await self._retry(self._server.terminate, self._id(name))
         return checkpoint
 
     def forget(self, name: str) -> None:
-        """All that was wanted of an ended errand has been kept, so its ref can go."""
-        if checkpoint := self._jobs.pop(name, None):
+        """Call when an ended job's results have been saved. Its ref is deleted later."""
+        if checkpoint := self.jobs.pop(name, None):
             self._to_delete[name] = checkpoint.commit
 
     async def delete_finished(self) -> None:
@@ -141,20 +120,20 @@ class Dispatcher:
             self._to_delete = {}
 
     async def _fetch(self, name: str, commit: str | None = None) -> Checkpoint | None:
-        """That commit of the errand, or else its latest. None if the ref is gone."""
-        ref, known = self._ref(name), self._jobs.get(name)
+        """The job's checkpoint at that commit, or else its latest. None if the ref is gone."""
+        ref, known = self._ref(name), self.jobs.get(name)
         commit = commit or (await self._retry(self._remote.refs, ref)).get(ref)
         if known and known.commit == commit:
             return known
         if not commit or not await self._retry(self._remote.fetch, ref, known.commit if known else None):
             return None
         checkpoint = await in_thread(Checkpoint.load, self._repo.git, commit)
-        if name in self._jobs:
-            self._jobs[name] = checkpoint
+        if name in self.jobs:
+            self.jobs[name] = checkpoint
         return checkpoint
 
-    def _note_worker_activity(self, served: bool) -> None:
-        if served:
+    def _note_worker_activity(self, has_worker: bool) -> None:
+        if has_worker:
             self._worker_seen_at = time.monotonic()
         elif self._worker_seen_at and time.monotonic() - self._worker_seen_at > NO_WORKER_SECONDS + self._pause:
             self._warn_no_worker()
@@ -162,7 +141,7 @@ class Dispatcher:
     def _warn_no_worker(self) -> None:
         self._worker_seen_at = None
         self.notify(
-            f"No worker is taking tasks from {self.server.queue} in the namespace {self.server.client.namespace}, "
+            f"No worker is taking tasks from {self._server.queue} in the namespace {self._server.client.namespace}, "
             f"so they wait. Start one: rooroo worker --temporal {self.address} --remote {self._remote.shown}"
         )
 
@@ -174,7 +153,7 @@ class Dispatcher:
 
 
 def _identity(repo: Repo) -> str:
-    """The token tells clones at one path apart, and the path tells copies of one clone apart."""
+    """Names the workspace. The token differs between clones at one path, and the path between copies of a clone."""
     token = repo.common_dir / "rooroo" / "cluster-token"
     if not token.exists():
         token.parent.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""The executor that has workers do the work. The navigator still keeps every book and lands every commit."""
+"""The executor that runs experts and checks on workers. All state and all commits stay with the navigator."""
 
 import asyncio
 import os
@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from experts import errors
 from experts.assignment import Assignment
 from experts.envelope import Outcome
 from experts.errors import UserError
@@ -20,14 +19,15 @@ from navigator.cluster import artifacts
 from navigator.cluster.budget_shares import BudgetShare, BudgetShares
 from navigator.cluster.checkpoint import CheckJob, Checkpoint, Code, digest
 from navigator.cluster.dispatcher import Dispatcher
-from navigator.cluster.sync import LocalCopy, Portable, without_folders
+from navigator.cluster.sync import LocalCopy, code_of, without_folders
 from navigator.config.layout import Layout
 from navigator.store import transcript
 from navigator.store.task_store import Tasks
 from navigator.workspace.git.repo import Repo, in_thread
 from navigator.workspace.isolation import Candidate, WorkDir, task_folder
+from navigator.workspace.worktree.tree import Worktree
 
-CLEANUP_SECONDS = 20  # seconds that a cancellation, or the end of a run, waits for the server and the remote
+CLEANUP_SECONDS = 20  # how long a cancellation, or the end of a run, waits for the server and the remote
 
 
 class ClusterExecutor:
@@ -51,7 +51,9 @@ class ClusterExecutor:
         if outcome := outcome_of(assignment.steps[-1]):
             return outcome
         task_id = assignment.access.task_id
-        local = LocalCopy(self._repo, assignment, _portable(tree, task_id), record, self._dispatcher.notify)
+        if not isinstance(tree, Worktree):
+            raise _started_in_place(task_id)
+        local = LocalCopy(self._repo, assignment, tree, record, self._dispatcher.notify)
         name = await self._only_job(task_id, f"attempt-{local.attempt}")
         parts = self._jobs
         while (outcome := outcome_of(local.steps[-1])) is None:
@@ -59,57 +61,56 @@ class ClusterExecutor:
             async with self._shares.reserve(parts) as share:
                 checkpoint = await self._attempt(name, task_id, local, share)
             self._dispatcher.forget(name)
-            if checkpoint and checkpoint.fault and checkpoint.fault.kind == "BudgetReached":
-                if share.is_all_of(checkpoint.allowance):
-                    raise self._shares.exhausted()
-                if len(local.steps) == steps:  # the slice was too small for even one call
-                    parts = max(1, parts // 2)
-            elif checkpoint and checkpoint.fault:
-                raise _error_of(checkpoint)
+            if checkpoint is None or checkpoint.fault is None:
+                continue
+            if checkpoint.fault.kind != "BudgetReached":
+                raise checkpoint.fault.error()
+            if share.is_all_of(checkpoint.allowance):
+                raise self._shares.exhausted()
+            if len(local.steps) == steps:  # the share was too small for even one call
+                parts = max(1, parts // 2)
         return outcome
 
     async def permits(self, command: str) -> bool:
         if command not in self._permits:
             name = _name("", f"question-{os.urandom(4).hex()}")
-            _, answer = await self._run_check_job(
-                name, "A question about a check", Checkpoint(job=CheckJob(command=command))
-            )
+            question = Checkpoint(job=CheckJob(command=command))
+            _, answer = await self._run_check_job(name, "A question about a check", question)
             self._permits[command] = bool(answer.permitted)
         return self._permits[command]
 
     async def check(self, command: str, access: Access, candidate: Candidate | None, approved: bool) -> CommandResult:
         if candidate is None:
             tip = await in_thread(self._repo.git.using(folder=access.folder).line, "rev-parse", "HEAD", "HEAD^{tree}")
-            code = Code(base=tip.split()[0], tree=tip.split()[1], prefix=self._repo.prefix)
-            moment: object = os.urandom(8)  # it belongs to no task, so no later run takes it up
+            base, tree = tip.split()
+            code = Code(base=base, tree=tree, prefix=self._repo.prefix)
+            version: object = os.urandom(8)  # no later run reuses a check that belongs to no task
         else:
             if candidate.base is None:
                 raise _started_in_place(access.task_id)
-            code = Code(base=candidate.base, tree=candidate.tree, prefix=self._repo.prefix)
+            code = code_of(self._repo, candidate)
             record = task_folder(self._repo.root, access.task_id) / transcript.NAME
-            moment = record.stat().st_size if record.exists() else 0  # a new report gets a new run, even on old code
-        name = await self._only_job(access.task_id, f"check-{digest(command, approved, code, moment)}")
-        sent = await in_thread(artifacts.gather, gate := Gate(access), command)
+            version = record.stat().st_size if record.exists() else 0  # a new report gets a new run, even on old code
+        name = await self._only_job(access.task_id, f"check-{digest(command, approved, code, version)}")
+        gate = Gate(access)
+        sent = await in_thread(artifacts.gather, gate, command)
         job = CheckJob(command=command, access=without_folders(access), approved=approved)
         about = f"The check of {access.task_id}" if candidate else "The project's check"
-        checkpoint, answer = await self._run_check_job(
-            name, about, Checkpoint(job=job, code=code, sent=sent, artifacts=sent)
-        )
+        question = Checkpoint(job=job, code=code, sent=sent, artifacts=sent)
+        checkpoint, answer = await self._run_check_job(name, about, question)
         if answer.ran is None:
             raise UserError(
                 f"The command policy of the worker {checkpoint.worker} does not let it run the check `{command}`. "
                 "Give every worker the same --commands, and one that allows it."
             )
-        if candidate:
-            await in_thread(
-                artifacts.apply_changes, gate, checkpoint.sent, checkpoint.artifacts
-            )  # where long output is kept
+        if candidate:  # long output is kept in the task's folder
+            await in_thread(artifacts.apply_changes, gate, checkpoint.sent, checkpoint.artifacts)
         return answer.ran
 
     async def cancel(self, task_id: str) -> None:
-        if self._dispatcher.is_open:
-            for name in self._jobs_of(task_id):
-                self._withdrawals[name] = self._withdrawals.get(name) or asyncio.create_task(self._withdraw(name))
+        for name in self._jobs_of(task_id):
+            if name not in self._withdrawals:
+                self._withdrawals[name] = asyncio.create_task(self._withdraw(name))
 
     async def close(self) -> None:
         if not self._dispatcher.is_open:
@@ -122,22 +123,18 @@ class ClusterExecutor:
         except (UserError, TimeoutError):
             self._dispatcher.notify("Some refs under refs/rooroo/ could not be deleted. The next run deletes them.")
         else:
-            if count := self._dispatcher.running:
-                self._dispatcher.notify(f"{count} task(s) stay with the workers. Run the same command to take them up.")
+            if count := sum(1 for checkpoint in self._dispatcher.jobs.values() if checkpoint and not checkpoint.ended):
+                self._dispatcher.notify(f"{count} task(s) stay with the workers. Run the same command to reattach.")
 
     async def _attempt(self, name: str, task_id: str, local: LocalCopy, share: BudgetShare) -> Checkpoint | None:
-        """Follow the attempt as far as one loan takes it. None if an earlier run's parcel has ended it."""
+        """Run the attempt until it ends or its share is used up. None if it had ended under an earlier run."""
 
         async def apply(latest: Checkpoint) -> None:
             share.record(latest)
             await local.apply(latest)
 
         checkpoint = await self._dispatcher.find(name)
-        if (
-            checkpoint
-            and not checkpoint.ended
-            and not (local.is_continued_by(checkpoint) and share.covers(checkpoint.allowance))
-        ):
+        if checkpoint and not (local.is_continued_by(checkpoint) and share.covers(checkpoint.allowance)):
             checkpoint = await self._dispatcher.withdraw(name)
         if checkpoint:
             await local.apply(checkpoint)
@@ -147,11 +144,13 @@ class ClusterExecutor:
             if checkpoint and not checkpoint.ended:
                 share.record(checkpoint)
             else:
-                share.record(checkpoint := await local.pack(share.allowance))
+                checkpoint = await local.pack(share.allowance)
+                share.record(checkpoint)
                 await self._dispatcher.send(name, checkpoint, self._budget.seconds_left)
-            await apply(checkpoint := await self._dispatcher.follow(name, task_id, apply))
+            checkpoint = await self._dispatcher.follow(name, task_id, apply)
+            await apply(checkpoint)
         except asyncio.CancelledError:
-            # The user's cancellation keeps the work so far and frees the rest of the loan. Any other leaves it out.
+            # After `rooroo cancel`, keep the work so far and free the rest of the share. Otherwise the job runs on.
             if name in self._withdrawals and (last := await self._withdrawals[name]):
                 await apply(last)
             raise
@@ -169,10 +168,10 @@ class ClusterExecutor:
             checkpoint = await self._dispatcher.follow(name, about)
             if checkpoint.fault:
                 self._dispatcher.forget(name)
-                raise _error_of(checkpoint)
+                raise checkpoint.fault.error()
 
     async def _only_job(self, task_id: str, what: str) -> str:
-        """A task has one errand at a time. Any other is left from before a crash or a cancellation."""
+        """Name the task's next job, and discard its other jobs, which a crash or a cancellation has left."""
         await self.prepare()
         name = _name(task_id, what)
         for other in self._jobs_of(task_id):
@@ -194,37 +193,25 @@ class ClusterExecutor:
         self._dispatcher.forget(name)
 
     async def _discard_unwanted(self) -> None:
-        """End every errand but those of tasks that a run will come back to."""
-        if not self._dispatcher.names:
+        """Discard the jobs of all tasks that are neither pending nor running."""
+        if not self._dispatcher.jobs:
             return
         tasks = await in_thread(Tasks(Layout(self._repo.root)).load_all)
         wanted = tuple(_name(task.id, "") for task in tasks if task.status in ("pending", "running"))
-        unwanted = [name for name in self._dispatcher.names if not name.startswith(wanted)]
+        unwanted = [name for name in self._dispatcher.jobs if not name.startswith(wanted)]
         await asyncio.gather(*map(self._discard, unwanted))
-        if self._budget.seconds_left == 0:  # their parcels stay, for the next run to go on from
-            await asyncio.gather(*map(self._dispatcher.withdraw, self._dispatcher.names))
+        if self._budget.seconds_left == 0:  # the next run continues from their checkpoints
+            await asyncio.gather(*map(self._dispatcher.withdraw, self._dispatcher.jobs))
 
     def _jobs_of(self, task_id: str) -> list[str]:
         prefix = _name(task_id, "")
-        return [name for name in self._dispatcher.names if name.startswith(prefix)]
+        return [name for name in self._dispatcher.jobs if name.startswith(prefix)]
 
 
 def _name(task_id: str, what: str) -> str:
-    """Fit for a ref on any file system, and still readable in Temporal's lists."""
+    """A name that is a valid ref on any file system, and still readable in Temporal's lists."""
     return f"{re.sub(r'[^a-z0-9]+', '_', mask(task_id).lower())[-40:]}-{digest(task_id)}-{what}"
-
-
-def _portable(tree: WorkDir, task_id: str) -> Portable:
-    if not isinstance(tree, Portable):
-        raise _started_in_place(task_id)
-    return tree
 
 
 def _started_in_place(task_id: str) -> UserError:
     return UserError(f"{task_id} was started in place, so it cannot move to a worker. Finish it without --temporal.")
-
-
-def _error_of(checkpoint: Checkpoint) -> Exception:
-    assert checkpoint.fault
-    kind: type[Exception] = getattr(errors, checkpoint.fault.kind)
-    return kind(checkpoint.fault.message)

@@ -1,4 +1,4 @@
-"""The git remote that a navigator shares with its workers. A ref there moves only from the commit last seen."""
+"""The git remote that a navigator shares with its workers. Every push is a compare-and-swap."""
 
 import asyncio
 import os
@@ -21,14 +21,16 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-g
 class Remote:
     def __init__(self, git: Git, url: str) -> None:
         # Credential helpers read variables that rooroo keeps from every other git command.
-        withheld = {name: value for name, value in os.environ.items() if name == "GIT_ASKPASS" or name[:4] != "GIT_"}
-        self._git = Git(git.folder, {**withheld, **git.env, "LC_ALL": "C"}, git.settings)
+        env = {
+            name: value for name, value in os.environ.items() if name == "GIT_ASKPASS" or not name.startswith("GIT_")
+        }
+        self._git = Git(git.folder, {**env, **git.env, "LC_ALL": "C"}, git.settings)
         is_path = ":" not in url and Path(url).expanduser().exists()
         self._url = str(Path(url).expanduser().resolve()) if is_path else url
         self.shown = _without_login(self._url)
 
     async def queue(self) -> str:
-        """The workers' task queue. It takes the repository's name, which is the same by ssh, https or path."""
+        """The workers' task queue, named after the repository so that its ssh, https and path forms agree."""
         _, url, _ = await self._run(_REPLY_TIMEOUT, "ls-remote", "--get-url", "--", self._url)
         path = re.sub(r"[/.]*(\.git)?/*$", "", _without_login(url.strip()))
         return "rooroo-" + re.split(r"[/:]", path)[-1].lower()
@@ -56,7 +58,8 @@ class Remote:
             failed = dict(re.findall(r"^!\t\S*:(\S+)\t(.*)", report, re.MULTILINE))
             if (code and not failed) or "[remote failure]" in report:
                 raise self._unreachable(stderr)
-            if not (refusals := [why for why in failed.values() if "stale info" not in why]):
+            refusals = [why for why in failed.values() if "stale info" not in why]
+            if not refusals:
                 return set(failed)
         fix = "Name a --remote that lets you create and delete refs under refs/rooroo/."
         if "shallow" in refusals[0]:
@@ -64,7 +67,7 @@ class Remote:
         raise UserError(f"The git remote {self.shown} refuses a push: {refusals[0]}. {fix}")
 
     async def _run(self, seconds: float, *arguments: str) -> tuple[int, str, str]:
-        """Unlike git's local commands, these can hang, so they can be cut short."""
+        """Run git with a time limit, since a command that uses the network can hang."""
         process = await asyncio.create_subprocess_exec(
             *("git", *(word for setting in self._git.settings for word in ("-c", setting)), *arguments),
             cwd=self._git.folder,

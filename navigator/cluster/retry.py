@@ -1,4 +1,4 @@
-"""Waits out a server or a remote that has gone away in mid-run."""
+"""Retries a call while the Temporal server or the git remote is unreachable."""
 
 import math
 import time
@@ -10,7 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, sto
 from experts.errors import UserError
 
 T = TypeVar("T")
-_NOTICE_SECONDS = 60  # seconds between notices, however many jobs are waiting
+_NOTICE_SECONDS = 60  # between notices, however many jobs are waiting
 
 
 class Unreachable(UserError):

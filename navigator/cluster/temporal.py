@@ -39,12 +39,12 @@ class _NotFound(UserError):
 
 @dataclass(frozen=True)
 class Progress:
-    """How a running workflow stands."""
+    """The state of a running workflow."""
 
     taken: bool = False  # a worker has it
-    commit: str = ""  # the latest parcel that a worker has told of
+    commit: str = ""  # the latest checkpoint that a heartbeat has named
     worker_number: int = 1
-    last_failure: str = ""  # why the shift before this one ended
+    last_failure: str = ""  # why the previous worker stopped
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class WorkflowResult:
 class TemporalServer:
     def __init__(self, client: Client, address: str, queue: str) -> None:
         self.client, self.address, self.queue = client, address, queue
-        # Landing is serial, so a check that waited behind an attempt would hold up every task.
+        # Tasks land in order, so a check that waited behind an attempt would hold up the tasks behind it.
         self.check_queue = f"{queue}/checks"
 
     @classmethod
@@ -99,7 +99,7 @@ class TemporalServer:
                 job_ref,
                 id=name,
                 task_queue=self.check_queue if is_check else self.queue,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,  # so that asking twice is harmless
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,  # so that a retry starts nothing new
                 execution_timeout=None if seconds is None else timedelta(seconds=max(seconds, 1)),
                 task_timeout=timedelta(seconds=min(job_ref.silence, 10)),
                 rpc_timeout=_REPLY_TIMEOUT,
@@ -129,7 +129,7 @@ class TemporalServer:
         return WorkflowResult()
 
     async def terminate(self, name: str) -> None:
-        """Unlike cancelling, this needs no worker. The one that has the errand learns of it by its next heartbeat."""
+        """Unlike cancelling, this needs no worker. A worker that has the job finds out at its next heartbeat."""
         with suppress(_NotFound), self._translating_errors():
             await self.client.get_workflow_handle(name).terminate(reason="Withdrawn", rpc_timeout=_REPLY_TIMEOUT)
 

@@ -1,4 +1,4 @@
-"""The one workflow: have some worker carry out an errand, and another if that one falls silent."""
+"""The only workflow: run a job on a worker, and on another if that one stops sending heartbeats."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,15 +7,15 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 ACTIVITY = "carry_out"
-MAX_WORKERS = 20  # an errand that kills every worker must not go round for ever
+MAX_WORKERS = 20  # stops a job that kills each worker that takes it
 
 
 @dataclass(frozen=True)
 class JobRef:
-    """All that Temporal is told. The errand itself is behind the ref."""
+    """All that Temporal is told. The job itself is in the ref."""
 
     ref: str
-    commit: str  # the parcel as it was sent
+    commit: str  # the first checkpoint
     dispatch: str
     silence: float  # seconds without a heartbeat after which a worker counts as dead
 
@@ -24,7 +24,7 @@ class JobRef:
 class JobWorkflow:
     @workflow.run
     async def run(self, job_ref: JobRef) -> str:
-        """Returns the commit of the finished parcel."""
+        """Returns the commit of the last checkpoint."""
         commit: str = await workflow.execute_activity(
             ACTIVITY,
             job_ref,

@@ -1,4 +1,4 @@
-"""One worker's time with one errand. It pushes the parcel before each thing that costs money or cannot be undone."""
+"""Runs one job on a worker, and pushes a checkpoint before each model call, command and MCP call."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -35,35 +35,32 @@ _FAULTS = (UserError, ModelUnavailable, RequestRejected, BudgetReached)
 
 
 class RefMoved(Exception):
-    """The errand's ref has moved: another worker has it, or the navigator has withdrawn it."""
+    """The job's ref has moved: another worker has it, or the navigator has withdrawn it."""
 
 
 class RefMissing(Exception):
-    """The errand's ref is not on this worker's remote."""
+    """The job's ref is not on this worker's remote."""
 
 
 @dataclass(frozen=True)
 class WorkerContext:
-    """What all the shifts of one worker share."""
+    """What all the jobs of one worker share."""
 
     name: str
     clone: Clone
     remote: Remote
     retry: RetryUnreachable
     models: SharedModels
-    policy: Settings
-    mcp_tools: Callable[[str], Awaitable[list[Tool]]] | None
+    settings: Settings
+    mcp_tools: Callable[[str], Awaitable[list[Tool]]]
     notify: Callable[[str], None]
 
 
 class WorkerAttempt:
     def __init__(self, worker: WorkerContext, job_ref: JobRef, number: int) -> None:
         self._worker, self._job_ref, self._number = worker, job_ref, number
-        self._pushed: Checkpoint | None = None  # the parcel as the remote has it
-        self._changes: dict[str, Any] = {
-            "worker_number": number,
-            "worker": worker.name,
-        }  # what the next push adds to it
+        self._pushed: Checkpoint | None = None  # what the remote has
+        self._changes: dict[str, Any] = {"worker_number": number, "worker": worker.name}  # for the next push
 
     @property
     def commit(self) -> str:
@@ -76,7 +73,10 @@ class WorkerAttempt:
         if checkpoint.job.access:
             bind_task(checkpoint.job.access.task_id)
         try:
-            await (self._check if isinstance(checkpoint.job, CheckJob) else self._work)(checkpoint)
+            if isinstance(checkpoint.job, CheckJob):
+                await self._check(checkpoint.job, checkpoint)
+            else:
+                await self._work(checkpoint.job, checkpoint)
         except Unreachable:
             raise
         except _FAULTS as error:
@@ -87,20 +87,19 @@ class WorkerAttempt:
         return self.commit
 
     async def _take_over(self) -> Checkpoint:
-        worker, ref = self._worker, self._job_ref.ref
+        """Fetch the job. A later worker also pushes at once, so that the one before it cannot push again."""
+        worker, remote, ref = self._worker, self._worker.remote, self._job_ref.ref
         while True:
             is_first = self._number == 1
-            commit = self._job_ref.commit if is_first else (await worker.retry(worker.remote.refs, ref)).get(ref)
-            if not commit or not await worker.retry(worker.remote.fetch, ref):
-                raise RefMissing(
-                    f"{worker.name} finds no {ref} on {worker.remote.shown}. Give it the navigator's --remote."
-                )
+            commit = self._job_ref.commit if is_first else (await worker.retry(remote.refs, ref)).get(ref)
+            if not commit or not await worker.retry(remote.fetch, ref):
+                raise RefMissing(f"{worker.name} finds no {ref} on {remote.shown}. Give it the navigator's --remote.")
             checkpoint = self._pushed = await in_thread(Checkpoint.load, worker.clone.git, commit)
             if checkpoint.dispatch != self._job_ref.dispatch or checkpoint.worker_number > self._number:
                 raise RefMoved
             if is_first or checkpoint.ended:
                 return checkpoint
-            with suppress(RefMoved):  # the worker that was given up has got another push in
+            with suppress(RefMoved):  # the previous worker pushed first, so try again
                 await self._push()
                 return checkpoint
 
@@ -112,16 +111,15 @@ class WorkerAttempt:
             raise RefMoved
         self._pushed = new
 
-    async def _check(self, checkpoint: Checkpoint) -> None:
-        check, shell = checkpoint.job, Shell(self._worker.policy)
-        assert isinstance(check, CheckJob)
+    async def _check(self, check: CheckJob, checkpoint: Checkpoint) -> None:
+        shell = Shell(self._worker.settings)
         permitted = (check.approved and shell.policy.commands != "deny") or await shell.permits(check.command)
         ran: CommandResult | None = None
         if permitted and check.access and checkpoint.code:
             self._worker.notify(f"[{check.access.task_id}] checking: {check.command}")
             async with self._worker.clone.borrow(checkpoint.code) as slot:
                 gate = await _write_artifacts(slot, check.access, checkpoint)
-                setup = Setup(shell, self._worker.policy.setup, slot.workspace)
+                setup = Setup(shell, self._worker.settings.setup, slot.workspace)
                 try:
                     ran = await setup.before_check(check.command, gate.access)
                     ran = ran or await shell.run(check.command, gate.access, approved=True)
@@ -130,18 +128,17 @@ class WorkerAttempt:
                 self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, gate, checkpoint.artifacts)
         self._changes["job"] = check.model_copy(update={"permitted": permitted, "ran": ran})
 
-    async def _work(self, checkpoint: Checkpoint) -> None:
-        assignment, code, worker = checkpoint.job, checkpoint.code, self._worker
-        assert isinstance(assignment, Assignment) and code
+    async def _work(self, assignment: Assignment, checkpoint: Checkpoint) -> None:
+        code, worker = checkpoint.code, self._worker
+        assert code
         steps, is_dirty = list(assignment.steps), False
-        worker.notify(f"[{assignment.access.task_id}] {assignment.access.role.slug} takes it up")
+        worker.notify(f"[{assignment.access.task_id}] {assignment.access.role.slug} starts")
 
         def record(step: Step) -> None:
             nonlocal is_dirty
             steps.append(without_secrets(step))
-            if step.kind == "result":
-                last_call = next((call for call in reversed(steps) if call.kind == "call"), None)
-                is_dirty |= last_call is not None and last_call.effect != "read"
+            if step.kind == "result" and step.edited:
+                is_dirty = True
             if step.kind == "call" and step.effect == "edit":
                 with suppress(Mistake):
                     _note(slot, gate, step.path)
@@ -151,10 +148,8 @@ class WorkerAttempt:
             if is_dirty:
                 self._changes["code"] = code.model_copy(update={"tree": await in_thread(read_tree)})
                 self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, gate, checkpoint.artifacts)
-            self._changes |= {
-                "job": assignment.model_copy(update={"steps": list(steps)}),
-                "allowance": budget.allowance,
-            }
+            self._changes["job"] = assignment.model_copy(update={"steps": list(steps)})
+            self._changes["allowance"] = budget.allowance
             is_dirty = False
 
         async def push() -> None:
@@ -166,9 +161,9 @@ class WorkerAttempt:
             budget = AttemptBudget(checkpoint.allowance, push)
             equipment = loop.Equipment(
                 await worker.models.charged_to(budget),
-                _CheckpointingShell(worker.policy, push),
+                _CheckpointingShell(worker.settings, push),
                 Bank(gate.home, worker.notify).search,
-                partial(_checkpointing_tools, worker.mcp_tools, push) if worker.mcp_tools else None,
+                partial(_checkpointing_tools, worker.mcp_tools, push),
             )
             try:
                 await loop.work(assignment.model_copy(update={"access": gate.access}), equipment, record)
@@ -178,7 +173,7 @@ class WorkerAttempt:
 
 
 class _CheckpointingShell(Shell):
-    """The call is pushed before its command starts, so whoever takes over knows of it and does not run it again."""
+    """Pushes the call before its command starts, so that a worker that takes over does not run it again."""
 
     def __init__(self, policy: CommandPolicy, push: Callable[[], Awaitable[None]]) -> None:
         super().__init__(policy)
@@ -206,7 +201,7 @@ async def _write_artifacts(slot: WorkerSlot, access: Access, checkpoint: Checkpo
 
 
 def _note(slot: WorkerSlot, gate: Gate, path: str) -> None:
-    """A file that is written on purpose is work, even if git ignores it."""
+    """Count a file that a file tool writes as work, even if git ignores it."""
     if (file := gate.writable(path)).is_relative_to(slot.top):
         name = file.relative_to(slot.top).as_posix()
         if not objects.below(name, slot.submodules()):

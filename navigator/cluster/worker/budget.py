@@ -1,4 +1,4 @@
-"""A worker's side of the budget: each attempt spends its own slice, through models that all attempts share."""
+"""A worker's side of the budget: each attempt spends its own allowance, through models that all attempts share."""
 
 import asyncio
 import math
@@ -15,7 +15,7 @@ from navigator.cluster.checkpoint import Allowance
 
 
 class AttemptBudget:
-    """What earlier workers have left of a slice."""
+    """The attempt's remaining budget, after what earlier workers spent."""
 
     def __init__(self, given: Allowance, push: Callable[[], Awaitable[None]]) -> None:
         self._given, self._push = given, push
@@ -34,11 +34,11 @@ class AttemptBudget:
 
     @asynccontextmanager
     async def reserve(self, input_tokens: int, output_tokens: int, *prices: float) -> AsyncIterator[tuple[Hold, int]]:
-        """The most that the call can cost is pushed first, so it counts even if this worker dies with it."""
+        """Push the call's worst-case cost first, so that it counts even if this worker dies during the call."""
         async with self.remaining.reserve(input_tokens, output_tokens, *prices) as (hold, limit):
             if not self._given.whole and limit < min(output_tokens, ROOMY_REPLY):
                 hold.settle(Usage())
-                raise BudgetReached("A reply could be cut off, though the run has more to give.")
+                raise BudgetReached("This attempt's share of the budget is too small for a full reply.")
             self._in_flight = Usage(input_tokens=hold.max_tokens or 0, usd=hold.max_usd or 0)
             try:
                 await self._push()
@@ -47,7 +47,7 @@ class AttemptBudget:
                 self._in_flight = Usage()
 
 
-_current: ContextVar[AttemptBudget] = ContextVar("paying")
+_current: ContextVar[AttemptBudget] = ContextVar("attempt_budget")
 
 
 class _PerAttemptBudget(Budget):
@@ -79,7 +79,7 @@ class SharedModels:
         return await self._any.prepare()
 
     async def charged_to(self, budget: AttemptBudget) -> Models:
-        """From now on, the calls of the current asyncio task are charged to this purse."""
+        """From now on, the calls of the current asyncio task are charged to this budget."""
         _current.set(budget)
         if budget.remaining.max_usd is None:
             return self._any

@@ -1,4 +1,4 @@
-"""A worker from start to end: get ready, take errands until told to stop, put things away."""
+"""A worker's process: connects, runs jobs until a signal stops it, and cleans up."""
 
 import asyncio
 import logging
@@ -36,9 +36,9 @@ from navigator.config.trust import Trust
 from navigator.engine import consent
 from navigator.engine.setup import Setup
 
-HEARTBEAT_SECONDS = 1.0  # seconds; news of a cancellation comes back with a heartbeat
-REMOTE_RETRY_SECONDS = 30  # seconds after which a worker that has lost the remote leaves the errand to another
-SERVER_POLL_SECONDS = 10  # seconds between looks at the server
+HEARTBEAT_SECONDS = 1.0  # the answer to a heartbeat says whether the job was withdrawn
+REMOTE_RETRY_SECONDS = 30  # after this, a worker that cannot reach the remote leaves the job to another
+SERVER_POLL_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
@@ -59,9 +59,8 @@ async def serve(root: Path, config: Config, address: str, url: str, notify: Call
         held.push_async_callback(mcp.close)
         model = await models.prepare()
         name = f"{os.getpid()}@{socket.gethostname()}"
-        worker = WorkerContext(
-            name, clone, remote, RetryUnreachable(REMOTE_RETRY_SECONDS, notify), models, settings, mcp.tools, notify
-        )
+        retry = RetryUnreachable(REMOTE_RETRY_SECONDS, notify)
+        worker = WorkerContext(name, clone, remote, retry, models, settings, mcp.tools, notify)
         for warning in filter(None, [*config.warnings, await Shell(settings).warning(), _ignored(settings)]):
             notify(f"Warning: {warning}")
         notify(f"Worker: {name}\nModel: {model}\nTaking {settings.jobs} at a time from {server.queue} at {address}")
@@ -89,10 +88,14 @@ async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: in
     ]
     loop = asyncio.get_running_loop()
     stopped: asyncio.Future[int] = loop.create_future()
-    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143)):
-        loop.add_signal_handler(
-            number, lambda code: os._exit(code) if stopped.done() else stopped.set_result(code), code
-        )
+
+    def stop(code: int) -> None:
+        if stopped.done():  # a second signal does not wait
+            os._exit(code)
+        stopped.set_result(code)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop, 128 + number)
     running = asyncio.gather(*(poller.run() for poller in pollers))
     watching = asyncio.create_task(_watch(server, worker.notify))
     either: list[asyncio.Future[Any]] = [running, stopped]
@@ -103,7 +106,7 @@ async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: in
     await asyncio.gather(*(poller.shutdown() for poller in pollers))
     if error:
         cause = error.__cause__ or error
-        raise UserError(f"The Temporal server at {server.address} has turned this worker away: {cause}")
+        raise UserError(f"The Temporal server at {server.address} refuses this worker: {cause}")
     return stopped.result()
 
 
@@ -119,10 +122,10 @@ async def _run_job(worker: WorkerContext, job_ref: JobRef) -> str:
     try:
         return await attempt.run()
     except asyncio.CancelledError:
-        worker.notify(f"Let go of {job_ref.ref}.")
+        worker.notify(f"Stopped working on {job_ref.ref}.")
         raise
     except RefMoved:
-        problem, is_final = f"{worker.name} let go of {job_ref.ref}: it is no longer this worker's.", False
+        problem, is_final = f"Stopped working on {job_ref.ref}: it is no longer {worker.name}'s job.", False
     except Exception as error:
         _log.exception("job failed")
         is_known = isinstance(error, UserError | OSError | RefMissing)
@@ -131,12 +134,12 @@ async def _run_job(worker: WorkerContext, job_ref: JobRef) -> str:
     finally:
         beating.cancel()
     worker.notify(problem)
-    # Raised out here, it has no chain of causes, whose text would enter Temporal's history unmasked.
+    # Raised outside the `except`, or the text of its cause would enter Temporal's history unmasked.
     raise ApplicationError(clip(mask(problem), 1000), non_retryable=is_final)
 
 
 async def _watch(server: TemporalServer, notify: Callable[[str], None]) -> None:
-    """The SDK waits for a lost server by itself, but in silence."""
+    """Tell the user when the server is unreachable. The SDK reconnects by itself, but prints nothing."""
     retry = RetryUnreachable(math.inf, notify)
     with suppress(UserError):  # a refusal stops the worker, which then says why
         while True:

@@ -20,6 +20,10 @@ def executor(request, project, model):
     return SimpleNamespace(model=cluster.model, start=partial(cluster.start, project))
 
 
+def _is_about(event, task_id):
+    return event.get("task_id") == task_id and event["event_type"] != "PHASE_ENTERED"
+
+
 def test_edits_are_checked_on_the_tip_and_land_once_with_the_same_files_and_events(project, executor):
     project.write(".gitignore", "*.gen\n")
     project.write("old.txt")
@@ -27,23 +31,23 @@ def test_edits_are_checked_on_the_tip_and_land_once_with_the_same_files_and_even
     edits = write("a b/é.txt", "1") + write("table.gen") + call("delete_file", path="old.txt")
     shell = command(r"printf '\0\1' > blob; chmod +x blob; ln -s blob link; mkdir deps; touch deps/x")
     executor.model.on("edit", edits, shell, write(".gitignore", "*.gen\ndeps/\n"), done())
-    executor.model.on("mend", done(), write("mended") + done())
-    project.queue(task("edit"), task("mend", "edit", verify="test -x blob && test -f mended"), path="../queue.jsonl")
+    executor.model.on("fix", done(), write("fixed") + done())
+    project.queue(task("edit"), task("fix", "edit", verify="test -x blob && test -f fixed"), path="../queue.jsonl")
 
     ended = executor.start("batch", "../queue.jsonl", "--json", "--verify", "touch by-check").wait()
 
-    assert project.landed() == ["edit", "mend"]
+    assert project.landed() == ["edit", "fix"]
     assert project.git("ls-files", "-z").split("\0")[:-1] == [
-        *(".gitignore", "a b/é.txt", "blob", "link", "mended", "table.gen")
+        *(".gitignore", "a b/é.txt", "blob", "fixed", "link", "table.gen")
     ]
     assert project.read("link") == "\0\1" and os.access(project.root / "blob", os.X_OK)
-    assert ended.tasks["mend"]["verified"] and "exited with 1" in executor.model.heard("mend")[1].last
+    assert ended.tasks["fix"]["verified"] and "exited with 1" in executor.model.heard("fix")[1].last
     assert ended.json["usage"]["tokens"] == sum(heard.tokens + 10 for heard in executor.model.requests)
-    assert [event["event_type"] for event in ended.events if event.get("task_id") == "mend"] == [
+    assert [event["event_type"] for event in ended.events if _is_about(event, "fix")] == [
         *("TASK_STARTED", "MODEL_REPLIED", "CHECK_STARTED", "CHECK_FAILED", "REPORT_REFUSED", "MODEL_REPLIED"),
         *("TOOL_CALLED", "CHECK_STARTED", "CHECK_PASSED", "CHECK_STARTED", "CHECK_PASSED", "TASK_DONE"),
     ]
-    steps = map(json.loads, project.read(".rooroo/tasks/mend/transcript.jsonl").splitlines())
+    steps = map(json.loads, project.read(".rooroo/tasks/fix/transcript.jsonl").splitlines())
     assert " ".join(step["kind"] for step in steps) == "briefing reply outcome refusal reply call result outcome"
 
 
@@ -101,8 +105,8 @@ def test_a_conflict_goes_back_to_the_expert_as_markers(project, executor):
     project.commit()
     both_started, overtaken = threading.Event(), threading.Event()
     executor.model.on("first", held(write("shared", "first\n") + done(), both_started))
-    look, mend = call("read_file", path="shared"), write("shared", "both\n") + done()
-    executor.model.on("second", held(write("shared", "second\n") + done(), overtaken), look, mend)
+    look, fix = call("read_file", path="shared"), write("shared", "both\n") + done()
+    executor.model.on("second", held(write("shared", "second\n") + done(), overtaken), look, fix)
     project.queue(task("first"), task("second"))
 
     running = executor.start("batch", "--jobs=2")

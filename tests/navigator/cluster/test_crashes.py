@@ -32,7 +32,7 @@ def die_before_recording_a_result():
     hurry()
 
 
-def test_a_restarted_navigator_takes_up_the_running_attempt_though_the_tip_has_moved(project, cluster):
+def test_a_restarted_navigator_reattaches_to_the_running_attempt_though_the_tip_has_moved(project, cluster):
     project.commit()
     cluster.model.on("outlives", held(write("made") + done(), reply := threading.Event()))
     project.queue(task("outlives"))
@@ -143,7 +143,7 @@ def test_another_worker_continues_from_the_last_pushed_step_and_runs_no_command_
 
 
 @slow
-def test_a_worker_that_comes_back_from_the_dead_can_neither_land_nor_spend(project, empty_cluster, model):
+def test_a_worker_that_returns_after_its_heartbeat_timed_out_can_neither_land_nor_spend(project, empty_cluster, model):
     project.commit()
     too_late, in_time = threading.Event(), threading.Event()
     model.on("contested", held(write("stale"), too_late), held(write("fresh") + done(), in_time))
@@ -157,11 +157,11 @@ def test_a_worker_that_comes_back_from_the_dead_can_neither_land_nor_spend(proje
 
     too_late.set()
     first.signal(signal.SIGCONT)
-    until(lambda: "let go of" in first.said.lower())
+    until(lambda: "Stopped working on" in first.said)
     in_time.set()
     running.wait()
 
-    assert "takes it up" in second.said and len(model.requests) == 2
+    assert "rooroo-developer starts" in second.said and len(model.requests) == 2
     assert project.git("ls-files").split() == ["fresh"] and empty_cluster.refs() == []
 
 
@@ -212,7 +212,7 @@ def test_forty_tasks_land_once_each_while_a_worker_the_navigator_and_the_server_
             *(task(name, *after, verify=f"cat {' '.join([name, *after])}") for name, after in needs.items()),
             path="../queue.jsonl",
         )
-        # Each blow falls while one task is in the middle of a model call, and the others are wherever they are.
+        # Each kill comes during one task's model call, with the other tasks at any step.
         kills = {name: threading.Event() for name in ("t09", "t18", "t27")}
 
         def reply(heard):
@@ -229,7 +229,7 @@ def test_forty_tasks_land_once_each_while_a_worker_the_navigator_and_the_server_
             )
 
         def reach(name):
-            for count in range(1, int(name[1:]) - 8):  # each wait has its own patience
+            for count in range(1, int(name[1:]) - 8):  # each wait has its own time limit
                 until(lambda count=count: len(project.landed()) >= count)
             model.wait(name, 2)
 
