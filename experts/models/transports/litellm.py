@@ -155,6 +155,8 @@ class HostedModel:
                     request.on_progress()
                 if request.on_text and delta and delta.content:
                     request.on_text(delta.content)
+                if stream.sent_stream_usage:
+                    break  # the last chunk; reading on would make litellm rebuild, price and log the reply for nobody
         finally:
             await stream.aclose()
             # The chunks cannot tell: litellm ends a stream that merely stopped with a finish reason of its own.
