@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,13 +94,18 @@ class Launcher:
 
     @asynccontextmanager
     async def prepared(
-        self, argv: list[str], access: Access, purpose: Purpose = "check", network: bool = False
+        self,
+        argv: list[str],
+        access: Access,
+        purpose: Purpose = "check",
+        network: bool = False,
+        add_rules: Callable[[Confinement], None] | None = None,
     ) -> AsyncIterator[Launch]:
         """Lend the checkout's dependencies to the folder, and wrap a program, such as a commit hook, in the sandbox."""
         can, gate = await self.abilities(), Gate(access)
         has_sandbox = can.sandbox or (not _may_edit(gate, purpose) and await self.sandboxed())
         with ExitStack() as undo:
-            arguments = (gate, purpose, can, has_sandbox, network or self.policy.network, undo)
+            arguments = (gate, purpose, can, has_sandbox, network or self.policy.network, add_rules, undo)
             preparing = asyncio.create_task(asyncio.to_thread(self._prepare, *arguments))
             try:
                 box, env = await asyncio.shield(preparing)
@@ -112,7 +117,14 @@ class Launcher:
         return recognise(launch.box, code, output, seatbelt=_SANDBOX is seatbelt)
 
     def _prepare(
-        self, gate: Gate, purpose: Purpose, can: Abilities, has_sandbox: bool, network: bool, undo: ExitStack
+        self,
+        gate: Gate,
+        purpose: Purpose,
+        can: Abilities,
+        has_sandbox: bool,
+        network: bool,
+        add_rules: Callable[[Confinement], None] | None,
+        undo: ExitStack,
     ) -> tuple[Confinement | None, dict[str, str]]:
         exposed = [] if purpose == "expert" else exposed_paths(gate.home, self.policy.expose)
         env = command_env() | _UNATTENDED | {"PWD": str(gate.folder)}
@@ -129,6 +141,8 @@ class Launcher:
         if purpose == "expert":
             _open_outbox(gate, box, undo)
         expose(box, exposed, view)
+        if add_rules and can.sandbox:
+            add_rules(box)
         if can.overlays:
             overlay_tool_homes(box)
         if view and can.sandbox:

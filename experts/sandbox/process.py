@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from experts.secrets import mask
 
-_MARK = "ROOROO_COMMAND_ID"
+MARK = "ROOROO_COMMAND_ID"
 _KEPT = 1_000_000  # bytes from each end of the output
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 # The launcher waits for a line from rooroo, and kills its group when that pipe closes, even if rooroo was killed.
@@ -49,7 +49,7 @@ async def execute(
             child = await asyncio.create_subprocess_exec(
                 *("/bin/sh", "-c", _LAUNCHER, "sh", *argv),
                 cwd=folder,
-                env=env | {_MARK: token},
+                env=env | {MARK: token},
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stdout,
@@ -78,7 +78,7 @@ async def execute(
 def end_survivors(process: Process) -> None:
     """End whatever is left of a command, such as a daemon that had left its group when rooroo died."""
     if re.fullmatch(r"[0-9a-f]{32}", process.token):
-        for pid in _pids_with(f"{_MARK}={process.token}".encode()):
+        for pid in _pids_with(f"{MARK}={process.token}".encode()):
             with suppress(OSError):
                 if (group := os.getpgid(pid)) != os.getpgrp():
                     _end_group(group)

@@ -44,7 +44,7 @@ def wrap(program: str, box: Confinement) -> list[str]:
     profile, env = ["(version 1)", "(allow default)"], []
     if box.temp:
         profile += [_CLOSED, _ONLINE if box.network else _OFFLINE, _rule("writable", box.temp)]
-        profile += [_rule("sockets", path) for path in (box.temp, box.folder)]
+        profile += [_rule("sockets", path) for path in (box.temp, box.folder, *box.writable)]
         env = [f"TMPDIR={box.temp}"]
     for kind, path in box.rules():
         # A .env that can be seen but not read makes dotenv libraries raise. One that cannot be seen is skipped.

@@ -110,8 +110,8 @@ class Shell(Launcher):
         """
         if re.search(r"[\0\ud800-\udfff]", command) or len(command.encode()) > _LONGEST_COMMAND:
             raise Mistake("The command is over 100 KB or is not plain text. Write a script file and run that.")
-        if not approved and not await self.permits(command):
-            await self._ask(command, access.task_id)
+        if not approved:
+            await self.clear(command, access.task_id)
         purpose: Purpose = "setup" if setup else "check" if approved else "expert"
         seconds = timeout or self.policy.command_timeout
         async with self.prepared([self._interpreter, "-c", "--", command], access, purpose, network) as launch:
@@ -122,7 +122,10 @@ class Shell(Launcher):
         notes = [_spill(Gate(access), output) if shown != output else "", f"[{advice}]" if advice else ""]
         return CommandResult(code, "\n".join(filter(None, [shown, *notes])), code is None, obstacle, advice)
 
-    async def _ask(self, command: str, task_id: str) -> None:
+    async def clear(self, command: str, task_id: str) -> None:
+        """Raises Mistake unless the policy or the user lets the command run."""
+        if await self.permits(command):
+            return
         if self.policy.commands == "deny":
             raise Mistake("Commands are turned off (--commands deny).")
         if self._approve is None:
