@@ -21,9 +21,10 @@ from experts.sandbox.policy import (
     Confinement,
     add_view,
     confine,
+    discard_writes,
     expose,
     exposed_paths,
-    overlay_tool_homes,
+    home_folders,
     project_only,
 )
 from experts.sandbox.process import execute
@@ -66,6 +67,7 @@ class Launcher:
         self._program = ""
         self._why_not: str | None = None  # empty if there is a sandbox; None until the self-test
         self._overlays: bool | None = None
+        self._homes: list[Path] = []  # those that an overlay can cover
         self._surveys: dict[Path, Untracked] = {}
 
     async def sandboxed(self) -> bool:
@@ -81,6 +83,8 @@ class Launcher:
         async with self._testing:
             if self._overlays is None:
                 self._overlays = _SANDBOX is bubblewrap and await self._overlay_test()
+                if self._overlays:
+                    self._homes = [folder for folder in home_folders() if await self._can_overlay(folder, None, "true")]
         return Abilities(sandbox=True, mounts=_SANDBOX is bubblewrap, overlays=self._overlays)
 
     async def view(self, access: Access) -> View | None:
@@ -143,8 +147,7 @@ class Launcher:
         expose(box, exposed, view)
         if add_rules and can.sandbox:
             add_rules(box)
-        if can.overlays:
-            overlay_tool_homes(box)
+        discard_writes(box, self._homes)
         if view and can.sandbox:
             add_view(box, view, may_write_git=purpose != "expert")
         if not network and can.sandbox:
@@ -167,11 +170,14 @@ class Launcher:
                 folder = Path(name)
                 for part in ("lower/old", "upper", "work"):
                     (folder / part).mkdir(parents=True)
-                lower = folder / "lower"
-                box = Confinement(lower, self._temp("self-test"), overlays={lower: Overlay([lower], folder)})
-                argv = [*_SANDBOX.wrap(self._program, box), "/bin/sh", "-c", "rmdir old && mkdir old"]
-                return (await execute(argv, folder, command_env(), 20, None))[0] == 0
+                return await self._can_overlay(folder / "lower", folder, "rmdir old && mkdir old")
         return False
+
+    async def _can_overlay(self, lower: Path, scratch: Path | None, script: str) -> bool:
+        """False too for a folder with another file system mounted inside it."""
+        box = Confinement(lower, self._temp("self-test"), overlays={lower: Overlay([lower], scratch)})
+        argv = [*_SANDBOX.wrap(self._program, box), "/bin/sh", "-c", script]
+        return (await execute(argv, lower, command_env(), 20, None))[0] == 0
 
     async def _self_test(self) -> str:
         self._program = _SANDBOX.find() or ""

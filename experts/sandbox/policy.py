@@ -32,14 +32,8 @@ _NAMES_A_SECRET = """
     TEMPORAL_CONFIG_FILE TEMPORAL_TLS_CLIENT_KEY_PATH
 """
 _CACHES = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER", "GOCACHE", "CCACHE_DIR")
-# Tools that write locks and indexes beside their downloads, even when nothing is new.
-_TOOL_HOMES = {
-    "PRE_COMMIT_HOME": "{cache}/pre-commit",
-    "POETRY_CACHE_DIR": "{cache}/pypoetry",
-    "CARGO_HOME": ".cargo",
-    "GOPATH": "go",
-    "GRADLE_USER_HOME": ".gradle",
-}
+# Test tools write locks and scratch files in these, even when they download nothing.
+_HOMES = ("HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "PRE_COMMIT_HOME", "CARGO_HOME", "GOPATH", "GRADLE_USER_HOME")
 _IN_PROJECT = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "COVERAGE_FILE")
 
 
@@ -123,13 +117,17 @@ def expose(box: Confinement, paths: list[Path], view: View | None) -> None:
     box.secret_files = [name for name in box.secret_files if not any(path.match(name) for path in paths)]
 
 
-def overlay_tool_homes(box: Confinement) -> None:
-    for variable, default in _TOOL_HOMES.items():
-        name = os.environ.get(variable) or default.format(cache=user_folder("cache").parent)
-        for folder in _real([_user_home() / name]):
-            is_related = (folder.is_relative_to(path) or path.is_relative_to(folder) for path in box.writable)
-            if folder.is_dir() and not any(is_related):
-                box.overlays[folder] = Overlay([folder])
+def home_folders() -> list[Path]:
+    """The user's home folder, and the homes of tools that are set to be elsewhere."""
+    named = [Path(os.environ.get(name, "")) for name in _HOMES]
+    folders = {path for path in _real(filter(Path.is_absolute, named)) if path.is_dir() and path.parent != path}
+    return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
+
+
+def discard_writes(box: Confinement, folders: list[Path]) -> None:
+    """Let the command write in these folders, in memory only, unless another rule covers them."""
+    covered = box.writable + box.read_only + box.hidden
+    box.overlays |= {path: Overlay([path]) for path in folders if not any(map(path.is_relative_to, covered))}
 
 
 def add_view(box: Confinement, view: View, *, may_write_git: bool) -> None:

@@ -153,3 +153,11 @@ def test_a_seatbelt_profile_allows_what_tests_can_do_on_linux():
 def test_the_fix_for_a_missing_sandbox_depends_on_apparmor(bench, monkeypatch, switch, clue):
     monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", bench.put("switch", switch))
     assert clue in bubblewrap.how_to_enable()
+
+
+def test_what_a_command_writes_in_the_home_folder_is_discarded(box):
+    if not asyncio.run(box.shell.abilities()).overlays:
+        pytest.skip("needs overlays")
+    kept = box.put("../user/.tool/state", "old\n")
+    assert box.run("echo new > ~/.tool/state && touch ~/.lock && cat ~/.tool/state").output == "new\n"
+    assert box.run("cat ~/.tool/state; ls ~/.lock 2>/dev/null").output == kept.read_text() == "old\n"
