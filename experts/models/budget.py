@@ -62,6 +62,11 @@ class Budget:
         if self._usd.left <= 0:
             raise self._out_of_dollars()
 
+    def charge(self, usage: Usage, unreported: Usage | None = None) -> None:
+        """Count what was used with no reservation, as by an agent. A negative `unreported` takes an estimate back."""
+        with self._holding(0, 0) as hold:
+            hold.settle(usage, unreported)
+
     @asynccontextmanager
     async def until_deadline(self) -> AsyncIterator[None]:
         """Cut the enclosed work short when the deadline passes."""

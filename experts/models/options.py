@@ -13,6 +13,11 @@ _RESERVED = frozenset(
 )
 
 
+def is_agent(model: str) -> bool:
+    """Whether the name stands for another program that does a whole task, as agent/claude does."""
+    return model.startswith("agent/")
+
+
 class Price(BaseModel):
     """Dollars per million tokens."""
 

@@ -14,7 +14,7 @@ from experts.models.budget import Budget
 from experts.models.endpoint import PROVIDERS, Endpoint, key_variable, locate, shown_url
 from experts.models.fallbacks import FirstAvailable
 from experts.models.metered import Metered
-from experts.models.options import OUTPUT_LIMITS, ModelOptions
+from experts.models.options import OUTPUT_LIMITS, ModelOptions, is_agent
 from experts.models.prices import FREE, Facts
 from experts.models.protocol import Model
 from experts.models.retries import Backoff, Retrying
@@ -64,7 +64,8 @@ class Models:
             if _is_ollama(name) and name not in self._metered:
                 await self._ask_ollama_about_tools(name)
         for name in (default, *self._by_role.values()):
-            self._stack(name)
+            if not is_agent(name):
+                self._stack(name)
         self.warm()
         while self._to_load:
             await self._to_load[0]()
@@ -78,17 +79,20 @@ class Models:
         return phrase
 
     def get(self, role: str, name: str | None = None) -> Model:
+        return self._stack(self.name_for(role, name))
+
+    def name_for(self, role: str, name: str | None = None) -> str:
         role = role.lower()
         name = name or self._by_role.get(role) or self._by_role.get(role.removeprefix("rooroo-")) or self._default
         if not name:
             raise ModelUnavailable(NO_MODEL.format(install=install_command("local")))
-        return self._stack(name)
+        return name
 
     def warm(self) -> None:
         """Start importing litellm if a call will need it."""
         provider = None if self._default else _provider_with_key()
         names = [self._default or (provider and PROVIDERS[provider].default_model), *self._by_role.values()]
-        if any(name and not _is_local(name) and not self._goes_direct(name) for name in names):
+        if any(name and not (_is_local(name) or is_agent(name) or self._goes_direct(name)) for name in names):
             litellm.start_import()
 
     async def close(self) -> None:
@@ -136,6 +140,8 @@ class Models:
         return self._stacks[name]
 
     def _retrying(self, name: str, has_fallback: bool) -> Model:
+        if is_agent(name):
+            raise UserError(f"{name} is an agent, which cannot be a fallback or run on a worker. Name a model instead.")
         options, facts = self._options, self._facts(name)
         if self._budget.max_usd is not None and not facts.prices:
             raise UserError(
@@ -240,7 +246,7 @@ class Models:
         """The API base belongs to one provider, so that no other provider's key is ever sent there."""
         if not self._options.api_base:
             return None
-        names = [name for name in self._names() if not _is_local(name)]
+        names = [name for name in self._names() if not (_is_local(name) or is_agent(name))]
         compatible = not names or any(name.startswith("openai/") for name in names)
         return self._options.api_base if provider == ("openai" if compatible else self._provider(names[0])) else None
 

@@ -55,7 +55,7 @@ def reply_from(request: Request, message: Json, finish_reason: str | None, usage
     message = {key: value for key, value in message.items() if value not in (None, [], {})}
     calls = message.pop("tool_calls", [])
     message |= {"role": "assistant", "content": _whole(text_of(message)) or (None if calls else "")}
-    if "reasoning_details" in message:
+    if isinstance(message.get("reasoning_details"), list):
         message["reasoning_details"] = _joined_reasoning(message["reasoning_details"])
     if calls:
         taken = {call["id"] for earlier in request.messages for call in earlier.get("tool_calls") or []}
