@@ -32,6 +32,7 @@ class Team(BaseModel):
     planner: str = "rooroo-planner"
     triage: str = "rooroo-navigator"
     brainstorm: str = "rooroo-idea-sparker"
+    reviewer: str = "rooroo-reviewer"
     routes: dict[str, tuple[str, ...]] = {}  # role -> keywords that send a goal straight to it; "^" means first
     # "goal" replaces triage. "memory", "memory-role" and "analyze" serve those commands.
     pipelines: dict[str, tuple[Stage, ...]] = {}

@@ -59,7 +59,7 @@ def _resolved(team: Team, slug: Callable[[str], str]) -> Team:
 
     changes = {
         "roles": tuple(dict.fromkeys(map(slug, team.roles))),
-        **{job: slug(getattr(team, job)) for job in ("default", "planner", "triage", "brainstorm")},
+        **{job: slug(getattr(team, job)) for job in ("default", "planner", "triage", "brainstorm", "reviewer")},
         "routes": {slug(role): keywords for role, keywords in team.routes.items()},
         "pipelines": {key: tuple(resolved(key, stage) for stage in stages) for key, stages in team.pipelines.items()},
         "escalation": tuple(dict.fromkeys(map(slug, team.escalation))),

@@ -111,14 +111,6 @@ class Task(BaseModel):
         return self.entry.route is not None and self.entry.route.updates_memory
 
     @property
-    def owed_entries(self) -> list[Entry]:
-        return self.pending_entries
-
-    @property
-    def owed_notes(self) -> list[Note]:
-        return self.pending_notes
-
-    @property
     def finished(self) -> bool:
         return self.status in ("done", "cancelled")
 

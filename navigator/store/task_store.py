@@ -13,7 +13,7 @@ from experts.errors import UserError
 from experts.text import read_text
 from navigator.config.layout import Layout
 from navigator.store.generated import sealed, unsealed
-from navigator.store.lock import locked
+from navigator import locks
 from navigator.store.task import FORMAT, Task
 
 
@@ -49,7 +49,7 @@ class Tasks:
 
     def save(self, task: Task) -> bool:
         """Returns True if another command had changed the task's status meanwhile; that change is kept."""
-        with locked(self._layout.tasks):
+        with locks.held(self._layout.tasks):
             changed = self.absorb(task)
             self._write(task)
         return changed
@@ -69,7 +69,7 @@ class Tasks:
     def edit(self, task: Task) -> Iterator[Task]:
         """Change a task from outside the navigator, and let a running one know."""
         self._layout.create()
-        with locked(self._layout.tasks):
+        with locks.held(self._layout.tasks):
             task = self.load(task.id) or task
             yield task
             self._write(task)
