@@ -12,7 +12,17 @@ from experts.sandbox.process import Process
 Effect = Literal["read", "edit", "execute", "remember"]
 # "form" is a reply with no usable call or report. The others are the engine's reasons for not accepting one.
 Cause = Literal[
-    "form", "report", "claims", "unrunnable-check", "green-check", "conflict", "check", "proof", "hook", "review"
+    "form",
+    "report",
+    "claims",
+    "unchanged-files",
+    "unrunnable-check",
+    "green-check",
+    "conflict",
+    "check",
+    "proof",
+    "hook",
+    "review",
 ]
 
 # Format 1 recorded only a tool's name.

@@ -7,9 +7,11 @@ from typing import Any
 from navigator.config.settings import Settings
 from navigator.engine.emitter import Events
 from navigator.engine.interfaces import User
+from navigator.engine.merge_queue import MergeQueue
 from navigator.engine.services import Services
 from navigator.engine.stop import StopReason
 from navigator.store.queue.entry import Entry
+from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.tasks.intake import QueueFile
 from navigator.workspace.isolation import IsolationKind
@@ -37,7 +39,7 @@ class Baseline:
     """What the run found in the project before any task started."""
 
     left_out_check: str | None = None  # the project's, if it was red and --allow-red is given
-    green: set[str] = field(default_factory=set)  # the checks that passed
+    green: set[str] = field(default_factory=set)  # the checks that passed then, or have since
     seconds: dict[str, float] = field(default_factory=dict)  # how long each of them took
     uncommitted: set[str] = field(default_factory=set)  # files that worktrees cannot see
     edited_in_place: set[str] = field(default_factory=set)  # tasks whose edits may be among those
@@ -63,4 +65,7 @@ class RunContext:
         self.jobs = 1 if services.repo and isolation == "inplace" else settings.jobs
         self.slots = asyncio.Semaphore(self.jobs)
         self.in_place = asyncio.Lock()  # in one git checkout, two tasks' edits cannot be told apart
-        self.landing = asyncio.Lock()
+        self.merge_queue = MergeQueue(self.jobs)
+        self.check_slots = asyncio.Semaphore(settings.check_jobs or 1)  # raised once checks are known not to collide
+        self.green_on_tip: set[str] = set()  # the checks that the latest landed work passed
+        self.refused: dict[str, Task] = {}  # for each obstacle in the tasks' surroundings, the first task that met it

@@ -11,8 +11,8 @@ class Events:
         self.activity, self.listener = activity, listener
         self._loaded = ("", 0)
 
-    def emit(self, event: RunEvent, task: Task | None = None) -> None:
-        self.listener.show(write(self.activity, event, task))
+    def emit(self, event: RunEvent, task: Task | None = None, role: str | None = None) -> None:
+        self.listener.show(write(self.activity, event, task, role))
 
     def notify(self, message: str) -> None:
         self.emit(Notice(message))

@@ -1,7 +1,8 @@
 """One task while a run works on it: its state, its transcript and its folder."""
 
+import math
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Literal
 
 from experts.envelope import Envelope, Outcome, Plan
@@ -11,22 +12,25 @@ from experts.permissions.gate import Gate
 from experts.roles.role import Role
 from experts.roles.team import Team
 from experts.secrets import mask
-from experts.steps import Answer, Call, Cause, Refusal, Step, outcome_of, usage_of
+from experts.steps import Answer, Call, Cause, Note, Refusal, Step, outcome_of, usage_of
 from experts.text import clip
+from experts.tools.tool import MACHINE_FAULTS, StopWork
 from navigator.engine import protection
 from navigator.engine.context import RunContext
+from navigator.engine.merge_queue import Place
 from navigator.machine import Event, Status
 from navigator.memory.note import Kind
 from navigator.store.queue.entry import Entry, Route
 from navigator.store.task import Question, QuestionKind, Task
-from navigator.store.transcript import append_step, read_steps, usage_in
+from navigator.store.transcript import REVIEW, append_step, read_steps, usage_in
 from navigator.tasks import effects, events
 from navigator.tasks.follow_ups import NextSteps, next_steps
-from navigator.workspace.isolation import Candidate, Work, WorkDir
+from navigator.tasks.reports import describe_work, without_mentions
+from navigator.workspace.isolation import Work, WorkDir
 from navigator.workspace.memory_edits import BankEdits
 
 
-class ChangedExternally(Exception):
+class ChangedExternally(StopWork):
     """Another command has answered or cancelled the task."""
 
 
@@ -39,11 +43,10 @@ class Job:
         self.queue_only = run.request.queue_only  # what follows this task is left for a later run
         self.adopted: list[Entry] = []  # goals that the user took from it
         self.bank_edits = BankEdits(run.root, task.id)
-        self.candidate: Candidate | None = None  # the work as it was last prepared for the gates
+        self.place: Place | None = None  # in the merge queue
         self._tree: WorkDir | None = None
         self._next: tuple[int, NextSteps] | None = None
         self._saved_phase = task.phase
-        self._is_landing = False
         self._closers = AsyncExitStack()
 
     @property
@@ -79,11 +82,34 @@ class Job:
                 return Envelope(status="Done", message="Triaged and queued.")
 
     @property
+    def description(self) -> str:
+        """The whole work of this turn, with no claim that was found to be false."""
+        return self.without_false_claims(describe_work(self.steps) or self.report.message)
+
+    def without_false_claims(self, text: str) -> str:
+        changed = {change.path for change in self.task.changes}
+        return without_mentions(text, [path for path in self.task.attempt.false_claims if path not in changed])
+
+    @property
     def next(self) -> NextSteps:
         """What would follow if the latest outcome were accepted."""
         if self._next is None or self._next[0] != len(self.steps):
             self._next = (len(self.steps), next_steps(self.run.board, self.task, self.outcome))
         return self._next[1]
+
+    @property
+    def model(self) -> str | None:
+        """In place of the model that the settings give its role."""
+        return self.task.attempt.model or self.task.model or self.task.entry.model or None
+
+    def steps_used(self, before_turn: float = math.inf) -> int:
+        """The model calls of this attempt."""
+        used, turn = 0, 0
+        for step in self.steps:
+            turn = step.turn if step.kind == "briefing" else turn
+            if self.task.attempt.first_turn <= turn < before_turn and (step.kind == "reply" or usage_of(step)):
+                used += 1
+        return used
 
     @property
     def teammates(self) -> list[Role]:
@@ -108,23 +134,38 @@ class Job:
             others=self.teammates,
         )
 
+    def gate(self, tree: WorkDir) -> Gate:
+        return Gate(self.access(tree))
+
     def load_transcript(self) -> None:
         self.steps = read_steps(self.folder, repair=True)
-        self.task.usage = usage_in(self.steps)
+        self.task.usage = usage_in(self.steps + read_steps(self.folder, REVIEW, repair=True))
 
     def record(self, step: Step) -> None:
         if step.kind == "call" and self._tree:
             self._before_call(self._tree, step)
         append_step(self.folder, step)
         self.steps.append(step)
+        if step.kind == "result":
+            self.bank_edits.settle()
+        self.announce(step, self.task.role)
+
+    def announce(self, step: Step, role: str) -> None:
+        """Count and show a step, by the task's expert or by its reviewer."""
         if usage := usage_of(step):
             self.task.usage += usage
-            self.emit(events.ModelReplied(usage.tokens, usage.usd))
+            self.run.events.emit(events.ModelReplied(usage.tokens, usage.usd), self.task, role)
         if step.kind == "call":
-            self.emit(events.ToolCalled(step.tool, step.text))
+            self.run.events.emit(events.ToolCalled(step.tool, step.text), self.task, role)
         elif step.kind == "result":
-            self.bank_edits.settle()
             self.run.events.listener.stream(self.task.id, "")
+
+    def send_note(self, note: Note) -> None:
+        self.record(note.model_copy(update={"text": clip(mask(note.text))}))
+
+    def has_agreed_to(self, text: str) -> bool:
+        asked = (question for question in self.task.questions if question.at == len(self.steps))
+        return any(question.text == mask(text) and question.agreed for question in asked)
 
     def refuse(self, why: str, cause: Cause = "report") -> Literal[Event.REFUSED]:
         """Send the outcome back. Only the first line is shown to the user, so advice for the model goes below it."""
@@ -141,7 +182,7 @@ class Job:
         previous = self.task.role
         self.task.pass_to(role, handover)
         self.mark("running")
-        self.emit(events.TaskReassigned(previous, cause))
+        self.emit(events.TaskReassigned(previous, cause, self.task.attempt.model))
         return Event.REASSIGNED
 
     def remember(self, kind: Kind, text: str, question: str | None = None) -> None:
@@ -235,18 +276,16 @@ class Job:
         if interrupted:
             self.save()
 
-    async def start_landing(self) -> None:
-        if not self._is_landing:
-            await self.run.landing.acquire()
-            self._is_landing = True
-
-    def stop_landing(self) -> None:
-        if self._is_landing:
-            self._is_landing = False
-            self.run.landing.release()
+    def leave_queue(self, red: bool = False) -> None:
+        """`place` stays, to tell what the task was stacked on."""
+        if self.place and self.place.state == "queued" and self.task.work and self.task.work.landed:
+            self.run.merge_queue.landed(self.place)
+        elif self.place:
+            self.run.merge_queue.leave(self.place, red)
 
     async def close(self) -> None:
-        self.stop_landing()
+        self.leave_queue()
+        self.run.merge_queue.give_up_turn(self.task.id)
         tree, self._tree, work = self._tree, None, self.task.work
         async with self._closers.pop_all():
             if tree and work and work.isolation == "inplace" and not work.landed:
@@ -259,9 +298,12 @@ class Job:
     def _before_call(self, tree: WorkDir, step: Call) -> None:
         """Let the working folder record the state that this call is about to change."""
         if step.effect == "edit":
-            with suppress(Mistake):
-                path = Gate(self.access(tree)).writable(step.path)
+            try:
+                path = self.gate(tree).writable(step.path)
                 tree.note(path)
                 self.bank_edits.note(path)
+            except (Mistake, OSError) as error:  # the tool meets the same error, and tells the model
+                if getattr(error, "errno", None) in MACHINE_FAULTS:
+                    raise
         elif step.effect == "execute":
             tree.note_command()

@@ -6,12 +6,13 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
 
-from experts.errors import RequestRejected
+from experts.errors import RequestRejected, UserError, explain
 from navigator.engine.context import RunContext
 from navigator.engine.job import ChangedExternally, Job
 from navigator.engine.phases.dispatch import working_phase
 from navigator.engine.phases.drive import drive
 from navigator.engine.schedule import Schedule
+from navigator.engine.stop import stops_every_task
 from navigator.store.debug_log import bind_task
 from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Task
@@ -41,6 +42,8 @@ class Runner:
         self.has_started = False  # the request's entries have reached the queue
         self._follows_queue = run.request.whole_queue  # entries that are added during the run join its scope
         self._updating = ""  # the memory update that was announced last
+        self._landed = 0  # tasks that have changed files
+        self._behind_obstacles: dict[str, int] = {}  # waiting tasks, and `_landed` when each began to wait
         self._asked: set[str] = set()
         self._schedule = Schedule(run.board)
         self._jobs: dict[str, asyncio.Task[None]] = {}
@@ -55,6 +58,8 @@ class Runner:
                 await self._apply_outside_changes()
                 await self._dispatch()
                 if not self._jobs:
+                    if self._retry_obstacles():
+                        continue
                     return
                 timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self.run.wake.set)
                 await self.run.wake.wait()
@@ -106,11 +111,26 @@ class Runner:
         except ChangedExternally:
             self._tried.discard(task.id)
         except RequestRejected as rejection:
-            run.stop.deferred[task.id] = (5, f"{task.id}: {rejection}")
-            run.events.emit(Warned(f"Set aside. {rejection}", set_aside=True), task)
+            self._set_aside(task, 5, str(rejection))
         except Exception as error:
             _log.exception("task stopped")
-            run.stop.set_for(error)
+            if stops_every_task(error):
+                run.stop.set_for(error)
+            else:
+                run.stop.bug = None if isinstance(error, UserError | OSError) else error
+                self._set_aside(task, 2, explain(error))
+
+    def _set_aside(self, task: Task, exit_code: int, problem: str) -> None:
+        self.run.stop.deferred[task.id] = (exit_code, f"{task.id}: {problem}")
+        self.run.events.emit(Warned(f"Set aside. {problem}", set_aside=True), task)
+
+    def _retry_obstacles(self) -> bool:
+        """Work that has landed since may have cleared the way, as when it turned the tip green again."""
+        waiting, self._behind_obstacles = self._behind_obstacles, {}
+        again = [task_id for task_id, landed in waiting.items() if landed < self._landed and not self.run.stop]
+        self._tried.difference_update(again)
+        self._schedule.offer(again)
+        return bool(again)
 
     def _start(self, job: Job) -> None:
         run, task, settings = self.run, job.task, self.run.settings
@@ -122,7 +142,7 @@ class Runner:
         job.route.verify = None if verify == run.baseline.left_out_check else verify
         job.route.protect = tuple(dict.fromkeys([*job.route.protect, *settings.protect]))
         if job.route.updates_memory:
-            run.services.bank.init()
+            effects.create_bank(run.board, run.services.bank)
             if self._updating != task.plan_id:  # once for all of its stages
                 self._updating = task.plan_id
                 run.events.emit(MemoryUpdating(), task)
@@ -138,7 +158,10 @@ class Runner:
         self._interrupted.discard(ended)
         job.release_slot()
         self.run.wake.set()
+        if task.question and task.question.kind == "landing":
+            self._behind_obstacles[task.id] = self._landed
         if task.status == "done":
+            self._landed += bool(task.changes)
             self.left_queued.update(task.children if job.queue_only else ())
             self._offer([child for child in task.children if child in self.board.tasks], task.id)
             self._schedule.release(task)
@@ -176,6 +199,9 @@ class Runner:
             self.run.events.warn(f"{board.errors[0]} Until that is fixed, the queue is used as it was.")
             board.lay_over(ParsedQueue(entries=known, warnings=[], errors=[]))
         known_ids = {entry.task_id for entry in known}
+        if gone := [task_id for task_id in self.scope if task_id not in board.tasks]:
+            more = f" and {len(gone) - 10} more" if len(gone) > 10 else ""
+            self.run.events.warn(f"These entries have left the queue, and will not run: {', '.join(gone[:10])}{more}.")
         new = [task for task in board.tasks.values() if task.id not in known_ids]
         # An entry that an editor has cut may be pasted back, so what was asked for is not forgotten.
         self._asked.update(self.scope, (task.id for task in new if self._follows_queue or task.updates_memory))

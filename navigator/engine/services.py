@@ -18,9 +18,10 @@ from navigator.config.trust import Trust
 from navigator.engine.emitter import Events
 from navigator.engine.executor import Executor, LocalExecutor
 from navigator.engine.interfaces import User
-from navigator.engine.setup import Setup, failure, own_access
+from navigator.engine.setup import Setup, own_access
 from navigator.memory.bank import Bank
 from navigator.tasks.board import Board
+from navigator.tasks.test_files import watched_globs
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.inplace.tree import InPlace
 from navigator.workspace.isolation import Isolation, IsolationKind
@@ -28,8 +29,6 @@ from navigator.workspace.isolation import Isolation, IsolationKind
 if TYPE_CHECKING:
     from experts.tools.mcp.tools import Connections
     from navigator.workspace.worktree.isolation import Worktrees
-
-__all__ = ["Connect", "Services", "failure"]
 
 # Makes the executor for --temporal. It is passed in, since the cluster builds on the engine.
 Connect = Callable[[Settings, Path, Budget, Callable[[str], None]], Executor]
@@ -73,8 +72,11 @@ class Services:
 
     @cached_property
     def _in_place(self) -> InPlace:
-        globs = [glob for task in self._board.tasks.values() if not task.finished for glob in task.protected]
-        in_place = InPlace(self._root, self.repo, list(dict.fromkeys([*globs, *self._settings.protect])))
+        tasks = [task for task in self._board.tasks.values() if not task.finished]
+        has_checks = self._settings.verify or any(task.entry.verify for task in tasks)
+        watched = watched_globs(self._settings) if has_checks else []
+        watched += [*(glob for task in tasks for glob in task.protected), *self._settings.protect]
+        in_place = InPlace(self._root, self.repo, list(dict.fromkeys(watched)))
         self._started.push_async_callback(in_place.close)
         return in_place
 

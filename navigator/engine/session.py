@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def _choose_isolation(settings: Settings, request: RunRequest, root: Path, in_gi
 
 async def _ask_consent(run: RunContext, config: Config) -> None:
     servers = read_servers(run.root)
-    await consent.require(config, servers, run.services.trust, run.user)
+    await consent.require(config, servers, run.services.trust, run.user, run.board.tasks.values())
     if servers:
         run.services.use_mcp_servers(servers)
     # The user's own checks need no approval: those of a file that they name, and with --trust the queue's too.
@@ -127,8 +128,7 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake)
         await _get_ready(run, runner, to_run)
         dropped = None if request.goals else LastRun.of(run.root).warning(run.settings)
         warnings.give(run, [dropped, *warnings.of_input(run.board, config), *await warnings.of_site(run, to_run)])
-        if request.batch:
-            await preflight.require_green(run, to_run)
+        await preflight.require_green(run, to_run)
         LastRun(request.flags, request.batch).keep(run.root)
     else:
         warnings.give(run, warnings.of_input(run.board, config))
@@ -143,7 +143,11 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake)
         effects.write_context(board, board.tasks[task_id])
     for task in to_retry:
         actions.retry(board, task)
+    effects.list_queued(board, run.services.bank)
+    run.green_on_tip = set(run.baseline.green)
+    run.merge_queue.seconds |= run.baseline.seconds
     await runner.work()
+    effects.list_queued(board, run.services.bank)
     if not run.stop:
         plans = {board.tasks[task_id].plan_id for task_id in runner.scope}
         # A withdrawn task has left the scope, and its plan's finished tasks the queue.
@@ -157,7 +161,9 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
     settings = run.settings
     model = await run.services.executor.prepare()
     if any(task.entry.route and task.entry.route.stage and run.board.role_of(task).keeps for task in tasks):
-        run.services.bank.init()  # now, so that answers given before its files exist are recorded too
+        effects.create_bank(run.board, run.services.bank)  # now, so that the first stage's answers reach it
+    if settings.check_jobs is None and run.jobs > 1 and not await _checks_could_collide(run):
+        run.check_slots = asyncio.Semaphore(run.jobs)
     started = RunStarted(
         workspace=str(run.root),
         model=model,
@@ -179,6 +185,12 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
             not task.finished or run.baseline.uncommitted.intersection(change.path for change in task.changes)
         ):
             run.baseline.edited_in_place.add(task.id)
+
+
+async def _checks_could_collide(run: RunContext) -> bool:
+    """On a port or a database. Only the Linux sandbox gives each check its own network. Workers set their own limit."""
+    around = await run.services.surroundings()
+    return around is not None and (around.network or not around.sandboxed or sys.platform != "linux")
 
 
 async def _close(run: RunContext) -> None:

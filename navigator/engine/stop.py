@@ -1,11 +1,20 @@
 """Why a run stops starting tasks, and the exit code that follows."""
 
 import asyncio
+import errno
 
 from experts.errors import BudgetReached, ModelUnavailable, UserError, explain
+from experts.tools.tool import MACHINE_FAULTS
+from navigator.store.transcript import DamagedTranscript
 
-STOPPING = (ModelUnavailable, BudgetReached, UserError, OSError)  # these end the run, not just one task
 _PRECEDENCE = (130, 143, 2, 5, 4, 1, 3)
+
+
+def stops_every_task(error: Exception) -> bool:
+    """Any other error only sets aside the task that met it."""
+    if isinstance(error, OSError):
+        return error.errno in (*MACHINE_FAULTS, errno.EROFS)
+    return isinstance(error, ModelUnavailable | BudgetReached | UserError) and not isinstance(error, DamagedTranscript)
 
 
 class StopReason:
@@ -33,7 +42,7 @@ class StopReason:
             self.set(4, str(error))
         else:
             self.set(2, explain(error))
-            if not isinstance(error, STOPPING):
+            if not isinstance(error, UserError | OSError):
                 self.bug = error
 
     def include_deferred(self) -> None:

@@ -2,13 +2,13 @@
 
 import logging
 import sys
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
-from experts.secrets import masked
+from experts.secrets import mask
 
 MAX_BYTES = 5_000_000  # for the log, and for the one older log that is kept beside it
 # Below these levels the libraries log whole requests.
@@ -23,6 +23,13 @@ if _hides_rich:
 
 
 class _Handler(RotatingFileHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        return mask(super().format(record))
+
+    def shouldRollover(self, record: logging.LogRecord) -> bool:
+        # The inherited test formats each record a second time.
+        return self.stream is not None and self.stream.tell() >= MAX_BYTES
+
     def handleError(self, record: logging.LogRecord) -> None:
         """A log that cannot be written never stops the work."""
 
@@ -32,7 +39,7 @@ def debug_log(path: Path) -> Iterator[None]:
     """Send every module's `logging` records to this file, as JSON lines."""
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-    handler = _Handler(path, maxBytes=MAX_BYTES, backupCount=1, encoding="utf-8", delay=True)
+    handler = _Handler(path, maxBytes=MAX_BYTES, backupCount=1, encoding="utf-8", errors="replace", delay=True)
     fields: list[Any] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.ExtraAdder(),
@@ -41,7 +48,10 @@ def debug_log(path: Path) -> Iterator[None]:
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
     ]
-    output = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, _mask, structlog.processors.JSONRenderer()]
+    output = [
+        structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+        structlog.processors.JSONRenderer(ensure_ascii=False),
+    ]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=fields, processors=output))  # type: ignore[arg-type]
     for name, level in _LEVELS.items():
         logging.getLogger(name).setLevel(level)
@@ -58,7 +68,3 @@ def debug_log(path: Path) -> Iterator[None]:
 def bind_task(task_id: str) -> None:
     """Put this id on all that the current asyncio task logs from now on."""
     structlog.contextvars.bind_contextvars(task_id=task_id)
-
-
-def _mask(_logger: object, _method: str, fields: MutableMapping[str, Any]) -> Any:
-    return masked(fields)

@@ -19,6 +19,7 @@ _YES = re.compile(f"({_ASSENT})( ({_ASSENT}|please|thanks|thank you))*")
 
 # "check" asks to allow a command. "landing" is an obstacle, which each run looks at again without an answer.
 QuestionKind = Literal["question", "approval", "check", "landing"]
+Evidence = Literal["unchanged", "tests-changed", "proved", "checked", "unchecked"]
 
 
 class Question(BaseModel):
@@ -40,6 +41,16 @@ class Check(BaseModel):
     command: str
     passed: bool
     output: str = ""
+    flaky: bool = False  # it failed earlier on the same files
+
+
+class Proof(BaseModel):
+    """What running the checks on parts of the change has shown."""
+
+    finding: Literal["proved", "tests-changed"] | None = None
+    command: str | None = None  # the check that showed it
+    files: list[str] = []  # for "tests-changed": the tests and runner settings that the check depends on
+    note: str = ""  # what could not be known
 
 
 class Attempt(BaseModel):
@@ -47,10 +58,18 @@ class Attempt(BaseModel):
 
     first_turn: int = 1
     envelope: Envelope | None = None  # the report that ended it, or the question that it waits on
+    last_report: str = ""  # the latest report of Done, even if it was sent back
+    description: str = ""  # once done: the whole work, from all its reports
     escalations: int = 0
+    model: str | None = None  # set when it is escalated to a stronger one
     relay: list[str] = []  # the roles that the task comes back down through after an escalation
     checks: list[Check] = []  # the latest round
     deferred_checks: list[str] = []  # left to the end of its plan
+    red: dict[str, int] = {}  # "tree command" of each red check, and the transcript's length at the time
+    red_before: list[str] | None = None  # checks that were red before the work started; None until that is known
+    proof: Proof = Field(default_factory=Proof)
+    repairs: list[Entry] = []  # tasks to queue, for checks that an earlier task of the plan broke
+    false_claims: list[str] = []  # files that it reported, and did not change
     verdicts: dict[str, str] = {}  # for each gate, what it last passed: a tree id, and whatever else it judged
     commit_message: str = ""  # as the hooks left it
 
@@ -71,6 +90,7 @@ class Task(BaseModel):
     work: Work | None = None
     changes: list[Change] = Field(default_factory=list)
     inherited: list[str] = Field(default_factory=list)  # paths that earlier turns changed
+    reviews: list[str] = Field(default_factory=list)  # what each turn of review.jsonl was about
     usage: Usage = Field(default_factory=Usage)
     children: list[str] = Field(default_factory=list)
     # Writes to the queue and the memory bank. They are saved here first, applied, and then cleared.
@@ -128,7 +148,20 @@ class Task(BaseModel):
 
     @property
     def verified(self) -> bool:
-        return self.status == "done" and bool(self.checks) and all(check.passed for check in self.checks)
+        return self.status == "done" and self.evidence in ("proved", "checked")
+
+    @property
+    def evidence(self) -> Evidence:
+        """How much the checks show. It means something only once the task has passed them."""
+        if finding := self.attempt.proof.finding:
+            return finding
+        if not self.changes:
+            return "unchanged"
+        return "checked" if self.checks and all(check.passed for check in self.checks) else "unchecked"
+
+    @property
+    def description(self) -> str:
+        return self.attempt.description or self.message or ""
 
     @property
     def message(self) -> str | None:

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from experts import disk
 from experts.errors import UserError
 from experts.text import read_text
+from navigator import locks
 from navigator.config.layout import Layout
 from navigator.store.generated import sealed, unsealed
-from navigator import locks
 from navigator.store.task import FORMAT, Task
 
 

@@ -13,11 +13,16 @@ from experts.secrets import masked
 from experts.steps import STEP, Cause, Note, Refusal, Step, this_turn, usage_of
 
 NAME = "transcript.jsonl"
+REVIEW = "review.jsonl"  # the reviewer's
 
 
-def read_steps(folder: Path, repair: bool = False) -> list[Step]:
+class DamagedTranscript(UserError):
+    pass
+
+
+def read_steps(folder: Path, name: str = NAME, repair: bool = False) -> list[Step]:
     """Skips a last line that a crash left unfinished. With `repair`, deletes it so that appending is safe."""
-    path = folder / NAME
+    path = folder / name
     if not path.exists():
         return []
     data = path.read_bytes()
@@ -29,14 +34,14 @@ def read_steps(folder: Path, repair: bool = False) -> list[Step]:
         try:
             steps.append(STEP.validate_json(line))
         except ValidationError:
-            raise UserError(f"{path} is damaged at line {number}. Delete that line and all after it.") from None
+            raise DamagedTranscript(f"{path} is damaged at line {number}. Delete that line and all after it.") from None
     return steps
 
 
-def append_step(folder: Path, step: Step) -> None:
+def append_step(folder: Path, step: Step, name: str = NAME) -> None:
     line = json.dumps(masked(step.to_json()), ensure_ascii=False)
     # Sync only before a step that has effects. A power cut can then lose at most a model call.
-    disk.append(folder / NAME, line.encode(errors="replace") + b"\n", sync=step.kind in ("call", "outcome"))
+    disk.append(folder / name, line.encode(errors="replace") + b"\n", sync=step.kind in ("call", "outcome"))
 
 
 def usage_in(steps: list[Step]) -> Usage:

@@ -12,7 +12,7 @@ from experts.permissions.gate import Gate
 from experts.roles.catalog import Catalog
 from experts.roles.role import Role
 from experts.roles.team import Team
-from experts.text import suggest
+from experts.text import quoted, suggest
 from navigator.config.layout import Layout
 from navigator.store.ids import match_id
 from navigator.store.lock import navigator_is_running
@@ -42,10 +42,11 @@ class Board:
         """`reading` stands in for the workspace's queue."""
         self.tasks = {task.id: task for task in self.store.load_all()}
         for task in (task for task in self.tasks.values() if task.status == "running"):
-            from navigator.store.transcript import read_steps, usage_in
+            from navigator.store.transcript import REVIEW, read_steps, usage_in
 
+            folder = self.store.folder(task.id)
             with suppress(UserError, OSError):  # its state has the usage only up to its last change of status
-                task.usage = usage_in(read_steps(self.store.folder(task.id)))
+                task.usage = usage_in(read_steps(folder) + read_steps(folder, REVIEW))
         if not navigator_is_running(self.layout):
             self.forget_runners()
         self.lay_over(reading or self.queue.read())
@@ -174,7 +175,7 @@ class Board:
             self.errors.append(f"Task {task.id} is already {task.status}, with another goal. Give this one a new id.")
         elif not task.finished:
             self.warnings.append(
-                f"Task {task.id} was edited after it started. `rooroo retry {task.id}` takes the edit."
+                f"Task {task.id} was edited after it started. `rooroo retry {quoted(task.id)}` takes the edit."
             )
 
     def _check_context(self, task: Task) -> None:

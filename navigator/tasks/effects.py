@@ -1,9 +1,11 @@
 """A task's pending writes to the queue and the memory bank. They are saved in state.json first, and safe to repeat."""
 
+from functools import partial
+
 from experts.secrets import mask
 from navigator.config.trust import Trust
 from navigator.memory.bank import Bank
-from navigator.memory.note import Kind, Note
+from navigator.memory.note import Kind, Note, timestamp
 from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.tasks.briefing import context_of
@@ -12,7 +14,33 @@ from navigator.tasks.briefing import context_of
 def add_note(bank: Bank, task: Task, kind: Kind, text: str, question: str | None = None) -> None:
     if bank.active:
         commit = task.work.commit if task.work and task.work.landed else None
-        task.pending_notes.append(Note(kind=kind, text=mask(text), task_id=task.id, commit=commit, question=question))
+        note = Note(kind=kind, text=mask(text), task_id=task.id, commit=commit, question=question, goal=mask(task.goal))
+        task.pending_notes.append(note)
+
+
+def list_queued(board: Board, bank: Bank) -> None:
+    if bank.active:
+        bank.list_queued({task.id: mask(task.goal[:2000]) for task in board.tasks.values() if task.status == "pending"})
+
+
+def create_bank(board: Board, bank: Bank) -> list[str]:
+    """Returns the files that it made. A new bank starts with what the workspace's tasks have done so far."""
+    is_new, made = not bank.active, bank.init()
+    if is_new:
+        ended = sorted((task for task in board.tasks.values() if task.ended_at), key=lambda task: task.ended_at or 0)
+        bank.record([note for task in ended for note in _history(task)])
+        list_queued(board, bank)
+    return made
+
+
+def _history(task: Task) -> list[Note]:
+    note = partial(Note, task_id=task.id, at=timestamp(task.ended_at), goal=mask(task.goal))
+    answered = (asked for asked in task.questions if asked.kind == "question" and asked.answer)
+    notes = [note(kind="answer", text=asked.answer or "", question=asked.text) for asked in answered]
+    if task.status == "done" or task.status == "failed":
+        commit = task.work.commit if task.work and task.work.landed else None
+        notes.append(note(kind=task.status, text=mask(task.description), commit=commit))
+    return notes
 
 
 def take_answer(bank: Bank, trust: Trust, task: Task, answer: str) -> None:

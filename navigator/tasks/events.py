@@ -19,8 +19,8 @@ class RunEvent:
         _TYPES[name] = dataclass(frozen=True, repr=False, eq=False)(cls)
 
 
-def write(activity: Activity, event: RunEvent, task: Task | None = None) -> Event:
-    task_id, agent = (task.id, task.role) if task else (None, "rooroo-navigator")
+def write(activity: Activity, event: RunEvent, task: Task | None = None, role: str | None = None) -> Event:
+    task_id, agent = (task.id, role or task.role) if task else (None, "rooroo-navigator")
     return activity.write(event.event_type, task_id, agent, event.severity, **vars(event))
 
 
@@ -136,6 +136,17 @@ class CheckFailed(RunEvent, name="CHECK_FAILED", severity="warning"):
     command: str
 
 
+class CheckCompared(RunEvent, name="CHECK_COMPARED"):
+    """A check starts on something other than the candidate. Red is no failure here."""
+
+    command: str
+    variant: str
+
+
+class ReviewStarted(RunEvent, name="REVIEW_STARTED"):
+    reviewer: str
+
+
 class ReportRefused(RunEvent, name="REPORT_REFUSED", severity="warning"):
     message: str
 
@@ -159,6 +170,7 @@ class TaskDone(RunEvent, name="TASK_DONE"):
     verified: bool
     commit: str | None
     queued: list[str]
+    evidence: str = "unchecked"
 
 
 class WorkPassedOn(RunEvent, name="WORK_PASSED_ON"):

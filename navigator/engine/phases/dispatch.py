@@ -14,25 +14,30 @@ from experts.steps import Briefing, FreshContext, Note, this_turn
 from experts.tools.project_map import project_map
 from navigator.config.layout import write_text
 from navigator.engine import protection
+from navigator.engine.consent import model_request
 from navigator.engine.job import Job
-from navigator.engine.verify import claims
+from navigator.engine.verify import claims, proof
 from navigator.machine import Event, Phase
 from navigator.store.transcript import ran_commands
 from navigator.tasks import events
 from navigator.tasks.briefing import first_message
 from navigator.tasks.due_checks import distinct, handed_on
 from navigator.tasks.plans import overview_path
+from navigator.workspace.isolation import CannotLand
 
 
 async def begin(job: Job) -> Literal[Event.TOPIC, Event.GOAL, Event.WORK, Event.LANDED, Event.GIVEN_UP, Event.PARKED]:
     task = job.task
-    if task.work and (task.work.commit or task.work.landed):
-        await job.tree()  # opening it finds out whether the commit reached the branch
+    if task.work:
+        try:
+            await job.tree()  # opening it also finds out whether a killed run's commit reached the branch
+        except CannotLand as obstacle:
+            return await job.park(str(obstacle))
         if task.work.landed:
             return Event.LANDED
     if unseen := await _unseen_edits(job):
         return await job.park(f"It builds on uncommitted edits to {unseen}. Commit them and run again.")
-    if blocked := await _approve_checks(job):
+    if blocked := await _approve_model(job) or await _approve_checks(job):
         return blocked
     phase = working_phase(job)
     if phase is Phase.BRAINSTORM:
@@ -54,14 +59,18 @@ async def consult(
     access = job.access(tree)
     if not any(step.kind == "briefing" and step.turn == task.turn for step in job.steps):
         memory = run.services.bank.select(task.goal, run.settings.memory_bytes) if run.services.bank.active else ""
-        briefing = first_message(run.board, task, memory, project_map(Gate(access)))
+        if working_phase(job) is Phase.DISPATCH:
+            await proof.note_red_checks(job)
+        briefing = first_message(run.board, task, memory, project_map(Gate(access)), await _surroundings(job))
         job.record(Briefing(role=task.role, turn=task.turn, text=mask(briefing)))
+    _tell_of_lost_edits(job)
     job.save_phase()
     assignment = Assignment(
         access=access,
         system=system_prompt(job.role, job.teammates, rules_for(run.root, job.role)),
         steps=job.steps,
-        model=task.model,
+        model=job.model,
+        steps_used=job.steps_used(before_turn=task.turn),
         max_steps=run.settings.max_steps,
         handoff_tokens=task.handoff_tokens or run.settings.handoff_tokens,
         has_memory=run.services.bank.active,
@@ -83,6 +92,7 @@ async def consult(
         case Triage():
             return Event.ASKED if outcome.route == "ambiguous" else Event.TRIAGED
         case Envelope(status="Done"):
+            task.attempt.last_report = outcome.message
             return Event.DONE
         case _:
             task.attempt.envelope = outcome
@@ -119,11 +129,44 @@ async def hand_off(job: Job) -> Literal[Event.HANDED_OFF]:
     return Event.HANDED_OFF
 
 
+async def _surroundings(job: Job) -> str:
+    in_worktree = job.task.work is not None and job.task.work.isolation == "worktree"
+    facts = [
+        "You work in a git worktree; the engine commits for you." if in_worktree else "You edit the user's folder."
+    ]
+    if "command" in job.role.groups and (around := await job.run.services.surroundings()):
+        network = "can reach the network" if around.network else "have no network"
+        facts.append(f"Commands {network}, and are ended after {around.timeout_seconds:g} s.")
+    return " ".join(facts) if "edit" in job.role.groups else ""
+
+
+def _tell_of_lost_edits(job: Job) -> None:
+    work = job.task.work
+    if work and work.lost is not None:
+        which = f"those to {', '.join(work.lost[:20])}" if work.lost else "perhaps all"
+        text = f"Some of your earlier edits were lost when the run was stopped: {which}."
+        job.send_note(Note(text=f"{text} Look at the files, make those edits again, and report when all is there."))
+        job.run.events.warn("Some of its edits were lost, and it is told to make them again.", job.task)
+        work.lost = None
+        job.save()
+
+
+async def _approve_model(job: Job) -> Literal[Event.PARKED] | None:
+    """For an entry that was queued after the run asked for trust."""
+    request = model_request(job.task)
+    if request and not job.task.model and not job.run.services.trust.knows(request):
+        if not job.run.settings.trust:
+            return await job.park(f"Its entry names the model {job.task.entry.model}. Run again with --trust.")
+        job.run.services.trust.grant([request])
+    return None
+
+
 async def _approve_checks(job: Job) -> Literal[Event.PARKED, Event.GIVEN_UP] | None:
     """Ask for approval of each unapproved check that the task may have to pass. None if all of them can run."""
     services = job.run.services
     inherited = [task.entry.verify for task in handed_on(job.run.board, job.task)]
-    for command in distinct([job.task.entry.verify, job.route.verify, *inherited]):
+    earlier = [task.entry.verify for task in job.run.board.plan(job.task.plan_id) if task.status == "done"]
+    for command in distinct([job.task.entry.verify, job.route.verify, *inherited, *earlier]):
         while not services.trust.knows(command) and not await services.executor.permits(command):
             text = f"Its check has not been approved, and cannot run unasked here: `{command}`. Allow it? (yes or no)"
             if (question := await job.ask("check", text, command)) is None:

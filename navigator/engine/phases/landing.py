@@ -1,71 +1,167 @@
 """The end of phase 3: prepare a candidate, pass it through the gates, and commit it."""
 
+import asyncio
 from typing import Literal
 
 from experts.errors import Mistake
 from experts.steps import Note
+from experts.text import clip
 from navigator.engine.job import Job
+from navigator.engine.merge_queue import Place
 from navigator.engine.verify import checks, gates, hooks
-from navigator.engine.verify.verdicts import Edited, Pass, SendBack
+from navigator.engine.verify.verdicts import Edited, NeedsApproval, Pass, SendBack, Stale, Verdict, Wait
 from navigator.machine import Event
 from navigator.tasks.events import ConflictFound
 from navigator.workspace.isolation import CannotLand
 
 
 async def prepare(job: Job) -> Literal[Event.PREPARED, Event.REFUSED]:
-    """Put the work on top of the tip."""
-    tree = await job.tree()
-    await job.start_landing()
-    before = await tree.candidate()
-    conflicts = await tree.catch_up()
-    job.task.changes, job.candidate = await tree.changes(), await tree.candidate()
-    if conflicts:
-        job.stop_landing()
-        return _send_back_conflicts(job, conflicts, are_new=job.candidate.base != before.base)
-    return Event.PREPARED
+    """Take a place in the merge queue, and stack the work on all that is ahead of it."""
+    tree, queue = await job.tree(), job.run.merge_queue
+    job.leave_queue()
+    job.place = None
+    paths = {change.path for change in job.task.changes}
+    if marked := [path for path in sorted(paths) if await tree.conflict_hunks(path)]:
+        return await _refuse_markers(job, marked)
+    due = checks.due(job)
+    # With no change to land, the order only tells which task ends a plan. One that passes work on does not.
+    if not paths and not due.all and (job.next.entries or not due.deferred):
+        return Event.PREPARED
+    while True:
+        async with queue.joining:
+            changed, ahead, conflicts = queue.changed, queue.last, []
+            if queue.has_room(job.task.id, paths):
+                if ahead is None or await tree.merges_cleanly(ahead.snapshot):
+                    conflicts = await _move(job, ahead)
+                    if not conflicts and await _join(job, ahead):
+                        return Event.PREPARED
+                # A conflict with work that may never land is not worth resolving yet.
+                elif not queue.overlaps(paths) and not await tree.merges_cleanly(None):
+                    conflicts = await _move(job, None)
+            if conflicts:
+                return await _send_back_conflicts(job, conflicts)
+        await queue.wait(changed)
 
 
-async def check(job: Job) -> Literal[Event.PASSED, Event.REFUSED, Event.CHANGED]:
-    assert job.candidate
-    verdict = await gates.run_gates(job, job.candidate)
+async def check(
+    job: Job,
+) -> Literal[Event.PASSED, Event.STALE, Event.CHANGED, Event.REFUSED, Event.ANSWERED, Event.PARKED]:
+    verdict = await _run_gates(job)
     if isinstance(verdict, Pass):
         return Event.PASSED
-    job.stop_landing()
-    job.task.changes = await (await job.tree()).changes()
+    tree = await job.tree()
+    job.leave_queue(red=isinstance(verdict, SendBack))
+    # Only what happens on a base that really lands is held against the task.
+    if isinstance(verdict, Stale) or (job.place and not await job.run.merge_queue.base_lands(job.place)):
+        return Event.STALE
+    if job.place and job.place.ahead and await tree.merges_cleanly(None):
+        await tree.catch_up()  # the expert's next edits must be saved against a commit of the branch
+    job.place, job.task.changes = None, await tree.changes()
     match verdict:
-        case SendBack():
-            return job.refuse(verdict.text, verdict.cause)
         case Edited():
             return Event.CHANGED
+        case SendBack():
+            return job.refuse(verdict.text, verdict.cause)
+        case Wait():
+            return await _wait(job, verdict)
+        case NeedsApproval():
+            if (question := await job.ask("approval", verdict.text)) is None:
+                return Event.PARKED
+            if question.agreed:
+                return Event.STALE
+            return job.relay(f"The user was asked: {question.text}\nThey do not approve: {question.answer}")
 
 
 async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, Event.PARKED]:
-    attempt, tree = job.task.attempt, await job.tree()
-    candidate = await tree.candidate()
-    if await gates.next_gate(job, candidate):  # nothing lands that a gate has not passed, exactly as it is now
+    run, task, tree = job.run, job.task, await job.tree()
+    if job.place and not (await run.merge_queue.base_lands(job.place) and job.place.state == "queued"):
         return Event.STALE
-    due = checks.due(job)
-    attempt.checks = attempt.checks if due.now else []
-    attempt.deferred_checks = due.deferred
+    candidate = await tree.candidate()
+    if await gates.next_gate(job, candidate):  # nothing lands that each gate has not passed, exactly as it is now
+        return Event.STALE
+    task.attempt.deferred_checks = checks.due(job).deferred
     try:
-        landed = await tree.commit(await hooks.final_message(job, candidate))
+        if not await tree.commit(await hooks.final_message(job, candidate)):
+            return Event.STALE
     except Mistake as mistake:
-        job.stop_landing()
+        job.leave_queue()
         return job.refuse(str(mistake))
     except CannotLand as obstacle:
         return await job.park(str(obstacle))
-    return Event.LANDED if landed else Event.STALE
+    passed = {check.command for check in task.checks}
+    run.green_on_tip = passed if task.changes else run.green_on_tip | passed
+    run.baseline.green |= passed
+    if tree.left_out and not task.checks:
+        run.events.warn(f"Git ignores {', '.join(list(tree.left_out)[:10])}, so that did not land.", task)
+    return Event.LANDED
 
 
-def _send_back_conflicts(job: Job, paths: list[str], are_new: bool) -> Literal[Event.REFUSED]:
-    listed = ", ".join(paths)
-    if not are_new:
-        return job.refuse(f"Conflict markers remain in {listed}.\nResolve them and report again.", "conflict")
-    # Being overtaken is no fault of the expert's, so this is a note and does not count as a refusal.
+async def _move(job: Job, ahead: Place | None) -> list[str]:
+    tree = await job.tree()
+    conflicts = await tree.catch_up(ahead.snapshot if ahead else None)
+    job.task.changes = await tree.changes()
+    return conflicts
+
+
+async def _join(job: Job, ahead: Place | None) -> bool:
+    tree = await job.tree()
+    job.place = place = Place(job.task.id, {change.path for change in job.task.changes}, ahead)
+    place.checks = checks.due(job).now
+    # Alone in line and with no gate to wait for, it lands at once, and stacking on it would only cost time.
+    if job.run.jobs > 1 and (ahead or await gates.next_gate(job, await tree.candidate())):
+        place.snapshot = await tree.snapshot()
+    if not job.run.merge_queue.join(place):
+        job.place = None
+    return job.place is not None
+
+
+async def _run_gates(job: Job) -> Verdict:
+    """The gates are stopped as soon as their result can no longer matter."""
+    candidate = await (await job.tree()).candidate()
+    if not (job.place and job.place.ahead):
+        return await gates.run_gates(job, candidate)
+    running = asyncio.create_task(gates.run_gates(job, candidate))
+    watching = asyncio.create_task(job.place.base_is_gone.wait())
+    try:
+        await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        watching.cancel()
+        running.cancel()
+        await asyncio.wait([running])
+    return Stale() if running.cancelled() else running.result()
+
+
+async def _wait(job: Job, verdict: Wait) -> Literal[Event.PARKED]:
+    """The second task that its surroundings refuse in the same way stops the run, which would only pay for more."""
+    run = job.run
+    first = run.refused.setdefault(verdict.refuses_all, job.task) if verdict.refuses_all else job.task
+    if first is job.task:
+        return await job.park(verdict.text)
+    run.stop.set(2, f"{first.id} and {job.task.id} were refused in the same way, and stay pending. {verdict.text}")
+    if first.status == "waiting":
+        first.become("pending")
+        run.board.store.save(first)
+    return Event.PARKED
+
+
+async def _refuse_markers(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
+    text = f"Conflict markers remain in {', '.join(paths)}.\nResolve them and report again."
+    return job.refuse(f"{text}\n{await _hunks(job, paths)}", "conflict")
+
+
+async def _send_back_conflicts(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
+    """Being overtaken is no fault of the expert's, so this is a note, which does not count as a refusal."""
+    job.run.merge_queue.hold_turn(job.task.id, {change.path for change in job.task.changes})
     text = (
-        f"Other work has landed and conflicts with yours. There are now conflict markers in {listed}. "
+        f"Other work has landed and conflicts with yours. There are now conflict markers in {', '.join(paths)}. "
         "Keep what both sides meant, remove the markers and report again."
     )
-    job.record(Note(text=text, cause="conflict"))
+    job.send_note(Note(text=f"{text}\n{await _hunks(job, paths)}", cause="conflict"))
     job.emit(ConflictFound(paths))
     return Event.REFUSED
+
+
+async def _hunks(job: Job, paths: list[str]) -> str:
+    tree, gate = await job.tree(), job.gate(await job.tree())
+    shown = [path for path in paths[:10] if not gate.hidden(path, False)]
+    return clip("\n".join([f"\n{path}:\n{await tree.conflict_hunks(path)}" for path in shown]), 6000)

@@ -8,7 +8,8 @@ from experts.errors import Mistake
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.secrets import mask
-from experts.steps import Answer, Briefing, Call, Ending, ToolResult
+from experts.steps import Answer, Briefing, Call, Ending, Note, ToolResult, this_turn
+from experts.text import clip
 from experts.tools.memory import Remember
 from navigator.config.layout import write_text
 from navigator.engine import protection
@@ -16,7 +17,8 @@ from navigator.engine.job import Job
 from navigator.engine.phases.triage import offer_plan
 from navigator.engine.verify import claims
 from navigator.machine import Event
-from navigator.tasks import events, plans
+from navigator.store.transcript import times_sent_back
+from navigator.tasks import effects, events, plans
 from navigator.tasks.follow_ups import next_steps
 
 
@@ -39,7 +41,16 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
         await protection.take_back(job.run, task, tree, task.inherited, "the attempt that made those edits failed")
         task.inherited = []
     if faults := claims.faults(job, tree):
-        return job.refuse(" ".join(faults))
+        return job.refuse(" ".join(faults), "claims")
+    attempt.false_claims = sorted({*attempt.false_claims, *(unchanged := claims.unchanged_artifacts(job, tree))})
+    if unchanged and not times_sent_back(job.steps, "unchanged-files"):
+        text = f"It reports {', '.join(unchanged[:20])}, which it did not change."
+        advice = (
+            "Make those changes, or leave the files out. Your next report replaces this one: describe the whole work."
+        )
+        job.send_note(Note(text=f"{text}\n{advice}", cause="unchanged-files"))
+        job.emit(events.ReportRefused(text))
+        return Event.REFUSED
     if leaves_chain:
         attempt.relay = []
     if attempt.relay:
@@ -72,10 +83,12 @@ async def approve(job: Job) -> Literal[Event.APPROVED, Event.ANSWERED, Event.DRO
 
 async def finish(job: Job) -> Literal[Event.ENDED]:
     run, task, outcome, report = job.run, job.task, job.outcome, job.report
-    task.attempt.envelope = report
+    artifacts = [path for path in report.output_artifact_paths if not claims.is_false(job, path)]
+    task.attempt.envelope = report.model_copy(update={"output_artifact_paths": artifacts})
+    task.attempt.description = job.description
     following = next_steps(run.board, task, outcome)  # made anew, since the user may have edited the plan
     is_idea = task.role == job.team.brainstorm and isinstance(outcome, Envelope)
-    task.pending_entries = job.adopted if is_idea else following.entries
+    task.pending_entries = job.adopted if is_idea else following.entries + task.attempt.repairs
     task.children = [entry.task_id for entry in task.pending_entries]
     if plan := outcome if isinstance(outcome, Plan) else following.plan:
         plans.write_out(run.board, task, plan)
@@ -84,11 +97,13 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     if not task.updates_memory:
         for remembered in _remembered(job):
             job.remember(remembered.kind, remembered.text)
-        job.remember("done", report.message or task.goal)
+        job.remember("done", task.description or task.goal)
     job.mark("done")
-    job.stop_landing()
+    job.leave_queue()  # only now, so that the next in line finds this task done
     commit = task.work.commit if task.work else None
-    job.emit(events.TaskDone(report.message, task.verified, commit, task.children))
+    job.emit(events.TaskDone(report.message, task.verified, commit, task.children, task.evidence))
+    if task.children:
+        effects.list_queued(run.board, run.services.bank)
     if task.children and (role := following.next_role):
         triggers = job.role.triggers.get(role, ())
         named = [name for name in triggers if name in report.message]
@@ -96,8 +111,12 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     return Event.ENDED
 
 
-async def escalate(job: Job) -> Literal[Event.REASSIGNED, Event.GIVEN_UP]:
-    """Pass a failed task up its team's chain of roles."""
+async def escalate(job: Job) -> Literal[Event.REASSIGNED, Event.GIVEN_UP, Event.REFUSED, Event.PARKED]:
+    """Pass a failed task up its team's chain of roles, and then to a stronger model."""
+    if _failed_offline(job):
+        return await _wait_for_the_network(job)
+    if job.steps_used() >= job.run.settings.max_steps:
+        return Event.GIVEN_UP
     task, attempt, chain = job.task, job.task.attempt, job.team.escalation
     failure = job.report
     cause = "\n".join(filter(None, [failure.message, failure.error_details]))
@@ -108,7 +127,27 @@ async def escalate(job: Job) -> Literal[Event.REASSIGNED, Event.GIVEN_UP]:
         attempt.envelope = None
         advice = f"It was escalated to {first}, and comes back down through {', '.join(attempt.relay)}."
         return job.reassign(first, f"{handover}\n{advice}", failure.message)
+    stronger = job.run.settings.escalate_to
+    if stronger and stronger != job.model:
+        role = attempt.relay[-1] if attempt.relay else task.role
+        attempt.model, attempt.relay, attempt.envelope = stronger, [], None
+        return job.reassign(role, f"{clip(handover, 8000)}\nIts edits are still in place.", failure.message)
     return Event.GIVEN_UP
+
+
+def _failed_offline(job: Job) -> bool:
+    results = (step for step in reversed(this_turn(job.steps)) if isinstance(step, ToolResult | Note))
+    last = next((step for step in results if isinstance(step, Note) or step.failed), None)
+    return isinstance(last, ToolResult) and last.needs_network
+
+
+async def _wait_for_the_network(job: Job) -> Literal[Event.REFUSED, Event.PARKED]:
+    job.task.attempt.envelope = None
+    if not job.run.settings.network:
+        setting = "Allow it with `network = true` in .rooroo/config.toml, or download what it needs and retry the task."
+        return await job.park(f"It needs the network, which the sandbox lacks. {setting} It said: {job.report.message}")
+    job.send_note(Note(text="The network is now available. Try again."))
+    return Event.REFUSED
 
 
 async def fail(job: Job) -> Literal[Event.ENDED]:

@@ -6,14 +6,15 @@ from typing import Literal
 from experts.envelope import Plan, Triage
 from experts.errors import Mistake
 from experts.secrets import mask
-from experts.steps import Ending
+from experts.steps import Ending, Note
 from experts.tools.tool import parse
 from navigator.engine.job import Job
-from navigator.engine.verify import claims
+from navigator.engine.verify import claims, proof
 from navigator.machine import Event
 from navigator.store.task import Question
 from navigator.store.transcript import times_sent_back
-from navigator.tasks import plans
+from navigator.tasks import events, plans
+from navigator.tasks.due_checks import distinct
 
 
 async def route(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.REASSIGNED]:
@@ -38,6 +39,13 @@ async def review_plan(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.
     if faults := [*plans.faults_in(plan, run.board, job.team), *claims.missing_files(job), *unrunnable]:
         why = f"The plan is not valid. {' '.join(faults)}\nSubmit the whole plan again."
         return job.refuse(why, "unrunnable-check" if unrunnable else "report")
+    if green := await _already_green(job, plan):
+        text = f"These checks pass before any work is done, so they cannot show that a task is finished: {green}."
+        job.send_note(
+            Note(text=f"{text} Replace those that you can, and submit the whole plan again.", cause="green-check")
+        )
+        job.emit(events.ReportRefused(text))
+        return Event.REFUSED
     return await offer_plan(job, "Submit the whole plan again.")
 
 
@@ -93,6 +101,19 @@ async def _unrunnable(job: Job, plan: Plan) -> list[str]:
     refused = [command for command in sorted(commands) if not await job.run.services.executor.permits(command)]
     allowed = ", ".join(job.run.settings.allow_commands) or "none"
     return [f"The check `{command}` cannot run here (allowed: {allowed}); leave it out." for command in refused]
+
+
+async def _already_green(job: Job, plan: Plan) -> str:
+    """The planner is told once, and may keep them: a refactoring has no check that is red before it."""
+    services = job.run.services
+    if job.run.settings.proof == "off" or times_sent_back(job.steps, "green-check"):
+        return ""
+    green = []
+    for command in distinct(task.verify for task in plan.tasks if task.verify != job.route.verify):
+        may_run = services.trust.knows(command) or await services.executor.permits(command)
+        if may_run and await proof.passes_on_part(job, command, [], "before the plan"):
+            green.append(f"`{command}`")
+    return ", ".join(green)
 
 
 async def _edited(job: Job, plan: Plan) -> Plan:

@@ -1,13 +1,16 @@
 """Compares a report with what is really in the folder."""
 
+import posixpath
+from pathlib import Path
+
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
-from experts.permissions.gate import Gate
 from navigator.engine import protection
 from navigator.engine.job import Job
+from navigator.store.transcript import ran_commands
 from navigator.tasks.follow_ups import MAX_HOPS
 from navigator.tasks.plans import expert_fault
-from navigator.workspace.isolation import WorkDir
+from navigator.workspace.isolation import WorkDir, is_engine_path
 
 
 def next_role_fault(job: Job) -> str | None:
@@ -20,6 +23,9 @@ def faults(job: Job, tree: WorkDir) -> list[str]:
     outcome, found = job.outcome, []
     if changed := protection.changed_by(job.task):
         found.append(f"These protected files were changed: {', '.join(changed[:20])}. Put them back as they were.")
+    if refused := [path for path, reason in tree.left_out.items() if reason == "refused"]:
+        found.append(f"Git refuses the name of {', '.join(refused[:10])}, so that was removed. Use another name.")
+        tree.left_out = {path: reason for path, reason in tree.left_out.items() if path not in refused}
     if isinstance(outcome, Envelope | Plan):
         found += missing_files(job)
     if isinstance(outcome, Envelope):
@@ -29,6 +35,31 @@ def faults(job: Job, tree: WorkDir) -> list[str]:
     if any(entry.route and entry.route.hops > MAX_HOPS for entry in job.next.entries):
         found.append(f"This work has been passed on {MAX_HOPS} times, the limit. Finish it here or report Failed.")
     return found
+
+
+def unchanged_artifacts(job: Job, tree: WorkDir) -> list[str]:
+    """The project's files that the report names as its work, though the task did not change them."""
+    if job.run.services.repo is None and ran_commands(job.steps):
+        return []  # outside git, what commands change is not seen
+    named = (_in_project(job, tree.folder, claimed) for claimed in job.report.output_artifact_paths)
+    return [path for path in named if path and not is_engine_path(path) and not _is_changed(job, path)]
+
+
+def is_false(job: Job, claimed: str) -> bool:
+    path = posixpath.normpath(claimed)
+    is_named = any(path == false or path.endswith(f"/{false}") for false in job.task.attempt.false_claims)
+    return is_named and not _is_changed(job, path)
+
+
+def _in_project(job: Job, folder: Path, claimed: str) -> str | None:
+    path = (folder / claimed).resolve()
+    root = next((root for root in (folder.resolve(), job.run.root.resolve()) if root in path.parents), None)
+    return path.relative_to(root).as_posix() if root else None
+
+
+def _is_changed(job: Job, path: str) -> bool:
+    """For a folder: whether anything in it is."""
+    return any(f"{change.path}/".startswith(f"{path}/") for change in job.task.changes)
 
 
 def missing_files(job: Job) -> list[str]:
@@ -44,7 +75,7 @@ def missing_files(job: Job) -> list[str]:
 
 def forbidden_changes(job: Job, tree: WorkDir) -> list[str]:
     """What this role's commands changed that its file tools could not have."""
-    gate, found = Gate(job.access(tree)), []
+    gate, found = job.gate(tree), []
     for change in job.task.changes:
         try:
             gate.writable(change.path, follow=False)
@@ -63,12 +94,12 @@ def _drops_plan(job: Job, report: Envelope) -> bool:
 
 def _artifact_fault(job: Job, tree: WorkDir, claimed: str) -> str | None:
     try:
-        path = Gate(job.access(tree)).readable(claimed)
+        path = job.gate(tree).readable(claimed)
     except Mistake as refusal:
         return f"The artifact {claimed} cannot be checked: {refusal}"
     folder = tree.folder.resolve()
     relative = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
-    changed = any(f"{change.path}/".startswith(f"{relative}/") for change in job.task.changes)
+    changed = relative is not None and _is_changed(job, relative)
     ignored = f"Git ignores the artifact {claimed}, so it would be lost. Put it in your own folder, or leave it out."
     if any(f"{relative}/".startswith(f"{left.rstrip('/')}/") for left in tree.left_out):
         return ignored

@@ -1,24 +1,39 @@
 """The gate that runs the repository's commit hooks, and the commit message that they judge."""
 
+import time
+
 from experts.errors import Mistake
+from experts.secrets import mask
+from experts.steps import Refusal
+from experts.text import clip
 from navigator.engine.job import Job
-from navigator.engine.verify.verdicts import Edited, Pass, SendBack, Verdict
-from navigator.workspace.isolation import Candidate
+from navigator.engine.verify.commands import slow_gate
+from navigator.engine.verify.verdicts import Edited, Pass, SendBack, Verdict, Wait
+from navigator.workspace.isolation import Candidate, HookRefused
 from navigator.workspace.message import commit_message
 
 
 async def subject(job: Job, candidate: Candidate) -> str | None:
     has_hooks = (await job.tree()).has_hooks and bool(job.task.changes)
-    return f"{candidate.tree} {len(job.steps)}" if has_hooks else None
+    return f"{candidate.tree} {len(job.steps)} {job.task.evidence}" if has_hooks else None
 
 
 async def judge(job: Job, candidate: Candidate) -> Verdict:
-    tree = await job.tree()
+    tree, started = await job.tree(), time.monotonic()
     try:
-        message = await tree.run_hooks(_draft(job))
-    except Mistake as refusal:
-        return SendBack("hook", str(refusal))
+        async with slow_gate(job, "hooks"):
+            message = await tree.run_hooks(_draft(job))
+    except HookRefused as refusal:
+        job.leave_queue(red=True)
+        return await _blame(job, refusal)
+    except Mistake as mistake:
+        return SendBack("hook", str(mistake))
+    job.run.merge_queue.seconds["hooks"] = time.monotonic() - started
     if message is None:
+        before = {change.path for change in job.task.changes}
+        added = [change.path for change in await tree.changes() if change.path not in before]
+        also = f", and to {', '.join(added[:10])}" if added else ""
+        job.run.events.warn(f"The pre-commit hook staged changes to its work{also}. Checking again.", job.task)
         return Edited()
     job.task.attempt.commit_message = message
     return Pass()
@@ -28,8 +43,39 @@ async def final_message(job: Job, candidate: Candidate) -> str:
     return job.task.attempt.commit_message if await subject(job, candidate) else _draft(job)
 
 
+async def _blame(job: Job, refusal: HookRefused) -> Verdict:
+    """A hook that says the same of the tip as of two tries by the expert is not refusing the task's work."""
+    text = str(refusal)
+    is_repeat = any(isinstance(step, Refusal) and step.text == clip(mask(text)) for step in job.steps)
+    if refusal.hook != "pre-commit":
+        refuses_all = is_repeat and refusal.obstacle is not None
+    else:
+        refuses_all = bool(is_repeat or refusal.obstacle) and await _said_of_the_tip(job) == refusal.output
+    if not refuses_all and refusal.obstacle != "network":
+        return SendBack("hook", text)
+    why = f"The {refusal.hook} hook refuses commits here, whatever the task does. {refusal.advice}".strip()
+    return Wait(f"{why}\n{clip(refusal.output, 600)}".strip(), refuses_all=f"{refusal.hook} {refusal.obstacle}")
+
+
+async def _said_of_the_tip(job: Job) -> str | None:
+    try:
+        async with slow_gate(job, "hooks"):
+            await job.run.services.worktrees.try_pre_commit()
+    except HookRefused as refusal:
+        return refusal.output
+    return None
+
+
 def _draft(job: Job) -> str:
-    task, report = job.task, job.report
-    checked = "\n".join(f"Checked with: {check.command}" for check in task.checks) or "No check ran."
-    body = [report.message, f"By {task.role}.\n{checked}"]
-    return commit_message(task.entry.goal or report.message or task.id, body, {}, report.commit_message)
+    task, description, proof = job.task, job.description, job.task.attempt.proof
+    checked = [f"Checked with: {check.command}{' (flaky)' if check.flaky else ''}" for check in task.checks]
+    facts = [f"By {task.role}.", *(checked or ["No check ran."]), proof.note]
+    if proof.finding == "tests-changed":
+        facts.append(f"It passes only with the changes to {', '.join(proof.files[:10])}.")
+    goal, override = (
+        task.entry.goal or description or task.id,
+        job.without_false_claims(job.report.commit_message or ""),
+    )
+    return commit_message(
+        goal, [description, "\n".join(filter(None, facts))], {"Rooroo-Evidence": task.evidence}, override
+    )

@@ -19,8 +19,28 @@ class SendBack:
 
 
 @dataclass(frozen=True)
+class Wait:
+    """It is not the task's fault, and only the user can fix it."""
+
+    text: str
+    refuses_all: str | None = None  # names the obstacle, if it would refuse any other task in the same way
+
+
+@dataclass(frozen=True)
+class NeedsApproval:
+    """It passes if the user says yes to this text, which must be the same each time."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Edited:
     """The gate has changed the work, which is now a new candidate."""
 
 
-Verdict = Pass | SendBack | Edited
+@dataclass(frozen=True)
+class Stale:
+    """The candidate was stacked on work that will not land before it, so nothing is known."""
+
+
+Verdict = Pass | SendBack | Wait | NeedsApproval | Edited | Stale

@@ -1,0 +1,43 @@
+"""At the end of a plan, finds the task that broke an earlier task's check, and gives the check back to its role."""
+
+from navigator.engine.job import Job
+from navigator.engine.verify.commands import run_check
+from navigator.store.ids import new_id
+from navigator.store.queue.entry import Entry
+from navigator.store.task import Task
+
+
+async def repair_for(job: Job, owner: Task) -> Entry:
+    """`owner` is the task whose check is red on the tip."""
+    culprit, task_id = await _culprit(job, owner), new_id("ROO#SUB")
+    goal = (
+        f"Your work on {culprit.id} broke `{owner.entry.verify}`, the check of {owner.id}. Make it pass again, and "
+        f"keep what both tasks were for.\n\n{owner.id}: {owner.goal}\n\n{culprit.id}: {culprit.goal}"
+    )
+    route = {"after": (owner.id, culprit.id), "stages": (), "at": 0, "detour": False, "plan": None}
+    return Entry(
+        task_id=task_id,
+        expert=culprit.role,
+        goal=goal,
+        context_file_path=f".rooroo/tasks/{task_id}/context.md",
+        plan_id=job.task.plan_id,
+        verify=owner.entry.verify,
+        route=job.route.model_copy(update=route),
+    )
+
+
+async def _culprit(job: Job, owner: Task) -> Task:
+    done = (task for task in job.run.board.plan(job.task.plan_id) if task.status == "done" and task.changes)
+    later = sorted((task for task in done if _ended(task) > _ended(owner)), key=_ended)
+    for task in later[:-1]:
+        if task.work and task.work.commit:
+            async with job.run.services.worktrees.checkout(task.work.commit) as commit:
+                if (await run_check(job, owner.entry.verify or "", commit)).fault:
+                    return task
+        elif {change.path for change in task.changes} & {change.path for change in owner.changes}:
+            return task  # in place, earlier states cannot be run
+    return later[-1] if later else owner
+
+
+def _ended(task: Task) -> float:
+    return task.ended_at or 0

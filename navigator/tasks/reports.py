@@ -1,0 +1,30 @@
+"""Puts together what an expert has said of its work."""
+
+import re
+from collections.abc import Iterable
+
+from experts.envelope import Envelope
+from experts.steps import Answer, Note, Refusal, Step, outcome_of, this_turn
+
+
+def describe_work(steps: list[Step]) -> str:
+    """This turn's reports of Done, in order. After a send-back, a model often reports only its last fix."""
+    reports: list[str] = []
+    for step in this_turn(steps):
+        report = outcome_of(step)
+        if isinstance(report, Envelope) and report.status == "Done" and report.message:
+            reports = [earlier for earlier in reports if earlier not in report.message] + [report.message]
+        elif isinstance(step, Refusal | Note) and step.cause == "unchanged-files":
+            del reports[-1:]  # the model was told that its next report replaces this one
+        elif isinstance(step, Answer) and step.rejects:
+            reports.clear()
+    return "\n\nThen: ".join(reports)
+
+
+def without_mentions(text: str, paths: Iterable[str]) -> str:
+    """The text without the sentences that name any of these files."""
+    names = [rf"(?<![\w.-]){re.escape(path.rpartition('/')[2])}(?![\w-])" for path in paths]
+    if not names:
+        return text
+    sentences = re.split(r"(?<=[.!?] )|(?<=\n)", text)
+    return "".join(sentence for sentence in sentences if not re.search("|".join(names), sentence)).strip()
