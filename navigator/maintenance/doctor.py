@@ -14,6 +14,7 @@ from experts import secrets
 from experts.errors import BudgetReached, ContextOverflow, ModelUnavailable, RequestRejected, UserError
 from experts.extras import install_command
 from experts.models.budget import Budget
+from experts.sandbox import bubblewrap
 from experts.sandbox.shell import Shell
 from experts.tools.mcp.config import SERVERS_FILE, Server, read_servers
 from navigator.cluster.connect import addresses
@@ -26,6 +27,7 @@ from navigator.engine.warnings import of_config
 from navigator.maintenance.finding import Finding
 from navigator.maintenance.init import suggest_check
 from navigator.maintenance.model_check import try_model
+from navigator.maintenance.rehearsal import rehearse
 from navigator.memory.files import Folder
 from navigator.memory.sections import BLANKS
 from navigator.store.lock import navigator_is_running
@@ -74,6 +76,7 @@ class Doctor:
             "git": self._git,
             "sandbox": self._sandbox,
             "check": self._check,
+            "worktree": self._worktree,
             "queue": self._queue,
             "memory": self._memory,
             "cluster": self._cluster,
@@ -148,16 +151,33 @@ class Doctor:
             network = "with" if self._settings.network else "with no"
             yield Finding("sandbox", "ok", f"It passed its self-test. Commands run in it, {network} network.")
         else:
-            install = "" if sys.platform == "darwin" else "Install bubblewrap and allow user namespaces. Or: "
+            install = "" if sys.platform == "darwin" else f"{bubblewrap.how_to_enable()}\nOr: "
             fix = f"{install}List safe commands in allow_commands, or approve each at a terminal."
             yield Finding("sandbox", "warning", await shell.warning() or "", fix)
 
     async def _check(self) -> AsyncIterator[Finding]:
-        if self._settings.verify:
-            yield Finding("check", "ok", f"`{self._settings.verify}` is set. It was not run here.")
-        elif self.config:
+        if self.config and not self._settings.verify:
             fix = f'Set verify = "{suggest_check(self._root) or "your test command"}" in .rooroo/config.toml.'
             yield Finding("check", "warning", "None is set, so only a task with its own check is verified.", fix)
+
+    async def _worktree(self) -> AsyncIterator[Finding]:
+        repo, settings = Repo.find(self._root), self._settings
+        if self.config is None or self._unapproved({}):
+            why_not = "the config is broken or not approved"
+        elif repo is None or settings.isolation == "inplace":
+            why_not = "it would run in your own folder"
+        elif settings.temporal:
+            why_not = "workers run it"
+        elif navigator_is_running(Layout(self._root)) or any(repo.common_dir.glob("worktrees/rooroo-*")):
+            why_not = "a run is using the worktrees, or has left some behind"
+        elif repo.head().commit is None:
+            why_not = "there is no commit yet"
+        else:
+            async for finding in rehearse(self._root, repo, settings):
+                yield finding
+            return
+        if settings.verify:
+            yield Finding("check", "ok", f"`{settings.verify}` is set. It was not run, since {why_not}.")
 
     async def _queue(self) -> AsyncIterator[Finding]:
         board = Board(self._root, self._settings.team)

@@ -1,0 +1,81 @@
+"""`batch` and `doctor` on a checkout with dependencies, secrets and hooks, as a developer has it."""
+
+import json
+
+import pytest
+
+from experts.sandbox import bubblewrap
+from tests.harness.model import done, write
+from tests.harness.project import task
+
+needs_sandbox = pytest.mark.skipif(not bubblewrap.find(), reason="needs bubblewrap")
+
+
+@pytest.fixture
+def checkout(project, model):
+    project.write(".gitignore", "node_modules\ndist\n.env\n")
+    project.write("src/calc.py")
+    project.commit()
+    for name in ("node_modules/a", "dist/a", ".env", "draft.txt", "env/pyvenv.cfg"):
+        project.write(name, "MODE=test\n")
+    project.queue(task("A"))
+    model.on("*", write("a.txt"), done("a.txt"))
+    model.on("doctor", done())
+    return project
+
+
+def hook(project, script):
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\n{script}\n")
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+
+
+def findings(ended):
+    return {check["name"]: check for check in ended.json["checks"]}
+
+
+def test_a_red_check_lists_how_a_worktree_differs_from_the_terminal(checkout, model):
+    said = checkout.run("batch", "--verify", "cat node_modules/a dist/a", code=2).err
+    assert all(clue in said for clue in ('expose = [".env"]', "left out: draft.txt.", "left out: dist."))
+    assert not model.requests
+
+
+def test_a_check_that_would_import_the_checkout_is_refused_before_any_call(checkout, model):
+    environment = checkout.base / "environment"
+    checkout.write(environment / "lib/python3.11/site-packages/calc.pth", f"{checkout.root}/src\n")
+    checkout.env["VIRTUAL_ENV"] = str(environment)
+    said = checkout.run("batch", "--commands", "allow", "--verify", "true", code=2).err
+    assert "calc.pth" in said and "PYTHONPATH=src" in said and not model.requests
+
+
+def test_a_hook_that_lacks_a_program_stops_the_batch_before_any_call(checkout, model):
+    hook(checkout, "no-such-linter")
+    assert "no-such-linter" in checkout.run("batch", code=2).err and not model.requests
+    assert findings(checkout.run("doctor", "--json", code=2))["hooks"]["status"] == "problem"
+
+
+def test_a_hook_that_only_wants_something_staged_is_a_warning(checkout):
+    hook(checkout, "test -e node_modules/a && ! git diff --cached --quiet")
+    assert "nothing staged" in checkout.run("batch").err and checkout.landed() == ["A"]
+
+
+def test_signing_that_cannot_work_stops_the_batch_before_any_call(checkout, model):
+    checkout.git("config", "commit.gpgsign", "true")
+    checkout.git("config", "gpg.program", "false")
+    assert "sign" in checkout.run("batch", code=2).err and not model.requests
+    assert findings(checkout.run("doctor", "--json", code=2))["signing"]["status"] == "problem"
+
+
+@needs_sandbox
+def test_doctor_runs_the_check_in_a_worktree(checkout):
+    check = "cat node_modules/a .env"
+    hidden = findings(checkout.run("doctor", "--json", "--verify", check, code=2))
+    assert "node_modules" in hidden["worktree"]["text"] and "expose" in hidden["check"]["fix"]
+    checkout.write(".rooroo/config.toml", 'expose = [".env"]\n')
+    assert "passes" in findings(checkout.run("doctor", "--json", "--trust", "--verify", check))["check"]["text"]
+
+
+def test_setup_is_shown_and_logged(checkout):
+    checkout.env["ROOROO_SETUP"] = "expr 40 + 2"
+    assert "expr 40 + 2" in checkout.run("batch").err
+    events = map(json.loads, checkout.read(".rooroo/logs/activity.jsonl").splitlines())
+    assert [event["details"]["output"] for event in events if event["event_type"] == "SETUP_ENDED"] == ["42\n"]
