@@ -1,4 +1,4 @@
-"""The commands to type next, as they would have to be typed from here."""
+"""The commands to type next, written for the shell or for the prompt."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
 
 
 def to_repeat(call: Invocation) -> dict[str, Any]:
-    """A run that was given its model or its limits by flags needs them again. Passwords are left out."""
+    """The flags that a later run needs in order to continue this one, without passwords."""
     flags = {name: given for name, given in call.flags.items() if name not in _NOT_REPEATED}
     secret = (name for name in ("api_base", "remote") if re.search(r"://.*[@?]", flags.get(name, "")))
     repeated: dict[str, Any] = masked(flags | dict.fromkeys(secret, "..."))
@@ -54,7 +54,8 @@ def _typed(flags: dict[str, Any]) -> str:
     words = []
     for name, given in flags.items():
         for value in given if isinstance(given, list | tuple) else [given]:
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [shlex.quote(value)])]
+            flag = f"--{name.replace('_', '-')}"
+            words.append(flag if value is True else f"{flag} {shlex.quote(value)}")
     return "".join(f" {word}" for word in words)
 
 

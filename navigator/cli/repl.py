@@ -1,4 +1,4 @@
-"""The navigator's standing prompt: phase 4, between runs."""
+"""The interactive prompt, which takes goals and commands between runs."""
 
 import asyncio
 import hashlib
@@ -56,7 +56,7 @@ def converse(call: Invocation) -> int:
             line = prompt.read()
             if line is None or line.lower() in ("quit", "exit"):
                 return 0
-            if line and prompt.obey(line) == 143:
+            if line and prompt.handle(line) == 143:
                 return 143
         except (CtrlC, KeyboardInterrupt):
             note("Type `quit` or press Ctrl-D to leave.", screen())
@@ -65,7 +65,7 @@ def converse(call: Invocation) -> int:
 
 
 def _leave_on_signals() -> None:
-    """A run puts the default handlers back when it ends, and those would leave the terminal in raw mode."""
+    """Exit cleanly on a signal. Each run restores the default handlers, which leave the terminal in raw mode."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda *_: sys.exit(143))
@@ -94,7 +94,7 @@ class _Prompt:
         self.call = Invocation(self.call.flags, self.call.context)  # the config may have been edited meanwhile
         return line
 
-    def obey(self, line: str) -> int:
+    def handle(self, line: str) -> int:
         call, (word, _, rest) = self.call, line.partition(" ")
         word, rest = word.lower(), rest.strip()
         if word == "rooroo" and self._is_command(rest.partition(" ")[0]):
@@ -140,9 +140,9 @@ class _Prompt:
     def _is_command(self, name: str) -> bool:
         return name in self.call.context.command.commands or name in ("--help", "-h")  # type: ignore[attr-defined]
 
-    def _launch(self, make_order: Callable[[], RunRequest]) -> int:
+    def _launch(self, make_request: Callable[[], RunRequest]) -> int:
         try:
-            return launch(self.call, make_order)
+            return launch(self.call, make_request)
         finally:
             forget_typing()  # a "yes" for a question that never came must not become the next goal
 
@@ -156,13 +156,13 @@ class _Prompt:
         except Exception as error:
             if hasattr(error, "format_message"):  # typer's own usage errors
                 raise UserError(error.format_message()) from None
-            if not hasattr(error, "exit_code"):  # --help ends so
+            if not hasattr(error, "exit_code"):  # --help ends with such an exception
                 raise
             return 0
 
 
 def _history(root: Path) -> Path:
-    """Kept with the user's own state: looking around creates nothing in the project."""
+    """The history file. It is outside the project, so that opening the prompt creates nothing there."""
     folder = user_folder("state") / "history"
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -12,7 +12,6 @@ from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Attempt, Question, Task
 from navigator.tasks import effects, events
 from navigator.tasks.board import Board
-from navigator.workspace.isolation import Work
 from navigator.workspace.memory_edits import BankEdits
 
 
@@ -28,7 +27,7 @@ def new_entry(
 
 
 def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
-    """Only a check that the user gave runs without approval."""
+    """With `by_user`, the entry's checks are approved too."""
     if problem := check_id(entry.task_id):
         raise UserError(f"--id {entry.task_id!r} cannot be used: {problem}")
     if entry.task_id.casefold() in map(str.casefold, board.tasks):
@@ -111,7 +110,7 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
             effects.add_note(bank, member, "cancelled", member.goal)
             member.become("cancelled")
         bank.record(member.pending_notes)
-        if not navigator_is_running(board.layout):  # a run logs it when it hears of it
+        if not navigator_is_running(board.layout):  # a running navigator logs the cancellation itself
             _log(board, events.TaskCancelled(), member)
         ended.append(member)
     if not ended and task.status == "done":
@@ -123,7 +122,7 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
     """The caller holds the navigator's lock."""
     from navigator.workspace.undo import undo as take_back
 
-    work: Work | None = task.work
+    work = task.work
     if work is None:
         raise UserError(f"{task.id} has changed nothing, so there is nothing to undo.")
 

@@ -1,4 +1,4 @@
-"""Reads lines from the terminal on stdin, wherever stdout and stderr lead."""
+"""Reads lines from the terminal on stdin, even when stdout and stderr are redirected."""
 
 import asyncio
 import os
@@ -22,11 +22,11 @@ from navigator.cli.display.output import even_unread, is_screen, safe
 
 
 class CtrlC(Exception):
-    """While a line is edited, Ctrl-C is a key and not a signal."""
+    """Ctrl-C was pressed while a line was being edited, when it sends no signal."""
 
 
 class _History(FileHistory):
-    """Holds no secret, and is never a reason to stop."""
+    """Masks secrets, and ignores a history file that cannot be read or written."""
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(OSError):
@@ -40,7 +40,7 @@ class _History(FileHistory):
 
 @cache
 def screen() -> TextIO:
-    """Where the person at the keyboard can see a question."""
+    """The stream on which the user will see a question."""
     for stream in (sys.stderr, sys.stdout):
         if stream.isatty():
             return stream
@@ -51,14 +51,14 @@ def screen() -> TextIO:
 
 
 def forget_typing() -> None:
-    """What was typed before a question appeared is no answer to it."""
+    """Discard unread input, so that it cannot answer a question that the user has not seen."""
     with suppress(termios.error):
         termios.tcflush(0, termios.TCIFLUSH)
     clear_typeahead(create_input())
 
 
 async def read_line(label: str, hint: str = "", words: Iterable[str] = (), history: Path | None = None) -> str | None:
-    """Tab completes the `words`. None at the end of input, which a closed terminal is too."""
+    """Tab completes the `words`. Returns None at the end of input, or when the terminal is closed."""
     try:
         if not is_screen(screen()):
             return await _read_plainly(f"({hint}) {label}" if hint else label)
@@ -77,12 +77,12 @@ async def read_line(label: str, hint: str = "", words: Iterable[str] = (), histo
 
 
 def _storable(line: str) -> str:
-    """Bytes that are not text in the terminal's encoding arrive as lone surrogates, which no file takes."""
+    """Replace undecodable bytes, which arrive as lone surrogates and cannot be written to a file."""
     return line.encode(errors="replace").decode().strip()
 
 
 async def _read_plainly(label: str) -> str | None:
-    """The terminal's own line editing, for one that cannot move its cursor."""
+    """Read a line from a terminal that cannot move its cursor."""
     with even_unread(screen()):
         screen().write(label)
     loop, has_line = asyncio.get_running_loop(), asyncio.Event()

@@ -16,33 +16,33 @@ from navigator.cli.display.progress import PlainLines
 
 
 class Terminal:
-    """The engine's User. The progress display pauses while it asks."""
+    """Implements the engine's User. The progress display pauses during each question."""
 
     def __init__(self, display: PlainLines) -> None:
         self._display = display
         self._turn = asyncio.Lock()
-        self._in_line = 0
+        self._waiting = 0
 
     async def ask(self, task_id: str, question: str) -> str | None:
-        async with self._floor():
-            self._tell(task_id, question)
+        async with self._taking_turn():
+            self._print(task_id, question)
             return await _read("> ", "Enter alone skips this") or None
 
     async def choose(self, task_id: str, text: str, choices: list[str]) -> str:
-        async with self._floor():
-            self._tell(task_id, text)
+        async with self._taking_turn():
+            self._print(task_id, text)
             return await _pick(choices)
 
     async def approve(self, task_id: str, what: str) -> bool:
-        async with self._floor():
-            self._tell(task_id, "May it run this?")
+        async with self._taking_turn():
+            self._print(task_id, "May it run this?")
             with even_unread(screen()):  # not wrapped: in a command, a line break has a meaning
                 print("  " + safe(what).replace("\n", "\n  "), file=screen())
             return await _pick(["yes", "no"]) == "yes"
 
     async def edit(self, text: str) -> str:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-        async with self._floor():
+        async with self._taking_turn():
             with tempfile.TemporaryDirectory(prefix="rooroo-") as folder:
                 path = Path(folder, "plan.yaml")
                 path.write_text(text, encoding="utf-8", errors="replace")
@@ -52,19 +52,19 @@ class Terminal:
                 return read_text(path)
 
     @asynccontextmanager
-    async def _floor(self) -> AsyncIterator[None]:
-        self._in_line += 1
+    async def _taking_turn(self) -> AsyncIterator[None]:
+        self._waiting += 1
         try:
             async with self._turn:
                 with self._display.paused():
                     forget_typing()
                     yield
         finally:
-            self._in_line -= 1
+            self._waiting -= 1
 
-    def _tell(self, task_id: str, text: str) -> None:
+    def _print(self, task_id: str, text: str) -> None:
         name = f"[{short(task_id)}] " if task_id else ""
-        more = f"\n({self._in_line - 1} more waiting for you after this)" if self._in_line > 1 else ""
+        more = f"\n({self._waiting - 1} more waiting for you after this)" if self._waiting > 1 else ""
         note(f"\n{name}{text.strip()}{more}", screen())
 
 
@@ -93,7 +93,7 @@ async def _run_editor(editor: str, path: Path) -> int:
     )
     try:
         return await process.wait()
-    except asyncio.CancelledError:  # it must not go on drawing over the shell
+    except asyncio.CancelledError:  # stop the editor, or it would draw over the shell
         with suppress(ProcessLookupError, TimeoutError):
             process.terminate()
             await asyncio.wait_for(process.wait(), 2)

@@ -48,8 +48,10 @@ def answer(
     from navigator.tasks import actions
 
     board = call.board()
-    question = actions.answer(board, call.bank, task := board.find(task_id), " ".join(text))
-    reading = f" That counts as {'yes' if question.agreed else 'no'}." * (question.kind in ("approval", "check"))
+    task = board.find(task_id)
+    question = actions.answer(board, call.bank, task, " ".join(text))
+    is_yes_or_no = question.kind in ("approval", "check")
+    reading = f" That counts as {'yes' if question.agreed else 'no'}." if is_yes_or_no else ""
     _confirm(call, [task], as_json, f"Answered {label(task.id)}.{reading} {_what_runs(call, task)}")
 
 
@@ -76,7 +78,8 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     from navigator.tasks import actions
 
     board = call.board()
-    ended = actions.cancel(board, call.bank, task := board.find(task_id))
+    task = board.find(task_id)
+    ended = actions.cancel(board, call.bank, task)
     lines = [f"Cancelled {label(other.id)}." for other in ended] or [f"{task.id} was already cancelled."]
     lines += [f"Its edits are kept; see `rooroo diff {label(other.id)}`." for other in ended if other.changes]
     if ended and LastRun.of(call.root).flags.get("temporal") and not navigator_is_running(board.layout):

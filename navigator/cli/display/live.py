@@ -1,4 +1,4 @@
-"""The live view: what lasts is printed as lines, and what is going on is redrawn below them."""
+"""The live view: results are printed as lines, and the running tasks are redrawn below them."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ from navigator.tasks import events
 
 FRAME_SECONDS = 0.125
 MOST_LINES = 24
-_PASSING = (
+_TRANSIENT = (
     events.TaskStarted,
     events.TaskWaiting,
     events.ToolCalled,
@@ -50,8 +50,8 @@ class LiveView(PlainLines):
         typed = events.parse(event)
         if isinstance(typed, events.TaskStarted):
             self._goals[event.task_id or ""] = typed.goal
-        if not isinstance(typed, _PASSING) and (line := line_for(event)):
-            self._lines.append(self._lasting(event, type(typed), line))
+        if not isinstance(typed, _TRANSIENT) and (line := line_for(event)):
+            self._lines.append(self._permanent_line(event, type(typed), line))
         if isinstance(typed, events.RunStopping) or self._is_closed:
             self.close()
 
@@ -73,14 +73,15 @@ class LiveView(PlainLines):
         if not self._is_paused:
             self._leave_screen()
 
-    def _lasting(self, event: Event, kind: type[events.RunEvent], line: str) -> Text:
+    def _permanent_line(self, event: Event, kind: type[events.RunEvent], line: str) -> Text:
         width, style = self._console.width, _STYLES.get(kind, "")
         if kind is events.TaskFailed:  # the whole reason follows, in a question or in the summary
             return Text(one_line(line, width), style)
         if kind is not events.TaskDone:
             return Text(wrap(safe(line), width, rest="  " if event.task_id else ""), style)
         goal = self._goals.pop(event.task_id or "", "")
-        ending = line.removeprefix(name := f"[{short(event.task_id or '')}]")
+        name = f"[{short(event.task_id or '')}]"
+        ending = line.removeprefix(name)
         return Text.assemble(safe(name), (ending, style), ": ", one_line(goal, max(width - len(line) - 2, 10)))
 
     def _tick(self) -> None:
@@ -103,7 +104,7 @@ class LiveView(PlainLines):
             console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
         self._on_screen.enter_context(live)
-        self._console.show_cursor(True)  # a hidden one would outlast Ctrl-Z or a kill
+        self._console.show_cursor(True)  # a hidden cursor would stay hidden after Ctrl-Z or a kill
         return live
 
     def _leave_screen(self) -> None:
@@ -127,7 +128,7 @@ def _in_foreground() -> bool:
 
 @contextmanager
 def _no_echo() -> Iterator[None]:
-    """An echoed Enter would push the view down and leave a copy behind. A pager on stdout sets its own modes."""
+    """Turn echo off, since an echoed Enter leaves a copy of the view behind. A pager on stdout is left alone."""
     saved = None
     with suppress(termios.error):
         if has_keyboard() and sys.stdout.isatty():

@@ -1,4 +1,4 @@
-"""What the live view shows: the state that a run's events add up to, drawn to fit a screen."""
+"""The live view's state, built from a run's events and drawn to fit the screen."""
 
 import time
 from collections import Counter

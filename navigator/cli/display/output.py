@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TextIO
 
 from experts.secrets import mask
@@ -51,15 +52,15 @@ def complain(text: str) -> None:
 
 @contextmanager
 def even_unread(stream: TextIO) -> Iterator[None]:
-    """A closed terminal or pipe must change neither what a run does nor its exit code."""
+    """Ignore a closed terminal or pipe, so that it changes neither the run nor its exit code."""
     try:
         yield
         stream.flush()
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.EIO):
             raise
-        os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        os.close(nowhere)
+        with Path(os.devnull).open("wb") as null:
+            os.dup2(null.fileno(), stream.fileno())
 
 
 def safe(text: str) -> str:

@@ -1,4 +1,4 @@
-"""A run as it happens, as plain lines or as JSON."""
+"""Prints a run's progress as plain lines or as JSON."""
 
 import sys
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from navigator.cli.display.output import count, even_unread, note, one_line, sho
 from navigator.store.activity import Event
 from navigator.tasks import events
 
-# With --json, these are also told on stderr.
+# With --json, these are also printed on stderr.
 _FOR_PEOPLE = (events.RunStarted, events.RunStopping, events.Warned, events.MemoryUpdating, events.ModelLoading)
 
 
@@ -26,11 +26,11 @@ class PlainLines:
             self._held.append(event)
 
     def stream(self, task_id: str, text: str) -> None:
-        """Only whole events are printed."""
+        """Does nothing: only whole events are printed."""
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Leave the screen to a question or an editor, and catch up afterwards."""
+        """Hold events back while a question or an editor has the screen."""
         self._held = [] if self._shares_screen() else None
         try:
             yield
@@ -40,7 +40,7 @@ class PlainLines:
                 self._print(event)
 
     def close(self) -> None:
-        """Lines leave nothing to clear away."""
+        """Does nothing: plain lines need no clean-up."""
 
     def _shares_screen(self) -> bool:
         return sys.stderr.isatty()

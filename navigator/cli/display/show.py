@@ -1,4 +1,4 @@
-"""What `show` tells of one task."""
+"""The output of `show`."""
 
 import asyncio
 import textwrap
