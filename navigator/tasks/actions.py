@@ -1,7 +1,7 @@
 """What the user can do to a task without a model: add, answer, retry, cancel and undo."""
 
 from experts.errors import UserError
-from experts.text import clip
+from experts.text import clip, quoted
 from navigator.config.trust import Trust
 from navigator.memory.bank import Bank
 from navigator.store.activity import Activity
@@ -47,7 +47,9 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
 
 def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
     if not text.strip():
-        raise UserError(f'The answer is empty, so {task.id} still waits. Try `rooroo answer {task.id} "your answer"`.')
+        raise UserError(
+            f'The answer is empty, so {task.id} still waits. Try `rooroo answer {quoted(task.id)} "your answer"`.'
+        )
     with board.store.edit(task) as task:
         if (question := task.question) is None:
             raise UserError(f"{task.id} is {task.status} and has no open question. `rooroo status` shows which wait.")
@@ -61,9 +63,9 @@ def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
 def retry(board: Board, task: Task, hint: str | None = None, model: str | None = None) -> Task:
     with board.store.edit(task) as task:
         if task.status == "done":
-            raise UserError(f"{task.id} is done. To do it again, run `rooroo undo {task.id}` first.")
+            raise UserError(f"{task.id} is done. To do it again, run `rooroo undo {quoted(task.id)}` first.")
         if task.status == "running" and board.tasks[task.id].status == "running":
-            raise UserError(f"{task.id} is running. Run `rooroo cancel {task.id}` first.")
+            raise UserError(f"{task.id} is running. Run `rooroo cancel {quoted(task.id)}` first.")
         if not task.started_at:
             raise UserError(f"{task.id} has not started, so there is nothing to retry. `rooroo batch` runs it.")
         was_dequeued = task.finished
@@ -104,7 +106,9 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
             if member.finished:
                 continue
             if member.work and (member.work.landed or member.work.commit) and member.status != "waiting":
-                raise UserError(f"{member.id} is being landed. Let a run finish it, then `rooroo undo {member.id}`.")
+                raise UserError(
+                    f"{member.id} is being landed. Let a run finish it, then `rooroo undo {quoted(member.id)}`."
+                )
             if member.entry.route and member.entry.route.stage and member.entry.route.stage.approval:
                 BankEdits(board.layout.root, member.id).take_back()  # later tasks would take that text as approved
             effects.add_note(bank, member, "cancelled", member.goal)
@@ -114,7 +118,7 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
             _log(board, events.TaskCancelled(), member)
         ended.append(member)
     if not ended and task.status == "done":
-        raise UserError(f"{task.id} is already done. `rooroo undo {task.id}` takes its changes back.")
+        raise UserError(f"{task.id} is already done. `rooroo undo {quoted(task.id)}` takes its changes back.")
     return ended
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from experts.text import quoted
 from navigator.cli import completion
 from navigator.cli.commands.run import read_goal
 from navigator.cli.display.output import label, say_json, say_prose
@@ -81,7 +82,7 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     task = board.find(task_id)
     ended = actions.cancel(board, call.bank, task)
     lines = [f"Cancelled {label(other.id)}." for other in ended] or [f"{task.id} was already cancelled."]
-    lines += [f"Its edits are kept; see `rooroo diff {label(other.id)}`." for other in ended if other.changes]
+    lines += [f"Its edits are kept; see `rooroo diff {quoted(label(other.id))}`." for other in ended if other.changes]
     if ended and LastRun.of(call.root).flags.get("temporal") and not navigator_is_running(board.layout):
         lines.append(f"A worker may go on with it until you run `rooroo {way_on(call, ended)}`.")
     _confirm(call, ended or [task], as_json, "\n".join(lines))

@@ -34,6 +34,8 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
     if conversation:
         steps = read_steps(board.store.folder(task.id))
         details["conversation"] = [step.to_json() for step in steps]
+        for step in details["conversation"]:
+            step.pop("prompt", None)  # recorded only so that a resumed task sends the same one
     return details
 
 
