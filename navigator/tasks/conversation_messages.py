@@ -1,0 +1,41 @@
+"""What the user has told a task, with `tell` or as a hint. Each fresh context of the task gets all of it once."""
+
+import json
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from experts import disk
+from experts.errors import UserError
+from experts.secrets import mask
+from navigator import locks
+from navigator.config.layout import Layout
+
+
+class Messages:
+    """The file only grows, so a transcript records what it has read as a count."""
+
+    def __init__(self, root: Path, task_id: str) -> None:
+        # Not in the task's folder, which may not exist yet and which its expert can write to.
+        self._path = Layout(root).folder / "messages" / f"{task_id}.json"
+
+    def read(self) -> list[str]:
+        if not self._path.exists():
+            return []
+        try:
+            return TypeAdapter(list[str]).validate_json(self._path.read_bytes())
+        except ValidationError:
+            raise UserError(f"{self._path} is damaged. Delete it, and repeat what you told that task.") from None
+
+    def add(self, text: str) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with locks.held(self._path.parent):
+            disk.replace(self._path, json.dumps([*self.read(), mask(text.encode(errors="replace").decode())]).encode())
+
+
+def for_model(messages: list[str]) -> str:
+    """The messages as a section of a briefing, or as a turn of the conversation."""
+    if not messages:
+        return ""
+    listed = "\n".join(f"- {message}" for message in messages)
+    return f"## The user adds\n\n{listed}\n\nWhere this conflicts with earlier instructions, the latest holds."
