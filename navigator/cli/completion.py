@@ -14,6 +14,8 @@ from navigator.cli.display.output import one_line, short
 _PLAIN_WORD = re.compile(r"\w[\w#.-]*")
 _SUITS = {
     "answer": ("waiting",),
+    "tell": ("pending", "running", "waiting"),
+    "revise": ("done", "cancelled"),
     "retry": ("failed", "cancelled"),
     "cancel": ("pending", "running", "waiting", "failed"),
 }

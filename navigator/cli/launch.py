@@ -3,11 +3,12 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 
 from experts.errors import UserError
 from experts.roles.catalog import Catalog
-from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, note, say_json
+from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, label, note, say_json
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary
 from navigator.cli.hints import next_commands, to_repeat
@@ -16,12 +17,20 @@ from navigator.cluster.connect import cluster_executor
 from navigator.config.layout import Layout
 from navigator.engine.context import RunRequest
 from navigator.engine.session import navigate
-from navigator.store.lock import navigator_is_running
-from navigator.tasks import actions
+from navigator.store.lock import navigator_is_running, sole_navigator
+from navigator.tasks import actions, conversation
 from navigator.tasks.routing import entry_for
 from navigator.tasks.summary import Summary
 
-__all__ = ["RunRequest", "brainstorm_order", "display_for", "goal_order", "launch"]
+__all__ = [
+    "RunRequest",
+    "brainstorm_order",
+    "correction_order",
+    "display_for",
+    "goal_order",
+    "launch",
+    "revision_order",
+]
 
 
 def goal_order(
@@ -32,14 +41,50 @@ def goal_order(
     plan: bool = False,
     pipeline: str | None = None,
     queue_only: bool = False,
+    follows: bool = False,
 ) -> RunRequest:
+    """With `follows`, the goal is told of the recent ones."""
+    if expert and plan:
+        raise UserError("--expert and --plan both skip triage, in different ways. Give one of them.")
     catalog, settings = Catalog(call.root), call.config.settings
     expert = catalog.team(settings.team).planner if plan else expert
-    return RunRequest([entry_for(goal, catalog, settings, expert=expert, pipeline=pipeline)], queue_only=queue_only)
+    entry = entry_for(goal, catalog, settings, expert=expert, pipeline=pipeline)
+    if follows and not (entry.route and entry.route.updates_memory):
+        entry.notes = conversation.recap(call.board())
+    return RunRequest([entry], queue_only=queue_only)
+
+
+def correction_order(call: Invocation, text: str) -> RunRequest | None:
+    """Give the text to the most recent goal's interrupted tasks, and continue that goal. None if there are none."""
+    board = call.board()
+    tasks = conversation.interrupted(board)
+    if not tasks:
+        return None
+    for task in tasks:
+        actions.tell(board, task, text)
+    return RunRequest([conversation.recent_goals(board)[-1].entry])
+
+
+def revision_order(
+    call: Invocation, task_id: str, text: str, expert: str | None, plan: bool, queue_only: bool
+) -> RunRequest:
+    actions.refuse_placeholder(text)
+    board = call.board().require_sound()
+    earlier = conversation.find(board, task_id)
+    same_role = not (expert or plan)
+    request = goal_order(call, text, earlier.role if same_role else expert, plan=plan, queue_only=queue_only)
+    conversation.require_result(earlier)
+    if not all(task.finished for task in conversation.covered_by(board, earlier)):
+        with sole_navigator(board.layout):  # or the old plan's tasks would run beside the new plan's
+            dropped = ", ".join(label(task.id) for task in actions.cancel(board, call.bank, earlier))
+        note(f"The revision replaces the rest of that plan, so these are cancelled: {dropped}.")
+    asyncio.run(conversation.make_revision(board.load(), board.tasks[earlier.id], request.goals[0], same_role))
+    return request
 
 
 def brainstorm_order(call: Invocation, topic: str) -> RunRequest:
-    return goal_order(call, topic, Catalog(call.root).team(call.config.settings.team).brainstorm)
+    role = Catalog(call.root).team(call.config.settings.team).brainstorm
+    return goal_order(call, topic, role, follows=call.at_prompt)
 
 
 def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = "resume") -> int:
@@ -59,7 +104,7 @@ def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = 
         if as_json:
             say_json(summary.as_event())
         elif summary.tasks or not summary.problem:
-            print_summary(summary, next_commands(call, summary, again))
+            print_summary(call.root, summary, next_commands(call, summary, again))
     if summary.exit_code in (130, 143) and not summary.tasks:
         complain("Interrupted before any work began. Give the same command to start again.")
     elif summary.problem:
@@ -81,12 +126,33 @@ def display_for(as_json: bool) -> PlainLines:
 
 
 async def _attend(call: Invocation, order: RunRequest, asks: bool) -> Summary:
-    with closing(display_for(call.config.settings.json_output)) as display:
-        if not asks:
+    as_json = call.config.settings.json_output
+    if not asks:
+        with closing(display_for(as_json)) as display:
             return await navigate(call.root, call.config, order, None, display, cluster_executor)
-        from navigator.cli.ask.questions import Terminal
+    from navigator.cli.ask.interjections import PromptState, offer
+    from navigator.cli.ask.keyboard import key_by_key, screen
+    from navigator.cli.ask.questions import Terminal
 
-        return await navigate(call.root, call.config, order, Terminal(display), display, cluster_executor)
+    state = call.context.meta.get("prompt") or PromptState()
+    with (
+        key_by_key() if call.at_prompt and is_screen(screen()) else nullcontext(),
+        closing(display_for(as_json)) as display,
+    ):
+        display.announced = state.announced
+        terminal = Terminal(call.root, display, state.draft)
+        # Under a shell, unread input is the shell's.
+        listening = [asyncio.create_task(terminal.listen(partial(offer, call, state)))] if call.at_prompt else []
+        try:
+            summary = await navigate(call.root, call.config, order, terminal, display, cluster_executor)
+        finally:
+            for listener in listening:
+                listener.cancel()
+            await asyncio.gather(*listening, return_exceptions=True)
+    state.was_interrupted = summary.exit_code == 130
+    if state.draft.text and not call.at_prompt:
+        note(f"You typed this before a question appeared, so it was not used: {state.draft.text}")
+    return summary
 
 
 def _pass_to_running_navigator(call: Invocation, order: RunRequest) -> Summary | None:
@@ -101,15 +167,17 @@ def _pass_to_running_navigator(call: Invocation, order: RunRequest) -> Summary |
 
 def _offer_memory_bank(call: Invocation) -> None:
     """The run has succeeded, and nothing that happens here changes that."""
+    from navigator.cli.ask.interjections import PromptState
     from navigator.cli.ask.questions import Terminal
 
     declined = Layout(call.root).memory_declined
     if call.bank.active or declined.exists():
         return
+    terminal = Terminal(call.root, PlainLines(), (call.context.meta.get("prompt") or PromptState()).draft)
     text = "Create memory-bank/, so that later tasks know what earlier ones decided?"
     try:
         with suppress(KeyboardInterrupt):
-            if asyncio.run(Terminal(PlainLines()).choose("", text, ["yes", "no"])) == "yes":
+            if asyncio.run(terminal.choose("", text, ["yes", "no"])) == "yes":
                 note(f"Created memory-bank/ with {', '.join(call.bank.init())}.")
             elif has_keyboard():  # a closed terminal has refused nothing
                 declined.touch()

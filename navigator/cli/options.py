@@ -51,7 +51,8 @@ _SETTINGS = [
 
 Command = Callable[..., Any]
 TaskId = Annotated[
-    str, typer.Argument(metavar="ID", help="A task's id, or any unique part of it.", autocompletion=completion.task_ids)
+    str,
+    typer.Argument(metavar="ID", help="An id, a unique part of one, or `last`.", autocompletion=completion.task_ids),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -80,7 +81,7 @@ class Invocation:
 
     @property
     def at_prompt(self) -> bool:
-        return bool(self.context.meta.get("at_prompt"))
+        return "prompt" in self.context.meta
 
     def board(self, lenient: bool = False) -> "Board":
         """`lenient` is for commands that need only the team's name from the config, and can do without."""

@@ -10,41 +10,48 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from experts.errors import UserError, explain
 from experts.folders import user_folder
 from experts.models.budget import Budget
 from experts.models.registry import Models
 from experts.roles.catalog import Catalog
-from navigator.cli.ask.keyboard import CtrlC, forget_typing, read_line, screen
-from navigator.cli.display.output import has_keyboard, note, short
+from experts.text import suggest
+from navigator.cli.ask.interjections import PromptState
+from navigator.cli.ask.keyboard import CtrlC, read_line, screen, take_unread
+from navigator.cli.display.output import has_keyboard, note, one_line, short
 from navigator.cli.display.summary import tally
-from navigator.cli.launch import RunRequest, brainstorm_order, goal_order, launch
+from navigator.cli.launch import RunRequest, brainstorm_order, correction_order, goal_order, launch
 from navigator.cli.options import Invocation
+from navigator.tasks import conversation
 from navigator.tasks.summary import Summary
 
 HELP = """\
-Type a goal, or:
-  proceed                        work the queue
-  status, log                    see how things stand
-  show ID, diff ID               look at a task
-  answer ID TEXT                 answer its question
-  retry ID, cancel ID, undo ID   try it again, drop it, take it back
-  brainstorm TOPIC               think an idea through
-  UMB                            update the memory bank
-  switch to ROLE mode            give goals to one role; "auto" ends that
-  rooroo ...                     any other command, as in a shell
-  quit                           leave; so does Ctrl-D"""
-_SWITCH = re.compile(r"switch\s+to\s+(?:the\s+)?([\w-]+(?: [\w-]+)?)\s+mode[.!]?", re.I)
-_ABOUT_A_TASK = ("show", "diff", "answer", "retry", "cancel", "undo", "log")
-_ALONE = ("status", "log", "check", "doctor", "report", "clean", "init")
-_WORDS = ("proceed", "brainstorm", "help", "quit", "UMB", *_ABOUT_A_TASK, *_ALONE)
+Type a goal. It knows the recent goals and their results. Or type:
+  new                          forget those, and start a new subject
+  revise ID TEXT               change a finished task's result
+  show, diff, undo [ID]        look at the last goal, or take it back
+  status, log                  see how things stand
+  proceed                      work the queue
+  answer ID TEXT, tell ID TEXT answer a task, or send it a message
+  retry ID, cancel ID          try a task again, or drop it
+  brainstorm TOPIC             think an idea through
+  UMB                          update the memory bank
+  switch to ROLE               give goals to one role; "auto" ends that
+  rooroo ...                   any other command, as in a shell
+  quit                         leave; so does Ctrl-D
+`last` works as an ID. For a second line, press Alt-Enter or end with \\.
+During a run, just type: it becomes a message to the task, or the next goal."""
+_SWITCH = re.compile(r"switch\s+to\s+(?:the\s+)?([\w-]+(?: [\w-]+)??)(\s+(?:mode|role))?[.!]?", re.I)
+_ABOUT_A_TASK = ("show", "diff", "undo", "log", "retry", "cancel", "answer", "tell", "revise")
+_TAKES_TEXT = ("answer", "tell", "revise")
+_WORDS = ("proceed", "brainstorm", "help", "new", "quit", "UMB", "last", "status", *_ABOUT_A_TASK)
 
 
 def converse(call: Invocation) -> int:
     if not has_keyboard():
         raise UserError('The prompt needs a terminal. Use `rooroo run "goal"` or `rooroo batch`; see `rooroo --help`.')
-    call.context.meta["at_prompt"] = True
     prompt = _Prompt(call)
     settings = call.config.settings
     with suppress(UserError):  # the first run says what is wrong with the model
@@ -54,7 +61,7 @@ def converse(call: Invocation) -> int:
         _leave_on_signals()
         try:
             line = prompt.read()
-            if line is None or line.lower() in ("quit", "exit"):
+            if line is None or line.lower().removeprefix("/") in ("quit", "exit"):
                 return 0
             if line and prompt.handle(line) == 143:
                 return 143
@@ -75,83 +82,136 @@ class _Prompt:
     def __init__(self, call: Invocation) -> None:
         self.call = call
         self.role: str | None = None
+        self.state = call.context.meta["prompt"] = PromptState(announced={f"Workspace: {call.root}"})
+        self.commands: dict[str, Any] = call.context.command.commands  # type: ignore[attr-defined]
 
     def greet(self) -> None:
         note(f"rooroo in {self.call.root}", screen())
         with suppress(UserError):
             board = self.call.board()
+            team = board.catalog.team(board.team_name)
+            note(f"Team {team.name}: {', '.join(role.removeprefix('rooroo-') for role in team.roles)}", screen())
+            if recent := conversation.recent_goals(board):
+                note(f'Going on from "{one_line(recent[-1].goal, 36)}"; `new` starts afresh.', screen())
             if unfinished := [task for task in board.tasks.values() if not task.finished]:
                 note(f"Unfinished: {tally(Summary(unfinished, board.blocked()))}. `proceed` carries on.", screen())
         note("Type a goal, or `help`.", screen())
 
     def read(self) -> str | None:
-        ids = []
+        name, ids = self.role or "rooroo", []
         with suppress(UserError, OSError):
-            ids = [short(task_id) for task_id in self.call.board().tasks]
-        line = asyncio.run(
-            read_line(f"{self.role or 'rooroo'}> ", words=[*_WORDS, *ids], history=_history(self.call.root))
-        )
+            board = self.call.board()
+            ids = [short(task_id) for task_id in board.tasks]
+            if self.state.was_interrupted and (tasks := conversation.interrupted(board)):
+                name = ", ".join(short(task.id) for task in tasks)
+                note(f"Type a correction for {name}, or `proceed`. For another goal, type `new` first.", screen())
+        if self.state.was_interrupted:  # goals that were waiting must not become corrections
+            while self.state.next_lines:
+                self.state.draft.add(self.state.next_lines.pop(0))
+        line: str | None
+        if self.state.next_lines:
+            line = self.state.next_lines.pop(0)
+            note(f"{name}> {line}", screen())
+        else:
+            words, history = [*_WORDS, *ids], _history(self.call.root)
+            line = asyncio.run(read_line(f"{name}> ", words=words, history=history, draft=self.state.draft))
         self.call = Invocation(self.call.flags, self.call.context)  # the config may have been edited meanwhile
         return line
 
     def handle(self, line: str) -> int:
-        call, (word, _, rest) = self.call, line.partition(" ")
-        word, rest = word.lower(), rest.strip()
-        if word == "rooroo" and self._is_command(rest.partition(" ")[0]):
-            return self._command(*_words(rest))
-        if switch := _SWITCH.fullmatch(line):
-            self._switch_to(switch[1])
-        elif not rest and word in ("help", "?"):
+        word, rest = _first_word(line)
+        # "/status" is a command for certain, but "/etc/hosts is ignored" is a goal.
+        is_marked = re.fullmatch(r"/[a-z?-]+", word) is not None and (not rest or word[1:] in (*self.commands, *_WORDS))
+        word = word.lower().removeprefix("/") if is_marked else word.lower()
+        if word == "rooroo" and self._is_shell_command(rest):
+            return self._command(*_words(rest or "--help"))
+        if (switch := _SWITCH.fullmatch(line)) and self._switch_to(switch[1], must_exist=bool(switch[2])):
+            return 0
+        if word in ("help", "?", "--help", "-h") and (not rest or rest in self.commands):
+            if rest:
+                return self._command(rest, "--help")
             note(HELP, screen())
-        elif not rest and word in ("proceed", "resume", "continue"):
+            return 0
+        if not rest and word in ("new", "clear"):
+            conversation.start_anew(self.call.board())
+            self.state.was_interrupted = False
+            note("The next goal starts a new subject.", screen())
+            return 0
+        if not rest and word in ("proceed", "resume", "continue"):
             return self._launch(RunRequest)
-        elif word == "brainstorm":
-            return self._launch(lambda: brainstorm_order(call, rest))
-        elif word == "answer" and self._is_about_a_task(word, rest):
-            task_id, _, text = rest.partition(" ")
-            return self._command(word, "--", *filter(None, [task_id, _unquoted(text.strip())]))
-        elif self._is_about_a_task(word, rest) or self._stands_alone(word, rest):
-            return self._command(word, *_words(rest))
-        elif line.lower().rstrip(".") == "analyze project":
-            return self._launch(lambda: goal_order(call, "Analyze the project.", self.role, pipeline="analyze"))
-        else:
-            return self._launch(lambda: goal_order(call, line, self.role))
-        return 0
+        if word == "brainstorm":
+            if not rest:
+                raise UserError("Give it a topic, as in `brainstorm faster imports`.")
+            return self._launch(lambda: brainstorm_order(self.call, rest))
+        if arguments := self._as_command(word, rest, is_marked):
+            return self._command(*arguments)
+        if is_marked:
+            raise UserError(f"/{word} is not a command.{suggest(word, [*self.commands, *_WORDS])} `help` lists them.")
+        return self._launch(lambda: self._request(line))
 
-    def _switch_to(self, name: str) -> None:
+    def _request(self, line: str) -> RunRequest:
+        if line.lower().rstrip(".") == "analyze project":
+            return goal_order(self.call, "Analyze the project.", self.role, pipeline="analyze")
+        request = goal_order(self.call, line, self.role, follows=True)
+        route = request.goals[0].route
+        is_correction = self.state.was_interrupted and not (route and route.updates_memory)
+        return (correction_order(self.call, line) if is_correction else None) or request
+
+    def _switch_to(self, name: str, must_exist: bool) -> bool:
+        """False for a goal such as "switch to pytest"."""
         catalog = Catalog(self.call.root)
         team = catalog.team(self.call.config.settings.team)
-        self.role = None if name.lower() == "auto" else catalog.role(name, team).slug
-        note(f"Goals now go to {self.role or 'triage'}.", screen())
-
-    def _is_about_a_task(self, word: str, rest: str) -> bool:
-        """A line such as "show a spinner while loading" is a goal, though it starts like a command."""
-        part, _, more = rest.partition(" ")
-        if word not in _ABOUT_A_TASK:
+        try:
+            self.role = None if name.lower() == "auto" else catalog.role(name, team).slug
+        except UserError:
+            if must_exist:
+                raise
             return False
-        if word == "answer" and more:
-            waiting = (task.id.lower() for task in self.call.board().tasks.values() if task.question)
-            return any(part.lower() in task_id for task_id in waiting)
-        return not more or more.lstrip().startswith("-")
+        note(f"Goals now go to {self.role or 'triage'}.", screen())
+        return True
 
-    def _stands_alone(self, word: str, rest: str) -> bool:
-        return self._is_command(word) if rest.startswith("--") else not rest and word in _ALONE
+    def _is_shell_command(self, arguments: str) -> bool:
+        name = _first_word(arguments)[0]
+        return not name or name.startswith("-") or name in self.commands
 
-    def _is_command(self, name: str) -> bool:
-        return name in self.call.context.command.commands or name in ("--help", "-h")  # type: ignore[attr-defined]
+    def _as_command(self, word: str, rest: str, is_marked: bool) -> list[str] | None:
+        """The line as a command's arguments. None for a goal such as "show a spinner while loading"."""
+        if word == "--version":
+            return [word]
+        if word not in self.commands:
+            return None
+        first, more = _first_word(rest)
+        if word in ("show", "diff", "undo") and (not first or first.startswith("--")):
+            return [word, "last", *_words(rest)]
+        if word in _TAKES_TEXT and more and not more.startswith("--"):
+            return [word, "--", first, _unquoted(more)] if is_marked or self._names_a_task(word, first) else None
+        if word in _ABOUT_A_TASK:
+            is_command = not more or more.startswith("-")
+        else:  # as in "roles list", "memory show --for x" or "batch night.md", but not "memory use is too high"
+            is_subcommand = first in getattr(self.commands[word], "commands", ())
+            is_command = is_subcommand or (word == "batch" and not more)
+        return [word, *_words(rest)] if is_marked or is_command or not rest or rest.startswith("--") else None
+
+    def _names_a_task(self, command: str, part: str) -> bool:
+        """Strict, since "tell me why" and "revise the README" are goals."""
+        tasks, part = self.call.board().tasks.values(), part.lower()
+        if command == "answer" and any(part in task.id.lower() for task in tasks if task.question):
+            return True
+        looks_like_id = re.fullmatch(r"last|roo#.*|(?=.*\d)[0-9a-f]{3,8}", part) is not None
+        return looks_like_id or any(part in (task.id.lower(), short(task.id).lower()) for task in tasks)
 
     def _launch(self, make_request: Callable[[], RunRequest]) -> int:
         try:
             return launch(self.call, make_request)
         finally:
-            forget_typing()  # a "yes" for a question that never came must not become the next goal
+            self.state.draft.add(take_unread())  # a "yes" for a question that never came must not run as a goal
 
     def _command(self, *words: str) -> int:
         """Run one of rooroo's commands, with the flags that the prompt was started with."""
         group, shared = self.call.context.command, {**self.call.flags, "workspace": str(self.call.root)}
         try:
             with group.make_context("rooroo", list(words), obj=shared) as context:
-                context.meta["at_prompt"] = True
+                context.meta["prompt"] = self.state
                 return int(group.invoke(context) or 0)
         except Exception as error:
             if hasattr(error, "format_message"):  # typer's own usage errors
@@ -167,6 +227,11 @@ def _history(root: Path) -> Path:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     return folder / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = [*text.split(maxsplit=1), "", ""]
+    return first, rest
 
 
 def _unquoted(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What the user can do to a task without a model: add, answer, retry, cancel and undo."""
+"""What the user can do to a task without a model: add, answer, tell, retry, cancel and undo."""
 
 from experts.errors import UserError
 from experts.text import clip, quoted
@@ -6,12 +6,14 @@ from navigator.config.trust import Trust
 from navigator.memory.bank import Bank
 from navigator.store.activity import Activity
 from navigator.store.ids import check_id, match_id, new_id
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import locked, navigator_is_running
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Attempt, Question, Task
-from navigator.tasks import effects, events
+from navigator.store.transcript import read_steps
+from navigator.tasks import conversation, effects, events
 from navigator.tasks.board import Board
+from navigator.tasks.conversation_messages import Messages
 from navigator.workspace.memory_edits import BankEdits
 
 
@@ -46,24 +48,61 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
 
 
 def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
+    """An answer that no run has used yet is replaced."""
+    refuse_placeholder(text)
     if not text.strip():
-        raise UserError(
-            f'The answer is empty, so {task.id} still waits. Try `rooroo answer {quoted(task.id)} "your answer"`.'
-        )
+        name = quoted(task.id)
+        raise UserError(f'The answer is empty, so {task.id} still waits. Try `rooroo answer {name} "your answer"`.')
     with board.store.edit(task) as task:
-        if (question := task.question) is None:
+        if task.question is None and not _has_unused_answer(board, task):
             raise UserError(f"{task.id} is {task.status} and has no open question. `rooroo status` shows which wait.")
+        question = task.questions[-1]
         effects.take_answer(bank, Trust(board.layout.root), task, text.strip())
-        task.become("pending")
+        if task.status != "pending":
+            task.become("pending")
     bank.record(task.pending_notes)
     _log(board, events.QuestionAnswered(question.text, text), task)
     return question
 
 
+def _has_unused_answer(board: Board, task: Task) -> bool:
+    if task.status != "pending" or not task.questions:
+        return False
+    question = task.questions[-1]
+    has_taken_effect = (question.command and question.agreed) or (task.work and task.work.commit)
+    if not question.answer or has_taken_effect:
+        return False
+    return question.at == len(read_steps(board.store.folder(task.id)))
+
+
+def refuse_placeholder(text: str | None) -> None:
+    if text and text.strip(" \"'") in ("...", "…"):
+        raise UserError('"..." only marks where your own words go. Give the command again with them.')
+
+
+def tell(board: Board, task: Task, text: str) -> list[Task]:
+    """Send a message to the task, or to the unfinished tasks of its plan. Returns those that will read it."""
+    refuse_placeholder(text)
+    name = quoted(task.id)
+    if not text.strip():
+        raise UserError(f'The message is empty. Try `rooroo tell {name} "what it should know"`.')
+    board.layout.create()
+    with locked(board.layout.tasks):  # no task can end between this check and the write
+        members = (board.store.load(member.id) or member for member in conversation.covered_by(board, task))
+        readers = [member for member in members if member.status in ("pending", "running", "waiting")]
+        for reader in readers:
+            Messages(board.layout.root, reader.id).add(text.strip())
+    if not readers:
+        way = f'retry {name} --hint "..."' if task.status == "failed" else f'revise {name} "..."'
+        raise UserError(f"{task.id} has ended, so it would not read that. Use `rooroo {way}`.")
+    return readers
+
+
 def retry(board: Board, task: Task, hint: str | None = None, model: str | None = None) -> Task:
+    refuse_placeholder(hint)
     with board.store.edit(task) as task:
         if task.status == "done":
-            raise UserError(f"{task.id} is done. To do it again, run `rooroo undo {quoted(task.id)}` first.")
+            raise UserError(f"{task.id} is done. `rooroo revise` changes its result, and `rooroo undo` takes it back.")
         if task.status == "running" and board.tasks[task.id].status == "running":
             raise UserError(f"{task.id} is running. Run `rooroo cancel {quoted(task.id)}` first.")
         if not task.started_at:
@@ -123,7 +162,35 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
 
 
 async def undo(board: Board, bank: Bank, task: Task) -> str:
-    """The caller holds the navigator's lock."""
+    """Take back a task, or a goal with its plan, latest first. The caller holds the navigator's lock."""
+    members = conversation.covered_by(board, task)
+    with_work = [member for member in reversed(members) if member.work and not member.work.undone]
+    said: list[str] = []
+    for member in with_work or [task]:
+        has_edits = member.changes or BankEdits(board.layout.root, member.id).changes()
+        try:
+            outcome = await _undo_one(board, bank, member)
+        except UserError as error:
+            raise UserError("\n".join([*said, str(error)])) from None
+        if has_edits or (member is task and not said):
+            said.append(outcome)
+    if len(members) > 1 and not all(member.finished for member in members):
+        said.append(f"Cancelled the rest of its plan: {', '.join(other.id for other in cancel(board, bank, task))}.")
+    if later := _built_on(board, {member.id for member in members}):
+        said.append(f"These finished tasks built on it, and their changes stay: {', '.join(later)}.")
+    return "\n".join(said)
+
+
+def _built_on(board: Board, ids: set[str]) -> list[str]:
+    found = set(ids)
+    for task in sorted(board.tasks.values(), key=lambda task: task.ended_at or 0):
+        earlier = [*task.entry.dependencies, *(task.entry.route.after if task.entry.route else ())]
+        if task.status == "done" and found.intersection(earlier):
+            found.add(task.id)
+    return [task_id for task_id in board.tasks if task_id in found - ids]
+
+
+async def _undo_one(board: Board, bank: Bank, task: Task) -> str:
     from navigator.workspace.undo import undo as take_back
 
     work = task.work

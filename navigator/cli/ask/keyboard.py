@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import select
 import sys
 import termios
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TextIO
@@ -15,14 +17,31 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.formatted_text import FormattedText
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.input import create_input
-from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.input.typeahead import get_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
-from navigator.cli.display.output import even_unread, is_screen, safe
+from navigator.cli.display.output import even_unread, is_screen, note, safe
+
+PASTE_SECONDS = 0.01  # text that follows a line break this soon was pasted with it
 
 
 class CtrlC(Exception):
     """Ctrl-C was pressed while a line was being edited, when it sends no signal."""
+
+
+@dataclass
+class Draft:
+    """Text that was typed but not yet used."""
+
+    text: str = ""
+
+    def add(self, text: str) -> None:
+        self.text = f"{self.text}\n{text}".strip()
+
+    def take(self) -> str:
+        text, self.text = self.text, ""
+        return text
 
 
 class _History(FileHistory):
@@ -50,18 +69,46 @@ def screen() -> TextIO:
         return sys.stderr
 
 
-def forget_typing() -> None:
-    """Discard unread input, so that it cannot answer a question that the user has not seen."""
+def has_input(wait: float = 0) -> bool:
+    return bool(select.select([0], [], [], wait)[0])
+
+
+@contextmanager
+def key_by_key() -> Iterator[None]:
+    """Make input readable before Enter is pressed."""
+    saved = None
     with suppress(termios.error):
-        termios.tcflush(0, termios.TCIFLUSH)
-    clear_typeahead(create_input())
+        saved, modes = termios.tcgetattr(0), termios.tcgetattr(0)
+        modes[3] &= ~termios.ICANON
+        modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
+        termios.tcsetattr(0, termios.TCSANOW, modes)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):
+            if saved:
+                termios.tcsetattr(0, termios.TCSANOW, saved)
 
 
-async def read_line(label: str, hint: str = "", words: Iterable[str] = (), history: Path | None = None) -> str | None:
-    """Tab completes the `words`. Returns None at the end of input, or when the terminal is closed."""
+def take_unread() -> str:
+    """Remove and return unread input, so that it cannot answer a question that the user has not seen."""
+    text = "".join(key.data for key in get_typeahead(create_input()))
+    with key_by_key(), suppress(OSError):
+        while has_input() and (data := os.read(0, 65536)):
+            text += data.decode(errors="replace")
+    return safe(text.replace("\r", "\n")).strip()
+
+
+async def read_line(
+    label: str, hint: str = "", words: Iterable[str] = (), history: Path | None = None, draft: Draft | None = None
+) -> str | None:
+    """Tab completes the `words`. Returns None at the end of input, or when the terminal is closed.
+
+    With a `draft`, the text may have several lines. It starts as the draft, and goes back there on cancellation.
+    """
     try:
         if not is_screen(screen()):
-            return await _read_plainly(f"({hint}) {label}" if hint else label)
+            return await _read_plainly(f"({hint}) {label}" if hint else label, draft)
         session: PromptSession[str] = PromptSession(
             output=create_output(screen()),
             history=_History(history) if history else None,
@@ -70,26 +117,58 @@ async def read_line(label: str, hint: str = "", words: Iterable[str] = (), histo
             reserve_space_for_menu=0,
             placeholder=FormattedText([("fg:ansibrightblack", hint)]),
             interrupt_exception=CtrlC,
+            multiline=draft is not None,
+            key_bindings=_enter_keys() if draft else None,
         )
-        return _storable(await session.prompt_async(label, handle_sigint=False, set_exception_handler=False))
+        start = draft.take() if draft else ""
+        try:
+            line = await session.prompt_async(label, default=start, handle_sigint=False, set_exception_handler=False)
+        except asyncio.CancelledError:
+            if draft:
+                draft.add(session.default_buffer.text)
+            raise
+        # Undecodable bytes arrive as lone surrogates, which cannot be written to a file.
+        return line.encode(errors="replace").decode().strip()
     except (EOFError, OSError):
         return None
 
 
-def _storable(line: str) -> str:
-    """Replace undecodable bytes, which arrive as lone surrogates and cannot be written to a file."""
-    return line.encode(errors="replace").decode().strip()
+def _enter_keys() -> KeyBindings:
+    keys = KeyBindings()
+
+    @keys.add("enter")
+    def send_or_continue(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if buffer.document.text_before_cursor.endswith("\\"):
+            buffer.delete_before_cursor()
+            buffer.insert_text("\n")
+        elif any(safe(key.data).strip() for key in event.key_processor.input_queue) or has_input(PASTE_SECONDS):
+            buffer.insert_text("\n")
+        else:
+            buffer.validate_and_handle()
+
+    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    return keys
 
 
-async def _read_plainly(label: str) -> str | None:
-    """Read a line from a terminal that cannot move its cursor."""
+async def _read_plainly(label: str, draft: Draft | None) -> str | None:
+    """Read from a terminal that cannot move its cursor."""
+    if draft and draft.text:
+        note(f"Enter alone sends what you typed earlier: {draft.text}", screen())
     with even_unread(screen()):
         screen().write(label)
+    text = await _next_line()
+    while draft and text and (text.endswith("\\\n") or has_input(PASTE_SECONDS)) and (more := await _next_line()):
+        text = text.replace("\\\n", "\n") + more
+    earlier = draft.take() if draft and text else ""
+    return (text.strip() or earlier) if text else None
+
+
+async def _next_line() -> str:
     loop, has_line = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(0, has_line.set)
     try:
         await has_line.wait()
     finally:
         loop.remove_reader(0)
-    line = os.read(0, 65536)
-    return line.decode(errors="replace").strip() if line else None
+    return os.read(0, 65536).decode(errors="replace")

@@ -5,40 +5,47 @@ import os
 import shlex
 import signal
 import tempfile
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from experts.text import read_text
-from navigator.cli.ask.keyboard import CtrlC, forget_typing, read_line, screen
+from experts.envelope import Envelope
+from experts.text import quoted, read_text
+from navigator.cli.ask.background import documents_to_approve, last_outcome
+from navigator.cli.ask.keyboard import CtrlC, Draft, has_input, read_line, screen, take_unread
+from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import even_unread, note, safe, short
 from navigator.cli.display.progress import PlainLines
+from navigator.cli.display.summary import question_of
+from navigator.config.layout import Layout
+from navigator.store.task_store import Tasks
 
 
 class Terminal:
     """Implements the engine's User. The progress display pauses during each question."""
 
-    def __init__(self, display: PlainLines) -> None:
-        self._display = display
+    def __init__(self, root: Path, display: PlainLines, draft: Draft) -> None:
+        """`draft` collects what is typed while no question is open."""
+        self._root, self._display, self._draft = root, display, draft
         self._turn = asyncio.Lock()
         self._waiting = 0
 
     async def ask(self, task_id: str, question: str) -> str | None:
         async with self._taking_turn():
-            self._print(task_id, question)
-            return await _read("> ", "Enter alone skips this") or None
+            self._print(task_id, question, with_background=True)
+            return await _read("> ", "Enter alone skips this", draft=Draft()) or None
 
     async def choose(self, task_id: str, text: str, choices: list[str]) -> str:
         async with self._taking_turn():
-            self._print(task_id, text)
-            return await _pick(choices)
+            self._print(task_id, text, with_background=True)
+            return await pick(choices)
 
     async def approve(self, task_id: str, what: str) -> bool:
         async with self._taking_turn():
             self._print(task_id, "May it run this?")
             with even_unread(screen()):  # not wrapped: in a command, a line break has a meaning
                 print("  " + safe(what).replace("\n", "\n  "), file=screen())
-            return await _pick(["yes", "no"]) == "yes"
+            return await pick(["yes", "no"]) == "yes"
 
     async def edit(self, text: str) -> str:
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
@@ -51,26 +58,74 @@ class Terminal:
                     return text
                 return read_text(path)
 
+    async def listen(self, offer: Callable[[str], Awaitable[None]]) -> None:
+        """Open a line for editing whenever the user starts to type, and pass the finished text to `offer`."""
+        while True:
+            await asyncio.sleep(0.05)
+            if self._waiting or not has_input():
+                continue
+            async with self._turn:
+                with self._display.paused():
+                    text = await _read("during the run> ", draft=self._draft)
+                    if text is None:
+                        return
+                    try:
+                        if text:
+                            await offer(text)
+                    except asyncio.CancelledError:  # the run has ended first
+                        self._draft.add(text)
+                        raise
+
     @asynccontextmanager
     async def _taking_turn(self) -> AsyncIterator[None]:
         self._waiting += 1
         try:
             async with self._turn:
                 with self._display.paused():
-                    forget_typing()
+                    self._draft.add(take_unread())
                     yield
         finally:
             self._waiting -= 1
 
-    def _print(self, task_id: str, text: str) -> None:
+    def _print(self, task_id: str, text: str, with_background: bool = False) -> None:
+        """Only what an expert wrote is rendered as Markdown. A command or a plan's checks must be shown exactly."""
         name = f"[{short(task_id)}] " if task_id else ""
-        more = f"\n({self._waiting - 1} more waiting for you after this)" if self._waiting > 1 else ""
-        note(f"\n{name}{text.strip()}{more}", screen())
+        task = Tasks(Layout(self._root)).load(task_id) if task_id and with_background else None
+        outcome = last_outcome(self._root, task) if task else None
+        documents = documents_to_approve(self._root, task, outcome) if task else {}
+        for path, document in documents.items():
+            note(f"\n{name}{path}:", screen())
+            _print_markdown(document, "  │ ")
+        if task and task.question and task.question.kind in ("question", "approval"):
+            if task.question.kind == "approval" and task.changes:
+                changed = ", ".join(change.path for change in task.changes[:20])
+                note(f"\n{name}Changed {changed}. `rooroo diff {quoted(short(task_id))}` shows how.", screen())
+            _print_named(name, question_of(task))
+        elif isinstance(outcome, Envelope) and outcome.message and text.startswith(outcome.message):
+            _print_named(name, text)
+        else:
+            note(f"\n{name}{text.strip()}", screen())
+        if documents:
+            note(f"(This includes {', '.join(documents)}, shown above.)", screen())
+        if self._waiting > 1:
+            note(f"({self._waiting - 1} more waiting for you after this)", screen())
 
 
-async def _pick(choices: list[str]) -> str:
+def _print_named(name: str, text: str) -> None:
+    """The name gets a line of its own before several lines, since those may open with a heading or a list."""
+    note("", screen())
+    _print_markdown(f"{name}\n\n{text}" if "\n" in text else f"{name}{text}")
+
+
+def _print_markdown(text: str, margin: str = "") -> None:
+    with even_unread(screen()):
+        print(rendered(text, screen(), margin), file=screen())
+
+
+async def pick(choices: list[str]) -> str:
     while (typed := await _read(f"{' / '.join(choices)}> ", words=choices)) is not None:
-        fitting = [choice for choice in choices if typed and choice.startswith(typed.lower())]
+        fitting = [choice for choice in choices if typed and choice.lower().startswith(typed.lower())]
+        fitting = [typed] if typed in choices else fitting
         if len(fitting) == 1:
             return fitting[0]
         advice = f"That could be {' or '.join(fitting)}." if fitting else "Type one of these, or its first letters."
@@ -78,10 +133,10 @@ async def _pick(choices: list[str]) -> str:
     return choices[-1]
 
 
-async def _read(label: str, hint: str = "", words: Iterable[str] = ()) -> str | None:
+async def _read(label: str, hint: str = "", words: Iterable[str] = (), draft: Draft | None = None) -> str | None:
     while True:
         try:
-            return await read_line(label, hint, words)
+            return await read_line(label, hint, words, draft=draft)
         except CtrlC:
             signal.raise_signal(signal.SIGINT)
             await asyncio.sleep(1)  # the signal's handler cancels this, unless the signal is ignored

@@ -15,7 +15,7 @@ from navigator.cli.options import AsJson, Invocation, TaskId
 def status(call: Invocation, as_json: AsJson = False) -> int:
     """List the tasks, with plans as trees."""
     from navigator.cli.display.status import print_status
-    from navigator.cli.hints import from_here, next_commands, way_on
+    from navigator.cli.hints import from_here, last_stop, next_commands, way_on
     from navigator.store.lock import navigator_is_running
     from navigator.tasks.summary import Summary
 
@@ -29,6 +29,7 @@ def status(call: Invocation, as_json: AsJson = False) -> int:
             commands = [from_here(call, hint) for hint in summary.next_commands("rooroo log --follow", label)]
         elif not all(task.finished for task in summary.tasks):
             commands = next_commands(call, summary, way_on(call, summary.tasks))
+            _, summary.problem = last_stop(call.root)
         print_status(summary, commands)
         sys.stdout.flush()
     board.require_sound()
@@ -43,9 +44,10 @@ def show(
 ) -> None:
     """Show a task's briefing, report, checks and changes."""
     from navigator.cli.display.show import details_of, print_details
+    from navigator.tasks.conversation import find
 
     board = call.board(lenient=True)
-    details = details_of(board, board.find(task_id), conversation)
+    details = details_of(board, find(board, task_id), conversation)
     say_json(details) if as_json else print_details(details)
 
 
@@ -63,8 +65,9 @@ def log(
     from navigator.cli.display.status import print_event
     from navigator.config.layout import Layout
     from navigator.store.activity import Activity
+    from navigator.tasks.conversation import find
 
-    wanted = call.board(lenient=True).find(task_id).id if task_id else None
+    wanted = find(call.board(lenient=True), task_id).id if task_id else None
     activity, offset = Activity(Layout(call.root).activity), 0
     while True:
         events, offset = activity.read(offset)
@@ -82,16 +85,18 @@ def log(
 
 
 def diff(call: Invocation, task_id: TaskId) -> None:
-    """Print what one task changed, as a patch."""
+    """Print what a task changed, or a goal and its plan, as a patch."""
     import asyncio
 
-    from navigator.workspace.undo import diff as patch_of
+    from navigator.tasks import conversation
 
-    task = call.board(lenient=True).find(task_id)
-    patch = asyncio.run(patch_of(call.root, task.id, task.work)) if task.work else b""
+    board = call.board(lenient=True)
+    task = conversation.find(board, task_id)
+    patch = asyncio.run(conversation.patch_of(board, task))
     if not patch:
         so_far = "is running, and has saved no change yet" if task.status == "running" else "has changed nothing"
-        note(f"{task.id} {so_far}.")
+        advice = conversation.last_change_instead(board, task) if task_id == "last" else ""
+        note(f"{label(task.id)} {so_far}. {advice}".strip())
     elif sys.stdout.isatty():
         say(patch.decode(errors="replace").rstrip("\n"))
     else:

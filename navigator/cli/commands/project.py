@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from experts.errors import UserError
-from navigator.cli.display.output import note, one_line, say, say_json
+from navigator.cli.display.output import columns, note, one_line, say, say_json
 from navigator.cli.options import AsJson, Invocation
 
 TeamOption = Annotated[str | None, typer.Option("--team", metavar="NAME", help="Only this team.")]
@@ -64,7 +64,8 @@ def list_roles(call: Invocation, team: TeamOption = None, as_json: AsJson = Fals
         )
     else:
         for role in roles:
-            say(f"{role.slug:<20} {teams[role.slug] or '-':<13} {one_line(role.description or role.name, 80)}")
+            names = f"{role.slug:<20} {teams[role.slug] or '-':<13} "
+            say(names + one_line(role.description or role.name, max((columns() or 115) - len(names), 20)))
     for warning in catalog.warnings:
         note(f"Warning: {warning}")
 

@@ -10,12 +10,19 @@ import typer
 
 from experts.errors import UserError
 from navigator.cli import completion
-from navigator.cli.options import Invocation
+from navigator.cli.options import Invocation, TaskId
 
 if TYPE_CHECKING:
     from navigator.tasks.intake import QueueFile
 
 RoleOption = Annotated[str | None, typer.Option("--role", metavar="ROLE", help="Only this role's part.")]
+GoalFile = Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")]
+ExpertOption = Annotated[
+    str | None,
+    typer.Option("--expert", metavar="ROLE", help="Skip triage: use this role.", autocompletion=completion.roles),
+]
+PlanSwitch = Annotated[bool, typer.Option("--plan", help="Skip triage: plan first.")]
+QueueOnlySwitch = Annotated[bool, typer.Option("--queue-only", help="Triage and plan, but only queue.")]
 MAX_GOAL_BYTES = 500_000
 
 
@@ -29,6 +36,8 @@ def prompt(
         print(f"rooroo {installed('rooroo')}")
     if version or call.context.invoked_subcommand:
         return 0
+    if call.at_prompt:
+        raise UserError("The prompt is already open. To change its flags, `quit` and start it again.")
     from navigator.cli.repl import converse
 
     return converse(call)
@@ -37,20 +46,38 @@ def prompt(
 def run(
     call: Invocation,
     goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
-    expert: Annotated[
-        str | None,
-        typer.Option("--expert", metavar="ROLE", help="Skip triage: use this role.", autocompletion=completion.roles),
-    ] = None,
-    plan: Annotated[bool, typer.Option("--plan", help="Skip triage: plan first.")] = False,
-    queue_only: Annotated[bool, typer.Option("--queue-only", help="Triage and plan, but only queue.")] = False,
+    file: GoalFile = None,
+    expert: ExpertOption = None,
+    plan: PlanSwitch = False,
+    queue_only: QueueOnlySwitch = False,
+    follows: Annotated[bool, typer.Option("--continue", help="Tell it of the recent goals and results.")] = False,
 ) -> int:
     """Triage a goal, plan it if needed, and do it."""
-    from navigator.cli.launch import goal_order, launch
+    from navigator.cli.hints import last_stop
+    from navigator.cli.launch import RunRequest, correction_order, goal_order, launch
 
-    if expert and plan:
-        raise UserError("--expert and --plan both skip triage, in different ways. Give one of them.")
-    return launch(call, lambda: goal_order(call, read_goal(goal, file), expert, plan=plan, queue_only=queue_only))
+    def order() -> RunRequest:
+        text = read_goal(goal, file)
+        may_correct = follows and not (expert or plan or queue_only) and last_stop(call.root)[0] == 130
+        correction = correction_order(call, text) if may_correct else None
+        return correction or goal_order(call, text, expert, plan=plan, queue_only=queue_only, follows=follows)
+
+    return launch(call, order)
+
+
+def revise(
+    call: Invocation,
+    task_id: TaskId,
+    text: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="What should change; - reads stdin.")] = None,
+    file: GoalFile = None,
+    expert: ExpertOption = None,
+    plan: PlanSwitch = False,
+    queue_only: QueueOnlySwitch = False,
+) -> int:
+    """Have a finished task's or plan's result changed."""
+    from navigator.cli.launch import launch, revision_order
+
+    return launch(call, lambda: revision_order(call, task_id, read_goal(text, file), expert, plan, queue_only))
 
 
 def resume(call: Invocation) -> int:

@@ -1,24 +1,25 @@
 """The commands that change tasks with no model call."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from experts.errors import UserError
 from experts.text import quoted
 from navigator.cli import completion
-from navigator.cli.commands.run import read_goal
+from navigator.cli.commands.run import GoalFile, read_goal
 from navigator.cli.display.output import label, say_json, say_prose
 from navigator.cli.options import AsJson, Invocation, TaskId
 
 if TYPE_CHECKING:
     from navigator.store.task import Task
+    from navigator.tasks.board import Board
 
 
 def add(
     call: Invocation,
     goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")] = None,
+    file: GoalFile = None,
     expert: Annotated[
         str | None,
         typer.Option("--expert", metavar="ROLE", help="Default: the developer.", autocompletion=completion.roles),
@@ -49,11 +50,31 @@ def answer(
     from navigator.tasks import actions
 
     board = call.board()
-    task = board.find(task_id)
+    task = _only_member(board, task_id, "waiting")
     question = actions.answer(board, call.bank, task, " ".join(text))
     is_yes_or_no = question.kind in ("approval", "check")
     reading = f" That counts as {'yes' if question.agreed else 'no'}." if is_yes_or_no else ""
     _confirm(call, [task], as_json, f"Answered {label(task.id)}.{reading} {_what_runs(call, task)}")
+
+
+def tell(
+    call: Invocation,
+    task_id: TaskId,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
+    as_json: AsJson = False,
+) -> None:
+    """Send a message to a pending or running task."""
+    from navigator.store.lock import navigator_is_running
+    from navigator.tasks import actions, conversation
+
+    board = call.board()
+    readers = actions.tell(board, conversation.find(board, task_id), " ".join(text))
+    said = f"{', '.join(label(reader.id) for reader in readers)} will read it before going on."
+    if any(reader.question for reader in readers):
+        said += " This does not answer an open question."
+    elif not navigator_is_running(board.layout):
+        said += f" {_what_runs(call, readers[0])}"
+    _confirm(call, readers, as_json, said)
 
 
 def retry(
@@ -67,7 +88,7 @@ def retry(
     from navigator.tasks import actions
 
     board = call.board()
-    task = actions.retry(board, board.find(task_id), hint, model)
+    task = actions.retry(board, _only_member(board, task_id, "failed"), hint, model)
     _confirm(call, [task], as_json, f"{label(task.id)} is pending again. {_what_runs(call, task)}")
 
 
@@ -76,10 +97,10 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     from navigator.cli.hints import way_on
     from navigator.config.last_run import LastRun
     from navigator.store.lock import navigator_is_running
-    from navigator.tasks import actions
+    from navigator.tasks import actions, conversation
 
     board = call.board()
-    task = board.find(task_id)
+    task = conversation.find(board, task_id)
     ended = actions.cancel(board, call.bank, task)
     lines = [f"Cancelled {label(other.id)}." for other in ended] or [f"{task.id} was already cancelled."]
     lines += [f"Its edits are kept; see `rooroo diff {quoted(label(other.id))}`." for other in ended if other.changes]
@@ -89,18 +110,30 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
 
 
 def undo(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
-    """Take back one task's changes."""
+    """Take back the changes of a task, or of a goal and its plan."""
     import asyncio
 
     from navigator.store.lock import sole_navigator
-    from navigator.tasks import actions
+    from navigator.tasks import actions, conversation
 
     board = call.board()
-    task = board.find(task_id)
+    task = conversation.find(board, task_id)
+    if task_id == "last" and (advice := conversation.last_change_instead(board, task)):
+        raise UserError(f"The last goal, {label(task.id)}, changed nothing. {advice}")
     board.layout.create()
     with sole_navigator(board.layout):
-        said = asyncio.run(actions.undo(board, call.bank, board.store.load(task.id) or task))
+        board.load().forget_runners()  # a run may have ended since the first load
+        said = asyncio.run(actions.undo(board, call.bank, board.tasks[task.id]))
     _confirm(call, [task], as_json, said)
+
+
+def _only_member(board: "Board", task_id: str, status: str) -> "Task":
+    """A finished goal stands for the task of its plan that has this status, if there is exactly one."""
+    from navigator.tasks import conversation
+
+    task = conversation.find(board, task_id)
+    members = [member for member in board.family([task.id]) if member.status == status]
+    return members[0] if task.status == "done" and len(members) == 1 else task
 
 
 def _what_runs(call: Invocation, task: "Task") -> str:

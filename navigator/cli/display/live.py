@@ -14,7 +14,7 @@ from rich.text import Text
 from navigator.cli.display.lines import wrap
 from navigator.cli.display.live_state import LiveState
 from navigator.cli.display.output import even_unread, has_keyboard, one_line, safe, short
-from navigator.cli.display.progress import PlainLines, line_for
+from navigator.cli.display.progress import PlainLines
 from navigator.store.activity import Event
 from navigator.tasks import events
 
@@ -50,7 +50,7 @@ class LiveView(PlainLines):
         typed = events.parse(event)
         if isinstance(typed, events.TaskStarted):
             self._goals[event.task_id or ""] = typed.goal
-        if not isinstance(typed, _TRANSIENT) and (line := line_for(event)):
+        if not isinstance(typed, _TRANSIENT) and (line := self._line(event)):
             self._lines.append(self._permanent_line(event, type(typed), line))
         if isinstance(typed, events.RunStopping) or self._is_closed:
             self.close()

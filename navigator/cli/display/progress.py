@@ -16,6 +16,7 @@ class PlainLines:
     """The Listener for logs and simple terminals, and the base of the others."""
 
     def __init__(self) -> None:
+        self.announced: set[str] = set()  # opening lines that an earlier run at this prompt has printed
         self._held: list[Event] | None = None
         self._loaded = ("", 0)
 
@@ -50,8 +51,17 @@ class PlainLines:
             before, self._loaded = self._loaded, (loading.label, loading.percent // 10)
             if before == self._loaded:
                 return
-        if line := line_for(event):
+        if line := self._line(event):
             note(line)
+
+    def _line(self, event: Event) -> str | None:
+        line = line_for(event)
+        if line and event.event_type == events.RunStarted.event_type:
+            new = [part for part in line.split("\n") if part not in self.announced]
+            self.announced.clear()
+            self.announced.update(line.split("\n"))
+            return "\n".join(new)
+        return line
 
 
 class JsonLines(PlainLines):
@@ -91,6 +101,8 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
             return "Stopping. Ctrl-C again leaves at once."
         case events.TaskStarted(goal, resumed):
             return f"{role} {'continues' if resumed else 'starts'}: {one_line(goal, 100)}"
+        case events.TaskReassigned(previous, cause, model) if cause or model:
+            return f"{previous} failed: {one_line(cause or 'no reason given', 160)} Passed to {model or role}."
         case events.TaskReassigned():
             return f"passed to {role}"
         case events.ToolCalled(tool, subject):

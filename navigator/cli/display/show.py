@@ -1,17 +1,20 @@
 """The output of `show`."""
 
 import asyncio
+import sys
 import textwrap
 from collections import defaultdict
 from typing import Any
 
 from experts.errors import UserError
+from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import count, say, say_prose
 from navigator.report.patches import files_in
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
 from navigator.tasks.briefing import context_of
+from navigator.tasks.conversation_messages import Messages
 from navigator.tasks.summary import Summary, cost
 from navigator.workspace.undo import diff
 
@@ -23,6 +26,7 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
         "briefing": _briefing(board, task),
         "envelope": task.envelope.model_dump() if task.envelope else None,
         "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
+        "messages": Messages(board.layout.root, task.id).read(),
         "checks": [check.model_dump() for check in task.checks],
         "changes": [
             {"path": change.path, "kind": change.kind, **lines.get(change.path, {"added": None, "removed": None})}
@@ -32,10 +36,10 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
         "cost": cost(task.usage),
     }
     if conversation:
-        steps = read_steps(board.store.folder(task.id))
-        details["conversation"] = [step.to_json() for step in steps]
-        for step in details["conversation"]:
+        steps = [step.to_json() for step in read_steps(board.store.folder(task.id))]
+        for step in steps:
             step.pop("prompt", None)  # recorded only so that a resumed task sends the same one
+        details["conversation"] = steps
     return details
 
 
@@ -59,13 +63,15 @@ def print_details(details: dict[str, Any]) -> None:
     if details["commit"]:
         say(f"Commit: {details['commit']}")
     envelope = details["envelope"] or {}
-    report = [envelope.get("message"), envelope.get("error_details")]
-    report += (f"- {path}" for path in envelope.get("output_artifact_paths", []))
+    report = [envelope.get("message"), *(f"- {path}" for path in envelope.get("output_artifact_paths", []))]
+    report_heading = f"Report ({envelope.get('status')})"
     questions = (f"{asked['question']}\n> {asked['answer'] or '(open)'}" for asked in details["questions"])
     sections = {
         "Briefing": details["briefing"],
         "Questions": "\n".join(questions),
-        f"Report ({envelope.get('status')})": "\n".join(filter(None, report)),
+        "You added": "\n".join(f"- {message}" for message in details["messages"]),
+        report_heading: "\n".join(filter(None, report)),
+        "Error": envelope.get("error_details"),
         "Checks": "\n".join(map(_check, details["checks"])),
         "Changes (undone)" if details["undone"] else "Changes": _changes(details["changes"]),
     }
@@ -75,7 +81,10 @@ def print_details(details: dict[str, Any]) -> None:
     for heading, text in sections.items():
         if text:
             say(f"\n{heading}")
-            say_prose(text.strip(), "  ")
+            if heading == report_heading:
+                print(rendered(text, sys.stdout, "  "))
+            else:
+                say_prose(text.strip(), "  ")
 
 
 def _briefing(board: Board, task: Task) -> str:

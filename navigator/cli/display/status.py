@@ -5,7 +5,7 @@ from datetime import datetime
 
 from experts.models.protocol import Usage
 from navigator.cli.display.output import columns, label, one_line, say, say_prose
-from navigator.cli.display.summary import INDENT, detail_of, print_next, print_row, tally
+from navigator.cli.display.summary import INDENT, print_detail, print_next, print_row, role_of, tally, title_of
 from navigator.store.activity import Event
 from navigator.store.task import Task
 from navigator.tasks.summary import Summary, cost
@@ -21,23 +21,26 @@ def print_status(summary: Summary, commands: list[str]) -> None:
     for plan_id, tasks in plans.items():
         members = [task for task in tasks if task.id != plan_id]
         if head := next((task for task in tasks if task.id == plan_id), None):
-            _print_task(summary, head, "", "│  " if members else "", members)
+            _print_task(summary, head, head.goal, "", "│  " if members else "", members)
         else:
             say(f"{'plan':<9} {label(plan_id)}")
         for task in members:
-            _print_task(summary, task, *(("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")), [])
+            branch, trunk = ("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")
+            _print_task(summary, task, title_of(task, [head] if head else []), branch, trunk, [])
     say_prose(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
+    if summary.problem:
+        say_prose(summary.problem, rest="  ")
     if commands:
         print_next(commands)
 
 
-def _print_task(summary: Summary, task: Task, branch: str, trunk: str, members: list[Task]) -> None:
+def _print_task(summary: Summary, task: Task, title: str, branch: str, trunk: str, members: list[Task]) -> None:
     mark = " (verified)" if task.verified else ""
     if members:  # its own "done" only means that the plan was made
         mark = f" ({sum(member.status == 'done' for member in members)}/{len(members)} done)"
-    print_row(summary.status(task), f"{branch}{label(task.id)}{mark}", task.goal)
-    if task.status != "done" and (detail := detail_of(summary, task)):
-        say_prose(detail, INDENT + (trunk or "  "), INDENT + (trunk or "  "))
+    print_row(summary.status(task), f"{branch}{label(task.id)}  {role_of(task)}{mark}", title)
+    if task.status != "done":
+        print_detail(summary, task, INDENT + (trunk or "  "))
 
 
 def print_event(event: Event) -> None:
