@@ -75,6 +75,7 @@ class Briefing(_Step):
     kind: Literal["briefing"] = "briefing"
     role: str = ""
     turn: int = 1
+    told: int = 0  # how many of the user's messages it holds
 
 
 class FreshContext(_Step):
@@ -157,6 +158,7 @@ class Refusal(_Step):
 
     kind: Literal["refusal"] = "refusal"
     cause: Cause = "report"
+    advice: str = ""  # for the model only; the text is also shown to the user
 
 
 class Answer(_Step):
@@ -164,6 +166,7 @@ class Answer(_Step):
 
     kind: Literal["answer"] = "answer"
     rejects: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")  # of the outcome
+    told: int = 0  # how many of the user's messages the expert has now read
 
 
 class Note(_Step):
@@ -192,3 +195,7 @@ def outcome_of(step: Step) -> Outcome | None:
 
 def usage_of(step: Step) -> Usage | None:
     return step.usage if isinstance(step, ModelReply | Ending) else None
+
+
+def messages_read(steps: list[Step]) -> int:
+    return max((step.told for step in this_turn(steps) if isinstance(step, Briefing | Answer)), default=0)

@@ -48,7 +48,8 @@ class Conversation:
                 self._add_text(f"{step.text}\n{step.warning}" if step.warning else step.text, step.call_id)
             case Refusal() | Answer() | Note():
                 # The call that ended the turn is still open, and this is its result.
-                self._add_text(step.text, next(iter(self.open_calls), None))
+                advice = step.advice if isinstance(step, Refusal) else ""
+                self._add_text(f"{step.text}\n{advice}" if advice else step.text, next(iter(self.open_calls), None))
 
     def _start_context(self, step: Step) -> None:
         parts = [earlier.text for earlier in self.steps[:-1] if earlier.kind in ("briefing", "answer")]

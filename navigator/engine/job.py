@@ -167,9 +167,9 @@ class Job:
         asked = (question for question in self.task.questions if question.at == len(self.steps))
         return any(question.text == mask(text) and question.agreed for question in asked)
 
-    def refuse(self, why: str, cause: Cause = "report") -> Literal[Event.REFUSED]:
-        """Send the outcome back. Only the first line is shown to the user, so advice for the model goes below it."""
-        self.record(Refusal(text=clip(mask(why)), cause=cause))
+    def refuse(self, why: str, cause: Cause = "report", advice: str = "") -> Literal[Event.REFUSED]:
+        """Send the outcome back. The user may see `why`; the advice is for the model alone."""
+        self.record(Refusal(text=clip(mask(why)), cause=cause, advice=mask(advice)))
         self.emit(events.ReportRefused(why.splitlines()[0]))
         return Event.REFUSED
 

@@ -15,7 +15,10 @@ from navigator.tasks.routing import entry_for
 async def save_idea(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED]:
     run, task, report = job.run, job.task, job.outcome
     if not isinstance(report, Envelope) or not report.message:
-        return job.refuse("Your message becomes the handoff document. Put the decision and its reasons in it.")
+        return job.refuse(
+            "The report has no message.",
+            advice="Your message becomes the handoff document. Put the decision and its reasons in it.",
+        )
     talk = [f"{asked.text}\n\n{textwrap.indent(asked.answer, '> ')}" for asked in task.questions if asked.answer]
     sections = [f"# {task.goal}", report.message]
     if talk:

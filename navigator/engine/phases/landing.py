@@ -61,7 +61,7 @@ async def check(
         case Edited():
             return Event.CHANGED
         case SendBack():
-            return job.refuse(verdict.text, verdict.cause)
+            return job.refuse(verdict.text, verdict.cause, verdict.advice)
         case Wait():
             return await _wait(job, verdict)
         case NeedsApproval():
@@ -145,8 +145,8 @@ async def _wait(job: Job, verdict: Wait) -> Literal[Event.PARKED]:
 
 
 async def _refuse_markers(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
-    text = f"Conflict markers remain in {', '.join(paths)}.\nResolve them and report again."
-    return job.refuse(f"{text}\n{await _hunks(job, paths)}", "conflict")
+    advice = f"Resolve them and report again.\n{await _hunks(job, paths)}"
+    return job.refuse(f"Conflict markers remain in {', '.join(paths)}.", "conflict", advice)
 
 
 async def _send_back_conflicts(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:

@@ -41,7 +41,9 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
         await protection.take_back(job.run, task, tree, task.inherited, "the attempt that made those edits failed")
         task.inherited = []
     if faults := claims.faults(job, tree):
-        return job.refuse(" ".join(faults), "claims")
+        return job.refuse(
+            " ".join(fault.text for fault in faults), "claims", " ".join(fault.advice for fault in faults)
+        )
     attempt.false_claims = sorted({*attempt.false_claims, *(unchanged := claims.unchanged_artifacts(job, tree))})
     if unchanged and not times_sent_back(job.steps, "unchanged-files"):
         text = f"It reports {', '.join(unchanged[:20])}, which it did not change."
@@ -66,9 +68,12 @@ async def approve(job: Job) -> Literal[Event.APPROVED, Event.ANSWERED, Event.DRO
     answered = any(asked.answer and asked.at == len(job.steps) for asked in task.questions if asked.kind == "approval")
     if _needs_approval(job) and (answered or not job.run.settings.yes):
         files = "".join(f"\n- {path}" for path in report.output_artifact_paths)
-        text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, or say what must change)"
+        text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, drop, or say what must change)"
         if (question := await job.ask("approval", text)) is None:
             return Event.PARKED
+        if (question.answer or "").lower().strip(" .!") == "drop":
+            job.bank_edits.take_back()  # later tasks would take that text as approved
+            return Event.DROPPED
         if not question.agreed:
             words = f"The user does not approve your result: {question.answer}"
             if _remembered(job):

@@ -37,8 +37,8 @@ async def review_plan(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.
     assert isinstance(plan, Plan)
     unrunnable = await _unrunnable(job, plan)
     if faults := [*plans.faults_in(plan, run.board, job.team), *claims.missing_files(job), *unrunnable]:
-        why = f"The plan is not valid. {' '.join(faults)}\nSubmit the whole plan again."
-        return job.refuse(why, "unrunnable-check" if unrunnable else "report")
+        why = f"The plan is not valid. {' '.join(faults)}"
+        return job.refuse(why, "unrunnable-check" if unrunnable else "report", "Submit the whole plan again.")
     if green := await _already_green(job, plan):
         text = f"These checks pass before any work is done, so they cannot show that a task is finished: {green}."
         job.send_note(

@@ -92,8 +92,8 @@ async def _blame(job: Job, command: str, ran: Ran, checks: Due) -> Verdict | Non
         obstacle = on_base.result.obstacle
         return Wait(f"{text} {advice}", refuses_all=f"{obstacle} {command}" if obstacle else None)
     whose = f", which {quoted(owner.id)} passed earlier in this plan," if owner else ""
-    lines = [f"The check `{command}`{whose} {ran.fault}.", clip(ran.result.output, 12_000).rstrip(), await _advice(job)]
-    return SendBack("check", "\n".join(lines))
+    text = f"The check `{command}`{whose} {ran.fault}.\n{clip(ran.result.output, 12_000).rstrip()}"
+    return SendBack("check", text, await _advice(job))
 
 
 def _was_green(job: Job, command: str, checks: Due) -> bool:

@@ -2,6 +2,7 @@
 
 import posixpath
 from pathlib import Path
+from typing import NamedTuple
 
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
@@ -13,27 +14,41 @@ from navigator.tasks.plans import expert_fault
 from navigator.workspace.isolation import WorkDir, is_engine_path
 
 
+class Fault(NamedTuple):
+    text: str
+    advice: str = ""  # for the model
+
+
 def next_role_fault(job: Job) -> str | None:
     role = job.outcome.next_role if isinstance(job.outcome, Envelope) else None
     fault = expert_fault(role, job.run.board, job.team) if role else None
     return fault and f"next_role: {fault}"
 
 
-def faults(job: Job, tree: WorkDir) -> list[str]:
-    outcome, found = job.outcome, []
+def faults(job: Job, tree: WorkDir) -> list[Fault]:
+    outcome = job.outcome
+    found: list[Fault] = []
     if changed := protection.changed_by(job.task):
-        found.append(f"These protected files were changed: {', '.join(changed[:20])}. Put them back as they were.")
+        found.append(
+            Fault(f"These protected files were changed: {', '.join(changed[:20])}.", "Put them back as they were.")
+        )
     if refused := [path for path, reason in tree.left_out.items() if reason == "refused"]:
-        found.append(f"Git refuses the name of {', '.join(refused[:10])}, so that was removed. Use another name.")
+        found.append(
+            Fault(f"Git refuses the name of {', '.join(refused[:10])}, so that was removed.", "Use another name.")
+        )
         tree.left_out = {path: reason for path, reason in tree.left_out.items() if path not in refused}
     if isinstance(outcome, Envelope | Plan):
-        found += missing_files(job)
+        found += map(Fault, missing_files(job))
     if isinstance(outcome, Envelope):
         found += filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
         if _drops_plan(job, outcome):
-            found.append("Your plan was sent back, so none is queued. Submit it again, or do the work yourself.")
+            found.append(
+                Fault("Your plan was sent back, so none is queued.", "Submit it again, or do the work yourself.")
+            )
     if any(entry.route and entry.route.hops > MAX_HOPS for entry in job.next.entries):
-        found.append(f"This work has been passed on {MAX_HOPS} times, the limit. Finish it here or report Failed.")
+        found.append(
+            Fault(f"This work has been passed on {MAX_HOPS} times, the limit.", "Finish it here or report Failed.")
+        )
     return found
 
 
@@ -92,19 +107,21 @@ def _drops_plan(job: Job, report: Envelope) -> bool:
     return bool(held) and "submit_plan" in job.role.finishes and not (job.task.changes or report.next_role)
 
 
-def _artifact_fault(job: Job, tree: WorkDir, claimed: str) -> str | None:
+def _artifact_fault(job: Job, tree: WorkDir, claimed: str) -> Fault | None:
     try:
         path = job.gate(tree).readable(claimed)
     except Mistake as refusal:
-        return f"The artifact {claimed} cannot be checked: {refusal}"
+        return Fault(f"The artifact {claimed} cannot be checked.", str(refusal))
     folder = tree.folder.resolve()
     relative = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
     changed = relative is not None and _is_changed(job, relative)
-    ignored = f"Git ignores the artifact {claimed}, so it would be lost. Put it in your own folder, or leave it out."
+    ignored = Fault(
+        f"Git ignores the artifact {claimed}, so it would be lost.", "Put it in your own folder, or leave it out."
+    )
     if any(f"{relative}/".startswith(f"{left.rstrip('/')}/") for left in tree.left_out):
         return ignored
     if not path.exists() and not changed:  # a file that the task deleted counts
-        return f"The artifact {claimed} does not exist. Write it, or leave it out of output_artifact_paths."
+        return Fault(f"The artifact {claimed} does not exist.", "Write it, or leave it out of output_artifact_paths.")
     if relative and not changed and not (job.run.root / relative).exists() and folder != job.run.root:
         return ignored
     return None

@@ -116,7 +116,7 @@ def _require(job: Job, changes: test_files.Sorted, proof: Proof) -> Verdict:
     if not job.task.changes:
         if job.next.entries or times_sent_back(job.steps, "proof"):
             return Pass()
-        return SendBack("proof", "It changed no file.\nDo the work, or report again if the goal needs no change.")
+        return SendBack("proof", "It changed no file.", "Do the work, or report again if the goal needs no change.")
     if all(map(test_files.is_document, changes.code)):
         return Pass()
     if not checks.due(job).now:
@@ -124,4 +124,4 @@ def _require(job: Job, changes: test_files.Sorted, proof: Proof) -> Verdict:
     if proof.note:
         return NeedsApproval(f"It could not be proved. {proof.note} Accept it? (yes, or say what must change)")
     text = "The checks pass without this change too, so they do not prove it."
-    return SendBack("proof", f"{text}\nAdd a test that fails without your change and passes with it, and report again.")
+    return SendBack("proof", text, "Add a test that fails without your change and passes with it, and report again.")

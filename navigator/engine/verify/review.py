@@ -40,10 +40,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
         return Pass()
     findings = "\n".join(filter(None, [report.message, report.error_details, report.clarification_question]))
     if report.status == "Failed" and _rounds(job.steps) < MAX_ROUNDS:
-        first_line = " ".join(findings.split())[:200]
-        return SendBack(
-            "review", f"The reviewer objects: {first_line}\n{findings}\nDeal with each point, and report again."
-        )
+        return SendBack("review", f"The reviewer objects: {findings}", "Deal with each point, and report again.")
     return NeedsApproval(f"The reviewer objects: {findings}\nLand it anyway? (yes, or say what must change)")
 
 

@@ -12,10 +12,11 @@ class Pass:
 
 @dataclass(frozen=True)
 class SendBack:
-    """The expert can fix it. The first line of the text is also shown to the user."""
+    """The expert can fix it. The user may see the text; the advice is for the model alone."""
 
     cause: Cause
     text: str
+    advice: str = ""
 
 
 @dataclass(frozen=True)
