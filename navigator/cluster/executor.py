@@ -19,7 +19,7 @@ from navigator.cluster import artifacts
 from navigator.cluster.budget_shares import BudgetShare, BudgetShares
 from navigator.cluster.checkpoint import CheckJob, Checkpoint, Code, digest
 from navigator.cluster.dispatcher import Dispatcher
-from navigator.cluster.sync import LocalCopy, code_of, without_folders
+from navigator.cluster.sync import LocalCopy, without_folders
 from navigator.config.layout import Layout
 from navigator.store import transcript
 from navigator.store.task_store import Tasks
@@ -54,7 +54,8 @@ class ClusterExecutor:
         if not isinstance(tree, Worktree):
             raise _started_in_place(task_id)
         local = LocalCopy(self._repo, assignment, tree, record, self._dispatcher.notify)
-        name = await self._only_job(task_id, f"attempt-{local.attempt}")
+        name = _name(task_id, f"attempt-{local.attempt}")
+        await self._discard_others(name, _name(task_id, ""))
         parts = self._jobs
         while (outcome := outcome_of(local.steps[-1])) is None:
             steps = len(local.steps)
@@ -88,16 +89,23 @@ class ClusterExecutor:
         else:
             if candidate.base is None:
                 raise _started_in_place(access.task_id)
-            code = code_of(self._repo, candidate)
+            base = await in_thread(_last_landed, self._repo, candidate.base)
+            code = Code(base=base, tree=candidate.tree, prefix=self._repo.prefix)
             record = task_folder(self._repo.root, access.task_id) / transcript.NAME
             version = record.stat().st_size if record.exists() else 0  # a new report gets a new run, even on old code
-        name = await self._only_job(access.task_id, f"check-{digest(command, approved, code, version)}")
+        await in_thread(_refuse_checkout_paths, self._repo, command, code.tree)
+        name = _name(access.task_id, f"check-{digest(command, approved, code, version)}")
+        await self._discard_others(name, _name(access.task_id, "check-"))  # its review may still be running
         gate = Gate(access)
         sent = await in_thread(artifacts.gather, gate, command)
         job = CheckJob(command=command, access=without_folders(access), approved=approved)
         about = f"The check of {access.task_id}" if candidate else "The project's check"
         question = Checkpoint(job=job, code=code, sent=sent, artifacts=sent)
-        checkpoint, answer = await self._run_check_job(name, about, question)
+        try:
+            checkpoint, answer = await self._run_check_job(name, about, question)
+        except asyncio.CancelledError:  # nobody wants the result, so free the worker
+            self._start_withdrawal(name)
+            raise
         if answer.ran is None:
             raise UserError(
                 f"The command policy of the worker {checkpoint.worker} does not let it run the check `{command}`. "
@@ -108,9 +116,8 @@ class ClusterExecutor:
         return answer.ran
 
     async def cancel(self, task_id: str) -> None:
-        for name in self._jobs_of(task_id):
-            if name not in self._withdrawals:
-                self._withdrawals[name] = asyncio.create_task(self._withdraw(name))
+        for name in self._jobs_under(_name(task_id, "")):
+            self._start_withdrawal(name)
 
     async def close(self) -> None:
         if not self._dispatcher.is_open:
@@ -170,22 +177,25 @@ class ClusterExecutor:
                 self._dispatcher.forget(name)
                 raise checkpoint.fault.error()
 
-    async def _only_job(self, task_id: str, what: str) -> str:
-        """Name the task's next job, and discard its other jobs, which a crash or a cancellation has left."""
+    async def _discard_others(self, name: str, prefix: str) -> None:
+        """Before a task's next job, discard those that a crash or a cancellation has left."""
         await self.prepare()
-        name = _name(task_id, what)
-        for other in self._jobs_of(task_id):
-            if withdrawal := self._withdrawals.pop(other, None):
-                await withdrawal
+        for other in self._jobs_under(prefix):
+            if other in self._withdrawals:
+                await asyncio.shield(self._withdrawals[other])
+                del self._withdrawals[other]
             if other != name:
                 await self._discard(other)
-        return name
+
+    def _start_withdrawal(self, name: str) -> None:
+        if name in self._dispatcher.jobs and name not in self._withdrawals:
+            self._withdrawals[name] = asyncio.create_task(self._withdraw(name))
 
     async def _withdraw(self, name: str) -> Checkpoint | None:
         with suppress(UserError, TimeoutError):
             async with asyncio.timeout(CLEANUP_SECONDS):
                 return await self._dispatcher.withdraw(name)
-        self._dispatcher.notify("A cancelled task could not be taken from its worker yet. Nothing of it will land.")
+        self._dispatcher.notify("A cancelled job could not be withdrawn from its worker yet. Its result is not used.")
         return None
 
     async def _discard(self, name: str) -> None:
@@ -203,14 +213,33 @@ class ClusterExecutor:
         if self._budget.seconds_left == 0:  # the next run continues from their checkpoints
             await asyncio.gather(*map(self._dispatcher.withdraw, self._dispatcher.jobs))
 
-    def _jobs_of(self, task_id: str) -> list[str]:
-        prefix = _name(task_id, "")
+    def _jobs_under(self, prefix: str) -> list[str]:
         return [name for name in self._dispatcher.jobs if name.startswith(prefix)]
 
 
 def _name(task_id: str, what: str) -> str:
     """A name that is a valid ref on any file system, and still readable in Temporal's lists."""
     return f"{re.sub(r'[^a-z0-9]+', '_', mask(task_id).lower())[-40:]}-{digest(task_id)}-{what}"
+
+
+def _last_landed(repo: Repo, base: str) -> str:
+    """The commit under the unlanded work that the merge queue has put in `base`.
+
+    A worker runs `setup` on the commit that it is sent, with the network on, so that must not be unchecked work.
+    """
+    listing = repo.git.line("rev-list", "--boundary", "--ignore-missing", base, "--not", "--branches", "HEAD", "--")
+    return next((line[1:] for line in listing.split() if line.startswith("-")), base)
+
+
+def _refuse_checkout_paths(repo: Repo, command: str, tree: str) -> None:
+    """A worker does not know where the checkout is, and on the same machine it could run the code there."""
+    pattern = rf"""(?<![\w./}}-]){re.escape(str(repo.top))}(?![\w.-])([^\s;&|<>()'":]*)"""
+    for rest in re.findall(pattern, command):
+        if repo.git.holds("cat-file", "-e", f"{tree}:{rest.strip('/')}"):
+            raise UserError(
+                f"The check `{command}` would run your checkout's code and not the task's: it names {repo.top}{rest}. "
+                "Use a path relative to the workspace."
+            )
 
 
 def _started_in_place(task_id: str) -> UserError:

@@ -1,6 +1,7 @@
 """The git remote that a navigator shares with its workers. Every push is a compare-and-swap."""
 
 import asyncio
+import logging
 import os
 import re
 import signal
@@ -12,6 +13,8 @@ from experts.errors import UserError
 from experts.secrets import mask
 from navigator.cluster.retry import Unreachable
 from navigator.workspace.git.repo import Git
+
+log = logging.getLogger(__name__)
 
 _REPLY_TIMEOUT, _TRANSFER_TIMEOUT = 30, 1800  # seconds
 _PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
@@ -87,6 +90,7 @@ class Remote:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGTERM)  # on this signal git removes its locks
                 await process.wait()
+        log.debug("git", extra={"arguments": list(map(_without_login, arguments)), "exit_code": process.returncode})
         return process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
 
     def _unreachable(self, stderr: str) -> Unreachable:

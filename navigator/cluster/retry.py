@@ -1,5 +1,6 @@
 """Retries a call while the Temporal server or the git remote is unreachable."""
 
+import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -8,6 +9,8 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from experts.errors import UserError
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _NOTICE_SECONDS = 60  # between notices, however many jobs are waiting
@@ -33,7 +36,9 @@ class RetryUnreachable:
         return await retrying(step, *arguments)
 
     def _notify_of_retry(self, state: RetryCallState) -> None:
-        if state.outcome and time.monotonic() - self._notified_at > _NOTICE_SECONDS:
+        assert state.outcome
+        log.debug("retry", extra={"cause": str(state.outcome.exception())})
+        if time.monotonic() - self._notified_at > _NOTICE_SECONDS:
             self._notified_at = time.monotonic()
             limit = f" for up to {self._seconds:g} s" if self._seconds < math.inf else ""
             self._notify(f"{state.outcome.exception()} Trying again{limit}.")

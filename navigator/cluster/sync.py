@@ -12,7 +12,6 @@ from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import Allowance, Artifacts, Checkpoint, Code
 from navigator.workspace.git import merge
 from navigator.workspace.git.repo import Repo, in_thread
-from navigator.workspace.isolation import Candidate
 from navigator.workspace.worktree.tree import Worktree
 
 _MAY_LINK = ("briefing", "handoff", "answer", "refusal")  # steps whose text can name files under .rooroo/
@@ -46,8 +45,7 @@ class LocalCopy:
             "steps": [without_secrets(step) for step in self.steps],
         }
         job = self._assignment.model_copy(update=parts)
-        code = code_of(self._repo, await self._tree.candidate())
-        return Checkpoint(job=job, code=code, allowance=allowance, sent=sent, artifacts=sent)
+        return Checkpoint(job=job, code=await self._code(), allowance=allowance, sent=sent, artifacts=sent)
 
     def is_continued_by(self, checkpoint: Checkpoint) -> bool:
         """False if our transcript has steps that the job lacks, as after a run without the cluster."""
@@ -58,7 +56,7 @@ class LocalCopy:
         """Copy a worker's progress. Steps are recorded last, so after a crash the rest is applied again."""
         if not (isinstance(checkpoint.job, Assignment) and checkpoint.code and self.is_continued_by(checkpoint)):
             return
-        here = code_of(self._repo, await self._tree.candidate())
+        here = await self._code()
         tree = checkpoint.code.tree
         if checkpoint.code.base != here.base:  # after a restart, a task with no edits yet starts from the new tip
             tree, _ = await in_thread(merge.trees, self._repo, checkpoint.code.base, here.base, tree)
@@ -73,10 +71,10 @@ class LocalCopy:
             self._record(step)
             self.steps.append(step)
 
-
-def code_of(repo: Repo, candidate: Candidate) -> Code:
-    assert candidate.base
-    return Code(base=candidate.base, tree=candidate.tree, prefix=repo.prefix)
+    async def _code(self) -> Code:
+        candidate = await self._tree.candidate()
+        assert candidate.base
+        return Code(base=candidate.base, tree=candidate.tree, prefix=self._repo.prefix)
 
 
 def without_folders(access: Access) -> Access:

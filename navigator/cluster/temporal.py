@@ -1,6 +1,7 @@
 """The Temporal server, as a navigator or a worker uses it."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,7 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityError
-from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from experts.errors import UserError
@@ -31,6 +32,10 @@ _REFUSALS = (
     RPCStatusCode.UNIMPLEMENTED,
 )
 _SETTINGS = "TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS"
+
+# The SDK's records go to the diagnostic log. With no handler at all, Python would print them.
+_sdk_log = logging.getLogger("temporalio")
+_sdk_log.addHandler(logging.NullHandler())
 
 
 class _NotFound(UserError):
@@ -71,8 +76,8 @@ class TemporalServer:
             cause = str(error).partition("\n")[0]  # the rest may quote the file
             raise UserError(f"Temporal's settings cannot be read: {cause}. Check the TEMPORAL_* variables.") from None
         options["target_host"] = address
-        # The SDK's own logs would put tracebacks and stray lines among rooroo's output.
-        runtime = Runtime(telemetry=TelemetryConfig(logging=None))
+        logs = LoggingConfig(LoggingConfig.default.filter, LogForwardingConfig(_sdk_log))
+        runtime = Runtime(telemetry=TelemetryConfig(logging=logs))
         try:
             async with asyncio.timeout(_REPLY_TIMEOUT.seconds):
                 return cls(await Client.connect(**options, runtime=runtime), address, queue)

@@ -1,5 +1,6 @@
 """Runs one job on a worker, and pushes a checkpoint before each model call, command and MCP call."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from experts.permissions.gate import Gate
 from experts.sandbox.shell import CommandResult, Shell
 from experts.secrets import mask
 from experts.steps import Step
-from experts.tools.tool import Result, Tool
+from experts.tools.tool import Result, StopWork, Tool
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import CheckJob, Checkpoint, Fault
 from navigator.cluster.git_remote import Remote
@@ -31,10 +32,12 @@ from navigator.store.debug_log import bind_task
 from navigator.workspace.git import objects
 from navigator.workspace.git.repo import in_thread
 
+log = logging.getLogger(__name__)
+
 _FAULTS = (UserError, ModelUnavailable, RequestRejected, BudgetReached)
 
 
-class RefMoved(Exception):
+class RefMoved(StopWork):
     """The job's ref has moved: another worker has it, or the navigator has withdrawn it."""
 
 
@@ -52,6 +55,7 @@ class WorkerContext:
     retry: RetryUnreachable
     models: SharedModels
     settings: Settings
+    shell: Shell  # for checks
     mcp_tools: Callable[[str], Awaitable[list[Tool]]]
     notify: Callable[[str], None]
 
@@ -80,6 +84,7 @@ class WorkerAttempt:
         except Unreachable:
             raise
         except _FAULTS as error:
+            log.info("job stopped", exc_info=True)
             kind = next(kind for kind in _FAULTS if isinstance(error, kind))
             message = mask(f"On the worker {self._worker.name}: {error}")
             self._changes["fault"] = Fault.model_validate({"kind": kind.__name__, "message": message})
@@ -112,7 +117,7 @@ class WorkerAttempt:
         self._pushed = new
 
     async def _check(self, check: CheckJob, checkpoint: Checkpoint) -> None:
-        shell = Shell(self._worker.settings)
+        shell = self._worker.shell
         permitted = (check.approved and shell.policy.commands != "deny") or await shell.permits(check.command)
         ran: CommandResult | None = None
         if permitted and check.access and checkpoint.code:
@@ -153,7 +158,7 @@ class WorkerAttempt:
             is_dirty = False
 
         async def push() -> None:
-            await collect_changes(slot.glance)
+            await collect_changes(slot.peek)
             await self._push()
 
         async with worker.clone.borrow(code) as slot:

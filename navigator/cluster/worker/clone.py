@@ -20,7 +20,7 @@ from navigator.workspace.worktree.pool import Pool
 
 
 class WorkerSlot(Slot):
-    """A worktree, and beside it a stand-in for the navigator's workspace."""
+    """A worktree, with a folder beside it for the files sent from the navigator's workspace."""
 
     is_set_up = False
 
@@ -28,11 +28,11 @@ class WorkerSlot(Slot):
     def workspace(self) -> Path:
         return self.home / "workspace"
 
-    def glance(self) -> str:
-        """The folder as a tree, in mid-turn. Unlike `capture`, it changes no file and leaves our index alone."""
+    def peek(self) -> str:
+        """The folder as a tree, while the expert works. Unlike `capture`, it changes no file or index."""
         changed, new = self._scan()
         new = [path for path in [*new, *self._noted()] if not is_cache(path) and not path.endswith("/")]
-        git = self.git.using(GIT_INDEX_FILE=shutil.copy2(self.home / "index", self.home / "glance"))
+        git = self.git.using(GIT_INDEX_FILE=shutil.copy2(self.home / "index", self.home / "peek-index"))
         objects.stage(git, dict.fromkeys(filter(self.can_land, changed + new)))
         return git.line("write-tree")
 
@@ -49,17 +49,15 @@ class Clone:
         self.git = Git(folder, environment())
         self.git.run("init", "--quiet", "--template=")
         self._repo = Repo(folder, folder, folder / ".git", folder / ".git", self.git)
-        self._pools: dict[
-            str, tuple[Pool, list[WorkerSlot]]
-        ] = {}  # for each place that a workspace has in the repository
-        self._anchor = ""
+        self._pools: dict[str, tuple[Pool, list[WorkerSlot]]] = {}  # by workspace prefix, with the free slots
+        self._last_base = ""
 
     @asynccontextmanager
     async def borrow(self, code: Code) -> AsyncIterator[WorkerSlot]:
         """Lend a worktree that holds the code."""
         pool, free = self._pools.get(code.prefix) or self._open(code.prefix)
-        if code.base != self._anchor:
-            self._anchor = code.base
+        if code.base != self._last_base:
+            self._last_base = code.base
             # With no ref to start from, git would fetch the whole history each time.
             await in_thread(self.git.attempt, "update-ref", "refs/heads/seen", code.base)
         if free:
@@ -90,7 +88,7 @@ class Clone:
     def _open(self, prefix: str) -> tuple[Pool, list[WorkerSlot]]:
         root = (self._repo.top / prefix).resolve()
         if not root.is_relative_to(self._repo.top):
-            raise UserError(f"A parcel places its workspace at {prefix}, outside the repository.")
+            raise UserError(f"A job places its workspace at {prefix}, outside the repository.")
         pool = Pool(replace(self._repo, root=root))
         if not pool.take(locks.PATIENCE):
             raise UserError(f"Another rooroo is using {pool.folder}. Start this worker again when it has ended.")

@@ -39,16 +39,17 @@ from navigator.engine.setup import Setup
 HEARTBEAT_SECONDS = 1.0  # the answer to a heartbeat says whether the job was withdrawn
 REMOTE_RETRY_SECONDS = 30  # after this, a worker that cannot reach the remote leaves the job to another
 SERVER_POLL_SECONDS = 10
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 async def serve(root: Path, config: Config, address: str, url: str, notify: Callable[[str], None]) -> int:
     """Returns the exit code for the signal that has stopped it."""
     settings, servers = config.settings, read_servers(root)
+    shell = Shell(settings)
     learn(root)
     await consent.require(config, servers, Trust(root), None)
     async with AsyncExitStack() as held:
-        clone = Clone(url, partial(_set_up, settings) if settings.setup else None)
+        clone = Clone(url, partial(_set_up, shell, settings.setup) if settings.setup else None)
         held.callback(clone.close)
         remote = Remote(clone.git, url)
         await remote.refs("HEAD")
@@ -60,14 +61,17 @@ async def serve(root: Path, config: Config, address: str, url: str, notify: Call
         model = await models.prepare()
         name = f"{os.getpid()}@{socket.gethostname()}"
         retry = RetryUnreachable(REMOTE_RETRY_SECONDS, notify)
-        worker = WorkerContext(name, clone, remote, retry, models, settings, mcp.tools, notify)
-        for warning in filter(None, [*config.warnings, await Shell(settings).warning(), _ignored(settings)]):
+        worker = WorkerContext(name, clone, remote, retry, models, settings, shell, mcp.tools, notify)
+        for warning in filter(None, [*config.warnings, await shell.warning(), _ignored(settings)]):
             notify(f"Warning: {warning}")
-        notify(f"Worker: {name}\nModel: {model}\nTaking {settings.jobs} at a time from {server.queue} at {address}")
-        return await _until_stopped(worker, server, settings.jobs)
+        checks_can_collide = (await shell.surroundings()).network  # on a port or a database
+        check_jobs = settings.check_jobs or (1 if checks_can_collide else settings.jobs)
+        notify(f"Worker: {name}\nModel: {model}")
+        notify(f"Taking {settings.jobs} task(s) and {check_jobs} check(s) at a time from {server.queue} at {address}")
+        return await _until_stopped(worker, server, settings.jobs, check_jobs)
 
 
-async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: int) -> int:
+async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: int, check_jobs: int) -> int:
     @activity.defn(name=ACTIVITY)
     async def run_job(job_ref: JobRef) -> str:
         return await _run_job(worker, job_ref)
@@ -84,7 +88,7 @@ async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: in
             max_cached_workflows=0,  # a cached workflow waits for its own worker, even a dead one
             max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         )
-        for queue, most in ((server.queue, jobs), (server.check_queue, 1))
+        for queue, most in ((server.queue, jobs), (server.check_queue, check_jobs))
     ]
     loop = asyncio.get_running_loop()
     stopped: asyncio.Future[int] = loop.create_future()
@@ -127,7 +131,7 @@ async def _run_job(worker: WorkerContext, job_ref: JobRef) -> str:
     except RefMoved:
         problem, is_final = f"Stopped working on {job_ref.ref}: it is no longer {worker.name}'s job.", False
     except Exception as error:
-        _log.exception("job failed")
+        log.exception("job failed")
         is_known = isinstance(error, UserError | OSError | RefMissing)
         problem = str(error) if is_known else f"rooroo has a bug: {type(error).__name__}: {error}"
         is_final = isinstance(error, RefMissing) or not is_known
@@ -147,9 +151,9 @@ async def _watch(server: TemporalServer, notify: Callable[[str], None]) -> None:
             await retry(server.has_workers)
 
 
-async def _set_up(settings: Settings, slot: WorkerSlot) -> None:
+async def _set_up(shell: Shell, command: str, slot: WorkerSlot) -> None:
     slot.workspace.mkdir(exist_ok=True)
-    await Setup(Shell(settings), settings.setup, slot.workspace).first(slot.folder)
+    await Setup(shell, command, slot.workspace).first(slot.folder)
 
 
 def _ignored(settings: Settings) -> str | None:
