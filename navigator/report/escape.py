@@ -3,6 +3,8 @@
 import re
 from itertools import groupby
 
+from markdown_it import MarkdownIt
+
 from experts.secrets import mask
 from experts.text import clip, printable
 from navigator.store import ids
@@ -10,12 +12,23 @@ from navigator.store import ids
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")  # text in backticks counts as one word
 _ORDINARY_WORD = re.compile(r"""["'(]*[^\W_]+(?:[-',][^\W_]+)*["')%,.;:!?…]*""")
 _LINKED_BY_GITHUB = re.compile(r"[^\W\d]-\d|[0-9a-fA-F]{7}|www\.", re.IGNORECASE)  # GH-12, a commit, an address
+# Without these rules, HTML, images and links stay as their author typed them.
+_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable(["image", "link", "autolink", "reference", "entity"])
 
 
 def plain(text: str, limit: int | None = None) -> str:
     """Masks secrets before cutting the text, since half a secret would not be recognised."""
     text = mask(printable(text).replace("\ufffe", "").replace("\uffff", ""))  # XML forbids these two
     return text if limit is None else clip(text, limit)
+
+
+def rendered(text: str, limit: int) -> str:
+    """An expert's Markdown as HTML that loads nothing and links nowhere."""
+    blocks = _MARKDOWN.parse(plain(text, limit))
+    for token in (token for block in blocks for token in block.children or ()):
+        if token.markup == "__":  # far more often __init__.py than bold text
+            token.type, token.content = "text", "__"
+    return str(_MARKDOWN.renderer.render(blocks, _MARKDOWN.options, {}))
 
 
 def line(text: str, width: int = 200) -> str:

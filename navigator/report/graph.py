@@ -21,6 +21,7 @@ class Box:
     status: str = ""
     above: list["Box"] = field(default_factory=list)
     below: list["Box"] = field(default_factory=list)
+    follows: list["Box"] = field(default_factory=list)  # `above`, before the layout adds gaps to it
     folded: str = ""
     layer: int = 0
     x: float = 0
@@ -143,6 +144,7 @@ def _place(boxes: list[Box]) -> Drawing:
     gaps: dict[tuple[Box, int], Box] = {}  # long edges from the same box share their gaps
     for box in boxes:
         box.layer = max((other.layer + 1 for other in box.above), default=0)
+        box.follows = box.above[::-1]
         layers[box.layer].append(box)
         for number, source in enumerate(box.above):
             if box.layer - source.layer > _LONGEST_ROUTED:
@@ -160,7 +162,9 @@ def _place(boxes: list[Box]) -> Drawing:
         for box in sorted(row, key=lambda box: fmean([other.middle for other in box.above] or [0])):
             box.x, x = x, x + box.width + GAP
             edges += [_edge(source, box) for source in box.above]
-    return Drawing(boxes, "".join(edges), width, len(layers) * (HEIGHT + DROP) - DROP)
+    return Drawing(
+        sorted(boxes, key=lambda box: box.layer), "".join(edges), width, len(layers) * (HEIGHT + DROP) - DROP
+    )
 
 
 def _edge(source: Box, target: Box) -> str:

@@ -7,9 +7,10 @@ from experts.models.protocol import Usage
 from experts.text import quoted
 from navigator.report.timeline import Timeline
 from navigator.store.activity import Activity
+from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.summary import Summary, changed_tests
+from navigator.tasks.summary import changed_tests
 
 STATUSES = ("waiting", "failed", "blocked", "running", "pending", "done", "cancelled")
 _ASKS = {
@@ -40,8 +41,8 @@ class Overview:
     def __init__(self, board: Board) -> None:
         self.project, self.errors = board.layout.root.name, board.errors
         self.tasks = list(board.tasks.values())
-        self.blocked = board.blocked()
-        self.status = {task.id: Summary(blocked=self.blocked).status(task) for task in self.tasks}
+        self.blockers = _blockers(board)
+        self.status = {task.id: "blocked" if task.id in self.blockers else task.status for task in self.tasks}
         counts = Counter(self.status.values())
         self.counts = {status: counts[status] for status in STATUSES if counts[status]}
         self.done = [task for task in self.tasks if task.status == "done"]
@@ -50,7 +51,15 @@ class Overview:
         self.changed_tests = changed_tests(self.done)
         self.usage = sum((task.usage for task in self.tasks), Usage())
         self.timeline = Timeline(Activity(board.layout.activity).read()[0], board.tasks)
+        self.stop = self.timeline.latest.error  # why the last run stopped early
+        if (
+            self.timeline.latest.spans
+            and self.timeline.latest.exit_code is None
+            and not navigator_is_running(board.layout)
+        ):
+            self.stop = "It recorded no end, so it was killed or the machine went down."
         self.needs = self._needs()
+        self._commands = {need.task.id: need.command for need in self.needs}
         self.costs = self._costs()
 
     @property
@@ -65,17 +74,25 @@ class Overview:
         """Why the task has its status: its question, its blocker or its report."""
         if task.question:
             return task.question.text
-        if cause := self.blocked.get(task.id):
-            return f"Needs {cause.id}, which {'has' if cause.status == 'failed' else 'is'} {cause.status}."
+        if causes := self.blockers.get(task.id):
+            return f"Needs {', '.join(f'{cause.id} ({cause.status})' for cause in causes)}."
         if task.work and task.work.undone:
             return "Its changes were undone."
         return task.envelope.message if task.envelope and task.status in ("done", "failed") else ""
 
+    def last_report(self, task: Task) -> str:
+        """What the expert last reported, unless `reason` already holds it."""
+        return task.message if task.message and task.message not in self.reason(task) else ""
+
     def error(self, task: Task) -> str:
         return (task.envelope.error_details or "") if task.envelope and task.status == "failed" else ""
 
+    def command(self, task: Task) -> str:
+        """What the user would type next about this task."""
+        return self._commands.get(task.id) or f"rooroo {'diff' if task.changes else 'show'} {quoted(task.id)}"
+
     def _needs(self) -> list[Need]:
-        held = Counter(cause.id for cause in self.blocked.values())
+        held = Counter(cause.id for causes in self.blockers.values() for cause in causes)
         needs = []
         for task in self.tasks:
             name = quoted(task.id)
@@ -103,3 +120,20 @@ class Overview:
                 by_role[role].append(share)
         costs = [RoleCost(role, len(shares), sum(shares, Usage())) for role, shares in by_role.items()]
         return sorted(costs, key=lambda cost: -cost.usage.tokens)
+
+
+def _blockers(board: Board) -> dict[str, list[Task]]:
+    """For each blocked task, every task that the user must deal with before it can start."""
+    dependents = defaultdict(list)
+    for task in (task for task in board.tasks.values() if task.status == "pending"):
+        for other in board.awaited_by(task):
+            dependents[other.id].append(task.id)
+    blockers: dict[str, list[Task]] = defaultdict(list)
+    for cause in (task for task in board.tasks.values() if task.status in ("waiting", "failed", "cancelled")):
+        stack, seen = list(dependents[cause.id]), set()
+        while stack:
+            if (task_id := stack.pop()) not in seen:
+                seen.add(task_id)
+                blockers[task_id].append(cause)
+                stack += dependents[task_id]
+    return dict(blockers)

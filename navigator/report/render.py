@@ -14,6 +14,7 @@ from navigator.tasks.board import Board
 from navigator.tasks.summary import cost
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_ESCAPES = ("plain", "rendered", "line", "short", "code", "words", "cell", "fenced")
 MARKDOWN_BYTES = 60_000  # GitHub takes 65,536 characters in a comment, and more in a job summary
 
 
@@ -61,7 +62,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        **{name: getattr(escape, name) for name in ("plain", "line", "short", "code", "words", "cell", "fenced")},
+        **{name: getattr(escape, name) for name in _ESCAPES},
         "cost": cost,
         "number": "{:,}".format,
         "dollars": lambda usd: "unknown" if usd is None else f"${usd:,.{2 if usd >= 1 else 4}f}",

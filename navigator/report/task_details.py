@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from experts.errors import UserError
 from experts.secrets import is_secret_file
 from experts.steps import STEP, Call, Ending, Step
+from experts.text import quoted
 from navigator.report.escape import line, plain
 from navigator.report.patches import FilePatch, files_in
 from navigator.store import transcript
@@ -69,7 +70,8 @@ async def _diff(root: Path, task: Task, room: int) -> tuple[list[tuple[str, str]
         patch = await diff(root, task.id, task.work)
     except (UserError, OSError, ValueError, LookupError, TypeError):  # the last three: a damaged edits.log
         return [], "Its patch cannot be read."
-    rows = [row for file in files_in(patch) for row in _rows(file)]
+    files = list(files_in(patch))
+    rows = [row for file in files for row in _rows(file)]
     shown = []
     for kind, text in rows:
         text = text if len(text) <= 1000 else text[:1000] + "…"
@@ -79,7 +81,9 @@ async def _diff(root: Path, task: Task, room: int) -> tuple[list[tuple[str, str]
         shown.append((kind, text))
     runs = [(kind, "\n".join(text for _, text in run)) for kind, run in groupby(shown, lambda row: row[0])]
     if len(shown) < len(rows):
-        return runs, f"The last {len(rows) - len(shown):,} lines are left out; rooroo diff ID prints them all."
+        names = ", ".join(file.name for file in files)
+        left_out = f"The last {len(rows) - len(shown):,} lines are left out"
+        return runs, f"{left_out}; rooroo diff {quoted(task.id)} prints them all. Changed files: {names}"
     return runs, "Its patch is no longer kept." if task.changes and not rows else ""
 
 
@@ -111,7 +115,7 @@ def _conversation(folder: Path, room: int) -> tuple[list[Message], str]:
     sizes = (len((message.title + message.text).encode()) + _MARKUP_BYTES for message in reversed(messages[1:]))
     if left_out := sum(total >= room for total in accumulate(sizes)):
         messages[1 : 1 + left_out] = [Message("gap", "", f"{left_out:,} steps are left out.", "")]
-        notes.append("rooroo show ID --conversation prints every step.")
+        notes.append(f"rooroo show {quoted(folder.name)} --conversation prints every step.")
     return messages, " ".join(notes)
 
 

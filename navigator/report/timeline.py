@@ -32,6 +32,8 @@ class Run:
 
     spans: list[Span] = field(default_factory=list)
     exit_code: object = None
+    error: str = ""  # why it stopped early
+    usage: Usage = field(default_factory=Usage)
 
     @property
     def start(self) -> float:
@@ -66,6 +68,7 @@ class Timeline:
             elif event.event_type == "RUN_ENDED":
                 if self.runs[-1].exit_code is None:  # a run with nothing to do logs only its end
                     self.runs[-1].exit_code = event.details.get("exit_code")
+                    self.runs[-1].error = str(event.details.get("error") or "")
                     for span in self._open.values():  # these tasks were interrupted when the run ended
                         span.end = max(span.end, _time_of(event) or 0)
                 self._open = {}
@@ -74,6 +77,7 @@ class Timeline:
         for span in self._open.values():
             if tasks[span.task_id].status == "running":
                 span.end = max(span.end, time.time())
+        self.latest = self.runs[-1]  # even if it stopped before any task began
         self.runs = [run for run in self.runs if run.spans]
         for span in (span for run in self.runs for span in run.spans):
             self.seconds[span.task_id] += span.end - span.start
@@ -89,7 +93,9 @@ class Timeline:
             self.runs[-1].spans.append(self._open[task_id])
         tokens, usd = event.details.get("tokens"), event.details.get("usd")
         if kind == "MODEL_REPLIED" and isinstance(tokens, int) and isinstance(usd, int | float | None):
-            self.spent[task_id][role] += Usage(input_tokens=tokens, usd=usd)
+            usage = Usage(input_tokens=tokens, usd=usd)
+            self.spent[task_id][role] += usage
+            self.runs[-1].usage += usage
 
 
 def _time_of(event: Event) -> float | None:

@@ -70,7 +70,7 @@ def night(project, model):
         task("good", verify="cat old.txt"),
         task("asks", "good"),
         task("after", "asks"),
-        task("bad", verify="echo broken-$((6*7)); false"),
+        task("bad", verify="seq 200; echo broken-$((6*7)); false"),
         task("dropped"),
     )
     model.on("good", call("read_file", path="old.txt"), write("old.txt", "after\n") + done(message="Rewrote it."))
@@ -89,6 +89,7 @@ def test_each_format_tells_the_story_of_a_night(project, night):
     assert "holds up 1 more" in needs and "good" not in needs and "dropped" not in needs
     assert len(page.having("box")) == 5 and len(page.having("lane")) == 2 and "exit code 1" in page.text("timeline")
     assert "old.txt @@ -1 +1 @@ -before +after" in tasks and "not landed half.txt" in tasks
+    assert "Work on good. rooroo-developer" in tasks and "Next rooroo diff good" in tasks
     assert "broken-42" in tasks and "Call read_file old.txt Result before" in tasks
     ids = {attributes["id"] for _, attributes in page.tags if "id" in attributes}
     assert {attributes["href"] for _, attributes in page.tags if "href" in attributes} <= {f"#{id}" for id in ids}
@@ -108,14 +109,21 @@ def test_each_format_tells_the_story_of_a_night(project, night):
 
 # Drives the report inside a frame as narrow as a phone, and writes down what it saw.
 _VISITOR = """<iframe src="report.html" width="360"></iframe><pre></pre><script>
-onload = () => {
+onload = async () => {
   const page = frames[0].document, form = page.querySelector("form"), seen = {title: page.title};
   const shown = (kind) => [...page.querySelectorAll(kind)].filter((task) => task.checkVisibility())
     .map((task) => task.querySelector("summary code").textContent);
   const fill = (field, value) => { field.value = value; field.dispatchEvent(new Event("input", {bubbles: true})) };
   fill(form.status, "blocked"); seen.by_status = shown(".task");
   fill(form.status, ""); fill(form.words, "on GOOD"); seen.by_words = shown(".task");
-  page.querySelector(".need.failed a").click(); seen.opened = shown(".task[open]");
+  const go = (move) => new Promise((arrived) => { frames[0].onhashchange = arrived; move() });
+  await go(() => page.querySelector(".need.failed a").click()); seen.opened = shown(".task[open]");
+  const output = page.querySelector(".task[open] details .tail"), end = page.createRange();
+  end.setStart(output.firstChild, output.firstChild.length - 5); end.setEnd(output.firstChild, output.firstChild.length);
+  seen.last_line_shows = end.getBoundingClientRect().bottom <= output.getBoundingClientRect().bottom;
+  await go(() => frames[0].history.back()); seen.after_back = [form.words.value, ...shown(".task")];
+  fill(form.words, "zebra"); seen.no_match = page.querySelector("#no-match").checkVisibility(); fill(form.words, "");
+  seen.graph = page.querySelector(".drawing").innerText.match(/after \\w+/g);
   page.querySelectorAll("details").forEach((details) => details.open = true);
   seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
   seen.background = Number(getComputedStyle(page.body).backgroundColor.match(/\\d+/));
@@ -130,7 +138,8 @@ def test_the_page_works_in_a_browser_with_no_network(project, night):
     project.run("report", "--output", project.base / "report.html")
     (project.base / "visitor.html").write_text(_VISITOR)
     flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync
-        --disable-component-update --allow-file-access-from-files --blink-settings=preferredColorScheme=0 --dump-dom"""
+        --disable-component-update --allow-file-access-from-files --blink-settings=preferredColorScheme=0 --dump-dom
+        --virtual-time-budget=10000"""
     browser = ["chromium", *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={project.home}"]
     browser += ["--no-sandbox"] * (os.geteuid() == 0)
     address = (project.base / "visitor.html").as_uri()
@@ -144,9 +153,50 @@ def test_the_page_works_in_a_browser_with_no_network(project, night):
         "by_status": ["after"],
         "by_words": ["good"],
         "opened": ["bad"],
+        "last_line_shows": True,
+        "after_back": ["on GOOD", "good"],
+        "no_match": True,
+        "graph": ["after good", "after asks"],
         "overflow": 0,
         "images": 0,
     }
+
+
+def test_an_experts_markdown_is_rendered_without_html_links_or_images():
+    text = (
+        "**Fixed** `a<b` in __init__.py\n\n- <b>x</b> ![i](//a.invalid/i) [l](javascript:0) <http://a.invalid> &#x202e;"
+    )
+    shown = escape.rendered(f'{text}\n\n[l]: //a.invalid\n\n```"><i>\ncode\n```', 1000)
+    assert {tag for tag, _ in Page(shown).tags} == {"p", "strong", "code", "ul", "li", "pre"}
+    assert "__init__.py" in shown and "![i](//a.invalid/i)" in shown and "\u202e" not in shown
+
+
+def test_each_format_says_why_the_last_run_stopped_until_another_has_run(project, model):
+    project.queue(task("first"), task("second", "first"))
+    model.on("*", done())
+    stopped = project.run("batch", "--json", "--max-tokens", "1", code=4).json["error"]
+    assert stopped in page_of(project).text("needs") and stopped in project.run("report", "--format", "md").out
+    suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)[0]
+    assert suite.find("testcase/error").text == stopped and suite.get("errors") == "1"
+    project.run("batch")
+    assert page_of(project).text("needs") == "Needs you Nothing."
+
+
+def test_the_latest_runs_cost_stands_beside_the_total(project, model):
+    model.on("*", done())
+    for name in ("first", "second"):
+        project.run("add", name, "--id", name)
+        latest = project.run("batch", "--json").json["usage"]["tokens"]
+    total = sum(heard.tokens + 10 for heard in model.requests)
+    assert f'<dd>{total:,}</dd><dd class="quiet">{latest:,} in the latest run' in page_of(project).source
+
+
+def test_a_blocked_task_names_every_blocker(project):
+    record(project, [task("one"), task("two")], status="failed")
+    project.queue(task("one"), task("two"), task("middle", "two"), task("last", "one", "middle"))
+    page = page_of(project)
+    assert "Needs one (failed), two (failed)." in page.text("tasks")
+    assert "two failed holds up 2 more" in page.text("needs") and "one failed holds up 1 more" in page.text("needs")
 
 
 def test_text_stays_text(project, model):
@@ -168,7 +218,7 @@ def test_text_stays_text(project, model):
     assert not kinds & {"html_block", "html_inline", "link", "image", "strong", "em"}
     assert not re.search("[@#<]|:tada:|//", text)
     shown = GITHUB.render(markdown)
-    assert "<h1>" not in shown and shown.count("<td") == 4 * 4 + 4 and "<code>&lt;img a=&quot;'&gt;`|@team" in shown
+    assert "<h1>" not in shown and shown.count("<td") == 4 * 5 + 4 and "<code>&lt;img a=&quot;'&gt;`|@team" in shown
 
     suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)[0]
     assert len(suite) == 4 and "</details><script>" in suite.find("testcase/failure").text
@@ -247,7 +297,7 @@ def test_a_chain_of_a_thousand_folds_around_the_task_that_failed(project):
     project.queue(*entries[600:])
     page = page_of(project)
     assert len(page.having("task")) == 1000 and len(page.having("box")) == 5
-    assert "599 tasks in a row done t1 … t599 Work on t600. failed" in page.text("graph")
+    assert "599 tasks in a row done t1 … t599 after t0 Work on t600. failed" in page.text("graph")
     assert "holds up 399 more" in page.text("needs")
 
 
@@ -269,14 +319,15 @@ def test_markdown_fits_in_a_comment_and_counts_what_it_leaves_out(project):
 
 def test_a_long_task_keeps_its_briefing_and_its_end(project, model):
     project.queue(task("long"))
-    model.on("long", write("big.txt", "a line\n" * 20_000) + done(message="The end."))
+    model.on("long", write("big.txt", "a line\n" * 20_000) + write("small.txt") + done(message="The end."))
     project.run("batch")
     first, *rest = project.read(".rooroo/tasks/long/transcript.jsonl").splitlines(keepends=True)
     filler = json.dumps({"kind": "result", "text": "r" * 30_000}) + "\n"
     project.write(".rooroo/tasks/long/transcript.jsonl", "".join([first, filler * 100, *rest]))
     page = page_of(project)
     assert len(page.source) < 450_000
-    assert re.search("lines are left out.*Briefing.*steps are left out.*message: The end", page.text("tasks"))
+    cut = "rooroo diff long prints them all. Changed files: big.txt, small.txt"
+    assert re.search(f"{cut}.*Briefing.*steps are left out.*message: The end.*rooroo show long", page.text("tasks"))
 
 
 def test_a_broken_queue_is_reported_and_never_passes_for_an_empty_one(project):

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 {% set failed = report.counts.get("failed", 0) %}
-{% set errors = 1 if report.errors else 0 %}
+{% set errors = [report.errors, report.stop]|select|list|length %}
 {% set totals = {
   "tests": report.tasks|length + errors,
   "failures": failed,
@@ -13,6 +13,11 @@
     {% if report.errors %}
     <testcase classname="rooroo" name="The queue is sound" time="0">
       <error message="{{ report.errors[0]|line }}">{{ report.errors|join("\n") }}</error>
+    </testcase>
+    {% endif %}
+    {% if report.stop %}
+    <testcase classname="rooroo" name="The last run reached its end" time="0">
+      <error message="{{ report.stop|line }}">{{ report.stop|plain(8000) }}</error>
     </testcase>
     {% endif %}
     {% for task in report.tasks %}
@@ -31,6 +36,7 @@
       <skipped message="{{ status }}{% if reason %}: {{ reason|line(500) }}{% endif %}"/>
       {% endif %}
       <system-out>{{ reason }}
+{{ report.last_report(task)|plain(8000) }}
 {% for check in task.checks %}
 {{ "passed" if check.passed else "FAILED" }}: {{ check.command }}
 {{ check.output|plain(8000) }}

@@ -9,11 +9,14 @@ function filter() {
     const text = task.dataset.words.toLowerCase();
     task.hidden = (status && task.dataset.status !== status) || !words.every((word) => text.includes(word));
   }
-  form.shown.value = `${tasks.filter((task) => !task.hidden).length} of ${tasks.length}`;
+  const shown = tasks.filter((task) => !task.hidden).length;
+  form.shown.value = `${shown} of ${tasks.length}`;
+  document.querySelector("#no-match").hidden = shown > 0;
+  history.replaceState({ words: form.words.value, status }, "");
 }
 
-function reveal(hash) {
-  const task = tasks.find((task) => `#${task.id}` === hash);
+function reveal() {
+  const task = tasks.find((task) => `#${task.id}` === location.hash);
   if (!task) return;
   if (task.hidden) {
     form.reset();
@@ -21,6 +24,17 @@ function reveal(hash) {
   }
   task.open = true;
   task.scrollIntoView();
+}
+
+// Each history entry keeps its filter. On Back, the browser itself restores the scroll position.
+function arrive() {
+  const saved = history.state;
+  if (saved) {
+    form.words.value = saved.words;
+    form.status.value = saved.status;
+  }
+  filter();
+  if (!saved) reveal();
 }
 
 // A graph that is too big for its frame opens at the task that needs the user.
@@ -34,8 +48,11 @@ if (form) {
   form.hidden = false;
   form.addEventListener("input", filter);
   form.addEventListener("submit", (event) => event.preventDefault());
-  addEventListener("click", (event) => reveal(event.target.closest("a")?.hash));
-  addEventListener("hashchange", () => reveal(location.hash));
+  addEventListener("popstate", arrive);
+  // A link to the current address makes no new history entry.
+  addEventListener("click", (event) => {
+    if (event.target.closest("a")?.hash === location.hash) reveal();
+  });
   filter();
-  reveal(location.hash);
+  reveal();
 }
