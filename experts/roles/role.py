@@ -22,6 +22,7 @@ class Role(BaseModel):
     owns: tuple[str, ...] = ()  # folders, such as memory-bank/re/, that this role alone may write
     keeps: tuple[str, ...] = ()  # its files in those folders; a missing one is created from the stage's report
     updates_memory: bool = False  # may change the memory bank's top-level files
+    tracks_tasks: bool = False  # its briefing lists the workspace's tasks
     finishes: tuple[Finish, ...] = ("report",)  # the tools that end its turn
     must_write: tuple[str, ...] = ()  # needed before Done; {task} and {plan} stand for those folders
     triggers: dict[str, tuple[str, ...]] = {}  # next role -> the named reasons for passing work to it

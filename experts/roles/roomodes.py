@@ -20,7 +20,7 @@ EDITOR_NOTE = (
 _ARTIFACTS = r"^\.rooroo/(tasks|plans)/"
 _GROUPS_WITHOUT_TOOLS = ("browser", "modes")
 # Role settings that a mode has no key for are stored under `rooroo`, which Roo Code ignores.
-_EXTRAS = {"writes", "owns", "keeps", "updates_memory", "finishes", "must_write", "triggers", "rules_as"}
+_EXTRAS = set(Role.model_fields) - {"slug", "name", "description", "prompt", "groups"}
 
 
 class _Mode(BaseModel):

@@ -1,7 +1,5 @@
 """A team: which roles work together, and how a goal is routed between them."""
 
-import re
-import unicodedata
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -37,22 +35,5 @@ class Team(BaseModel):
     # "goal" replaces triage. "memory", "memory-role" and "analyze" serve those commands.
     pipelines: dict[str, tuple[Stage, ...]] = {}
     escalation: tuple[str, ...] = ()  # a task that the first role fails goes to each later role, then back
+    triage_unmatched: bool = False  # a goal that no keyword routes goes to triage, even with a "goal" pipeline
     plan_files: bool = False  # a heavy plan gets a plan-X.md for each task, and a plan-verify.md
-
-    def route_for(self, goal: str) -> str | None:
-        """The only role whose keywords are in the goal, if any. None if that role starts the pipeline anyway."""
-        said = _words(goal)
-        matches = [role for role, keywords in self.routes.items() if any(_says(said, word) for word in keywords)]
-        first = [stage.role for stage in self.pipelines.get("goal", ())[:1]]
-        return matches[0] if len(matches) == 1 and matches != first else None
-
-
-def _says(said: str, keyword: str) -> bool:
-    return said.startswith(_words(keyword)) if keyword.strip().startswith("^") else _words(keyword) in said
-
-
-def _words(text: str) -> str:
-    """The words with spaces around each, for whole-word search. A file name or CJK character is one word."""
-    text = unicodedata.normalize("NFKC", text)
-    words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./][^\W\u3040-\u9fff]+)*[+#]*", text.casefold())
-    return f" {' '.join(words)} "

@@ -1,10 +1,12 @@
 """What an expert is told: context.md, and the first message that is built around it."""
 
+import re
 import time
 from itertools import islice
 from textwrap import indent, shorten
 
 from experts.text import clip, read_text
+from navigator.memory.entry import read_entry
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
@@ -55,7 +57,8 @@ def first_message(board: Board, task: Task, memory: str, project_map: str, surro
         "So far": task.handover,
         "The user's answers": "\n".join(f"- {said}" for said in _users_words(task)),
         "Must not change": ", ".join(task.protected),
-        "Memory bank": memory,
+        "The workspace's tasks": _task_list(board, task) if board.role_of(task).tracks_tasks else None,
+        "Memory bank": _without_reports(memory, _since_last_update(board)) if task.updates_memory else memory,
         "Folders": folders if "report" in board.role_of(task).finishes else None,
         "Surroundings": surroundings,
         "The project": project_map,
@@ -75,8 +78,9 @@ def _sections(sections: dict[str, str | None]) -> str:
 
 def _others(board: Board, task: Task) -> str:
     """The goals of the plan's other unfinished tasks, so that the expert leaves them alone."""
+    whole = task.entry.route.goal if task.entry.route else None  # a pipeline's stages all have this goal
     unfinished = [other for other in islice(board.plan(task.plan_id), 20) if not other.finished]
-    others = [other for other in unfinished if other.goal != task.goal and other.id != task.plan_id]
+    others = [other for other in unfinished if other.goal not in (task.goal, whole) and other.id != task.plan_id]
     return "\n".join(f"- {shorten(other.goal, 200)}" for other in reversed(others))
 
 
@@ -111,15 +115,41 @@ def _users_words(task: Task) -> list[str]:
     return said
 
 
-def _activity(board: Board) -> str:
-    """The work since the last full memory update. It is read from the task folders, to include interrupted runs."""
+def _task_list(board: Board, task: Task) -> str:
+    """The unfinished tasks and the latest finished ones, without the stages of this task's own goal."""
+    others = [other for other in board.tasks.values() if other.plan_id != task.plan_id]
+    shown = [other for other in others if other.finished][-20:] + [other for other in others if not other.finished][
+        :100
+    ]
+    lines = [f"- {other.id} ({other.role}), {other.status}: {shorten(other.goal, 200)}" for other in shown]
+    if len(others) > len(shown):
+        lines.append(f"{len(others) - len(shown)} more are left out.")
+    return "\n".join(lines) or "There are no others."
+
+
+def _without_reports(memory: str, tasks: list[Task]) -> str:
+    """Drops the bank's copy of these tasks' reports, which the briefing already holds."""
+    ids, kept = {task.id for task in tasks if task.envelope}, []
+    for block in re.split(r"\n(?=\S)", memory):
+        entry = read_entry(block)
+        if not (entry and entry.label in ("Done", "Failed") and entry.task in ids):
+            kept.append(block)
+    return "\n".join(kept)
+
+
+def _since_last_update(board: Board) -> list[Task]:
+    """The tasks that have worked since the last full memory update began, interrupted ones included."""
     started = [task for task in board.tasks.values() if task.started_at]
     updates = [task for task in started if task.updates_memory]
     whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
     complete = [task for task in whole if all(other.status == "done" for other in board.family([task.id]))]
     since = max((task.started_at or 0 for task in complete if not task.entry.plan_id), default=0)
     skipped = {task.id for task in updates}
-    recent = [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
+    return [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
+
+
+def _activity(board: Board) -> str:
+    recent = _since_last_update(board)
     # Each task gets its share of the room, so that none is cut out of the middle.
     shown = recent[-200:]
     lines = [_activity_of(board, task, min(2500, 48_000 // len(shown))) for task in shown]

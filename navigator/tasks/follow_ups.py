@@ -9,6 +9,7 @@ from navigator.store import ids
 from navigator.store.queue.entry import Entry, Route
 from navigator.store.task import Task
 from navigator.tasks.board import Board
+from navigator.tasks.routing import after_triage
 
 MAX_HOPS = 5
 
@@ -22,10 +23,11 @@ class NextSteps:
 
 def next_steps(board: Board, task: Task, outcome: Outcome, new_id: Callable[[str], str] = ids.new_id) -> NextSteps:
     """The entries to queue if this outcome is accepted. Reads no file and changes nothing."""
-    router = _Router(board, task, new_id)
+    router = _Router(board, task, new_id, isinstance(outcome, Plan))
     if isinstance(outcome, Triage):  # the run only queues
-        role = board.catalog.role(outcome.expert or router.team.default, router.team).slug
-        return NextSteps([router.entry(role, task.goal, notes=outcome.goal, prefix="ROO#TASK")])
+        role, route = after_triage(board.catalog, router.route, task.goal, outcome)
+        place = {"pipeline": route.pipeline, "stages": route.stages, "at": route.at}
+        return NextSteps([router.entry(role, task.goal, notes=outcome.goal, prefix="ROO#TASK", **place)])
     next_role = router.next_role(outcome) if isinstance(outcome, Envelope) else None
     if isinstance(outcome, Envelope) and (entry := router.for_next_role(outcome)):
         return NextSteps([entry], next_role)
@@ -34,18 +36,21 @@ def next_steps(board: Board, task: Task, outcome: Outcome, new_id: Callable[[str
 
 
 class _Router:
-    def __init__(self, board: Board, task: Task, new_id: Callable[[str], str]) -> None:
+    def __init__(self, board: Board, task: Task, new_id: Callable[[str], str], submits_plan: bool) -> None:
         self.new_id = new_id
         self.board, self.task, self.team = board, task, board.team_of(task)
         self.route = task.entry.route or Route(team=self.team.name)
         self.roles = [stage.role for stage in self.route.stages]
         self.upcoming = self.route.at if self.route.detour else self.route.at + 1
+        has_plan = submits_plan or self.route.plan is not None
+        if not has_plan and self.upcoming < len(self.roles) and self.route.stages[self.upcoming].reviews_plan:
+            self.upcoming += 1  # the planner did the work itself, so there is no plan to review
         self.following = self.route.stages[self.upcoming] if self.upcoming < len(self.roles) else None
         self.holds_plan = self.following is not None and self.following.reviews_plan
 
     def next_role(self, report: Envelope) -> str | None:
         role = self.board.catalog.role(report.next_role, self.team).slug if report.next_role else None
-        # A memory update or an analysis must not turn into other work.
+        # A memory update, an analysis or a question must not turn into other work.
         leaves_pipeline = self.route.pipeline not in (None, "goal") and role not in self.roles
         return None if leaves_pipeline or (role == self.task.role and self.roles) else role
 

@@ -2,14 +2,17 @@
 
 import re
 
+from experts.envelope import Triage
 from experts.errors import UserError
 from experts.roles.catalog import DEFAULT_TEAM, Catalog
+from experts.roles.intent import is_question, role_for
 from experts.roles.team import Team
 from experts.roles.team_file import CHOSEN_ROLE
 from navigator.config.settings import Settings
 from navigator.store.ids import new_id
 from navigator.store.queue.entry import Entry, Route
 
+_ANSWER = "Answer this, and record what you find. Nothing is built after you."
 _MEMORY_REQUEST = re.compile(r"(?:umb|update (?:the )?memory[ -]bank)(?: for (.{1,100}?))?[.! ]*", re.I)
 
 
@@ -27,18 +30,39 @@ def entry_for(
         raise UserError('The goal is empty. Say what you want done, as in `rooroo run "Fix the failing test"`.')
     team = catalog.team(settings.team)
     role = catalog.role(expert, team).slug if expert else None
-    if role and role not in team.roles and "team" not in settings.model_fields_set:
-        team = catalog.team_of(role) or team
+    if role and role not in team.roles and (own_team := catalog.team_of(role)):
+        needs_approval = any(stage.role == role and stage.approval for stage in own_team.pipelines.get("goal", ()))
+        if needs_approval or "team" not in settings.model_fields_set:
+            team = own_team
     if pipeline:
         route = pipeline_route(catalog, team.name, pipeline, goal, role)
     elif memory := memory_route(catalog, team.name, goal):
         route = memory
     else:
-        role = role or team.route_for(goal)
-        route = _goal_route(team, goal, role)
+        is_named = role is not None
+        role = role or role_for(goal, team.routes)
+        if role is None and team.triage_unmatched:
+            route = Route(team=team.name, goal=goal)
+        else:
+            route = _goal_route(catalog, team, goal, role, is_named)
     route.verify, route.protect = settings.verify, tuple(settings.protect)
     first = route.stage.role if route.stage else role or team.triage
     return Entry(task_id=new_id(), expert=first, goal=goal.strip(), notes=notes, route=route)
+
+
+def after_triage(catalog: Catalog, route: Route, goal: str, triage: Triage) -> tuple[str, Route]:
+    """The role that triage chose, and the route that the task continues on."""
+    team = catalog.team(route.team)
+    name = {"complex": team.planner, "brainstorm": team.brainstorm}.get(triage.route) or triage.expert or team.default
+    role = catalog.role(name, team).slug
+    if not team.triage_unmatched or route.pipeline:
+        return role, route
+    # The pipeline is how such a team handles large goals. A plan would get around its approvals.
+    chosen = _goal_route(catalog, team, goal, None if triage.route == "complex" else role)
+    route = route.model_copy(
+        update={"pipeline": chosen.pipeline, "stages": chosen.stages, "at": chosen.at, "goal": goal}
+    )
+    return route.stage.role if route.stage else role, route
 
 
 def memory_route(catalog: Catalog, team: str, goal: str) -> Route | None:
@@ -81,10 +105,19 @@ def pipeline_route(catalog: Catalog, team_name: str, name: str, goal: str, role:
     return Route(team=team.name, pipeline=name, goal=goal, stages=stages)
 
 
-def _goal_route(team: Team, goal: str, role: str | None) -> Route:
-    """A named role works alone. Only the planner joins the pipeline, whose later stages review and verify its plan."""
+def _goal_route(catalog: Catalog, team: Team, goal: str, role: str | None, is_named: bool = False) -> Route:
+    """Whether the goal goes down the team's pipeline, or to `role` alone. `is_named` says that the user chose it."""
     stages = team.pipelines.get("goal", ())
     roles = [stage.role for stage in stages]
-    if stages and (role is None or (role == team.planner and role in roles)):
+    if not stages:
+        return Route(team=team.name, goal=goal)
+    if role is None or (role == team.planner and role in roles):  # the later stages review and verify its plan
         return Route(team=team.name, pipeline="goal", goal=goal, stages=stages, at=roles.index(role) if role else 0)
+    first = stages[0]
+    # Where work needs approval, a question must not turn into work, nor change approved files unasked.
+    if first.approval and is_question(goal) and not catalog.role(role, team).edits_freely:
+        answer = first.model_copy(update={"brief": _ANSWER, "approval": "on-change"})
+        return Route(team=team.name, pipeline="question", goal=goal, stages=(answer,) if role == first.role else ())
+    if role == first.role and (first.approval or not is_named):
+        return Route(team=team.name, pipeline="goal", goal=goal, stages=stages)
     return Route(team=team.name, goal=goal)

@@ -119,7 +119,7 @@ onload = async () => {
   const go = (move) => new Promise((arrived) => { frames[0].onhashchange = arrived; move() });
   await go(() => page.querySelector(".need.failed a").click()); seen.opened = shown(".task[open]");
   const output = page.querySelector(".task[open] details .tail"), end = page.createRange();
-  end.setStart(output.firstChild, output.firstChild.length - 5); end.setEnd(output.firstChild, output.firstChild.length);
+  end.selectNodeContents(output.firstChild);
   seen.last_line_shows = end.getBoundingClientRect().bottom <= output.getBoundingClientRect().bottom;
   await go(() => frames[0].history.back()); seen.after_back = [form.words.value, ...shown(".task")];
   fill(form.words, "zebra"); seen.no_match = page.querySelector("#no-match").checkVisibility(); fill(form.words, "");

@@ -51,10 +51,10 @@ def team(project, model):
 
 
 def test_lite_work_is_done_by_the_architect_after_one_plan_file(project, model):
-    model.on(MANAGER, in_turn(done(message="Only the footer."), done(), done(message="The footer is\nmended.")))
+    model.on(MANAGER, in_turn(done(message="Only the footer."), done(message="The footer is\nmended.")))
     model.on(ARCHITECT, write("footer.html") + done(), planning(done()))
     ended = project.run("run", "Mend the footer", "--verify", "test -e footer.html")
-    assert model.roles == [MANAGER, ARCHITECT, MANAGER, VERIFIER, MANAGER] and list(plan_files(project)) == ["plan.md"]
+    assert model.roles == [MANAGER, ARCHITECT, VERIFIER, MANAGER] and list(plan_files(project)) == ["plan.md"]
     first, second = model.heard(ARCHITECT)
     assert "Only the footer." in first.text and "plan.md first" in second.last
     assert re.search(r"The footer is\s+mended\.", ended.out) and "`test -e footer.html` passed" in ended.out
@@ -87,6 +87,7 @@ def test_a_heavy_plan_is_discussed_filed_reviewed_worked_verified_and_summed_up(
     for heard in model.heard(CODE):
         own, other = ("api", "ui") if ended.tasks[heard.task]["goal"] == "Do api." else ("ui", "api")
         assert f"/plan-{own}.md" in heard.text and f"plan-{other}.md" not in heard.text
+        assert "- Build a shop" not in heard.text, "the whole goal is not left to other tasks"
         assert "REST, please." in heard.text and heard.task in overview.read_text()
         assert f"{heard.task} ({CODE}): Built my part." in summary
     (verifier,) = model.heard(VERIFIER)

@@ -130,6 +130,38 @@ def test_status_questions_and_bugs_skip_the_cascade(project, model, goal, role):
     assert model.roles == [role] and not project.exists("memory-bank")
 
 
+def test_tm_is_told_what_is_queued(project, model):
+    project.run("add", "Export to CSV", "--id", "export")
+    project.run("run", "What tasks are pending?")
+    assert "- export (dev), pending: Export to CSV" in model.heard("tm")[0].text
+
+
+@pytest.mark.parametrize("goal", ["What features are needed?", "How should components interact?"])
+def test_a_question_orders_no_work(project, model, goal):
+    model.on("re", write("memory-bank/re/requirements.md") + done(next_role="dev"))
+    model.on("swe", done(next_role="dev"))
+    project.run("run", goal, "--yes")
+    assert model.roles in (["re"], ["swe"])
+
+
+@pytest.mark.parametrize("choice", [{"route": "simple", "expert": "re"}, {"route": "complex"}])
+def test_a_feature_that_triage_recognises_needs_approval_too(project, model, choice):
+    model.on("rooroo-navigator", call("triage", **choice))
+    ended = project.run("run", "Dark mode for the night shift", "--json", code=3)
+    assert "Do you approve?" in waiting(ended)["question"] and project.exists("memory-bank/progress.md")
+    project.run("resume", "--yes")
+    assert model.roles == ["rooroo-navigator", *CASCADE]
+
+
+def test_a_memory_update_gets_each_report_once(project, model):
+    project.run("memory", "init")
+    model.on("dev", call("remember", kind="decision", text="Use a timer."), done(message="Steadied it.\n\nNo flicker."))
+    project.run("run", "Fix the flicker")
+    project.run("memory", "update", "--team", "rooroo")
+    text = model.heard("rooroo-archivist")[0].text
+    assert [text.count(words) for words in ("Steadied it.", "No flicker.", "Use a timer.")] == [1, 1, 1]
+
+
 @pytest.mark.parametrize("changes_pattern", [True, False])
 def test_a_persistent_bug_climbs_to_po_and_comes_back_down(project, model, changes_pattern):
     decision = done(message="Here is my decision.")

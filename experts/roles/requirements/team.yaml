@@ -1,22 +1,27 @@
 description: Approved requirements first, then patterns, tracking, design and code, each kept in the memory bank.
 roles: [re, po, tm, swe, dev]
 default: dev
+triage_unmatched: true
 routes:
-  re: [^add, ^build, ^create, ^implement, ^design]  # so that "Build a bug tracker" is not taken for a bug
-  # Phrases, because a bare "status" would also catch "Add a status page".
-  tm:
-    - what tasks
-    - which tasks
-    - task status
-    - project status
-    - status report
-    - status update
-    - what is the status
-    - what's the status
-    - being worked on
-    - what is left
-    - what's left
-  dev: [bug, bugs, fix, debug, broken, crash, crashes, regression]
+  re: [
+    ^add, ^build, ^create, ^implement, ^design, ^develop, ^support, ^i want, ^i need, ^we need, ^can we,
+    ^add the ability, ^add the option, ^add the feature,
+    ^what are the requirements, ^what are the project requirements, ^what features, ^what dependencies,
+    ^analyze the existing project, ^analyze the project, ^analyze the package, ^analyze the dependencies,
+  ]
+  po: [
+    ^review this pattern, ^review the pattern, ^update system patterns, ^update the system patterns, ^approve,
+    ^is this the right pattern, ^which pattern, ^should we use, ^how should we structure,
+  ]
+  tm: [
+    ^what tasks, ^which tasks, ^task status, ^project status, ^status report, ^status update,
+    ^what is the status, ^what's the status, ^what is left, ^what's left, ^what is being worked on, ^what's being worked on,
+  ]
+  swe: [
+    ^plan, ^how should, ^what is the best way, ^what's the best way, ^what is the integration, ^what's the integration,
+  ]
+  # "The" and "this" point to work that is already specified. If it is not, dev passes it to re.
+  dev: [^fix, ^debug, ^add the, ^add this, ^implement this, is broken, are broken]
 escalation: [dev, swe, po]
 pipelines:
   goal:

@@ -4,32 +4,6 @@ import pytest
 
 from experts.roles import catalog as catalog_module
 from experts.roles.catalog import Catalog
-from experts.roles.team import Team
-
-
-@pytest.mark.parametrize(
-    ("team", "goal", "role"),
-    [
-        ("flow", "Implement a cache", "flow-code"),
-        ("flow", "Find the ROOT\ncause.", "flow-debug"),
-        ("flow", "Explain build.py", "flow-ask"),
-        ("flow", "What's this?", "flow-ask"),
-        ("flow", "Add tests for the parser", "flow-test"),
-        ("flow", "Design and build a cache", None),
-        ("flow", "Rename the prefix and the planet", None),
-        ("requirements", "What’s being worked on?", "tm"),
-        ("requirements", "The switch is broken", "dev"),
-        ("requirements", "Add a status page", None),
-        ("rooroo", "Fix it", None),
-    ],
-)
-def test_a_goal_routes_only_when_its_words_point_to_one_role(root, team, goal, role):
-    assert Catalog(root).team(team).route_for(goal) == role
-
-
-def test_keywords_work_in_languages_without_spaces():
-    team = Team(name="t", roles=("a", "b"), default="a", routes={"a": ("翻译",), "b": ("c++",)})
-    assert [team.route_for(goal) for goal in ("请翻译这个", "Port to C++.", "Port to C.")] == ["a", "b", None]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from experts.errors import UserError
 from experts.roles.catalog import Catalog
+from experts.roles.intent import role_for
 
 MODES = """\
 customModes:
@@ -194,7 +195,7 @@ def test_a_fifth_team_needs_only_data_files(root, put):
     team = catalog.team("press")
     assert (team.default, team.escalation) == ("press-writer", ("press-writer", "rooroo-analyzer"))
     assert [(s.role, s.approval) for s in team.pipelines["goal"]] == [("press-writer", False), ("editor", True)]
-    assert team.route_for("Reword the 404 page") == "editor"
+    assert role_for("Reword the 404 page", team.routes) == "editor"
     assert catalog.role("writer", team).owns == ("memory-bank/press/",)
     assert catalog.team_of("editor") is team and catalog.team_of("translator") is None
     assert [role.slug for role in catalog.members(team)] == ["press-writer", "editor", "translator"]
