@@ -17,6 +17,7 @@ from experts.text import clip
 from experts.tools.tool import MACHINE_FAULTS, StopWork
 from navigator.engine import protection
 from navigator.engine.context import RunContext
+from navigator.engine.inbox import Inbox
 from navigator.engine.merge_queue import Place
 from navigator.machine import Event, Status
 from navigator.memory.note import Kind
@@ -162,6 +163,17 @@ class Job:
 
     def send_note(self, note: Note) -> None:
         self.record(note.model_copy(update={"text": clip(mask(note.text))}))
+
+    def deliver_messages(self) -> bool:
+        """Open the ended turn again if the user has sent a message that the expert has not read."""
+        steps = Inbox(self.run.root, self.task.id, self.steps).take()
+        for step in steps:
+            self.record(step)
+        return bool(steps)
+
+    def has_asked(self) -> bool:
+        """Whether the latest outcome has been put to the user."""
+        return any(asked.at == len(self.steps) and asked.kind != "landing" for asked in self.task.questions)
 
     def has_agreed_to(self, text: str) -> bool:
         asked = (question for question in self.task.questions if question.at == len(self.steps))

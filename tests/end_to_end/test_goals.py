@@ -65,9 +65,9 @@ def test_nothing_of_an_invalid_plan_is_queued(project, model, tasks, clue):
 
 def test_the_projects_check_runs_at_the_end_of_a_plan_and_not_before(project, model):
     model.on("rooroo-planner", plan("a", {"id": "b", "dependencies": ["a"]}))
-    model.on("rooroo-developer", lambda heard: write("b.txt") + done() if "Do b." in heard.text else done())
+    model.on("rooroo-developer", lambda heard: write("b.txt") + done() if "Goal\n\nDo b." in heard.text else done())
     ended = project.run("run", "Big job.", "--plan", "--json", "--verify", "test -e b.txt")
-    assert [task["verified"] for task in ended.tasks.values()] == [False, False, True]
+    assert [task["evidence"] for task in ended.tasks.values()] == ["unchanged", "unchanged", "proved"]
 
 
 def test_a_goals_check_still_holds_in_a_later_run(project, model):

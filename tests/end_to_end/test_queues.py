@@ -75,7 +75,7 @@ def test_retry_takes_an_edit_to_a_failed_tasks_entry(project, model):
     project.queue(task("A", verify="flase"), path="q.jsonl")
     project.run("batch", "q.jsonl", code=1)
     project.queue(task("A", verify="true"), path="q.jsonl")
-    assert project.run("batch", "q.jsonl", "--retry-failed", "--json").tasks["A"]["verified"]
+    assert project.run("batch", "q.jsonl", "--retry-failed", "--json").statuses == {"A": "done"}
 
 
 def test_a_queue_comes_from_stdin_or_a_checklist(project, model):

@@ -6,8 +6,7 @@ from typing import Literal
 
 from experts.agent.prompt import system_prompt
 from experts.assignment import Assignment
-from experts.envelope import Envelope, Handoff, Plan, Triage
-from experts.permissions.gate import Gate
+from experts.envelope import Envelope, Handoff, Outcome, Plan, Triage
 from experts.roles.rules import rules_for
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
@@ -21,6 +20,7 @@ from navigator.machine import Event, Phase
 from navigator.store.transcript import ran_commands
 from navigator.tasks import events
 from navigator.tasks.briefing import first_message
+from navigator.tasks.conversation_messages import Messages, for_model
 from navigator.tasks.due_checks import distinct, handed_on
 from navigator.tasks.plans import overview_path
 from navigator.workspace.isolation import CannotLand
@@ -55,35 +55,13 @@ def working_phase(job: Job) -> Phase:
 async def consult(
     job: Job,
 ) -> Literal[Event.CONTEXT_FULL, Event.PLANNED, Event.TRIAGED, Event.DONE, Event.ASKED, Event.FAILED]:
-    run, task, tree = job.run, job.task, await job.tree()
-    access = job.access(tree)
+    task = job.task
     if not any(step.kind == "briefing" and step.turn == task.turn for step in job.steps):
-        memory = run.services.bank.select(task.goal, run.settings.memory_bytes) if run.services.bank.active else ""
-        if working_phase(job) is Phase.DISPATCH:
-            await proof.note_red_checks(job)
-        briefing = first_message(run.board, task, memory, project_map(Gate(access)), await _surroundings(job))
-        job.record(Briefing(role=task.role, turn=task.turn, text=mask(briefing)))
-    _tell_of_lost_edits(job)
-    job.save_phase()
-    assignment = Assignment(
-        access=access,
-        system=system_prompt(job.role, job.teammates, rules_for(run.root, job.role)),
-        steps=job.steps,
-        model=job.model,
-        steps_used=job.steps_used(before_turn=task.turn),
-        max_steps=run.settings.max_steps,
-        handoff_tokens=task.handoff_tokens or run.settings.handoff_tokens,
-        has_memory=run.services.bank.active,
-    )
-    outcome = await run.services.executor.work(
-        assignment, tree, job.record, partial(run.events.listener.stream, task.id)
-    )
-    task.changes = await tree.changes()
-    for name, copy in job.bank_edits.keep_lost_text().items():
-        job.emit(events.BankFileRewritten(name, run.layout.relative(copy)))
-    if not job.role.edits_freely and ran_commands(this_turn(job.steps)):
-        stray = claims.forbidden_changes(job, tree)
-        await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
+        await _brief(job)
+    outcome = await _work(job)
+    # An open question is answered first, and a handoff passes the user's messages on by itself.
+    while not isinstance(outcome, Handoff) and not job.has_asked() and job.deliver_messages():
+        outcome = await _work(job)
     match outcome:
         case Handoff():
             return Event.CONTEXT_FULL
@@ -97,6 +75,43 @@ async def consult(
         case _:
             task.attempt.envelope = outcome
             return Event.FAILED if outcome.status == "Failed" else Event.ASKED
+
+
+async def _brief(job: Job) -> None:
+    run, task, tree, bank = job.run, job.task, await job.tree(), job.run.services.bank
+    if working_phase(job) is Phase.DISPATCH:
+        await proof.note_red_checks(job)
+    memory = bank.select(task.goal, run.settings.memory_bytes) if bank.active else ""
+    briefing = first_message(run.board, task, memory, project_map(job.gate(tree)), await _surroundings(job))
+    told = Messages(run.root, task.id).read()
+    text = mask(f"{briefing}\n\n{for_model(told)}".strip())
+    job.record(Briefing(role=task.role, turn=task.turn, text=text, told=len(told)))
+
+
+async def _work(job: Job) -> Outcome:
+    """Let the expert work until it ends its turn, and find out what it has changed."""
+    run, task, tree = job.run, job.task, await job.tree()
+    _tell_of_lost_edits(job)
+    job.save_phase()
+    assignment = Assignment(
+        access=job.access(tree),
+        system=system_prompt(job.role, job.teammates, rules_for(run.root, job.role)),
+        steps=job.steps,
+        model=job.model,
+        steps_used=job.steps_used(before_turn=task.turn),
+        max_steps=run.settings.max_steps,
+        handoff_tokens=task.handoff_tokens or run.settings.handoff_tokens,
+        has_memory=run.services.bank.active,
+    )
+    on_text = partial(run.events.listener.stream, task.id)
+    outcome = await run.services.executor.work(assignment, tree, job.record, on_text)
+    task.changes = await tree.changes()
+    for name, copy in job.bank_edits.keep_lost_text().items():
+        job.emit(events.BankFileRewritten(name, run.layout.relative(copy)))
+    if not job.role.edits_freely and ran_commands(this_turn(job.steps)):
+        stray = claims.forbidden_changes(job, tree)
+        await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
+    return outcome
 
 
 async def hand_off(job: Job) -> Literal[Event.HANDED_OFF]:

@@ -49,14 +49,11 @@ async def check(
     verdict = await _run_gates(job)
     if isinstance(verdict, Pass):
         return Event.PASSED
-    tree = await job.tree()
     job.leave_queue(red=isinstance(verdict, SendBack))
     # Only what happens on a base that really lands is held against the task.
     if isinstance(verdict, Stale) or (job.place and not await job.run.merge_queue.base_lands(job.place)):
         return Event.STALE
-    if job.place and job.place.ahead and await tree.merges_cleanly(None):
-        await tree.catch_up()  # the expert's next edits must be saved against a commit of the branch
-    job.place, job.task.changes = None, await tree.changes()
+    await _move_to_the_tip(job)
     match verdict:
         case Edited():
             return Event.CHANGED
@@ -76,6 +73,10 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, 
     run, task, tree = job.run, job.task, await job.tree()
     if job.place and not (await run.merge_queue.base_lands(job.place) and job.place.state == "queued"):
         return Event.STALE
+    if job.deliver_messages():
+        job.leave_queue()
+        await _move_to_the_tip(job)
+        return Event.REFUSED
     candidate = await tree.candidate()
     if await gates.next_gate(job, candidate):  # nothing lands that each gate has not passed, exactly as it is now
         return Event.STALE
@@ -85,6 +86,7 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, 
             return Event.STALE
     except Mistake as mistake:
         job.leave_queue()
+        await _move_to_the_tip(job)
         return job.refuse(str(mistake))
     except CannotLand as obstacle:
         return await job.park(str(obstacle))
@@ -101,6 +103,14 @@ async def _move(job: Job, ahead: Place | None) -> list[str]:
     conflicts = await tree.catch_up(ahead.snapshot if ahead else None)
     job.task.changes = await tree.changes()
     return conflicts
+
+
+async def _move_to_the_tip(job: Job) -> None:
+    """The expert's next edits must be saved against a commit of the branch, not against another task's snapshot."""
+    tree = await job.tree()
+    if job.place and job.place.ahead and await tree.merges_cleanly(None):
+        await tree.catch_up()
+    job.place, job.task.changes = None, await tree.changes()
 
 
 async def _join(job: Job, ahead: Place | None) -> bool:

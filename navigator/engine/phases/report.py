@@ -9,10 +9,11 @@ from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.secrets import mask
 from experts.steps import Answer, Briefing, Call, Ending, Note, ToolResult, this_turn
-from experts.text import clip
+from experts.text import clip, quoted
 from experts.tools.memory import Remember
 from navigator.config.layout import write_text
 from navigator.engine import protection
+from navigator.engine.inbox import Inbox
 from navigator.engine.job import Job
 from navigator.engine.phases.triage import offer_plan
 from navigator.engine.verify import claims
@@ -107,6 +108,8 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     job.leave_queue()  # only now, so that the next in line finds this task done
     commit = task.work.commit if task.work else None
     job.emit(events.TaskDone(report.message, task.verified, commit, task.children, task.evidence))
+    if Inbox(run.root, task.id, job.steps).take():
+        run.events.warn(f"It had landed before your message came. Use `rooroo revise {quoted(task.id)}`.", task)
     if task.children:
         effects.list_queued(run.board, run.services.bank)
     if task.children and (role := following.next_role):
