@@ -11,14 +11,14 @@ from experts.roles.catalog import Catalog
 from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, label, note, say_json
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary
-from navigator.cli.hints import next_commands, to_repeat
+from navigator.cli.hints import from_here, next_commands, to_repeat
 from navigator.cli.options import Invocation
 from navigator.cluster.connect import cluster_executor
 from navigator.config.layout import Layout
 from navigator.engine.context import RunRequest
 from navigator.engine.session import navigate
 from navigator.store.lock import navigator_is_running, sole_navigator
-from navigator.tasks import actions, conversation
+from navigator.tasks import actions, conversation, effects
 from navigator.tasks.routing import entry_for
 from navigator.tasks.summary import Summary
 
@@ -104,7 +104,7 @@ def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = 
         if as_json:
             say_json(summary.as_event())
         elif summary.tasks or not summary.problem:
-            print_summary(call.root, summary, next_commands(call, summary, again))
+            print_summary(call.root, summary, next_commands(call, summary, again), partial(from_here, call))
     if summary.exit_code in (130, 143) and not summary.tasks:
         complain("Interrupted before any work began. Give the same command to start again.")
     elif summary.problem:
@@ -178,7 +178,7 @@ def _offer_memory_bank(call: Invocation) -> None:
     try:
         with suppress(KeyboardInterrupt):
             if asyncio.run(terminal.choose("", text, ["yes", "no"])) == "yes":
-                note(f"Created memory-bank/ with {', '.join(call.bank.init())}.")
+                note(f"Created memory-bank/ with {', '.join(effects.create_bank(call.board(), call.bank))}.")
             elif has_keyboard():  # a closed terminal has refused nothing
                 declined.touch()
                 note("It will not be offered again. `rooroo memory init` creates it.")

@@ -25,6 +25,11 @@ class Summary:
     def status(self, task: Task) -> str:
         return "blocked" if task.id in self.blocked else task.status
 
+    @property
+    def with_changed_tests(self) -> list[Task]:
+        """The done tasks whose checks pass only because they changed existing tests."""
+        return [task for task in self.tasks if task.status == "done" and task.evidence == "tests-changed"]
+
     def describe(self, task: Task) -> dict[str, Any]:
         return {
             "task_id": task.id,
@@ -65,7 +70,7 @@ class Summary:
 
     def next_commands(self, again: str = "rooroo resume", name_of: Callable[[str], str] = str) -> list[str]:
         """`again` carries the work on, and `name_of` says how to write an id."""
-        commands = []
+        commands = [f"rooroo diff {quoted(name_of(task.id))}" for task in self.with_changed_tests[:3]]
         causes = {
             task.id: task for task in [*self.tasks, *(self.blocked[t.id] for t in self.tasks if t.id in self.blocked)]
         }
@@ -81,9 +86,10 @@ class Summary:
         if not all(task.finished for task in self.tasks):
             return [*commands[:10], again]
         changed = [task for task in self.tasks if task.changes and task.status == "done"]
-        if len(changed) == 1:
-            return [f"rooroo diff {quoted(name_of(changed[0].id))}"]
-        return ["rooroo status"]
+        goals = {task.plan_id for task in changed}
+        if not commands and (len(changed) == 1 or (len(goals) == 1 and self.tasks[0].id in goals)):
+            return [f"rooroo diff {quoted(name_of(changed[0].id if len(changed) == 1 else goals.pop()))}"]
+        return commands or ["rooroo status"]
 
 
 def describe_usage(usage: Usage) -> dict[str, Any]:
@@ -97,6 +103,6 @@ def cost(usage: Usage) -> str:
 
 
 def changed_tests(tasks: Iterable[Task]) -> list[str]:
-    """Tests that existed before and were edited or deleted: the easy way to turn a check green."""
+    """Existing test files that were edited or deleted, by their names alone. Only JSON output lists them."""
     paths = (change.path for task in tasks for change in task.changes if change.kind != "added")
     return sorted(set(filter(_TEST_FILE.search, paths)))

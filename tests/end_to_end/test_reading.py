@@ -73,6 +73,7 @@ def test_the_suggested_commands_work_as_printed(project, model):
     name, place = project.env.pop("ROOROO_MODEL"), ["--workspace", "inner"]
     answer, again = hints(project.run("batch", "inner/to do.jsonl", "--model", name, *place, code=3))
     assert hints(project.run("status", *place))[-1] == again
-    project.run(*shlex.split(answer)[1:])
+    project.run(*shlex.split(answer)[1:], code=2)
+    project.run(*shlex.split(answer.replace("...", "That."))[1:])
     assert again == "rooroo batch 'inner/to do.jsonl' --model openai/fake --workspace inner"
     assert project.run(*shlex.split(again)[1:], "--json").statuses == {"it's A": "done"}

@@ -100,7 +100,8 @@ class Terminal:
             if task.question.kind == "approval" and task.changes:
                 changed = ", ".join(change.path for change in task.changes[:20])
                 note(f"\n{name}Changed {changed}. `rooroo diff {quoted(short(task_id))}` shows how.", screen())
-            _print_named(name, question_of(task))
+            for part in question_of(task):
+                _print_named(name, part)
         elif isinstance(outcome, Envelope) and outcome.message and text.startswith(outcome.message):
             _print_named(name, text)
         else:

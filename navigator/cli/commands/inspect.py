@@ -30,7 +30,7 @@ def status(call: Invocation, as_json: AsJson = False) -> int:
         elif not all(task.finished for task in summary.tasks):
             commands = next_commands(call, summary, way_on(call, summary.tasks))
             _, summary.problem = last_stop(call.root)
-        print_status(summary, commands)
+        print_status(summary, commands, lambda command: from_here(call, command))
         sys.stdout.flush()
     board.require_sound()
     return 0

@@ -23,7 +23,9 @@ def init(call: Invocation) -> None:
 
 def init_memory(call: Invocation) -> None:
     """Create what is missing of the bank. No model."""
-    made = call.bank.init()
+    from navigator.tasks.effects import create_bank
+
+    made = create_bank(call.board(lenient=True), call.bank)
     say(f"Created in memory-bank/: {', '.join(made)}." if made else "memory-bank/ is already complete.")
 
 

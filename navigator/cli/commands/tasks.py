@@ -143,10 +143,12 @@ def _what_runs(call: Invocation, task: "Task") -> str:
 
 
 def _confirm(call: Invocation, tasks: "list[Task]", as_json: bool, text: str) -> None:
+    from navigator.tasks.effects import list_queued
     from navigator.tasks.summary import Summary
 
+    board = call.board()
+    list_queued(board, call.bank)
     if as_json:
-        board = call.board()
         summary = Summary(blocked=board.blocked())
         say_json({"tasks": [summary.describe(board.tasks.get(task.id, task)) for task in tasks]})
     else:

@@ -25,6 +25,8 @@ _TRANSIENT = (
     events.TaskWaiting,
     events.ToolCalled,
     events.CheckStarted,
+    events.CheckCompared,
+    events.ReviewStarted,
     events.CheckPassed,
     events.ModelLoading,
 )
@@ -79,6 +81,7 @@ class LiveView(PlainLines):
             return Text(one_line(line, width), style)
         if kind is not events.TaskDone:
             return Text(wrap(safe(line), width, rest="  " if event.task_id else ""), style)
+        style = "yellow" if event.details.get("evidence") == "tests-changed" else style
         goal = self._goals.pop(event.task_id or "", "")
         name = f"[{short(event.task_id or '')}]"
         ending = line.removeprefix(name)

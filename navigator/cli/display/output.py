@@ -14,7 +14,16 @@ from experts.text import printable
 from navigator.cli.display.lines import cut, wrap
 from navigator.store.ids import short as short
 
-_COLOURS = {"done": 32, "ok": 32, "running": 36, "waiting": 33, "warning": 33, "failed": 31, "problem": 31}
+_COLOURS = {
+    "done": 32,
+    "ok": 32,
+    "running": 36,
+    "waiting": 33,
+    "warning": 33,
+    "review": 33,
+    "failed": 31,
+    "problem": 31,
+}
 
 
 def say(text: str = "") -> None:

@@ -111,6 +111,10 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
             return f"setting up: {one_line(command, 100)}"
         case events.CheckStarted(command):
             return f"checking: {one_line(command, 100)}"
+        case events.CheckCompared(command, variant):
+            return f"comparing on {variant}: {one_line(command, 100)}"
+        case events.ReviewStarted(reviewer):
+            return f"{reviewer} reviews it"
         case events.CheckPassed():
             return "check passed"
         case events.ReportRefused(message):
@@ -130,7 +134,7 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
         case events.TaskDone():
             facts = [
                 "done",
-                "verified" if event.verified else "",
+                event.evidence if event.evidence != "unchanged" or not event.queued else "",
                 f"landed as {event.commit[:8]}" if event.commit else "",
                 f"queued {count(len(event.queued), 'task')}" if event.queued else "",
             ]

@@ -9,6 +9,7 @@ from typing import Any
 from experts.errors import UserError
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import count, say, say_prose
+from navigator.cli.display.summary import MEANINGS
 from navigator.report.patches import files_in
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
@@ -26,6 +27,7 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
         "briefing": _briefing(board, task),
         "envelope": task.envelope.model_dump() if task.envelope else None,
         "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
+        "description": task.description,
         "messages": Messages(board.layout.root, task.id).read(),
         "checks": [check.model_dump() for check in task.checks],
         "changes": [
@@ -56,6 +58,10 @@ def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
 def print_details(details: dict[str, Any]) -> None:
     verified = "" if details["status"] != "done" else ", verified" if details["verified"] else ", not verified"
     say(f"{details['task_id']}: {details['status']}{verified}\n{details['expert']}; {details['cost']}")
+    if evidence := details["evidence"]:
+        proof = details["proof"]
+        facts = [f"{evidence}; {MEANINGS[evidence]}", proof["command"] and f"Check: {proof['command']}"]
+        say_prose("\n".join(filter(None, [*facts, ", ".join(proof["files"]), proof["note"]])), "Evidence: ")
     if details["phase"]:
         say(f"Phase: {details['phase']}")
     if details["dependencies"]:
@@ -63,7 +69,7 @@ def print_details(details: dict[str, Any]) -> None:
     if details["commit"]:
         say(f"Commit: {details['commit']}")
     envelope = details["envelope"] or {}
-    report = [envelope.get("message"), *(f"- {path}" for path in envelope.get("output_artifact_paths", []))]
+    report = [details["description"], *(f"- {path}" for path in envelope.get("output_artifact_paths", []))]
     report_heading = f"Report ({envelope.get('status')})"
     questions = (f"{asked['question']}\n> {asked['answer'] or '(open)'}" for asked in details["questions"])
     sections = {
@@ -71,6 +77,7 @@ def print_details(details: dict[str, Any]) -> None:
         "Questions": "\n".join(questions),
         "You added": "\n".join(f"- {message}" for message in details["messages"]),
         report_heading: "\n".join(filter(None, report)),
+        "Last report of Done, not accepted": details["last_report"] if details["status"] != "done" else None,
         "Error": envelope.get("error_details"),
         "Checks": "\n".join(map(_check, details["checks"])),
         "Changes (undone)" if details["undone"] else "Changes": _changes(details["changes"]),
@@ -108,7 +115,8 @@ def _changes(changes: list[dict[str, Any]]) -> str:
 
 def _check(check: dict[str, Any]) -> str:
     tail = "\n".join(check["output"].splitlines()[-3 if check["passed"] else -30 :])
-    return f"{'passed' if check['passed'] else 'FAILED'}: {check['command']}\n{textwrap.indent(tail, '  ')}".rstrip()
+    result = "passed on a second run (flaky)" if check["flaky"] else "passed"
+    return f"{result if check['passed'] else 'FAILED'}: {check['command']}\n{textwrap.indent(tail, '  ')}".rstrip()
 
 
 def _step(step: dict[str, Any]) -> str:

@@ -1,20 +1,32 @@
 """The text of `status` and `log`."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 
 from experts.models.protocol import Usage
 from navigator.cli.display.output import columns, label, one_line, say, say_prose
-from navigator.cli.display.summary import INDENT, print_detail, print_next, print_row, role_of, tally, title_of
+from navigator.cli.display.summary import (
+    INDENT,
+    flaky_checks,
+    name_of,
+    print_changed_tests,
+    print_detail,
+    print_next,
+    print_row,
+    tally,
+    title_of,
+)
 from navigator.store.activity import Event
 from navigator.store.task import Task
 from navigator.tasks.summary import Summary, cost
 
 
-def print_status(summary: Summary, commands: list[str]) -> None:
+def print_status(summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
     if not summary.tasks:
         say('No tasks yet. Start with `rooroo run "goal"` or `rooroo add "goal"`.')
         return
+    print_changed_tests(summary, typed)
     plans: dict[str, list[Task]] = defaultdict(list)
     for task in summary.tasks:
         plans[task.plan_id].append(task)
@@ -28,6 +40,8 @@ def print_status(summary: Summary, commands: list[str]) -> None:
             branch, trunk = ("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")
             _print_task(summary, task, title_of(task, [head] if head else []), branch, trunk, [])
     say_prose(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
+    if flaky := flaky_checks(summary.tasks):
+        say_prose(f"Flaky, passed only on a second run: {flaky}", rest="  ")
     if summary.problem:
         say_prose(summary.problem, rest="  ")
     if commands:
@@ -35,10 +49,10 @@ def print_status(summary: Summary, commands: list[str]) -> None:
 
 
 def _print_task(summary: Summary, task: Task, title: str, branch: str, trunk: str, members: list[Task]) -> None:
-    mark = " (verified)" if task.verified else ""
+    marks: list[str] = [task.evidence] if task.status == "done" and task.changes else []
     if members:  # its own "done" only means that the plan was made
-        mark = f" ({sum(member.status == 'done' for member in members)}/{len(members)} done)"
-    print_row(summary.status(task), f"{branch}{label(task.id)}  {role_of(task)}{mark}", title)
+        marks.append(f"{sum(member.status == 'done' for member in members)}/{len(members)} done")
+    print_row(summary.status(task), branch + name_of(task, ", ".join(marks)), title)
     if task.status != "done":
         print_detail(summary, task, INDENT + (trunk or "  "))
 

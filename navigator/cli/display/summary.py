@@ -2,20 +2,31 @@
 
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
+from experts.text import quoted
 from navigator.cli.display.lines import cells
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import columns, count, label, one_line, say, say_prose, say_status
 from navigator.store.task import Task
-from navigator.tasks.summary import Summary, changed_tests, cost
-from navigator.workspace.memory_edits import BankEdits
+from navigator.tasks.summary import Summary, cost
 
 MAX_LISTED = 40
 INDENT = " " * 10
+MEANINGS = {
+    "proved": "a check fails without the change and passes with it",
+    "checked": "the checks pass, but nothing shows that they need the change",
+    "tests-changed": "the checks pass only because existing tests were changed",
+    "unchecked": "no check ran",
+    "unchanged": "no project file changed",
+}
 
 
-def print_summary(root: Path, summary: Summary, commands: list[str]) -> None:
+def print_summary(root: Path, summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
+    """`typed` turns a command into what the user must type here."""
+    from navigator.workspace.memory_edits import BankEdits  # it imports asyncio, which `status` does without
+
     tasks = summary.tasks
     if not tasks:
         say('Nothing to do. Start with `rooroo run "goal"` or `rooroo add "goal"`.')
@@ -23,8 +34,9 @@ def print_summary(root: Path, summary: Summary, commands: list[str]) -> None:
     # Of a long list, only what needs the user is shown.
     listed = tasks if len(tasks) <= MAX_LISTED else [task for task in tasks if task.status in ("waiting", "failed")]
     say()
+    print_changed_tests(summary, typed)
     for task in listed[:MAX_LISTED]:
-        print_row(summary.status(task), f"{label(task.id)}  {role_of(task)}", title_of(task, listed))
+        print_row(summary.status(task), name_of(task), title_of(task, listed))
         print_detail(summary, task, INDENT, whole=task is tasks[-1])
     if listed:
         say()
@@ -39,8 +51,9 @@ def print_summary(root: Path, summary: Summary, commands: list[str]) -> None:
         "Changed": ", ".join(filter(None, [_paths(done), *in_bank])) or ("" if _paths(in_place) else "nothing"),
         "Unfinished edits left in the folder": _paths(in_place),
         "Unlanded edits, kept with their tasks": _paths(in_worktrees),
-        "Existing tests changed, so review them": ", ".join(changed_tests(done)),
         "Checks": _checks(tasks),
+        "Evidence": _evidence(done),
+        "Flaky, passed only on a second run": flaky_checks(tasks),
         "Cost": cost(summary.usage),
     }
     for name, text in facts.items():
@@ -55,8 +68,26 @@ def print_row(status: str, name: str, goal: str) -> None:
     say_status(status, f"{name}  {one_line(goal, max(room, 20))}".rstrip())
 
 
-def role_of(task: Task) -> str:
-    return task.role.removeprefix("rooroo-")
+def print_changed_tests(summary: Summary, typed: Callable[[str], str]) -> None:
+    for task in summary.with_changed_tests:
+        files, command = ", ".join(task.attempt.proof.files), typed(f"rooroo diff {quoted(label(task.id))}")
+        say_status(
+            "review", f"{label(task.id)}  passes only because it changed existing tests: {files}\nSee `{command}`."
+        )
+    if summary.with_changed_tests:
+        say()
+
+
+def name_of(task: Task, mark: str = "") -> str:
+    """The id and the role, and then the mark or a done task's evidence. A task that only made a plan has none."""
+    if not mark and task.status == "done" and (task.changes or not task.children):
+        mark = task.evidence
+    return f"{label(task.id)}  {task.role.removeprefix('rooroo-')}" + (f" ({mark})" if mark else "")
+
+
+def flaky_checks(tasks: list[Task]) -> str:
+    flaky = ((task, check) for task in tasks for check in task.checks if check.flaky)
+    return ", ".join(f"`{one_line(check.command, 60)}` ({label(task.id)})" for task, check in flaky)
 
 
 def title_of(task: Task, listed: list[Task]) -> str:
@@ -73,13 +104,13 @@ def tally(summary: Summary) -> str:
     return ", ".join(f"{number} {status}" for status, number in Counter(map(summary.status, summary.tasks)).items())
 
 
-def question_of(task: Task) -> str:
+def question_of(task: Task) -> list[str]:
     """The open question, after the expert's message that explains it."""
     assert task.question is not None
     message = task.message if task.question.kind == "question" else None
     if not message or message in task.question.text:
-        return task.question.text
-    return message if message.endswith(task.question.text) else f"{message}\n\n{task.question.text}"
+        return [task.question.text]
+    return [message] if task.question.text in message else [message, task.question.text]
 
 
 def print_detail(summary: Summary, task: Task, margin: str, whole: bool = False) -> None:
@@ -90,18 +121,23 @@ def print_detail(summary: Summary, task: Task, margin: str, whole: bool = False)
         print(rendered(detail, sys.stdout, margin))
     elif detail:
         say_prose(detail, margin, margin)
+    last_report = task.attempt.last_report
+    if task.status != "done" and last_report and last_report not in (task.question.text if task.question else detail):
+        print(rendered(f"It last reported: {last_report}", sys.stdout, margin))
+    if task.status == "done" and task.attempt.proof.note:
+        say_prose(task.attempt.proof.note, margin, margin)
 
 
 def _detail(summary: Summary, task: Task, whole: bool) -> str:
     if task.question:
-        return question_of(task)
+        return "\n".join(question_of(task))
     if cause := summary.blocked.get(task.id):
         return f"needs {label(cause.id)}, which {'has' if cause.status == 'failed' else 'is'} {cause.status}"
     if task.work and task.work.undone:
         return "undone"
     if task.status not in ("done", "failed") or not task.envelope:
         return ""
-    text = task.envelope.message if whole else one_line(task.envelope.message, 200)
+    text = task.description if whole else one_line(task.description, 200)
     if task.status == "failed" and task.envelope.error_details:
         return f"{text}\n{_last_lines(task.envelope.error_details)}"
     reports = [path for path in task.envelope.output_artifact_paths if path.startswith((".rooroo/", "memory-bank/"))]
@@ -117,6 +153,12 @@ def _last_lines(text: str) -> str:
 def _paths(tasks: list[Task]) -> str:
     paths = list(dict.fromkeys(change.path for task in tasks for change in task.changes))
     return ", ".join(paths[:20]) + (f" and {len(paths) - 20} more" if len(paths) > 20 else "")
+
+
+def _evidence(done: list[Task]) -> str:
+    if len(done) == 1:
+        return f"{done[0].evidence}; {MEANINGS[done[0].evidence]}"
+    return ", ".join(f"{number} {kind}" for kind, number in Counter(task.evidence for task in done).items())
 
 
 def _checks(tasks: list[Task]) -> str:
