@@ -13,23 +13,26 @@ from navigator.engine.verify import claims, proof
 from navigator.machine import Event
 from navigator.store.task import Question
 from navigator.store.transcript import times_sent_back
-from navigator.tasks import events, plans
+from navigator.tasks import effects, events, plans, routing
 from navigator.tasks.due_checks import distinct
 
 
 async def route(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.REASSIGNED]:
     triage, team = job.outcome, job.team
     assert isinstance(triage, Triage)
-    role = {"complex": team.planner, "brainstorm": team.brainstorm}.get(triage.route) or triage.expert or team.default
     if triage.route == "simple":
-        if fault := plans.expert_fault(role, job.run.board, team):
+        if fault := plans.expert_fault(triage.expert or team.default, job.run.board, team):
             return job.refuse(fault)
         if job.queue_only:
             return Event.ACCEPTED
+    catalog = job.run.board.catalog
+    role, job.task.entry.route = routing.after_triage(catalog, job.route, job.task.goal, triage)
+    if job.route.stage and catalog.role(role).keeps:
+        effects.create_bank(job.run.board, job.run.services.bank)  # now, so that the first stage's answers reach it
     # The user's own words stay the goal: a restatement can lose something.
     restated = f"Triage read the goal as: {triage.goal}" if triage.goal not in (None, job.task.goal) else ""
-    advice = "Triage found that this needs a plan." if triage.route == "complex" else ""
-    return job.reassign(job.run.board.catalog.role(role, team).slug, f"{advice} {restated}".strip())
+    advice = "Triage found that this needs a plan." if triage.route == "complex" and role == team.planner else ""
+    return job.reassign(role, f"{advice} {restated}".strip())
 
 
 async def review_plan(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.ANSWERED, Event.DROPPED, Event.PARKED]:
