@@ -15,3 +15,4 @@ class Assignment(BaseModel):
     steps_used: int = 0  # model calls that earlier turns of the task have taken from max_steps
     handoff_tokens: int = 50_000
     has_memory: bool = False
+    is_review: bool = False  # it has a transcript of its own, and what it does to the folder is thrown away

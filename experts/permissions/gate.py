@@ -16,7 +16,8 @@ from experts.secrets import is_secret_file
 STATE, BANK = ".rooroo", "memory-bank"
 HOME_FOLDERS = (STATE, BANK)  # always the main workspace's, even for a task in a worktree
 _RESERVED_IN_TASK = re.compile(
-    r"context\.md|state\.json|transcript\.jsonl|(work|changes)\.patch|edits\.log|taken-back|replaced|\..*", re.DOTALL
+    r"context\.md|state\.json|(transcript|review)\.jsonl|(work|changes)\.patch|edits\.log|taken-back|replaced|\..*",
+    re.DOTALL,
 )
 _RESERVED_IN_PLAN = re.compile(r"handoff-.*\.md|\..*", re.DOTALL)
 _LONGEST_NAME = 255

@@ -16,7 +16,7 @@ from navigator.workspace.git.files import Version
 from navigator.workspace.memory_edits import BankEdits
 
 _IGNORE_RULES = ".rooignore"
-_ENGINE_FILES = re.compile(r"\.rooroo/tasks/[^/]+/(state\.json|transcript\.jsonl|work\.patch|\.(?!output-).*)")
+_ENGINE_FILES = re.compile(r"\.rooroo/tasks/[^/]+/(state\.json|(transcript|review)\.jsonl|work\.patch|\.(?!output-).*)")
 _LINKED_FOLDER = re.compile(r"\.rooroo/(?:tasks|plans)/[^/\n]{1,200}/")
 _LINKED_FILE = re.compile(r"\.rooroo/(?:[^\n/]{1,200}/)?[^\n/]{1,255}?\.md\b")
 

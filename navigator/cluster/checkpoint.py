@@ -19,7 +19,7 @@ from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult
 from navigator.workspace.git import objects
 from navigator.workspace.git.files import PLAIN, Version
-from navigator.workspace.git.repo import Git, split
+from navigator.workspace.git.repo import Git, Repo, split
 
 Artifacts = dict[str, Version]  # files that live outside the code's tree, by their name in the workspace
 _DOCUMENT = "parcel.json"
@@ -37,9 +37,17 @@ class Allowance(BaseModel):
 
 
 class Code(BaseModel):
-    base: str  # a commit
+    base: str  # a commit; in the merge queue, it may hold other tasks' unlanded work
     tree: str
     prefix: str  # the workspace's place in the repository
+    landed: str | None = None  # if it does, the commit under that work
+
+    @classmethod
+    def of(cls, repo: Repo, base: str, tree: str) -> "Code":
+        on_no_branch = ("--ignore-missing", base, "--not", "--branches", "HEAD", "--")
+        listed = repo.git.line("rev-list", "--boundary", *on_no_branch).split()
+        landed = next((line[1:] for line in listed if line.startswith("-")), None)
+        return cls(base=base, tree=tree, prefix=repo.prefix, landed=landed)
 
 
 class CheckJob(BaseModel):

@@ -54,7 +54,8 @@ class ClusterExecutor:
         if not isinstance(tree, Worktree):
             raise _started_in_place(task_id)
         local = LocalCopy(self._repo, assignment, tree, record, self._dispatcher.notify)
-        name = _name(task_id, f"attempt-{local.attempt}")
+        kind = "review" if assignment.is_review else "attempt"
+        name = _name(task_id, f"{kind}-{local.attempt}")
         await self._discard_others(name, _name(task_id, ""))
         parts = self._jobs
         while (outcome := outcome_of(local.steps[-1])) is None:
@@ -89,12 +90,11 @@ class ClusterExecutor:
         else:
             if candidate.base is None:
                 raise _started_in_place(access.task_id)
-            base = await in_thread(_last_landed, self._repo, candidate.base)
-            code = Code(base=base, tree=candidate.tree, prefix=self._repo.prefix)
+            code = await in_thread(Code.of, self._repo, candidate.base, candidate.tree)
             record = task_folder(self._repo.root, access.task_id) / transcript.NAME
             version = record.stat().st_size if record.exists() else 0  # a new report gets a new run, even on old code
         await in_thread(_refuse_checkout_paths, self._repo, command, code.tree)
-        name = _name(access.task_id, f"check-{digest(command, approved, code, version)}")
+        name = _name(access.task_id, f"check-{digest(command, approved, code.tree, version)}")
         await self._discard_others(name, _name(access.task_id, "check-"))  # its review may still be running
         gate = Gate(access)
         sent = await in_thread(artifacts.gather, gate, command)
@@ -157,8 +157,10 @@ class ClusterExecutor:
             checkpoint = await self._dispatcher.follow(name, task_id, apply)
             await apply(checkpoint)
         except asyncio.CancelledError:
-            # After `rooroo cancel`, keep the work so far and free the rest of the share. Otherwise the job runs on.
-            if name in self._withdrawals and (last := await self._withdrawals[name]):
+            if local.is_review:  # the merge queue may no longer want it
+                self._start_withdrawal(name)
+            # Keep a withdrawn job's steps and free the rest of its share. Any other job runs on.
+            if name in self._withdrawals and (last := await asyncio.shield(self._withdrawals[name])):
                 await apply(last)
             raise
         return checkpoint
@@ -220,15 +222,6 @@ class ClusterExecutor:
 def _name(task_id: str, what: str) -> str:
     """A name that is a valid ref on any file system, and still readable in Temporal's lists."""
     return f"{re.sub(r'[^a-z0-9]+', '_', mask(task_id).lower())[-40:]}-{digest(task_id)}-{what}"
-
-
-def _last_landed(repo: Repo, base: str) -> str:
-    """The commit under the unlanded work that the merge queue has put in `base`.
-
-    A worker runs `setup` on the commit that it is sent, with the network on, so that must not be unchecked work.
-    """
-    listing = repo.git.line("rev-list", "--boundary", "--ignore-missing", base, "--not", "--branches", "HEAD", "--")
-    return next((line[1:] for line in listing.split() if line.startswith("-")), base)
 
 
 def _refuse_checkout_paths(repo: Repo, command: str, tree: str) -> None:

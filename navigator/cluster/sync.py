@@ -26,7 +26,7 @@ class LocalCopy:
         record: Callable[[Step], None],
         notify: Callable[[str], None],
     ) -> None:
-        self.steps = list(assignment.steps)
+        self.steps, self.is_review = list(assignment.steps), assignment.is_review
         self._repo, self._assignment, self._tree, self._record, self._notify = repo, assignment, tree, record, notify
         self._gate = Gate(assignment.access)
         self._applied: dict[str, Artifacts] = {}  # for each dispatch, its artifacts as last applied
@@ -45,7 +45,9 @@ class LocalCopy:
             "steps": [without_secrets(step) for step in self.steps],
         }
         job = self._assignment.model_copy(update=parts)
-        return Checkpoint(job=job, code=await self._code(), allowance=allowance, sent=sent, artifacts=sent)
+        here = await self._tree.candidate()
+        code = await in_thread(Code.of, self._repo, here.base, here.tree)
+        return Checkpoint(job=job, code=code, allowance=allowance, sent=sent, artifacts=sent)
 
     def is_continued_by(self, checkpoint: Checkpoint) -> bool:
         """False if our transcript has steps that the job lacks, as after a run without the cluster."""
@@ -56,12 +58,8 @@ class LocalCopy:
         """Copy a worker's progress. Steps are recorded last, so after a crash the rest is applied again."""
         if not (isinstance(checkpoint.job, Assignment) and checkpoint.code and self.is_continued_by(checkpoint)):
             return
-        here = await self._code()
-        tree = checkpoint.code.tree
-        if checkpoint.code.base != here.base:  # after a restart, a task with no edits yet starts from the new tip
-            tree, _ = await in_thread(merge.trees, self._repo, checkpoint.code.base, here.base, tree)
-        if tree != here.tree:
-            await self._tree.adopt(tree)
+        if not self.is_review:
+            await self._adopt(checkpoint.code)
         before = self._applied.get(checkpoint.dispatch, checkpoint.sent)
         # Not in a thread: other jobs write to the memory bank too.
         if refused := artifacts.apply_changes(self._gate, before, checkpoint.artifacts):
@@ -71,10 +69,12 @@ class LocalCopy:
             self._record(step)
             self.steps.append(step)
 
-    async def _code(self) -> Code:
-        candidate = await self._tree.candidate()
-        assert candidate.base
-        return Code(base=candidate.base, tree=candidate.tree, prefix=self._repo.prefix)
+    async def _adopt(self, code: Code) -> None:
+        here, tree = await self._tree.candidate(), code.tree
+        if code.base != here.base:  # after a restart, a task with no edits yet starts from the new tip
+            tree, _ = await in_thread(merge.trees, self._repo, code.base, here.base, tree)
+        if tree != here.tree:
+            await self._tree.adopt(tree)
 
 
 def without_folders(access: Access) -> Access:

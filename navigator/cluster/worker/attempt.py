@@ -18,7 +18,7 @@ from experts.secrets import mask
 from experts.steps import Step
 from experts.tools.tool import Result, StopWork, Tool
 from navigator.cluster import artifacts
-from navigator.cluster.checkpoint import CheckJob, Checkpoint, Fault
+from navigator.cluster.checkpoint import CheckJob, Checkpoint, Code, Fault
 from navigator.cluster.git_remote import Remote
 from navigator.cluster.retry import RetryUnreachable, Unreachable
 from navigator.cluster.sync import without_secrets
@@ -124,14 +124,23 @@ class WorkerAttempt:
             self._worker.notify(f"[{check.access.task_id}] checking: {check.command}")
             async with self._worker.clone.borrow(checkpoint.code) as slot:
                 gate = await _write_artifacts(slot, check.access, checkpoint)
-                setup = Setup(shell, self._worker.settings.setup, slot.workspace)
                 try:
-                    ran = await setup.before_check(check.command, gate.access)
+                    ran = await self._before_check(slot, checkpoint.code, check.command, gate.access)
                     ran = ran or await shell.run(check.command, gate.access, approved=True)
                 except Mistake as mistake:
                     raise UserError(f"The check cannot run. {mistake}") from None
                 self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, gate, checkpoint.artifacts)
         self._changes["job"] = check.model_copy(update={"permitted": permitted, "ran": ran})
+
+    async def _before_check(self, slot: WorkerSlot, code: Code, command: str, access: Access) -> CommandResult | None:
+        setup = Setup(self._worker.shell, self._worker.settings.setup, slot.workspace)
+        if not (code.landed and self._worker.settings.setup):
+            return await setup.before_check(command, access)
+        # Setup gets the network for the manifests of HEAD, so HEAD must not be unlanded work while it runs.
+        await in_thread(slot.show, code.landed, code.landed)
+        failed = await setup.before_check(command, access)
+        await in_thread(slot.show, code.base, code.base)
+        return failed
 
     async def _work(self, assignment: Assignment, checkpoint: Checkpoint) -> None:
         code, worker = checkpoint.code, self._worker

@@ -67,7 +67,8 @@ class Clone:
             slot = WorkerSlot(added.repo, added.home, added.git.locks[-1])
         try:
             if self._set_up and not slot.is_set_up:
-                await in_thread(slot.check_out, code.base, code.base)
+                landed = code.landed or code.base  # setup has the network, so it must not run on unchecked work
+                await in_thread(slot.check_out, landed, landed)
                 await self._set_up(slot)
                 await in_thread(slot.record_setup)
                 slot.is_set_up = True

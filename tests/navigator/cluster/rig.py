@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 
@@ -29,6 +30,11 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def kill(running):
+    running.signal(signal.SIGKILL)
+    running.process.join()
 
 
 def hurry(heartbeat_timeout=60.0):
@@ -95,8 +101,7 @@ class Worker:
         return self
 
     def kill(self):
-        self.signal(signal.SIGKILL)
-        self.running.process.join()
+        kill(self.running)
 
 
 class Cluster:
@@ -134,6 +139,24 @@ class Cluster:
 
     def refs(self):
         return self.git("for-each-ref", "--format=%(refname)").decode().split()
+
+    def check_states(self):
+        """For each check that has been sent, whether it waits for a worker (SCHEDULED) or has one (STARTED)."""
+        from temporalio.api.enums.v1 import PendingActivityState
+        from temporalio.client import Client
+        from temporalio.service import RPCError
+
+        async def read():
+            client, states = await Client.connect(self.temporal.address), []
+            for ref in self.refs():
+                with suppress(RPCError):  # its workflow has not started yet
+                    found = await client.get_workflow_handle(ref.removeprefix("refs/")).describe()
+                    states += [
+                        pending.state for pending in found.raw_description.pending_activities if "-check-" in ref
+                    ]
+            return sorted(PendingActivityState.Name(state).rpartition("_")[2] for state in states)
+
+        return asyncio.run(read())
 
     def close(self):
         for worker in self.workers:

@@ -11,17 +11,12 @@ import pytest
 
 from tests.harness.model import call, command, done, held, write
 from tests.harness.project import task, until
-from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, Cluster, Temporal, hurry, require_temporal, slow
+from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, Cluster, Temporal, hurry, kill, require_temporal, slow
 
 
 def kinds(project, task_id):
     lines = project.read(f".rooroo/tasks/{task_id}/transcript.jsonl").splitlines()
     return " ".join(json.loads(line)["kind"] for line in lines)
-
-
-def kill(running):
-    running.signal(signal.SIGKILL)
-    running.process.join()
 
 
 def die_before_recording_a_result():
