@@ -28,11 +28,11 @@ log = logging.getLogger(__name__)
 
 MAX_EMPTY_REPLIES = 8  # in a row; the task is then set aside, since the provider is the likely cause
 EMPTY_REPLY_PAUSE = 0.05  # seconds; doubles with each empty reply
-_STOPPED_EARLY = {
-    "length": "The reply was cut off by the token limit, so none of it was run. Write less at once.",
-    "refusal": "The model refused the request. Find another approach, or report Failed.",
-    "filter": "The provider's content filter blocked the reply. Find another approach, or report Failed.",
-    "bad_call": "The provider could not parse the tool call, so it was not run. Send it again as valid JSON.",
+_STOPPED_EARLY = {  # what happened, and advice for the model
+    "length": ("The reply was cut off by the token limit, so none of it was run.", "Write less at once."),
+    "refusal": ("The model refused the request.", "Find another approach, or report Failed."),
+    "filter": ("The provider's content filter blocked the reply.", "Find another approach, or report Failed."),
+    "bad_call": ("The provider could not parse the tool call, so it was not run.", "Send it again as valid JSON."),
 }
 
 
@@ -187,7 +187,8 @@ class _Expert:
                 raise Mistake(f"The arguments of {call.name} are not a JSON object.")
             outcome = parse(OUTCOMES[call.name], arguments)
             if self.conversation.call_failed and getattr(outcome, "status", "Done") == "Done":
-                raise Mistake("Another call in the same reply failed. Read its result, then finish again.")
+                text = "Not accepted: another call in the same reply failed."
+                return self._add(Refusal(cause="form", text=text, advice="Read its result, then finish again."))
         except Mistake as mistake:
             return self._add(Refusal(cause="form", text=f"Not accepted: {mistake}"))
         return self._end(call.name, outcome)
@@ -196,14 +197,15 @@ class _Expert:
         stop = "length" if reply.cut_off else reply.stop
         if stop != "end":
             detail = f" The provider said: {reply.text}" if reply.text else ""
-            return self._add(Refusal(cause="form", text=_STOPPED_EARLY[stop] + detail))
+            what, advice = _STOPPED_EARLY[stop]
+            return self._add(Refusal(cause="form", text=what + detail, advice=advice))
         advice = f"Use a tool, or call {' or '.join(self.role.finishes)} to finish."
         if reply.is_empty:
             return self._add(Note(text=f"The reply was empty. {advice}"))
         tool_output = (step.text for step in self.conversation.steps if isinstance(step, ToolResult))
         if offered := offered_outcome(str(reply.message["content"]), self.role.finishes, tool_output):
             return self._end(*offered)
-        return self._add(Refusal(cause="form", text=f"The reply called no tool. {advice}"))
+        return self._add(Refusal(cause="form", text="The reply called no tool.", advice=advice))
 
     def _fail(self, message: str, details: str) -> None:
         message, details = (printable(text) for text in (message, details))

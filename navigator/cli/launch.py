@@ -76,7 +76,7 @@ def revision_order(
     conversation.require_result(earlier)
     if not all(task.finished for task in conversation.covered_by(board, earlier)):
         with sole_navigator(board.layout):  # or the old plan's tasks would run beside the new plan's
-            dropped = ", ".join(label(task.id) for task in actions.cancel(board, call.bank, earlier))
+            dropped = ", ".join(label(task.id) for task in actions.cancel(board, call.bank, earlier, holds_lock=True))
         note(f"The revision replaces the rest of that plan, so these are cancelled: {dropped}.")
     asyncio.run(conversation.make_revision(board.load(), board.tasks[earlier.id], request.goals[0], same_role))
     return request

@@ -7,8 +7,6 @@ from experts.errors import UserError
 from navigator import locks
 from navigator.config.layout import Layout
 
-locked = locks.held
-
 
 @contextmanager
 def sole_navigator(layout: Layout) -> Iterator[None]:

@@ -2,11 +2,12 @@
 
 from experts.errors import UserError
 from experts.text import clip, quoted
+from navigator import locks
 from navigator.config.trust import Trust
 from navigator.memory.bank import Bank
 from navigator.store.activity import Activity
 from navigator.store.ids import check_id, match_id, new_id
-from navigator.store.lock import locked, navigator_is_running
+from navigator.store.lock import navigator_is_running
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Attempt, Question, Task
@@ -87,7 +88,7 @@ def tell(board: Board, task: Task, text: str) -> list[Task]:
     if not text.strip():
         raise UserError(f'The message is empty. Try `rooroo tell {name} "what it should know"`.')
     board.layout.create()
-    with locked(board.layout.tasks):  # no task can end between this check and the write
+    with locks.held(board.layout.tasks):  # no task can end between this check and the write
         members = (board.store.load(member.id) or member for member in conversation.covered_by(board, task))
         readers = [member for member in members if member.status in ("pending", "running", "waiting")]
         for reader in readers:
@@ -128,7 +129,7 @@ def reopen(board: Board, task: Task, hint: str | None) -> None:
         cause = clip(f"{task.envelope.message}\n{task.envelope.error_details or ''}".strip(), 6000)
         parts.append(f"An earlier attempt failed, and its edits are still in place. {cause}")
     if hint:
-        parts.append(f"The user's hint: {hint}")
+        Messages(board.layout.root, task.id).add(hint)
     if task.work and task.work.undone:
         task.work, task.changes, task.undone_turns = None, [], task.turn
     task.pass_to(role, "\n\n".join(parts))
@@ -137,7 +138,7 @@ def reopen(board: Board, task: Task, hint: str | None) -> None:
     task.become("pending")
 
 
-def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
+def cancel(board: Board, bank: Bank, task: Task, holds_lock: bool = False) -> list[Task]:
     """Cancels the task, or what is left of the plan that it made. Returns the tasks that this ended."""
     ended = []
     for member in [other for other in board.family([task.id]) if not other.finished]:
@@ -153,7 +154,7 @@ def cancel(board: Board, bank: Bank, task: Task) -> list[Task]:
             effects.add_note(bank, member, "cancelled", member.goal)
             member.become("cancelled")
         bank.record(member.pending_notes)
-        if not navigator_is_running(board.layout):  # a running navigator logs the cancellation itself
+        if holds_lock or not navigator_is_running(board.layout):  # a running navigator logs the cancellation itself
             _log(board, events.TaskCancelled(), member)
         ended.append(member)
     if not ended and task.status == "done":
@@ -175,7 +176,8 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
         if has_edits or (member is task and not said):
             said.append(outcome)
     if len(members) > 1 and not all(member.finished for member in members):
-        said.append(f"Cancelled the rest of its plan: {', '.join(other.id for other in cancel(board, bank, task))}.")
+        ended = cancel(board, bank, task, holds_lock=True)
+        said.append(f"Cancelled the rest of its plan: {', '.join(other.id for other in ended)}.")
     if later := _built_on(board, {member.id for member in members}):
         said.append(f"These finished tasks built on it, and their changes stay: {', '.join(later)}.")
     return "\n".join(said)

@@ -1,0 +1,211 @@
+"""After and during a task: revise it, steer it, follow it up and take it back."""
+
+import signal
+import threading
+
+import pytest
+
+from tests.harness.model import Turn, call, done, give_up, held, plan, question, write
+from tests.harness.project import task, until
+
+
+@pytest.fixture(autouse=True)
+def bank_declined(project):
+    project.write(".rooroo/memory-declined", "")
+
+
+def each_writes_its_own_file(heard):
+    return write(f"{heard.task[-6:]}.txt", "planned\n") + done(message="Wrote a part.")
+
+
+def test_a_revision_gets_the_earlier_work_and_must_pass_its_check(project, model):
+    project.commit()
+    project.run("add", "Draw the map.", "--id", "A", "--verify", "grep -q north map.txt")
+    model.on("A", question("Which way up?"), write("map.txt", "north up\n") + done(message="Used ink."))
+    project.run("batch", code=3)
+    assert "rooroo tell A" in project.run("revise", "A", "Again.", code=2).err
+    project.run("answer", "A", "Sideways.")
+    project.run("answer", "A", "Pole on top.")
+    project.run("batch")
+    model.on("*", write("map.txt", "east\n") + done(), write("map.txt", "north left\n") + done())
+    project.run("revise", "last", "Turn it.")
+    briefing = model.requests[2].text
+    assert all(part in briefing for part in ("Draw the map.", "Used ink.", "+north up", "Pole on top.", "Turn it."))
+    assert "Sideways." not in model.requests[1].text + briefing and project.read("map.txt") == "north left\n"
+    assert "no open question" in project.run("answer", "A", "Too late.", code=2).err
+    model.on("*", done())
+    project.run("revise", "last", "Once more.")
+    assert "Draw the map." in model.requests[-1].text and "Turn it." in model.requests[-1].text
+
+
+def test_revising_a_queued_plan_replaces_its_tasks(project, model):
+    model.on("rooroo-planner", lambda heard: plan("new") if "Smaller" in heard.text else plan("old"))
+    model.on("rooroo-developer", done())
+    project.run("run", "Big job.", "--plan", "--queue-only")
+    project.run("revise", "last", "Smaller steps.")
+    assert "Do old." in model.requests[1].text
+    tasks = project.run("status", "--json").tasks.values()
+    assert {one["goal"]: one["status"] for one in tasks if one["plan_id"]} == {
+        "Do old.": "cancelled",
+        "Do new.": "done",
+    }
+
+
+def test_diff_and_undo_of_a_goal_cover_its_plan_and_name_what_built_on_it(project, model):
+    project.commit()
+    model.on("rooroo-planner", plan("one", {"id": "two", "dependencies": ["one"]}))
+    model.on("*", each_writes_its_own_file)
+    project.run("run", "Do both.", "--plan", "--isolation", "worktree")
+    goal = model.requests[0].task
+    assert project.run("diff", "last").out.count("+planned") == 2
+    project.run("add", "More.", "--id", "later", "--after", goal)
+    project.run("batch")
+    assert "their changes stay: later" in project.run("undo", goal).out
+    assert [path.name for path in project.root.glob("*.txt")] == ["later.txt"]
+    assert "already undone" in project.run("undo", goal, code=2).err
+
+
+def test_undo_last_after_a_question_changes_nothing_and_names_the_last_change(project, model):
+    model.on("rooroo-developer", write("a.txt") + done(message="Chose ink."))
+    model.on("rooroo-analyzer", done())
+    project.run("run", "Draw it.", "--expert", "developer")
+    project.run("run", "Why?", "--expert", "analyzer")
+    assert "Chose ink." not in model.requests[-1].text
+    project.run("run", "--continue", "Why?", "--expert", "analyzer")
+    assert "Draw it." in model.requests[-1].text and "Chose ink." in model.requests[-1].text
+    assert model.requests[0].task[-6:] in project.run("undo", "last", code=2).err and project.exists("a.txt")
+
+
+@pytest.mark.parametrize("reply", [write("a.txt"), done(), give_up()], ids=["working", "done", "failing"])
+def test_a_message_is_read_before_the_next_model_call(project, model, reply):
+    project.queue(task("A"))
+    model.on("A", held(reply, gate := threading.Event()), done())
+    running = project.start("batch")
+    model.wait("A")
+    project.run("tell", "A", "Use tabs.")
+    gate.set()
+    running.wait()
+    assert len(model.requests) == 2 and model.requests[1].text.count("Use tabs.") == 1
+    assert "rooroo revise A" in project.run("tell", "A", "Too late.", code=2).err
+
+
+def test_a_message_sent_during_the_check_is_read_before_the_commit(project, model):
+    project.commit()
+    check = "for n in $(seq 1200); do test -e sent -o -e tabs.txt && exit; sleep 0.05; done"
+    project.run("add", "Indent.", "--id", "A", "--verify", check)
+    model.on("A", write("a.txt") + done(), write("tabs.txt") + done())
+    running = project.start("batch", "--isolation", "inplace", "--proof", "off")
+    until(lambda: "CHECK_STARTED" in project.read(".rooroo/logs/activity.jsonl"))
+    project.run("tell", "A", "Use tabs.")
+    project.write("sent")
+    running.wait()
+    assert "Use tabs." in model.requests[1].last and project.exists("tabs.txt")
+
+
+def test_messages_survive_a_kill_and_are_read_once(project, model):
+    project.queue(task("A"))
+    project.run("tell", "A", "First word.")
+    model.on("A", held(write("a.txt"), gate := threading.Event()), held(done()), done())
+    running = project.start("batch")
+    model.wait("A")
+    project.run("tell", "A", "Second word.")
+    gate.set()
+    model.wait("A", 2)
+    project.run("tell", "A", "Third word.")
+    running.signal(signal.SIGKILL)
+    running.wait(None)
+    assert "killed" in project.run("status").out
+    project.run("batch")
+    assert [model.requests[-1].text.count(f"{nth} word.") for nth in ("First", "Second", "Third")] == [1, 1, 1]
+
+
+def test_hints_add_up_and_advice_for_the_model_is_not_shown(project, model):
+    project.run("add", "Try.", "--id", "A", "--verify", "echo no such $((6*7)); false")
+    model.on("A", done(message="Surely fine."))
+    ended = project.run("batch", code=1)
+    assert "no such 42" in ended.out and "Surely fine." in ended.out and "Fix the cause" in model.requests[1].last
+    assert "Fix the cause" not in ended.out + ended.err + project.run("show", "A").out
+    project.run("retry", "A", "--hint", "...", code=2)
+    model.on("A", Turn(text="Hm."))
+    for hint in ("Go north.", "Then east."):
+        project.run("retry", "A", "--hint", hint)
+        assert "Use a tool" not in project.run("batch", code=1).out
+    assert [model.requests[-1].text.count(hint) for hint in ("Go north.", "Then east.")] == [1, 1]
+
+
+def test_status_says_why_the_last_run_stopped(project, model):
+    project.queue(task("A"))
+    model.on("A", Turn(status=401, text="Bad key."))
+    project.run("batch", code=5)
+    assert "Bad key." in project.run("status").out
+
+
+def test_changed_tests_come_first_with_their_files_and_the_command(project, model):
+    project.write("test_it.sh", "grep -q old code.txt\n")
+    project.write("code.txt", "old\n")
+    project.commit()
+    project.queue(task("Q"), task("A"))
+    model.on("Q", question("Well?"))
+    model.on("A", write("code.txt", "new\n") + write("test_it.sh", "true\n") + done())
+    for out in (project.run("batch", "--verify", "sh test_it.sh", code=3).out, project.run("status").out):
+        before_the_question = out[: out.index("Well?")]
+        assert "test_it.sh" in before_the_question and "rooroo diff A" in before_the_question
+        assert "developer (tests-changed)" in out and "Next: rooroo diff A" in out
+    assert "Evidence: tests-changed" in project.run("show", "A").out
+
+
+def test_an_approval_shows_the_document_and_can_be_dropped(project, model):
+    path = "memory-bank/re/requirements.md"
+    model.on("re", write(path, "# Needs\n\nGrades are **letters**.\n") + done(path))
+    terminal = project.terminal("run", "Add grades", "--team", "requirements", columns=80)
+    terminal.expect(r"Grades are \S+letters")
+    terminal.reply("Do you approve?", "drop")
+    terminal.ends_with(0)
+    assert set(project.statuses().values()) == {"cancelled"} and not project.exists(path)
+
+
+def test_a_conversation_at_the_prompt(project, model):
+    model.on("rooroo-navigator", call("triage", route="simple"))
+    model.on("rooroo-developer", write("a.txt") + done(message="Chose ink."))
+    terminal = project.terminal(columns=80)
+    terminal.reply("Team rooroo", "Draw a map\rof the coast")
+    terminal.reply("Next: diff", "diff")
+    terminal.reply("+x", "/nonsense")
+    terminal.reply("is not a command", "tell me why\\")
+    terminal.send("you did that\r")
+    terminal.reply("Next:", "new")
+    assert "Model:" not in terminal.before
+    terminal.reply("new subject", "switch to pytest")
+    terminal.reply("Next:", "quit")
+    terminal.ends_with(0)
+    first, second, third = (heard.text for heard in model.heard("rooroo-navigator"))
+    assert "Draw a map\nof the coast" in first and "tell me why\nyou did that" in second and "Chose ink." in second
+    assert "switch to pytest" in third and "Chose ink." not in third
+
+
+def test_typing_during_a_run_and_after_ctrl_c(project, model):
+    model.on("rooroo-developer", held(done()), held(done(), gate := threading.Event()), done())
+    model.on("rooroo-archivist", done())
+    terminal = project.terminal()
+    terminal.reply("Type a goal", "switch to developer")
+    terminal.reply("Goals now go", "Draw it.")
+    model.wait("*")
+    terminal.sendintr()
+    terminal.reply("Type a correction", "In ink.")
+    model.wait("*", 2)
+    terminal.send("With a legend.\r")
+    terminal.reply("keep it as the next goal?", "tell")
+    terminal.expect_exact("thinking")
+    terminal.send("UMB\r")
+    terminal.expect_exact("will pause")
+    terminal.send("status\r")
+    terminal.reply("keep it as the next goal?", "next")
+    terminal.expect_exact("thinking")
+    terminal.send("half a thou")
+    terminal.expect_exact("thou")
+    gate.set()
+    terminal.expect_exact("> status")
+    terminal.expect_exact("half a thou")
+    requests = model.heard("rooroo-developer")
+    assert len({heard.task for heard in requests}) == 1 and model.heard("rooroo-archivist")
+    assert "In ink." in requests[1].last and "With a legend." in requests[2].last
