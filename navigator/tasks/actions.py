@@ -1,6 +1,7 @@
 """What the user can do to a task without a model: add, answer, tell, retry, cancel and undo."""
 
 from experts.errors import UserError
+from experts.secrets import mask
 from experts.text import clip, quoted
 from navigator import locks
 from navigator.config.trust import Trust
@@ -58,7 +59,11 @@ def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
         if task.question is None and not _has_unused_answer(board, task):
             raise UserError(f"{task.id} is {task.status} and has no open question. `rooroo status` shows which wait.")
         question = task.questions[-1]
-        effects.take_answer(bank, Trust(board.layout.root), task, text.strip())
+        if task.status == "pending" and question.kind == "question":  # the bank has the first answer already
+            effects.add_note(bank, task, "answer", f"Correction: {text.strip()}", question.text)
+            question.answer = mask(text.strip())
+        else:
+            effects.take_answer(bank, Trust(board.layout.root), task, text.strip())
         if task.status != "pending":
             task.become("pending")
     bank.record(task.pending_notes)

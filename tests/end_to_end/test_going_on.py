@@ -137,7 +137,7 @@ def test_status_says_why_the_last_run_stopped(project, model):
     project.queue(task("A"))
     model.on("A", Turn(status=401, text="Bad key."))
     project.run("batch", code=5)
-    assert "Bad key." in project.run("status").out
+    assert "401: Bad key" in project.run("status").out
 
 
 def test_changed_tests_come_first_with_their_files_and_the_command(project, model):
