@@ -9,6 +9,13 @@ from experts.models.protocol import Usage
 from experts.text import quoted
 from navigator.store.task import Task
 
+MEANINGS = {
+    "proved": "a check fails without the change and passes with it",
+    "checked": "the checks pass, but nothing shows that they need the change",
+    "tests-changed": "the checks pass only because existing tests were changed",
+    "unchecked": "no check ran",
+    "unchanged": "no project file changed",
+}
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest\.py)|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
 )

@@ -9,14 +9,13 @@ from typing import Any
 from experts.errors import UserError
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import count, say, say_prose
-from navigator.cli.display.summary import MEANINGS
 from navigator.report.patches import files_in
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
 from navigator.tasks.briefing import context_of
 from navigator.tasks.conversation_messages import Messages
-from navigator.tasks.summary import Summary, cost
+from navigator.tasks.summary import MEANINGS, Summary, cost
 from navigator.workspace.undo import diff
 
 

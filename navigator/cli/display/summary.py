@@ -10,17 +10,10 @@ from navigator.cli.display.lines import cells
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import columns, count, label, one_line, say, say_prose, say_status
 from navigator.store.task import Task
-from navigator.tasks.summary import Summary, cost
+from navigator.tasks.summary import MEANINGS, Summary, cost
 
 MAX_LISTED = 40
 INDENT = " " * 10
-MEANINGS = {
-    "proved": "a check fails without the change and passes with it",
-    "checked": "the checks pass, but nothing shows that they need the change",
-    "tests-changed": "the checks pass only because existing tests were changed",
-    "unchecked": "no check ran",
-    "unchanged": "no project file changed",
-}
 
 
 def print_summary(root: Path, summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
@@ -35,10 +28,15 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
     listed = tasks if len(tasks) <= MAX_LISTED else [task for task in tasks if task.status in ("waiting", "failed")]
     say()
     print_changed_tests(summary, typed)
+    closing = _closing_task(tasks)
     for task in listed[:MAX_LISTED]:
         print_row(summary.status(task), name_of(task), title_of(task, listed))
-        print_detail(summary, task, INDENT, whole=task is tasks[-1])
+        if task is not closing:
+            print_detail(summary, task, INDENT, whole=task is tasks[-1] and not closing)
     if listed:
+        say()
+    if closing:
+        print_detail(summary, closing, "", whole=True)
         say()
     if len(tasks) > 1:
         say(f"Tasks: {tally(summary)}")
@@ -60,6 +58,14 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
         if text:
             say_prose(f"{name}: {text}", rest="  ")
     print_next(commands)
+
+
+def _closing_task(tasks: list[Task]) -> Task | None:
+    """The task whose report answers the goal: the only one, or the last stage of a finished pipeline."""
+    last = max(tasks, key=lambda task: task.ended_at or 0)
+    is_stage = last.entry.route is not None and last.entry.route.stage is not None
+    is_finished = all(task.status == "done" and task.plan_id == last.plan_id for task in tasks)
+    return last if is_finished and last.description and (len(tasks) == 1 or is_stage) else None
 
 
 def print_row(status: str, name: str, goal: str) -> None:
