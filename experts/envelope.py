@@ -10,7 +10,9 @@ _STATUSES = {"done": "Done", "failed": "Failed", "needsclarification": "NeedsCla
 
 
 def _status(value: object) -> object:
-    return _STATUSES.get("".join(filter(str.isalpha, value)).lower(), value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return _STATUSES.get("".join(filter(str.isalpha, value)).lower(), value)
 
 
 def _listed(value: object) -> object:
@@ -47,7 +49,7 @@ class Envelope(Arguments):
     next_role: str | None = Field(default=None, description="Only if another role must continue")
 
     @model_validator(mode="after")
-    def _says_something(self) -> "Envelope":
+    def _require_question(self) -> "Envelope":
         if self.status == "NeedsClarification" and not self.question:
             raise ValueError("NeedsClarification needs a clarification_question")
         return self
@@ -66,7 +68,7 @@ class Triage(Arguments):
     question: str | None = Field(default=None, description="For ambiguous: what to ask the user")
 
     @model_validator(mode="after")
-    def _asks_something(self) -> "Triage":
+    def _require_question(self) -> "Triage":
         if self.route == "ambiguous" and not self.question:
             raise ValueError("the ambiguous route needs a question")
         return self

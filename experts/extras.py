@@ -10,8 +10,8 @@ def install_command(extra: str) -> str:
     """Uses the original source, because a package called rooroo on an index may be someone else's."""
     from importlib.metadata import distributions
 
-    recorded = next(filter(None, (found.read_text("direct_url.json") for found in distributions(name="rooroo"))), "{}")
-    origin = json.loads(recorded)
+    records = (found.read_text("direct_url.json") for found in distributions(name="rooroo"))
+    origin = json.loads(next(filter(None, records), "{}"))
     if "dir_info" in origin:
         folder = f"{unquote(urlsplit(origin['url']).path)}[{extra}]"
         words = ["-e", folder] if origin["dir_info"].get("editable") else [folder]

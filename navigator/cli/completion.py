@@ -1,4 +1,4 @@
-"""What Tab offers in a shell. It never fails, and never prints anything else."""
+"""Shell completion of task ids and roles. Errors are ignored, so that Tab prints nothing else."""
 
 import re
 from collections.abc import Iterable
@@ -10,9 +10,9 @@ import typer
 from experts.errors import UserError
 from navigator.cli.display.output import one_line, short
 
-# A queue may be a stranger's, and shells paste or evaluate what they are offered.
+# Only plain words are offered, since a queue may be untrusted and a shell may evaluate a completion.
 _PLAIN_WORD = re.compile(r"\w[\w#.-]*")
-_SUITS = {
+_STATUSES_BY_COMMAND = {
     "answer": ("waiting",),
     "tell": ("pending", "running", "waiting"),
     "revise": ("done", "cancelled"),
@@ -25,7 +25,7 @@ def task_ids(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
     from navigator.tasks.board import Board
 
     with suppress(UserError, OSError):
-        statuses = _SUITS.get(context.command.name or "")
+        statuses = _STATUSES_BY_COMMAND.get(context.command.name or "")
         tasks = Board(_root(context)).load().tasks.values()
         return _offers(
             (short(task.id) if short(task.id).startswith(incomplete) else task.id, f"{task.status} - {task.goal}")

@@ -39,7 +39,7 @@ app.command()(with_workspace(tasks.cancel))
 app.command()(with_workspace(tasks.undo))
 app.command()(with_workspace(report.report))
 app.command()(with_workspace(project.init))
-app.command()(with_settings(maintenance.doctor))
+app.command("doctor")(with_settings(maintenance.run_doctor))
 app.command()(with_workspace(maintenance.clean))
 app.command()(with_settings(worker.worker))
 app.command()(with_workspace(mcp.mcp))
@@ -59,8 +59,8 @@ app.add_typer(roles, name="roles")
 
 
 def main() -> NoReturn:
-    gc.set_threshold(50_000, 20, 20)  # imports make many objects and no garbage, so looking for it only slows them
-    os.environ.setdefault(*NO_PLUGINS)  # pydantic would read every installed package's metadata to find them
+    gc.set_threshold(50_000, 20, 20)  # imports make many objects and no garbage, so collect less often
+    os.environ.setdefault(*NO_PLUGINS)  # pydantic would read every installed package's metadata for plugins
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -1,1 +1,1 @@
-"""The commands that look after a workspace: init, doctor and clean."""
+"""What the `init`, `doctor` and `clean` commands do."""

@@ -25,7 +25,7 @@ def status(call: Invocation, as_json: AsJson = False) -> int:
         say_json({"tasks": [summary.describe(task) for task in summary.tasks]})
     elif summary.tasks or not board.errors:
         commands = []
-        if navigator_is_running(board.layout):  # it takes up answers and retries by itself
+        if navigator_is_running(board.layout):  # the running navigator picks up answers and retries
             commands = [from_here(call, hint) for hint in summary.next_commands("rooroo log --follow", label)]
         elif not all(task.finished for task in summary.tasks):
             commands = next_commands(call, summary, way_on(call, summary.tasks))
@@ -48,7 +48,10 @@ def show(
 
     board = call.board(lenient=True)
     details = details_of(board, find(board, task_id), conversation)
-    say_json(details) if as_json else print_details(details)
+    if as_json:
+        say_json(details)
+    else:
+        print_details(details)
 
 
 def log(
@@ -71,7 +74,9 @@ def log(
     activity, offset = Activity(Layout(call.root).activity), 0
     while True:
         events, offset = activity.read(offset)
-        for event in (event for event in events if wanted in (None, event.task_id)):
+        for event in events:
+            if wanted and event.task_id != wanted:
+                continue
             if as_json:
                 print(event.to_json())
             else:

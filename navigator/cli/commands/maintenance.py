@@ -1,4 +1,4 @@
-"""The commands that look after a workspace."""
+"""The `doctor` and `clean` commands."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,45 +12,46 @@ if TYPE_CHECKING:
     from navigator.maintenance.doctor import Doctor
 
 
-def doctor(call: Invocation) -> int:
+def run_doctor(call: Invocation) -> int:
     """Check that a run could start here. Each problem comes with its fix."""
     import asyncio
 
     from navigator.maintenance.doctor import Doctor
 
-    examiner = Doctor(call.root, {key: value for key, value in call.flags.items() if key != "workspace"})
-    as_json = examiner.config.settings.json_output if examiner.config else call.flags.get("json")
-    return asyncio.run(_print_json(examiner) if as_json else _print_findings(examiner))
+    doctor = Doctor(call.root, {key: value for key, value in call.flags.items() if key != "workspace"})
+    as_json = doctor.config.settings.json_output if doctor.config else call.flags.get("json")
+    return asyncio.run(_print_json(doctor) if as_json else _print_findings(doctor))
 
 
-async def _print_json(examiner: "Doctor") -> int:
+async def _print_json(doctor: "Doctor") -> int:
     from dataclasses import asdict
 
-    findings = [asdict(finding) async for finding in examiner.findings()]
-    say_json({"exit_code": examiner.exit_code, "checks": findings, "settings": examiner.settings()})
-    return examiner.exit_code
+    findings = [asdict(finding) async for finding in doctor.findings()]
+    say_json({"exit_code": doctor.exit_code, "checks": findings, "settings": doctor.settings()})
+    return doctor.exit_code
 
 
-async def _print_findings(examiner: "Doctor") -> int:
+async def _print_findings(doctor: "Doctor") -> int:
     import json
 
-    settings = examiner.settings()
+    settings = doctor.settings()
     shown = {key: f"{key} = {json.dumps(setting['value'], ensure_ascii=False)}" for key, setting in settings.items()}
     if settings:
         say("Settings")
         defaults = [key for key, setting in settings.items() if setting["source"] == "default"]
-        for key in (key for key in settings if key not in defaults):
-            say_prose(f"{shown[key]}  ({settings[key]['source']})", "  ", "    ")
+        for key, setting in settings.items():
+            if key not in defaults:
+                say_prose(f"{shown[key]}  ({setting['source']})", "  ", "    ")
         unset = [key for key in defaults if settings[key]["value"] in (None, [], {})]
         at_default = (shown[key].replace(" = ", "=").replace('"', "") for key in defaults if key not in unset)
         say_prose(f"By default: {', '.join(at_default)}", "  ", "    ")
         say_prose(f"Not set: {', '.join(unset)}\n", "  ", "    ")
     else:
-        say_prose(f"The settings are: {', '.join(examiner.setting_names)}\n", rest="  ")
-    async for finding in examiner.findings():
+        say_prose(f"The settings are: {', '.join(doctor.setting_names)}\n", rest="  ")
+    async for finding in doctor.findings():
         say_status(finding.status, f"{finding.name}: {finding.text}" + (f"\nFix: {finding.fix}" if finding.fix else ""))
-    say("\nA run could not start here." if examiner.exit_code else "\nA run can start here.")
-    return examiner.exit_code
+    say("\nA run could not start here." if doctor.exit_code else "\nA run can start here.")
+    return doctor.exit_code
 
 
 def clean(
@@ -71,18 +72,18 @@ def clean(
     seconds = 0 if older_than.strip() == "0" else seconds_in(older_than)
     if seconds is None:
         raise UserError(f"--older-than should be an age such as 12h, 7d, 2w or 0, not {one_line(older_than, 40)!r}.")
-    swept = asyncio.run(clean_workspace(call.board(lenient=True), seconds, dry_run))
+    cleaned = asyncio.run(clean_workspace(call.board(lenient=True), seconds, dry_run))
     if as_json:
-        return say_json({"dry_run": dry_run, **asdict(swept)})
+        return say_json({"dry_run": dry_run, **asdict(cleaned)})
     verb = "Would remove" if dry_run else "Removed"
-    for line in swept.notes:
+    for line in cleaned.notes:
         say_prose(line)
-    if swept.transcripts:
-        size = f"{swept.size / 1e6:.1f} MB" if swept.size >= 1e6 else f"{max(swept.size // 1000, 1)} KB"
-        names = one_line(", ".join(map(label, swept.transcripts)), 400)
-        say_prose(f"{verb} the transcripts of {count(len(swept.transcripts), 'task')} ({size}): {names}")
-    elif not swept.notes:
+    if cleaned.transcripts:
+        size = f"{cleaned.size / 1e6:.1f} MB" if cleaned.size >= 1e6 else f"{max(cleaned.size // 1000, 1)} KB"
+        names = one_line(", ".join(map(label, cleaned.transcripts)), 400)
+        say_prose(f"{verb} the transcripts of {count(len(cleaned.transcripts), 'task')} ({size}): {names}")
+    elif not cleaned.notes:
         say("Nothing to remove.")
-    if swept.too_young:
-        say_prose(f"Kept {count(swept.too_young, 'transcript')} newer than {older_than}; see --older-than.")
+    if cleaned.too_young:
+        say_prose(f"Kept {count(cleaned.too_young, 'transcript')} newer than {older_than}; see --older-than.")
     return None

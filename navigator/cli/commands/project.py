@@ -61,9 +61,8 @@ def list_roles(call: Invocation, team: TeamOption = None, as_json: AsJson = Fals
     teams = {role.slug: getattr(catalog.team_of(role.slug), "name", None) for role in roles}
     if as_json:
         fields = {"slug", "name", "description", "groups"}
-        say_json(
-            {"roles": [role.model_dump(mode="json", include=fields) | {"team": teams[role.slug]} for role in roles]}
-        )
+        rows = [role.model_dump(mode="json", include=fields) | {"team": teams[role.slug]} for role in roles]
+        say_json({"roles": rows})
     else:
         for role in roles:
             names = f"{role.slug:<20} {teams[role.slug] or '-':<13} "
@@ -87,7 +86,7 @@ def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROL
         return say_json(details)
     texts = [details.pop("prompt"), details.pop("rules")]
     if not found.edits_freely and not ("edit" in found.groups and found.writes):
-        details["writes"] = "only artifacts" + " and what it owns" * bool(found.owns)
+        details["writes"] = "only artifacts and what it owns" if found.owns else "only artifacts"
     details |= {f"passes to {slug} on": reasons for slug, reasons in details.pop("triggers").items()}
     for name, value in details.items():
         if value:

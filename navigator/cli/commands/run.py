@@ -56,13 +56,13 @@ def run(
     from navigator.cli.hints import last_stop
     from navigator.cli.launch import RunRequest, correction_order, goal_order, launch
 
-    def order() -> RunRequest:
+    def request() -> RunRequest:
         text = read_goal(goal, file)
         may_correct = follows and not (expert or plan or queue_only) and last_stop(call.root)[0] == 130
         correction = correction_order(call, text) if may_correct else None
         return correction or goal_order(call, text, expert, plan=plan, queue_only=queue_only, follows=follows)
 
-    return launch(call, order)
+    return launch(call, request)
 
 
 def revise(
@@ -96,12 +96,12 @@ def batch(
     """Run a queue with no prompts. Run it again to continue."""
     from navigator.cli.launch import RunRequest, launch
 
-    def order() -> RunRequest:
+    def request() -> RunRequest:
         return RunRequest(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
 
     # Entries that came from stdin are in the workspace's queue from now on.
     again = ["batch", *([file] if file and file != "-" else []), *(["--fail-fast"] if fail_fast else [])]
-    return launch(call, order, shlex.join(again))
+    return launch(call, request, shlex.join(again))
 
 
 def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC")]) -> int:

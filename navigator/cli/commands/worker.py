@@ -1,4 +1,4 @@
-"""`rooroo worker`: lend this machine to navigators elsewhere."""
+"""The `worker` command, which runs jobs for navigators on other machines."""
 
 import typer
 
