@@ -9,6 +9,17 @@ from pathlib import Path
 
 # Scripts and import hooks, in which installers record the checkout's absolute path.
 _HOLDS_PATHS = re.compile(r".*(/\.?bin/[^/]+|\.pth|\.egg-link|/__?editable_[^/]*\.py|/direct_url\.json)", re.DOTALL)
+LARGE_BYTES, LARGE_COUNT = 500_000_000, 50_000
+
+
+def is_large(folder: Path) -> bool:
+    size = 0
+    for count, path in enumerate(folder.rglob("*")):
+        with suppress(OSError):
+            size += path.lstat().st_size
+        if size > LARGE_BYTES or count > LARGE_COUNT:
+            return True
+    return False
 
 
 def mirror(source: Path, target: Path, moved: tuple[Path, Path] | None) -> None:

@@ -111,7 +111,7 @@ def exposed_paths(home: Path, patterns: list[str]) -> list[Path]:
 def expose(box: Confinement, paths: list[Path], view: View | None) -> None:
     shown = _real(paths)
     if view and view.checkout:
-        shown += [view.top / path.relative_to(view.checkout) for path in paths if path.is_relative_to(view.checkout)]
+        shown += [view.top / path.relative_to(view.checkout) for path in paths if view.checkout in path.parents]
     box.hidden = [path for path in box.hidden if not any(map(path.is_relative_to, shown))]
     box.read_only += shown
     box.secret_files = [name for name in box.secret_files if not any(path.match(name) for path in paths)]
@@ -150,15 +150,16 @@ def add_view(box: Confinement, view: View, *, may_write_git: bool) -> None:
 def _mount_at_checkout(box: Confinement, view: View) -> None:
     """Repeat each rule about the worktree at the checkout's path, in place of the checkout's own rules."""
     top, place = view.top, view.place
-    in_overlays = [path for path in box.hidden if any(map(path.is_relative_to, view.overlays))]
+    lent = [*view.overlays, *view.read_only]
+    in_lent = [path for path in box.hidden if any(map(path.is_relative_to, lent))]
     opened_by_user = [path for path in box.writable if place in path.parents]
-    aliases = {place: top} | {path: path for path in in_overlays + opened_by_user}
+    aliases = {place: top} | {path: path for path in in_lent + opened_by_user}
     for paths in (box.writable, box.read_only, box.hidden):
         twins = {place / path.relative_to(top): box.source(path) for path in paths if path.is_relative_to(top)}
         paths[:] = [*(path for path in paths if not path.is_relative_to(place)), *twins]
         aliases |= twins
     box.aliases |= aliases
-    box.hidden += in_overlays
+    box.hidden += in_lent
     box.writable += opened_by_user
     box.needed.append(top)
     box.folder = place / box.folder.relative_to(top)

@@ -46,7 +46,10 @@ def command_env() -> dict[str, str]:
 def git_output(folder: Path, *arguments: str) -> list[str]:
     """The NUL-separated items that a read-only git command prints. Empty if it fails."""
     argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    ran = subprocess.run(argv, cwd=folder, env=command_env(), stdin=subprocess.DEVNULL, capture_output=True)
+    try:
+        ran = subprocess.run(argv, cwd=folder, env=command_env(), stdin=subprocess.DEVNULL, capture_output=True)
+    except FileNotFoundError:
+        return []
     return [os.fsdecode(item) for item in ran.stdout.split(b"\0") if item]
 
 
@@ -65,9 +68,8 @@ def survey(top: Path) -> Untracked:
     if (top / INCLUDE_FILE).is_file():
         listed = git_output(top, "ls-files", "-z", "-o", "-i", "--directory", f"--exclude-from={INCLUDE_FILE}")
         included = [name.rstrip("/") for name in listed if _may_be_shown(name)]
-        found.needed = _outermost(found.needed + included)
+        found.needed = _outermost(found.needed + [name for name in included if name not in found.build_trees])
         found.output = [name for name in found.output if name not in included]
-        found.build_trees = [name for name in found.build_trees if name not in included]
     if (top / ".gitmodules").is_file():
         entries = git_output(top, "config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
         paths = [entry.partition("\n")[2] for entry in entries]

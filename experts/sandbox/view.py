@@ -8,7 +8,6 @@ Between commands the worktree holds none of them. They are kept in `<worktree>.l
 """
 
 import filecmp
-import glob
 import hashlib
 import json
 import os
@@ -26,6 +25,7 @@ from experts.sandbox.untracked import Untracked, is_environment, not_in_git
 from experts.secrets import is_secret_file
 
 Purpose = Literal["expert", "check", "setup"]  # a hook runs as a check does
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".pyx", ".rs", ".ts", ".tsx", ".y", ".l", ".scss", ".proto")
 _LARGEST_COPY = 5_000_000  # bytes; a larger file is mounted read-only
 
 
@@ -100,8 +100,10 @@ class View:
                 self._lend_file(name, sources[-1], undo)
             elif self.can.overlays:
                 self._lend_overlay(name, sources, purpose, undo)
-            else:
+            elif self._is_worth_copying(name, sources[-1]):
                 self._lend_copy(name, sources[-1], purpose, undo)
+            elif name not in found.build_trees and not (target.exists() and any(target.iterdir())):
+                self._lend_original(name, sources[-1], undo)
         if self.git and self.can.sandbox and (self.can.mounts or purpose != "expert"):
             self._lend_git_folder(self.git, undo)
 
@@ -135,20 +137,22 @@ class View:
         sources: dict[str, list[Path]] = {}
         is_alone = (self.layers / "setup-alone").exists()
         if self.checkout:
+            ignored = set(found.needed)
             for name in [] if is_alone and purpose == "setup" else found.to_lend:
                 # A build tree records absolute paths, so at another path it would build the user's sources.
                 is_misplaced = self.moved and name in found.build_trees
-                if not is_misplaced and self._may_lend(gate, self.checkout / name, self.top / name):
+                is_outdated = (self.checkout / name).is_file() and _is_outdated(name, self.checkout, self.top, ignored)
+                if not is_misplaced and not is_outdated and self._may_lend(gate, self.checkout / name):
                     sources[name] = [self.checkout / name]
             for path in exposed:
-                if path.is_relative_to(self.checkout):
+                if self.checkout in path.parents:
                     sources[path.relative_to(self.checkout).as_posix()] = [path.resolve()]
         for name in self.made_by_setup():
             below = [] if is_alone else sources.get(name, [])
             sources[name] = [*below, self.setup_layer(name)]
         return sources
 
-    def _may_lend(self, gate: Gate, source: Path, target: Path) -> bool:
+    def _may_lend(self, gate: Gate, source: Path) -> bool:
         if not os.path.lexists(source) or self.top.is_relative_to(source):
             return False
         if self.checkout and Path.home().is_relative_to(self.checkout):
@@ -158,7 +162,7 @@ class View:
         is_folder = os.path.isdir(source)  # noqa: PTH112 - never raises
         if source.is_relative_to(gate.home) and gate.hidden(source.relative_to(gate.home).as_posix(), is_folder):
             return False
-        return is_folder or not (is_secret_file(source.name) or _is_outdated(source, target))
+        return is_folder or not is_secret_file(source.name)
 
     def _make_parents(self, target: Path, undo: ExitStack) -> bool:
         """False if the task has put a file or a symlink in the way."""
@@ -200,6 +204,23 @@ class View:
         lower = [source for source in sources if source != scratch / "upper"]
         self.overlays[self.place / name] = Overlay([*lower, target], scratch)
         self.lent.append(name)
+
+    def _is_worth_copying(self, name: str, source: Path) -> bool:
+        """An environment always is: its links and import paths must lead to the worktree."""
+        is_ours = source.is_relative_to(self.layers) or (self.layers / "copies" / _key(name)).exists()
+        return is_ours or is_environment(source) or not copies.is_large(source)
+
+    def _lend_original(self, name: str, source: Path, undo: ExitStack) -> None:
+        target = self.top / name
+        if target.exists():
+            target.rmdir()
+            undo.callback(self._take_out, target, Path.mkdir)  # git expects a submodule's folder
+        if self.can.mounts:
+            target.mkdir()
+            self.read_only[self.place / name] = source
+        else:
+            target.symlink_to(source)
+        undo.callback(self._take_out, target, Path.rmdir if self.can.mounts else Path.unlink)
 
     def _lend_copy(self, name: str, source: Path, purpose: Purpose, undo: ExitStack) -> None:
         target, copy = self.top / name, self.layers / "copies" / _key(name)
@@ -266,14 +287,15 @@ def _make_newer(top: Path, than: list[Path]) -> None:
             os.utime(path, ns=(later, later), follow_symlinks=False)
 
 
-def _is_outdated(source: Path, target: Path) -> bool:
+def _is_outdated(name: str, checkout: Path, top: Path, ignored: set[str]) -> bool:
     """Whether the task changed the file that this one was made from, as `a.js` is from `a.ts` or `a.so` from `a.c`."""
-    stem = source.name.partition(".")[0]
-    siblings = source.parent.glob(f"{glob.escape(stem)}.*") if stem else ()
-    for sibling in siblings:
-        ours = target.with_name(sibling.name)
-        if sibling != source and ours.is_file() and sibling.is_file() and not filecmp.cmp(sibling, ours):
-            return sibling.suffix in (".c", ".cc", ".cpp", ".pyx", ".rs", ".ts", ".tsx", ".y", ".l", ".scss", ".proto")
+    folder, slash, file = name.rpartition("/")
+    for suffix in _SOURCE_SUFFIXES:
+        source = f"{folder}{slash}{file.partition('.')[0]}{suffix}"
+        if source in ignored or not (checkout / source).is_file():
+            continue
+        if not (top / source).is_file() or not filecmp.cmp(checkout / source, top / source):
+            return True
     return False
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from experts.sandbox import bubblewrap
+from experts.sandbox import bubblewrap, copies
 from experts.sandbox.shell import Shell
 from experts.sandbox.untracked import survey
 from tests.experts.bench import role
@@ -114,7 +114,7 @@ def test_the_users_build_output_is_left_out_unless_it_is_listed(checkout):
         checkout.put(name)
     found = survey(checkout.root)
     assert (found.needed, found.build_trees, found.output) == (["env", "node_modules"], ["build"], ["dist", "src/a.o"])
-    checkout.put(".worktreeinclude", "dist/\nnotes.txt\n")
+    checkout.put(".worktreeinclude", "dist/\nbuild/\nnotes.txt\n")
     assert survey(checkout.root).needed == ["dist", "env", "node_modules", "notes.txt"]
 
 
@@ -126,6 +126,19 @@ def test_an_extension_module_is_left_out_once_its_source_changes(anywhere):
     assert check(anywhere, "test -e fast.cpython.so").ok
     (top / "fast.c").write_text("changed")
     assert not check(anywhere, "test -e fast.cpython.so").ok
+    (top / "fast.c").unlink()
+    assert not check(anywhere, "test -e fast.cpython.so").ok
+
+
+def test_a_large_folder_of_data_is_not_copied(anywhere, monkeypatch):
+    monkeypatch.setattr(copies, "LARGE_BYTES", 1)
+    anywhere.put(".git/info/exclude", "data\n")
+    anywhere.put("data/rows", "rows\n")
+    anywhere.put("data/.env", "secret\n")
+    top = enter_worktree(anywhere)
+    assert check(anywhere, "cat data/rows").output == "rows\n"
+    assert anywhere.mode or check(anywhere, "cat data/.env").output == ""
+    assert not list(top.parent.rglob("rows")) and not (top / "data").exists()
 
 
 def test_a_build_made_during_the_run_is_older_than_the_tasks_sources(sandboxed):
