@@ -49,10 +49,10 @@ class Measures:
 
     def start(self) -> list[Row]:
         took = {who: middle(self.runs[who, 1], "to_first_request") for who in EVERYONE}
-        faster, name = min(LANGGRAPH, PYDANTIC_AI, key=took.get), "Start to first request"
+        name = "Start to first request"
         return [
-            Row(name, "s", 1 / 3, took[DIRECT], took[HOSTED], faster.name, took[faster]),
-            Row(f"{name}, in git", "s", 1 / 3, took[IN_GIT], None, faster.name, took[faster]),
+            Row(name, "s", 1 / 3, took[DIRECT], took[HOSTED], LANGGRAPH.name, took[LANGGRAPH]),
+            Row(f"{name}, in git", "s", 1 / 3, took[IN_GIT], None, LANGGRAPH.name, took[LANGGRAPH]),
             Row(f"{name} through litellm", "s", 1.1, None, took[HOSTED], LITELLM.name, took[LITELLM]),
         ]
 
@@ -76,8 +76,9 @@ class Measures:
         return [
             Row("CPU per task, in place outside git", "ms", 0.5, cpu[DIRECT], cpu[HOSTED], name, cpu[LANGGRAPH]),
             Row(f"CPU per task, {in_git}", "ms", 0.5, cpu[IN_GIT], None, name, cpu[LANGGRAPH]),
-            Row(f"Peak memory, {size} tasks", "MB", 0.7, peak[DIRECT], peak[HOSTED], name, peak[LANGGRAPH]),
-            Row(f"Peak memory, {in_git}", "MB", 0.7, peak[IN_GIT], None, name, peak[LANGGRAPH]),
+            Row("CPU per task through litellm", "ms", 1.5, None, cpu[HOSTED], LITELLM.name, cpu[LITELLM]),
+            Row(f"Peak memory, {size} tasks", "MB", 0.55, peak[DIRECT], peak[HOSTED], name, peak[LANGGRAPH]),
+            Row(f"Peak memory, {in_git}", "MB", 0.55, peak[IN_GIT], None, name, peak[LANGGRAPH]),
         ]
 
     def latency(self) -> list[Row]:
@@ -156,7 +157,7 @@ class Measures:
             system = "".join(m["content"] for m in cost.first_request["messages"] if m["role"] == "system")
             words, schemas = tokens(system), tokens(json.dumps(cost.first_request["tools"]))
             name = f"The developer's fixed prompt, {name} (system {words} + tools {schemas})"
-            rows.append(Row(name, "tokens", 1500, words + schemas))
+            rows.append(Row(name, "tokens", 1200, words + schemas))
         self.notes.append("Tokens are cl100k_base, over a real request's system message and its tools as JSON.")
         return [*rows, Row(f"Bookkeeping, {JOBS} tasks with a memory bank", "calls", 0, banked.requests - 2 * JOBS)]
 

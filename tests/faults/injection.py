@@ -11,8 +11,9 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 
 
 def _is_a_write(path, _mode, flags):
-    # The log decides nothing, and is most of the writes.
-    return isinstance(path, str | Path) and flags & _WRITING and not str(path).endswith(("activity.jsonl", os.devnull))
+    # The logs decide nothing, and are most of the writes.
+    unimportant = ("activity.jsonl", "debug.jsonl", os.devnull)
+    return isinstance(path, str | Path) and flags & _WRITING and not str(path).endswith(unimportant)
 
 
 def _watch(strike):

@@ -1,6 +1,7 @@
 """A small night's work that touches every durable thing, and what must hold however it was interrupted."""
 
 import re
+import time
 
 from tests.harness.model import call, command, done, plan, write
 from tests.harness.project import task
@@ -9,12 +10,15 @@ PARTS = ("alpha", "beta", "gamma")
 
 
 class Night:
-    """A planner makes two tasks; a third depends on the plan. Each runs a command, edits, remembers and is checked."""
+    """A planner makes two tasks; a third depends on the plan. Each runs a command, edits, remembers and is checked.
+
+    In worktrees the first two share the merge queue: beta is stacked on alpha, whose first report is red.
+    """
 
     def __init__(self, project, model, isolation):
         self.project, self.isolation = project, isolation
         self.arguments = ("batch", "../night.jsonl", "--json", "--commands", "allow", "--verify", "test -e mine.txt")
-        self.arguments += ("--isolation", isolation, "--jobs", 2 if isolation == "worktree" else 1)
+        self.arguments += ("--isolation", isolation, "--check-jobs", 2, "--jobs", 2 if isolation == "worktree" else 1)
         self.commands_run = project.base / "commands"
         self.commands_run.touch()
         for name in ("mine.txt", "staged.txt", "memory-bank/progress.md"):
@@ -25,7 +29,13 @@ class Night:
         project.git("add", "staged.txt")
         last = task("last", "plan", goal="Do gamma.", verify="cat alpha.txt beta.txt gamma.txt")
         project.queue(task("plan", expert="planner"), last, path="../night.jsonl")
-        model.on("plan", plan("alpha", {"id": "beta", "verify": "cat beta.txt"}))
+        self.meeting = project.base / "meeting"
+        # Until the next kill, alpha's check waits a moment for beta to be checked on top of it.
+        waits = f"for _ in $(seq {100 if isolation == 'worktree' else 0}); do [ -e {self.meeting} ] || sleep 0.01; done"
+        meets = f"touch {self.meeting}.a; {waits}; rm -f {self.meeting}"
+        alpha = f"test -e alpha.txt && {{ {meets}; }} && grep -x alpha alpha.txt"
+        beta = f"cat beta.txt && touch {self.meeting}"
+        model.on("plan", plan({"id": "alpha", "verify": alpha}, {"id": "beta", "verify": beta}))
         model.on("*", self._expert)
 
     def _expert(self, heard):
@@ -40,9 +50,15 @@ class Night:
             return command(f"echo {part} >> '{self.commands_run}'")
         worked = {name for name, result in calls if "outcome is unknown" not in result}
         if "write_file" not in worked:
-            return write(f"{part}.txt", part)
+            return write(f"{part}.txt", "draft" if part == "alpha" else part)
+        if part == "alpha" and "The check `" in heard.text and "edit_file" not in worked:
+            return call("edit_file", path="alpha.txt", old="draft", new="alpha")
         if "remember" not in worked:
             return call("remember", kind="decision", text=f"Decided on {part}.")
+        if part == "beta" and self.isolation == "worktree":
+            give_up_at = time.monotonic() + 1
+            while not self.meeting.with_suffix(".a").exists() and time.monotonic() < give_up_at:
+                time.sleep(0.01)
         return done(f"{part}.txt", message=f"Finished {part}.")
 
     def start(self, first=None):
@@ -60,6 +76,8 @@ class Night:
         for part in PARTS:
             assert project.read(f"{part}.txt") == part and self.commands_run.read_text().count(part) <= 1
             assert (bank[0].count(f"Finished {part}."), bank[1].count(f"Decided on {part}.")) == (1, 1)
+        for commit in project.git("log", "--format=%H", "--", "alpha.txt").split():
+            assert project.git("show", f"{commit}:alpha.txt") == "alpha", "a red tree has landed"
         assert bank[0].startswith("before\n") and project.read(".rooroo/queue.jsonl").strip() == ""
         left = project.git("status", "--porcelain", "--", ".", ":!memory-bank").splitlines()
         new = [f"?? {part}.txt" for part in PARTS if self.isolation == "inplace"]
