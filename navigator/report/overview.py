@@ -10,7 +10,6 @@ from navigator.store.activity import Activity
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.summary import changed_tests
 
 STATUSES = ("waiting", "failed", "blocked", "running", "pending", "done", "cancelled")
 _ASKS = {
@@ -48,7 +47,8 @@ class Overview:
         self.done = [task for task in self.tasks if task.status == "done"]
         self.verified = sum(task.verified for task in self.done)
         self.changed = {change.path for task in self.done for change in task.changes}
-        self.changed_tests = changed_tests(self.done)
+        self.evidence = Counter(task.evidence for task in self.done)
+        self.flaky = [(task, check.command) for task in self.tasks for check in task.checks if check.flaky]
         self.usage = sum((task.usage for task in self.tasks), Usage())
         self.timeline = Timeline(Activity(board.layout.activity).read()[0], board.tasks)
         self.stop = self.timeline.latest.error  # why the last run stopped early
@@ -58,13 +58,14 @@ class Overview:
             and not navigator_is_running(board.layout)
         ):
             self.stop = "It recorded no end, so it was killed or the machine went down."
+        self.test_changes = [_test_change(task) for task in self.done if task.evidence == "tests-changed"]
         self.needs = self._needs()
         self._commands = {need.task.id: need.command for need in self.needs}
         self.costs = self._costs()
 
     @property
     def headline(self) -> str:
-        total, needs = len(self.tasks), len(self.needs)
+        total, needs = len(self.tasks), len(self.test_changes) + len(self.needs)
         if not total:
             return "No tasks"
         done = f"{len(self.done):,} of {total:,} {'task' if total == 1 else 'tasks'} done"
@@ -78,11 +79,12 @@ class Overview:
             return f"Needs {', '.join(f'{cause.id} ({cause.status})' for cause in causes)}."
         if task.work and task.work.undone:
             return "Its changes were undone."
-        return task.envelope.message if task.envelope and task.status in ("done", "failed") else ""
+        return task.description if task.status in ("done", "failed") else ""
 
     def last_report(self, task: Task) -> str:
         """What the expert last reported, unless `reason` already holds it."""
-        return task.message if task.message and task.message not in self.reason(task) else ""
+        texts = dict.fromkeys([task.attempt.last_report, task.message or ""])
+        return "\n\n".join(text for text in texts if text not in self.reason(task))
 
     def error(self, task: Task) -> str:
         return (task.envelope.error_details or "") if task.envelope and task.status == "failed" else ""
@@ -120,6 +122,12 @@ class Overview:
                 by_role[role].append(share)
         costs = [RoleCost(role, len(shares), sum(shares, Usage())) for role, shares in by_role.items()]
         return sorted(costs, key=lambda cost: -cost.usage.tokens)
+
+
+def _test_change(task: Task) -> Need:
+    proof = task.attempt.proof
+    text = f"Check: {proof.command}\nFiles: {', '.join(proof.files)}"
+    return Need(task, "passes only because it changed existing tests", text, f"rooroo diff {quoted(task.id)}", 0)
 
 
 def _blockers(board: Board) -> dict[str, list[Task]]:

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from navigator.report import escape, graph, task_details
 from navigator.report.overview import Overview
 from navigator.tasks.board import Board
-from navigator.tasks.summary import cost
+from navigator.tasks.summary import MEANINGS, cost
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ESCAPES = ("plain", "rendered", "line", "short", "code", "words", "cell", "fenced")
@@ -61,6 +61,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.globals["meanings"] = MEANINGS
     environment.filters |= {
         **{name: getattr(escape, name) for name in _ESCAPES},
         "cost": cost,

@@ -100,7 +100,7 @@ def _reports(board: Board, task: Task) -> str:
 def _report(task: Task, room: int) -> str:
     artifacts = task.envelope.output_artifact_paths if task.envelope else []
     files = list(dict.fromkeys([*artifacts, *(change.path for change in task.changes)]))
-    lines = [f"- {task.id} ({task.role}): {task.message or 'Done.'}"]
+    lines = [f"- {task.id} ({task.role}): {task.description or 'Done.'}"]
     lines += [f"  {said}" for said in _users_words(task)]
     return clip("\n".join([*lines, f"  Files: {', '.join(files[:20])}"] if files else lines), room)
 
@@ -118,9 +118,8 @@ def _users_words(task: Task) -> list[str]:
 def _task_list(board: Board, task: Task) -> str:
     """The unfinished tasks and the latest finished ones, without the stages of this task's own goal."""
     others = [other for other in board.tasks.values() if other.plan_id != task.plan_id]
-    shown = [other for other in others if other.finished][-20:] + [other for other in others if not other.finished][
-        :100
-    ]
+    shown = [other for other in others if other.finished][-20:]
+    shown += [other for other in others if not other.finished][:100]
     lines = [f"- {other.id} ({other.role}), {other.status}: {shorten(other.goal, 200)}" for other in shown]
     if len(others) > len(shown):
         lines.append(f"{len(others) - len(shown)} more are left out.")

@@ -59,10 +59,8 @@ def after_triage(catalog: Catalog, route: Route, goal: str, triage: Triage) -> t
         return role, route
     # The pipeline is how such a team handles large goals. A plan would get around its approvals.
     chosen = _goal_route(catalog, team, goal, None if triage.route == "complex" else role)
-    route = route.model_copy(
-        update={"pipeline": chosen.pipeline, "stages": chosen.stages, "at": chosen.at, "goal": goal}
-    )
-    return route.stage.role if route.stage else role, route
+    chosen.verify, chosen.protect, chosen.after, chosen.hops = route.verify, route.protect, route.after, route.hops
+    return chosen.stage.role if chosen.stage else role, chosen
 
 
 def memory_route(catalog: Catalog, team: str, goal: str) -> Route | None:

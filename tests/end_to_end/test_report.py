@@ -98,7 +98,8 @@ def test_each_format_tells_the_story_of_a_night(project, night):
 
     markdown = project.run("report", "--format", "md").out
     assert markdown.startswith("## rooroo: 1 of 5 tasks done, 2 need you\n")
-    assert markdown.index("Tea or coffee?") < markdown.index("broken-42") < markdown.index("| done, verified | `good`")
+    assert markdown.index("Tea or coffee?") < markdown.index("broken-42") < markdown.index("| done, verified (checked) | `good`")
+    assert "All done." in needs.partition("bad failed")[2], "the report that the check refused is kept"
 
     suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)[0]
     assert [suite.get(count) for count in ("tests", "failures", "skipped", "errors")] == ["5", "1", "3", "0"]
@@ -180,6 +181,32 @@ def test_each_format_says_why_the_last_run_stopped_until_another_has_run(project
     assert suite.find("testcase/error").text == stopped and suite.get("errors") == "1"
     project.run("batch")
     assert page_of(project).text("needs") == "Needs you Nothing."
+
+
+def test_each_format_gives_the_evidence_and_puts_changed_tests_first(project, model):
+    project.write("value.txt", "1")
+    project.write("tests/check.sh", "grep 1 value.txt")
+    project.commit()
+    project.queue(
+        task("asks"), task("bends", verify="sh tests/check.sh"), task("real", verify="cat new.txt"), task("idle")
+    )
+    model.on("asks", question("Tea?"))
+    model.on("bends", write("value.txt", "2") + write("tests/check.sh", "true") + done())
+    model.on("real", write("new.txt") + done())
+    model.on("idle", done())
+    project.run("batch", "--trust", code=3)
+    state = json.loads(project.read(".rooroo/tasks/real/state.json"))
+    state["attempt"]["checks"][0]["flaky"] = True
+    project.write(".rooroo/tasks/real/state.json", json.dumps(state))
+
+    page, markdown = page_of(project), project.run("report", "--format", "md").out
+    order = "bends.? passes only because.*Files: tests/check.sh.*rooroo diff bends.*Tea.*Flaky.*cat new.txt.? in .?real"
+    assert re.search(order, page.text("needs")) and re.search(order, markdown, re.DOTALL)
+    assert "2 need you" in markdown and "| done (tests-changed) | `bends`" in markdown
+    assert "Evidence proved , verified" in page.text("tasks") and "unchanged , not verified" in page.text("tasks")
+    suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)
+    found = sorted(each.get("value") for each in suite.iterfind(".//property[@name='evidence']"))
+    assert found == ["proved", "tests-changed", "unchanged"] and "flaky: cat new.txt" in "".join(suite.itertext())
 
 
 def test_the_latest_runs_cost_stands_beside_the_total(project, model):

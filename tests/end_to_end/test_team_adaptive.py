@@ -148,9 +148,9 @@ def test_a_failed_worker_holds_back_verification_until_it_is_retried(project, mo
     assert model.roles[-3:] == [CODE, VERIFIER, MANAGER]
 
 
-def test_a_red_project_check_is_mended_before_the_summary_stands(project, model):
+def test_a_red_project_check_is_fixed_before_the_summary_stands(project, model):
     model.on(MANAGER, lambda heard: done(next_role=CODE) if heard.last.startswith("The check") else done())
-    model.on(CODE, in_turn(working(done()), working(done()), working(write("shop.py") + done())))
+    model.on(CODE, in_turn(working(write("api.py") + done()), working(done()), working(write("shop.py") + done())))
     ended = project.run("run", "Build a shop", "--verify", "test -e shop.py", "--json")
     assert model.roles[-4:] == [VERIFIER, MANAGER, CODE, MANAGER] and ended.json["tasks"][-1]["verified"]
 

@@ -27,6 +27,9 @@
         <property name="status" value="{{ status }}"/>
         <property name="role" value="{{ task.role }}"/>
         <property name="verified" value="{{ task.verified|lower }}"/>
+        {% if status == "done" %}
+        <property name="evidence" value="{{ task.evidence }}"/>
+        {% endif %}
         <property name="tokens" value="{{ task.usage.tokens }}"/>
       </properties>
       {% if status == "failed" %}
@@ -37,8 +40,11 @@
       {% endif %}
       <system-out>{{ reason }}
 {{ report.last_report(task)|plain(8000) }}
+{% if status == "done" %}
+Evidence: {{ task.evidence }}, {{ meanings[task.evidence] }}. {{ task.attempt.proof.files|join(", ") }}{{ task.attempt.proof.note }}
+{% endif %}
 {% for check in task.checks %}
-{{ "passed" if check.passed else "FAILED" }}: {{ check.command }}
+{{ "passed" if check.passed else "FAILED" }}{{ ", flaky" if check.flaky }}: {{ check.command }}
 {{ check.output|plain(8000) }}
 {% else %}
 No check ran.
