@@ -60,7 +60,8 @@ def _must_open(keyword: str) -> bool:
 
 
 def _sentences(goal: str) -> list[str]:
-    return [_words(sentence) for sentence in re.split(r"[.!?;]\s|\n\s*\n", goal.strip())]
+    opening = goal.strip()[:2000]  # what follows in a long goal is detail, such as a pasted log
+    return [_words(sentence) for sentence in re.split(r"[.!?;]\s|\n\s*\n", opening)]
 
 
 def _words(text: str) -> str:
