@@ -151,8 +151,8 @@ def test_a_failed_worker_holds_back_verification_until_it_is_retried(project, mo
 def test_a_red_project_check_is_fixed_before_the_summary_stands(project, model):
     model.on(MANAGER, lambda heard: done(next_role=CODE) if heard.last.startswith("The check") else done())
     model.on(CODE, in_turn(working(write("api.py") + done()), working(done()), working(write("shop.py") + done())))
-    ended = project.run("run", "Build a shop", "--verify", "test -e shop.py", "--json")
-    assert model.roles[-4:] == [VERIFIER, MANAGER, CODE, MANAGER] and ended.json["tasks"][-1]["verified"]
+    ended = project.run("run", "Build a shop", "--verify", "test -e shop.py")
+    assert model.roles[-4:] == [VERIFIER, MANAGER, CODE, MANAGER] and "`test -e shop.py` passed" in ended.out
 
 
 def test_the_user_sees_a_plan_only_once_the_manager_has_accepted_it(project, model):
