@@ -98,7 +98,11 @@ def test_each_format_tells_the_story_of_a_night(project, night):
 
     markdown = project.run("report", "--format", "md").out
     assert markdown.startswith("## rooroo: 1 of 5 tasks done, 2 need you\n")
-    assert markdown.index("Tea or coffee?") < markdown.index("broken-42") < markdown.index("| done, verified (checked) | `good`")
+    assert (
+        markdown.index("Tea or coffee?")
+        < markdown.index("broken-42")
+        < markdown.index("| done, verified (checked) | `good`")
+    )
     assert "All done." in needs.partition("bad failed")[2], "the report that the check refused is kept"
 
     suite = ElementTree.fromstring(project.run("report", "--format", "junit").out)[0]
