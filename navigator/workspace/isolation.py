@@ -113,9 +113,6 @@ class WorkDir(Protocol):
     async def snapshot(self) -> str | None:
         """A commit, on no branch, that holds the work. None in place."""
 
-    async def at_tip(self) -> bool:
-        """Whether the work's base has the same files as the branch's tip."""
-
     def part(self, paths: Collection[str]) -> AbstractAsyncContextManager[Candidate]:
         """Lend a folder that holds the base and only the changes to these paths.
 

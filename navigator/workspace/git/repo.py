@@ -120,6 +120,7 @@ class Git:
 class Head:
     ref: str  # "refs/heads/main", or "HEAD" when detached
     commit: str | None  # None on a branch with no commit yet
+    tree: str | None = None  # the commit's, if it was read
 
     @property
     def name(self) -> str:
@@ -193,19 +194,15 @@ class Repo:
         return self.git.using(*settings, folder=work_tree, GIT_DIR=git_dir, GIT_WORK_TREE=work_tree)
 
     def head(self) -> Head:
-        found = self.git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+        found = self.git.attempt("rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD", "--")
         if found.returncode:
             return Head(self.git.line("symbolic-ref", "HEAD"), None)
-        commit, ref = os.fsdecode(found.stdout).split("\n")[:2]
-        return Head(ref, commit)
+        commit, tree, ref = os.fsdecode(found.stdout).split("\n")[:3]
+        return Head(ref, commit, tree)
 
     def contains(self, commit: str) -> bool:
         """Whether the commit is in the history of HEAD."""
         return self.git.holds("merge-base", "--is-ancestor", commit, "HEAD")
-
-    async def branch(self) -> str | None:
-        head = await in_thread(self.head)
-        return None if head.ref == "HEAD" else head.name
 
     async def uncommitted(self) -> list[str]:
         """The workspace's staged, edited and untracked files."""

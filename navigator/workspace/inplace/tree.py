@@ -141,9 +141,6 @@ class InPlaceTree:
     async def snapshot(self) -> None:
         return None
 
-    async def at_tip(self) -> bool:
-        return True
-
     @asynccontextmanager
     async def part(self, paths: Collection[str]) -> AsyncIterator[Candidate]:
         def fill() -> Path:

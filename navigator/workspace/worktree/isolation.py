@@ -9,6 +9,7 @@ from pathlib import Path
 from experts.errors import UserError
 from navigator import locks
 from navigator.workspace.git import commits
+from navigator.workspace.git.destination import CheckedOut
 from navigator.workspace.git.hooks import Hooks, HookShell
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.isolation import Candidate, Work
@@ -33,7 +34,7 @@ class Worktrees:
         self._pool = Pool(repo)
         self._free: list[Slot] = []
         self._starting = asyncio.Lock()
-        self._head: Head | None = None  # its branch is the one that this run lands on
+        self._checked_out: CheckedOut | None = None
         self._hooks: Hooks | None = None
 
     async def recover(self) -> None:
@@ -46,7 +47,7 @@ class Worktrees:
                     raise UserError(f"Another rooroo is using {self._pool.folder}. Run this again when it has ended.")
                 if await in_thread(self._pool.empty):
                     self._notify("Recovered the worktrees of a run that was cut short.")
-                self._head = await in_thread(self._repo.head)
+                self._checked_out = await in_thread(CheckedOut, self._repo)
                 self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._hook_shell)
                 if warning := await self._hooks.skip_if_untrusted():
                     self._notify(warning)
@@ -56,19 +57,19 @@ class Worktrees:
 
     async def open(self, task_id: str, work: Work, save: Callable[[], None]) -> Worktree:
         await self.recover()
-        assert self._hooks
+        assert self._hooks and self._checked_out
         if work.undone:  # a fresh attempt
             work.base = work.commit = work.revert = work.identity = work.lost = None
             work.landed = work.undone = work.has_patch = False
         await reconcile(self._repo, task_id, work, save)
         if not (work.identity or work.landed):
             work.identity = secrets.token_hex(12)  # saved with the base, and again before the branch moves
-        head = await self._tip()
+        head = await in_thread(self._checked_out.tip)
         slot = await self._borrow(head)
-        tree = Worktree(slot, head, self._hooks, task_id, work, save, self._free.append, self._signoff)
+        tree = Worktree(slot, self._checked_out, self._hooks, task_id, work, save, self._free.append, self._signoff)
         try:
             if not work.landed:
-                await tree.start()
+                await tree.start(head)
         except BaseException:
             await tree.close()
             raise
@@ -78,7 +79,8 @@ class Worktrees:
     async def checkout(self, commit: str | None = None) -> AsyncIterator[Candidate]:
         """Lend a clean checkout of a commit, by default the tip."""
         await self.recover()
-        head = await self._tip()
+        assert self._checked_out
+        head = await in_thread(self._checked_out.tip)
         commit = commit or await in_thread(tip_or_empty_commit, self._repo, head.commit)
         tree = await in_thread(self._repo.git.line, "rev-parse", f"{commit}^{{tree}}")
         slot = await self._borrow(head)
@@ -108,13 +110,6 @@ class Worktrees:
                 await in_thread(self._pool.empty)
             finally:
                 self._pool.release()
-
-    async def _tip(self) -> Head:
-        """The tip of the run's branch. If the user has switched branch, the last tip that we saw."""
-        assert self._head
-        if (head := await in_thread(self._repo.head)).ref == self._head.ref:
-            self._head = head
-        return self._head
 
     async def _borrow(self, head: Head) -> Slot:
         if self._free:

@@ -37,11 +37,11 @@ def latest(root: Path, task_id: str) -> bytes:
     return read(root, task_id)[1] or (finished.read_bytes() if finished.exists() else b"")
 
 
-def load(git: Git, repo: Repo, task_id: str, recorded_base: str | None, tip: str) -> tuple[str, str]:
-    """The base and the tree of the saved work."""
+def load(git: Git, repo: Repo, task_id: str, recorded_base: str | None, tip: str) -> tuple[str, str] | None:
+    """The base and the tree of the saved work, if there is any."""
     named_base, patch = read(repo.root, task_id)
     if not patch:
-        return tip, git.line("rev-parse", f"{tip}^{{tree}}")
+        return None
     wanted = named_base or recorded_base
     # A shallow clone, or a history that was rewritten, may lack the base.
     base = wanted if wanted and git.holds("cat-file", "-e", f"{wanted}^{{commit}}") else tip

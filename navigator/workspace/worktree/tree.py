@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from experts.errors import Mistake
-from navigator.workspace.git import commits, files, landing, merge, objects
+from navigator.workspace.git import commits, files, merge, objects
+from navigator.workspace.git.destination import CheckedOut
 from navigator.workspace.git.hooks import Hooks
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, in_thread
@@ -26,7 +27,7 @@ class Worktree:
     def __init__(
         self,
         slot: Slot,
-        head: Head,
+        destination: CheckedOut,
         hooks: Hooks,
         task_id: str,
         work: Work,
@@ -37,7 +38,8 @@ class Worktree:
         self.folder = slot.folder
         self.has_hooks = bool(hooks.present)
         self.left_out: LeftOut = {}
-        self._slot, self._repo, self._head, self._hooks, self._signoff = slot, slot.repo, head, hooks, signoff
+        self._slot, self._repo, self._destination = slot, slot.repo, destination
+        self._hooks, self._signoff = hooks, signoff
         self._id, self._work, self._save, self._give_back = task_id, work, save, give_back
         self._base = self._tree = ""
         self._saved = ("", "")  # the saved patch's base and tree; they lag while the work is on a snapshot
@@ -47,17 +49,22 @@ class Worktree:
         self._stamps: dict[str, int] = {}  # of the files that the work adds, before the checks
         self._claimed = self._closed = self._hook_edited = self._on_snapshot = False
 
-    async def start(self) -> None:
+    async def start(self, head: Head) -> None:
         git, root = self._slot.git, self._repo.root
-        tip = await in_thread(tip_or_empty_commit, self._repo, self._head.commit)
-        base, tree = await in_thread(saved_patch.load, git, self._repo, self._id, self._work.base, tip)
+        tip = await in_thread(tip_or_empty_commit, self._repo, head.commit)
+        saved = await in_thread(saved_patch.load, git, self._repo, self._id, self._work.base, tip)
         lost = saved_patch.unsaved(root, self._id)
-        if lost is None and self._work.has_patch and not saved_patch.read(root, self._id)[1]:
+        if lost is None and self._work.has_patch and not saved:
             lost = []
         if lost is not None:
             self._work.lost = lost
             self._save()
-        await in_thread(self._become, tree, base)
+        if saved:
+            await in_thread(self._become, saved[1], saved[0])
+        else:
+            self._base, self._tree = tip, head.tree or await in_thread(git.line, "rev-parse", f"{tip}^{{tree}}")
+            self._saved, self._work.has_patch = (self._base, self._tree), False
+            await in_thread(self._check_out)
         self._record_base()
         self._claim()  # a resumed tool call may edit the folder without a new note
 
@@ -110,9 +117,6 @@ class Worktree:
     async def merges_cleanly(self, onto: str | None) -> bool:
         await in_thread(self._capture)
         return await in_thread(lambda: not self._merged(onto or self._tip())[1])
-
-    async def at_tip(self) -> bool:
-        return await in_thread(lambda: self._base_equals(self._tip()))
 
     async def snapshot(self) -> str:
         await in_thread(self._capture)
@@ -181,7 +185,7 @@ class Worktree:
     async def commit(self, message: str) -> bool:
         await in_thread(self._capture)
         self._refuse_submodule_files()
-        head = await in_thread(self._read_head)
+        head = await in_thread(self._destination.tip)
         tip = await in_thread(tip_or_empty_commit, self._repo, head.commit)
         if (self._edits or self._on_snapshot) and not await in_thread(self._base_equals, tip):
             return False
@@ -257,14 +261,8 @@ class Worktree:
         wanted = {path: edit.new for path, edit in self._edits.items() if self._shown(path) in paths}
         return objects.tree_with(self._slot.git, self._base, wanted)
 
-    def _read_head(self) -> Head:
-        head = self._repo.head()
-        if head.ref == self._head.ref:  # otherwise `commit` says why the task has to wait
-            self._head = head
-        return self._head
-
     def _tip(self) -> str:
-        return tip_or_empty_commit(self._repo, self._read_head().commit)
+        return tip_or_empty_commit(self._repo, self._destination.tip().commit)
 
     def _base_equals(self, commit: str) -> bool:
         return commit == self._base or self._slot.git.holds("diff-tree", "--quiet", self._base, commit, "--")
@@ -306,7 +304,7 @@ class Worktree:
         commit = await in_thread(commits.make_signed, self._repo, self._tree, head.commit, message)
         self._record_commit(commit)
         try:
-            moved = await in_thread(landing.fast_forward, self._repo, head, commit, self._edits)
+            moved = await in_thread(self._destination.advance, head, commit, self._edits)
         except CannotLand:
             self._record_commit(None)
             raise

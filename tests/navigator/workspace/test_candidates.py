@@ -23,10 +23,10 @@ async def test_work_on_a_snapshot_keeps_the_other_tasks_changes_only_if_they_lan
         assert await second.catch_up(ahead) == []
         checked = await second.candidate()
         assert checked.base == ahead and set(listing(checked.folder)) == {"a", "b", "both"}
-        assert not await second.at_tip() and not await second.commit("Too early")
+        assert not await second.commit("Too early")
         if first_lands:
             await finish(first, "A")
-            assert await second.at_tip() and await second.commit("Do B")
+            assert await second.commit("Do B")
             assert project.git("rev-parse", "HEAD^{tree}").strip() == checked.tree
         else:
             await finish(second, "B")

@@ -131,7 +131,7 @@ async def test_parked_work_resumes_in_a_shallow_detached_clone_that_lacks_its_ba
     clone = Project(tmp_path / "clone")
     clone.git("checkout", "-q", "--detach")
     shutil.copytree(project.root / ".rooroo", clone.root / ".rooroo")
-    assert await Repo.find(clone.root).branch() is None
+    assert Repo.find(clone.root).head().ref == "HEAD"
     async with clone.run() as run:
         assert await run.do("A") == {"binary": "added", "text": "modified"}
     assert clone.landed() == ["A"] and (clone.root / "binary").read_bytes() == b"\0\xff"
