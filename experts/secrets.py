@@ -35,12 +35,21 @@ def mask(text: str) -> str:
     """The text with each known secret value replaced by [secret:NAME]. Line numbers stay as they are."""
     if len(text) < 8:  # shorter than any value that is masked
         return text
-    known = dict(_learned)
-    for name in filter(_may_hold_secret, os.environ):
-        known.update(_secrets_in(name, os.environ.get(name, "")))
-    for value in sorted(known, key=len, reverse=True):
-        text = text.replace(value, known[value])
+    # os.environ decodes every variable on each pass, and this runs hundreds of times for a task.
+    environment = tuple(os.environ._data.items())  # type: ignore[attr-defined]
+    for value, placeholder in _known(environment, tuple(_learned.items())):
+        text = text.replace(value, placeholder)
     return text
+
+
+@lru_cache(maxsize=1)
+def _known(environment: tuple[tuple[bytes, bytes], ...], learned: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    """Each secret and its placeholder, longest first."""
+    known = dict(learned)
+    for name, value in environment:
+        if _may_hold_secret(os.fsdecode(name)):
+            known.update(_secrets_in(os.fsdecode(name), os.fsdecode(value)))
+    return sorted(known.items(), key=lambda secret: -len(secret[0]))
 
 
 def learn(folder: Path) -> None:
@@ -89,12 +98,10 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _ONLY_LOOKS_SECRET.fullmatch(name)
 
 
-@cache
 def _may_hold_secret(name: str) -> bool:
     return _is_secret(name) or bool(_ADDRESS_NAME.search(name))
 
 
-@lru_cache(maxsize=1024)
 def _secrets_in(name: str, value: str, looks_random: bool = False) -> dict[str, str]:
     placeholder = "[secret:{}]".format(re.sub(r"\W", "_", name))
     return dict.fromkeys(_spellings(value, whole=looks_random or _is_secret(name)), placeholder)

@@ -12,7 +12,7 @@ from experts.permissions.gate import Gate
 from experts.roles.role import Role
 from experts.roles.team import Team
 from experts.secrets import mask
-from experts.steps import Answer, Call, Cause, Note, Refusal, Step, outcome_of, usage_of
+from experts.steps import Answer, Call, Cause, Ending, Note, Refusal, Step, usage_of
 from experts.text import clip
 from experts.tools.tool import MACHINE_FAULTS, StopWork
 from navigator.engine import protection
@@ -67,9 +67,9 @@ class Job:
     @property
     def outcome(self) -> Outcome:
         """How the expert ended its latest turn."""
-        outcome = outcome_of(self.steps[-1])
-        assert outcome is not None
-        return outcome
+        ending = self.steps[-1]
+        assert isinstance(ending, Ending)
+        return ending.outcome
 
     @property
     def report(self) -> Envelope:
@@ -88,6 +88,8 @@ class Job:
         return self.without_false_claims(describe_work(self.steps) or self.report.message)
 
     def without_false_claims(self, text: str) -> str:
+        if not self.task.changes and not self.role.edits_freely:  # it names what it has read, and has no commit
+            return text
         changed = {change.path for change in self.task.changes}
         return without_mentions(text, [path for path in self.task.attempt.false_claims if path not in changed])
 

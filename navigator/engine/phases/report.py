@@ -105,6 +105,7 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
             job.remember(remembered.kind, remembered.text)
         job.remember("done", task.description or task.goal)
     job.mark("done")
+    _credit_the_last_change(job)
     job.leave_queue()  # only now, so that the next in line finds this task done
     commit = task.work.commit if task.work else None
     job.emit(events.TaskDone(report.message, task.verified, commit, task.children, task.evidence))
@@ -165,6 +166,17 @@ async def fail(job: Job) -> Literal[Event.ENDED]:
     job.mark("failed")
     job.emit(events.TaskFailed(failure.message, failure.error_details))
     return Event.ENDED
+
+
+def _credit_the_last_change(job: Job) -> None:
+    """A plan that ends in a review runs its deferred checks there, on the files that its last change left."""
+    task, board = job.task, job.run.board
+    if task.changes or not task.checks:
+        return
+    changers = [other for other in board.plan(task.plan_id) if other.status == "done" and other.changes]
+    if last := max(changers, key=lambda other: other.ended_at or 0, default=None):
+        last.attempt.checks += [check for check in task.checks if check.command in last.attempt.deferred_checks]
+        board.store.save(last)
 
 
 def _needs_approval(job: Job) -> bool:

@@ -17,6 +17,7 @@ from navigator.workspace.isolation import Candidate
 class Ran:
     result: CommandResult
     fault: str | None  # how it failed, in words that can follow the command; None if it passed
+    started: bool = True  # False if `setup` failed first
 
 
 async def run_check(job: Job, command: str, candidate: Candidate) -> Ran:
@@ -46,7 +47,7 @@ async def _run(job: Job, command: str, candidate: Candidate) -> Ran:
     services, started = job.run.services, time.monotonic()
     access = job.access(await job.tree()).model_copy(update={"folder": candidate.folder})
     if setup := await services.before_check(command, access):
-        return Ran(setup, f"could not run, because `{job.run.settings.setup}` {failure(setup)}")
+        return Ran(setup, f"could not run, because `{job.run.settings.setup}` {failure(setup)}", started=False)
     watch = Watch(access)
     try:
         result = await services.executor.check(command, access, candidate, services.trust.knows(command))
