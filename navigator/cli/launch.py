@@ -62,6 +62,7 @@ def correction_order(call: Invocation, text: str) -> RunRequest | None:
         return None
     for task in tasks:
         actions.tell(board, task, text)
+        note(f"That goes to {label(task.id)}, which was interrupted.")
     return RunRequest([conversation.recent_goals(board)[-1].entry])
 
 
@@ -148,7 +149,8 @@ async def _attend(call: Invocation, order: RunRequest, asks: bool) -> Summary:
         finally:
             for listener in listening:
                 listener.cancel()
-            await asyncio.gather(*listening, return_exceptions=True)
+                with suppress(asyncio.CancelledError):
+                    await listener
     state.was_interrupted = summary.exit_code == 130
     if state.draft.text and not call.at_prompt:
         note(f"You typed this before a question appeared, so it was not used: {state.draft.text}")

@@ -34,7 +34,7 @@ Type a goal. It knows the recent goals and their results. Or type:
   show, diff, undo [ID]        look at the last goal, or take it back
   status, log                  see how things stand
   proceed                      work the queue
-  answer ID TEXT, tell ID TEXT answer a task, or send it a message
+  answer, tell ID TEXT         answer a task, or send it a message
   retry ID, cancel ID          try a task again, or drop it
   brainstorm TOPIC             think an idea through
   UMB                          update the memory bank
@@ -183,13 +183,19 @@ class _Prompt:
         first, more = _first_word(rest)
         if word in ("show", "diff", "undo") and (not first or first.startswith("--")):
             return [word, "last", *_words(rest)]
-        if word in _TAKES_TEXT and more and not more.startswith("--"):
-            return [word, "--", first, _unquoted(more)] if is_marked or self._names_a_task(word, first) else None
+        if (
+            word in _TAKES_TEXT
+            and first
+            and not (is_marked or first.startswith("-") or self._names_a_task(word, first))
+        ):
+            return None
+        if word in _TAKES_TEXT and more and not first.startswith("-") and not more.startswith("--"):
+            return [word, "--", first, _unquoted(more)]
         if word in _ABOUT_A_TASK:
             is_command = not more or more.startswith("-")
         else:  # as in "roles list", "memory show --for x" or "batch night.md", but not "memory use is too high"
             is_subcommand = first in getattr(self.commands[word], "commands", ())
-            is_command = is_subcommand or (word == "batch" and not more)
+            is_command = is_subcommand or (word == "batch" and "." in first.rstrip(".") and not more)
         return [word, *_words(rest)] if is_marked or is_command or not rest or rest.startswith("--") else None
 
     def _names_a_task(self, command: str, part: str) -> bool:
@@ -197,8 +203,10 @@ class _Prompt:
         tasks, part = self.call.board().tasks.values(), part.lower()
         if command == "answer" and any(part in task.id.lower() for task in tasks if task.question):
             return True
-        looks_like_id = re.fullmatch(r"last|roo#.*|(?=.*\d)[0-9a-f]{3,8}", part) is not None
-        return looks_like_id or any(part in (task.id.lower(), short(task.id).lower()) for task in tasks)
+        looks_like_id = re.fullmatch(r"last|roo#.*|(?=.*\d)[0-9a-f]{6,8}", part) is not None
+        names = [short(task.id).lower() for task in tasks]
+        is_start_of_id = len(part) >= 3 and not part.isalpha() and any(name.startswith(part) for name in names)
+        return looks_like_id or is_start_of_id or part in names
 
     def _launch(self, make_request: Callable[[], RunRequest]) -> int:
         try:

@@ -130,7 +130,7 @@ def _account(board: Board, goal: Task, room: int, with_reports: bool = True) -> 
         facts += [f"Its part: {task.goal}"] if task.goal != goal.goal else []
         facts += [f"Check: `{task.entry.verify}`"] if task.entry.verify else []
         if with_reports or task.status != "done":
-            facts += [task.message] if task.message else []
+            facts += [task.description] if task.description else []
             facts += [f"Asked: {one.text} Answer: {one.answer or 'none yet'}" for one in task.questions]
         facts += [f"The user added: {message}" for message in Messages(board.layout.root, task.id).read()]
         facts += [f"Changed: {', '.join(change.path for change in task.changes[:20])}"] if task.changes else []

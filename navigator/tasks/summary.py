@@ -11,7 +11,7 @@ from navigator.store.task import Task
 
 MEANINGS = {
     "proved": "a check fails without the change and passes with it",
-    "checked": "the checks pass, but nothing shows that they need the change",
+    "checked": "the checks pass, but may not need the change",
     "tests-changed": "the checks pass only because existing tests were changed",
     "unchecked": "no check ran",
     "unchanged": "no project file changed",

@@ -209,3 +209,13 @@ def test_typing_during_a_run_and_after_ctrl_c(project, model):
     requests = model.heard("rooroo-developer")
     assert len({heard.task for heard in requests}) == 1 and model.heard("rooroo-archivist")
     assert "In ink." in requests[1].last and "With a legend." in requests[2].last
+
+
+def test_continue_after_ctrl_c_corrects_the_interrupted_task(project, model):
+    model.on("*", held(done()), done())
+    running = project.start("run", "Draw it.", "--expert", "developer")
+    model.wait("*")
+    running.signal(signal.SIGINT)
+    running.wait(130)
+    project.run("run", "--continue", "In ink.")
+    assert list(project.statuses().values()) == ["done"] and "In ink." in model.requests[-1].text

@@ -38,6 +38,7 @@ async def offer(call: Invocation, state: PromptState, text: str) -> None:
         elif choice != "drop":
             board = call.board()
             actions.tell(board, board.tasks[targets[choice]], text)
+            note("It reads that before its next model call.", screen())
     except (UserError, OSError) as error:
         note(f"{explain(error)} Your text is kept for the prompt.", screen())
         state.draft.add(text)

@@ -66,7 +66,7 @@ class Terminal:
                 continue
             async with self._turn:
                 with self._display.paused():
-                    text = await _read("during the run> ", draft=self._draft)
+                    text = await _read("during the run> ", "Enter alone goes back", draft=self._draft)
                     if text is None:
                         return
                     try:
@@ -107,7 +107,7 @@ class Terminal:
         else:
             note(f"\n{name}{text.strip()}", screen())
         if documents:
-            note(f"(This includes {', '.join(documents)}, shown above.)", screen())
+            note(f"(This includes {', '.join(Path(path).name for path in documents)}, shown above.)", screen())
         if self._waiting > 1:
             note(f"({self._waiting - 1} more waiting for you after this)", screen())
 

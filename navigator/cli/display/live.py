@@ -85,7 +85,8 @@ class LiveView(PlainLines):
         goal = self._goals.pop(event.task_id or "", "")
         name = f"[{short(event.task_id or '')}]"
         ending = line.removeprefix(name)
-        return Text.assemble(safe(name), (ending, style), ": ", one_line(goal, max(width - len(line) - 2, 10)))
+        start = Text.assemble(safe(f"{name} {event.agent_slug.removeprefix('rooroo-')}"), (ending, style), ": ")
+        return start.append(one_line(goal, max(width - start.cell_len, 10)))
 
     def _tick(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)

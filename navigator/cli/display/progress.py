@@ -112,7 +112,7 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
         case events.CheckStarted(command):
             return f"checking: {one_line(command, 100)}"
         case events.CheckCompared(command, variant):
-            return f"comparing on {variant}: {one_line(command, 100)}"
+            return f"checking {variant}: {one_line(command, 100)}"
         case events.ReviewStarted(reviewer):
             return f"{reviewer} reviews it"
         case events.CheckPassed():

@@ -8,12 +8,13 @@ from typing import Any
 
 from experts.errors import UserError
 from navigator.cli.display.markdown import rendered
-from navigator.cli.display.output import count, say, say_prose
+from navigator.cli.display.output import count, label, one_line, say, say_prose
 from navigator.report.patches import files_in
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
 from navigator.tasks.briefing import context_of
+from navigator.tasks.conversation import covered_by
 from navigator.tasks.conversation_messages import Messages
 from navigator.tasks.summary import MEANINGS, Summary, cost
 from navigator.workspace.undo import diff
@@ -26,6 +27,7 @@ def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
         "briefing": _briefing(board, task),
         "envelope": task.envelope.model_dump() if task.envelope else None,
         "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
+        "plan": [Summary().describe(member) for member in covered_by(board, task)[1:]],
         "description": task.description,
         "messages": Messages(board.layout.root, task.id).read(),
         "checks": [check.model_dump() for check in task.checks],
@@ -78,6 +80,7 @@ def print_details(details: dict[str, Any]) -> None:
         report_heading: "\n".join(filter(None, report)),
         "Last report of Done, not accepted": details["last_report"] if details["status"] != "done" else None,
         "Error": envelope.get("error_details"),
+        "Its plan": "\n".join(map(_member, details["plan"])),
         "Checks": "\n".join(map(_check, details["checks"])),
         "Changes (undone)" if details["undone"] else "Changes": _changes(details["changes"]),
     }
@@ -110,6 +113,11 @@ def _changes(changes: list[dict[str, Any]]) -> str:
     ]
     added, removed = (sum(change[key] or 0 for change in changes) for key in ("added", "removed"))
     return "\n".join([*rows, f"{count(len(changes), 'file')}, +{added} -{removed}"])
+
+
+def _member(task: dict[str, Any]) -> str:
+    name = f"{label(task['task_id'])} {task['expert']}, {task['status']}"
+    return f"- {name}: {one_line(task['message'] or task['goal'], 200)}"
 
 
 def _check(check: dict[str, Any]) -> str:

@@ -86,7 +86,9 @@ def print_changed_tests(summary: Summary, typed: Callable[[str], str]) -> None:
 
 def name_of(task: Task, mark: str = "") -> str:
     """The id and the role, and then the mark or a done task's evidence. A task that only made a plan has none."""
-    if not mark and task.status == "done" and (task.changes or not task.children):
+    if task.work and task.work.undone:
+        mark = "undone"
+    elif not mark and task.status == "done" and (task.changes or not task.children):
         mark = task.evidence
     return f"{label(task.id)}  {task.role.removeprefix('rooroo-')}" + (f" ({mark})" if mark else "")
 
@@ -128,7 +130,7 @@ def print_detail(summary: Summary, task: Task, margin: str, whole: bool = False)
     elif detail:
         say_prose(detail, margin, margin)
     last_report = task.attempt.last_report
-    if task.status != "done" and last_report and last_report not in (task.question.text if task.question else detail):
+    if not task.finished and last_report and last_report not in (task.question.text if task.question else detail):
         print(rendered(f"It last reported: {last_report}", sys.stdout, margin))
     if task.status == "done" and task.attempt.proof.note:
         say_prose(task.attempt.proof.note, margin, margin)
@@ -139,8 +141,6 @@ def _detail(summary: Summary, task: Task, whole: bool) -> str:
         return "\n".join(question_of(task))
     if cause := summary.blocked.get(task.id):
         return f"needs {label(cause.id)}, which {'has' if cause.status == 'failed' else 'is'} {cause.status}"
-    if task.work and task.work.undone:
-        return "undone"
     if task.status not in ("done", "failed") or not task.envelope:
         return ""
     text = task.description if whole else one_line(task.description, 200)
@@ -162,6 +162,8 @@ def _paths(tasks: list[Task]) -> str:
 
 
 def _evidence(done: list[Task]) -> str:
+    if len(done) == 1 and not done[0].changes and not done[0].checks:  # an answer to a question needs none
+        return ""
     if len(done) == 1:
         return f"{done[0].evidence}; {MEANINGS[done[0].evidence]}"
     return ", ".join(f"{number} {kind}" for kind, number in Counter(task.evidence for task in done).items())
@@ -171,7 +173,7 @@ def _checks(tasks: list[Task]) -> str:
     results = Counter((check.command, check.passed) for task in tasks for check in task.checks)
     done = [task for task in tasks if task.status == "done"]
     if not results:
-        return "none ran, so nothing is verified (see --verify)" if done else "none ran"
+        return "none ran, so nothing is verified (see --verify)" if any(task.changes for task in done) else "none ran"
     verified = f"{sum(task.verified for task in done)} of {count(len(done), 'done task')} verified"
     if len(results) > 3:
         return verified
