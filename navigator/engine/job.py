@@ -187,6 +187,12 @@ class Job:
         self.emit(events.ReportRefused(why.splitlines()[0]))
         return Event.REFUSED
 
+    def ask_again(self, why: str, cause: Cause, advice: str) -> Literal[Event.REFUSED]:
+        """Like `refuse`, but it does not use up one of the expert's tries."""
+        self.send_note(Note(text=f"{why}\n{advice}", cause=cause))
+        self.emit(events.ReportRefused(why))
+        return Event.REFUSED
+
     def relay(self, words: str, rejects: bool = False) -> Literal[Event.ANSWERED]:
         """Give the user's words to the expert, in the same conversation."""
         self.record(Answer(text=mask(words), rejects=rejects))

@@ -180,10 +180,8 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
     if run.services.repo and run.isolation == "worktree":
         run.baseline.uncommitted = set(await run.services.repo.uncommitted())
     for task in run.board.tasks.values():
-        in_place = task.work is not None and task.work.isolation == "inplace"
-        if in_place and (
-            not task.finished or run.baseline.uncommitted.intersection(change.path for change in task.changes)
-        ):
+        is_uncommitted = not task.finished or any(change.path in run.baseline.uncommitted for change in task.changes)
+        if task.work and task.work.isolation == "inplace" and is_uncommitted:
             run.baseline.edited_in_place.add(task.id)
 
 

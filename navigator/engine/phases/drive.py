@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from navigator.engine.job import Job
-from navigator.engine.phases import brainstorm, decide, dispatch, landing, report, triage
+from navigator.engine.phases import brainstorm, decide, dispatch, failure, finish, landing, report, triage
 from navigator.machine import Action, Event, Phase, advance
 from navigator.tasks.events import PhaseEntered
 
@@ -21,9 +21,9 @@ ACTIONS: dict[Action, Callable[[Job], Awaitable[Event]]] = {
     Action.PREPARE: landing.prepare,
     Action.CHECK: landing.check,
     Action.COMMIT: landing.commit,
-    Action.FINISH: report.finish,
-    Action.ESCALATE: report.escalate,
-    Action.FAIL: report.fail,
+    Action.FINISH: finish.finish,
+    Action.ESCALATE: failure.escalate,
+    Action.FAIL: failure.fail,
     Action.OFFER_CHOICES: decide.offer_choices,
     Action.CANCEL: decide.cancel,
 }

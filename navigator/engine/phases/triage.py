@@ -6,14 +6,14 @@ from typing import Literal
 from experts.envelope import Plan, Triage
 from experts.errors import Mistake
 from experts.secrets import mask
-from experts.steps import Ending, Note
+from experts.steps import Ending
 from experts.tools.tool import parse
 from navigator.engine.job import Job
 from navigator.engine.verify import claims, proof
 from navigator.machine import Event
 from navigator.store.task import Question
 from navigator.store.transcript import times_sent_back
-from navigator.tasks import effects, events, plans, routing
+from navigator.tasks import effects, plans, routing
 from navigator.tasks.due_checks import distinct
 
 
@@ -44,11 +44,7 @@ async def review_plan(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED, Event.
         return job.refuse(why, "unrunnable-check" if unrunnable else "report", "Submit the whole plan again.")
     if green := await _already_green(job, plan):
         text = f"These checks pass before any work is done, so they cannot show that a task is finished: {green}."
-        job.send_note(
-            Note(text=f"{text} Replace those that you can, and submit the whole plan again.", cause="green-check")
-        )
-        job.emit(events.ReportRefused(text))
-        return Event.REFUSED
+        return job.ask_again(text, "green-check", "Replace those that you can, and submit the whole plan again.")
     return await offer_plan(job, "Submit the whole plan again.")
 
 

@@ -1,0 +1,57 @@
+"""Phase 3, after a report of Failed: try another role or model, or give up."""
+
+from typing import Literal
+
+from experts.steps import Note, ToolResult, this_turn
+from experts.text import clip
+from navigator.engine.job import Job
+from navigator.machine import Event
+from navigator.tasks import events
+
+
+async def escalate(job: Job) -> Literal[Event.REASSIGNED, Event.GIVEN_UP, Event.REFUSED, Event.PARKED]:
+    """Pass a failed task up its team's chain of roles, and then to a stronger model."""
+    if _failed_offline(job):
+        return await _wait_for_the_network(job)
+    if job.steps_used() >= job.run.settings.max_steps:
+        return Event.GIVEN_UP
+    task, attempt, chain = job.task, job.task.attempt, job.team.escalation
+    failure = job.report
+    cause = "\n".join(filter(None, [failure.message, failure.error_details]))
+    handover = f"{task.handover}\n\n{task.role} could not finish: {cause}".strip()
+    if chain and (task.role == chain[0] or attempt.relay) and attempt.escalations < len(chain) - 1:
+        attempt.escalations += 1
+        first, *attempt.relay = reversed(chain[: attempt.escalations + 1])
+        attempt.envelope = None
+        advice = f"It was escalated to {first}, and comes back down through {', '.join(attempt.relay)}."
+        return job.reassign(first, f"{handover}\n{advice}", failure.message)
+    stronger = job.run.settings.escalate_to
+    if stronger and stronger != job.model:
+        role = attempt.relay[-1] if attempt.relay else task.role
+        attempt.model, attempt.relay, attempt.envelope = stronger, [], None
+        return job.reassign(role, f"{clip(handover, 8000)}\nIts edits are still in place.", failure.message)
+    return Event.GIVEN_UP
+
+
+async def fail(job: Job) -> Literal[Event.ENDED]:
+    failure = job.task.envelope
+    assert failure is not None
+    job.remember("failed", failure.message or failure.error_details or "")
+    job.mark("failed")
+    job.emit(events.TaskFailed(failure.message, failure.error_details))
+    return Event.ENDED
+
+
+def _failed_offline(job: Job) -> bool:
+    results = (step for step in reversed(this_turn(job.steps)) if isinstance(step, ToolResult | Note))
+    last = next((step for step in results if isinstance(step, Note) or step.failed), None)
+    return isinstance(last, ToolResult) and last.needs_network
+
+
+async def _wait_for_the_network(job: Job) -> Literal[Event.REFUSED, Event.PARKED]:
+    job.task.attempt.envelope = None
+    if not job.run.settings.network:
+        setting = "Allow it with `network = true` in .rooroo/config.toml, or download what it needs and retry the task."
+        return await job.park(f"It needs the network, which the sandbox lacks. {setting} It said: {job.report.message}")
+    job.send_note(Note(text="The network is now available. Try again."))
+    return Event.REFUSED
