@@ -57,7 +57,7 @@ class Event(Enum):
     APPROVED = auto()
     PREPARED = auto()
     PASSED = auto()
-    STALE = auto()  # the base has moved, so the work must be prepared again
+    STALE = auto()  # prepare the work again: its base has moved, or it left the queue for an approval
     CHANGED = auto()  # a gate has edited the work, so it must be inspected again
     LANDED = auto()
 

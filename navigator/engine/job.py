@@ -177,9 +177,13 @@ class Job:
         """Whether the latest outcome has been put to the user."""
         return any(asked.at == len(self.steps) and asked.kind != "landing" for asked in self.task.questions)
 
-    def has_agreed_to(self, text: str) -> bool:
-        asked = (question for question in self.task.questions if question.at == len(self.steps))
-        return any(question.text == mask(text) and question.agreed for question in asked)
+    def answered(self, text: str) -> Question | None:
+        """This question about the latest outcome, if the user has answered it."""
+        about_it = (asked for asked in self.task.questions if asked.at == len(self.steps) and asked.answer)
+        # Only the start is compared, since the choices at the end differ between releases.
+        return next(
+            (asked for asked in about_it if asked.text.rpartition("(")[0] == mask(text).rpartition("(")[0]), None
+        )
 
     def refuse(self, why: str, cause: Cause = "report", advice: str = "") -> Literal[Event.REFUSED]:
         """Send the outcome back. The user may see `why`; the advice is for the model alone."""
@@ -227,6 +231,8 @@ class Job:
 
     async def ask(self, kind: QuestionKind, text: str, command: str | None = None) -> Question | None:
         """The question with its answer, given now or earlier. None if the task must wait."""
+        if kind == "approval" and (answered := self.answered(text)):
+            return answered
         text, at = mask(text), len(self.steps)
         question = next((asked for asked in self.task.questions if (asked.at, asked.text) == (at, text)), None)
         if question and question.answer and kind != "landing":

@@ -117,7 +117,8 @@ class Runner:
             if stops_every_task(error):
                 run.stop.set_for(error)
             else:
-                run.stop.bug = None if isinstance(error, UserError | OSError) else error
+                if not isinstance(error, UserError | OSError):
+                    run.stop.bug = error
                 self._set_aside(task, 2, explain(error))
 
     def _set_aside(self, task: Task, exit_code: int, problem: str) -> None:

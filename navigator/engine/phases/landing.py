@@ -1,4 +1,4 @@
-"""The end of phase 3: prepare a candidate, pass it through the gates, and commit it."""
+"""PREPARE, CHECK and COMMIT: make a candidate of the work, pass it through the gates, and land it."""
 
 import asyncio
 from typing import Literal
@@ -24,7 +24,7 @@ async def prepare(job: Job) -> Literal[Event.PREPARED, Event.REFUSED]:
     if marked := [path for path in sorted(paths) if await tree.conflict_hunks(path)]:
         return await _refuse_markers(job, marked)
     due = checks.due(job)
-    # With no change to land, the order only tells which task ends a plan. One that passes work on does not.
+    # Skip the queue if there is nothing to land or check, and the task cannot be the one that ends a plan.
     if not paths and not due.all and (job.next.entries or not due.deferred):
         return Event.PREPARED
     while True:

@@ -54,11 +54,10 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
 async def approve(job: Job) -> Literal[Event.APPROVED, Event.ANSWERED, Event.DROPPED, Event.PARKED]:
     """Get the user's approval where the team's pipeline asks for it."""
     task, report = job.task, job.report
+    files = "".join(f"\n- {path}" for path in report.output_artifact_paths)
+    text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, drop, or say what must change)"
     # --yes settles an open approval, never one that the user has answered.
-    answered = any(asked.answer and asked.at == len(job.steps) for asked in task.questions if asked.kind == "approval")
-    if _needs_approval(job) and (answered or not job.run.settings.yes):
-        files = "".join(f"\n- {path}" for path in report.output_artifact_paths)
-        text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, drop, or say what must change)"
+    if _needs_approval(job) and (job.answered(text) or not job.run.settings.yes):
         if (question := await job.ask("approval", text)) is None:
             return Event.PARKED
         if (question.answer or "").lower().strip(" .!") == "drop":

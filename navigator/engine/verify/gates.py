@@ -48,8 +48,8 @@ async def run_gates(job: Job, candidate: Candidate) -> Verdict:
         job.save_phase()
         job.task.attempt.verdicts.pop(gate.name, None)
         verdict = await gate.judge(job, candidate)
-        is_approved = isinstance(verdict, NeedsApproval) and job.has_agreed_to(verdict.text)
-        if not isinstance(verdict, Pass) and not is_approved:
+        question = job.answered(verdict.text) if isinstance(verdict, NeedsApproval) else None
+        if not isinstance(verdict, Pass) and not (question and question.agreed):
             return verdict
         job.task.attempt.verdicts[gate.name] = subject
         job.save()

@@ -1,4 +1,4 @@
-"""The gate that runs the repository's commit hooks, and the commit message that they judge."""
+"""The gate that runs the repository's commit hooks."""
 
 import time
 
@@ -8,9 +8,9 @@ from experts.steps import Refusal
 from experts.text import clip
 from navigator.engine.job import Job
 from navigator.engine.verify.commands import slow_gate
+from navigator.engine.verify.message import draft_message
 from navigator.engine.verify.verdicts import Edited, Pass, SendBack, Verdict, Wait
 from navigator.workspace.isolation import Candidate, HookRefused
-from navigator.workspace.message import commit_message
 
 
 async def subject(job: Job, candidate: Candidate) -> str | None:
@@ -22,7 +22,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
     tree, started = await job.tree(), time.monotonic()
     try:
         async with slow_gate(job, "hooks"):
-            message = await tree.run_hooks(_draft(job))
+            message = await tree.run_hooks(draft_message(job))
     except HookRefused as refusal:
         job.leave_queue(red=True)
         return await _blame(job, refusal)
@@ -40,7 +40,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
 
 
 async def final_message(job: Job, candidate: Candidate) -> str:
-    return job.task.attempt.commit_message if await subject(job, candidate) else _draft(job)
+    return job.task.attempt.commit_message if await subject(job, candidate) else draft_message(job)
 
 
 async def _blame(job: Job, refusal: HookRefused) -> Verdict:
@@ -64,18 +64,3 @@ async def _said_of_the_tip(job: Job) -> str | None:
     except HookRefused as refusal:
         return refusal.output
     return None
-
-
-def _draft(job: Job) -> str:
-    task, description, proof = job.task, job.description, job.task.attempt.proof
-    checked = [f"Checked with: {check.command}{' (flaky)' if check.flaky else ''}" for check in task.checks]
-    facts = [f"By {task.role}.", *(checked or ["No check ran."]), proof.note]
-    if proof.finding == "tests-changed":
-        facts.append(f"It passes only with the changes to {', '.join(proof.files[:10])}.")
-    goal, override = (
-        task.entry.goal or description or task.id,
-        job.without_false_claims(job.report.commit_message or ""),
-    )
-    return commit_message(
-        goal, [description, "\n".join(filter(None, facts))], {"Rooroo-Evidence": task.evidence}, override
-    )
