@@ -34,7 +34,7 @@ def measure(folder, temporal, workers, tasks, latency, verify=None):
         for worker in [cluster.worker("--commands=allow") for _ in range(workers)]:
             worker.ready()
         flags = [*cluster.flags, f"--jobs={workers}"] if workers else ["--commands=allow"]
-        ended = project.start("batch", "../queue.jsonl", "--json", *flags).wait(timeout=3600)
+        ended = project.start("batch", "../queue.jsonl", "--json", "--proof=off", *flags).wait(timeout=3600)
         assert len(project.landed()) == tasks
     model.stop()
     events = [event for event in ended.events if event["event_type"] in ("TASK_STARTED", "TASK_DONE")]
