@@ -15,18 +15,25 @@ from experts.tools.tool import parse
 
 LONGEST_SIGN_OFF = 80
 
+_OFFERS = re.compile(r"\b(?:report|envelope|summary|done|finished|completed?|plan|triage|decision)\b", re.IGNORECASE)
+_FINISHED = re.compile(
+    r"\b(?:\w+[^\We]ed|wrote|written|made|built|pass|passes|works|ready|all set|here|success\w*)\b", re.IGNORECASE
+)
 _UNFINISHED = re.compile(
-    r"\b(?:not|cannot|yet|until|once|when|still|missing|remains?|will|would|next|then|example|let me(?! know))\b"
-    r"|n['’]t\b|['’]ll\b",
+    r"\b(?:not|cannot|unable|yet|until|once|when|if(?! you)|after|afterwards?|before|later|first|half\w*|part\w*|left"
+    r"|still|missing|remain\w*|to ?do|will|would|should|must|need to|going to|about to|next|then|example|draft"
+    r"|template|expected|let me(?! know))\b|n['’]t\b|['’]ll\b|\?",
     re.IGNORECASE,
 )
-_OFFERS = re.compile(r"\b(?:report|envelope|summary|done|finished|completed?|plan|triage|decision)\b", re.IGNORECASE)
-_QUOTES = re.compile(r"\b(?:print|output|return|respon|log|show|say|said|gave|give|contain|format)", re.IGNORECASE)
+_QUOTES = re.compile(
+    r"\b(?:print|output|return|respon|repl[iy]|emit|logs?\b|logged|show|say|said|gave|give|contain|hold|format|what\b)",
+    re.IGNORECASE,
+)
 
 
 def offered_outcome(text: str, finishes: Iterable[str], tool_output: Iterable[str]) -> tuple[str, Outcome] | None:
     """The finishing tool and the outcome that the reply offers as its own, if there is one."""
-    text = text.rpartition("</think>")[2]
+    text = text.rpartition("</think>")[2].partition("<think>")[0]
     found = []
     for start, end, value in placed_objects(text):
         for name in finishes if storable(value) == value else ():
@@ -58,9 +65,11 @@ def _is_offered(outcome: Outcome, value: Json, before: str, after: str) -> bool:
     is_in_a_listing = before.count("```") % 2 == 1 or same_line.startswith(">")
     if is_in_a_sentence or is_in_a_listing or not value.keys() <= type(outcome).model_fields.keys():
         return False
-    if len(after.strip()) > LONGEST_SIGN_OFF or _QUOTES.search(after):
+    if len(after.strip()) > LONGEST_SIGN_OFF or _QUOTES.search(f"{lead_in} {after}"):
         return False
-    if lead_in.endswith(":") and (_QUOTES.search(lead_in) or not _OFFERS.search(lead_in)):
+    if lead_in.endswith(":") and not _OFFERS.search(lead_in):
         return False
-    is_done = isinstance(outcome, Envelope) and outcome.status == "Done"
-    return not (is_done and _UNFINISHED.search(before + after))
+    if not isinstance(outcome, Envelope) or outcome.status != "Done":
+        return True
+    prose = before + after
+    return bool(_OFFERS.search(prose) or _FINISHED.search(prose)) and not _UNFINISHED.search(prose)

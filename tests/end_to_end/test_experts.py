@@ -30,7 +30,7 @@ def test_done_beside_a_call_that_failed_is_refused(project, model):
     "text",
     [
         '{"status": "Done", "message": "ok"}',
-        'Sets look like {1, 2}.\n```json\n{"status": "done", "message": "two\nlines", "next_role": null}\n```\nBye.',
+        'Added the set {1, 2}.\n```json\n{"status": "done", "message": "two\nlines", "next_role": null}\n```\nBye.',
         '{"status": "DONE", "message": "ok", "output_artifact_paths": ".rooroo/queue.jsonl"}',
     ],
 )
