@@ -12,7 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.models.budget import Budget
 from experts.models.protocol import Model, Reply, Request
-from experts.models.transports.errors import Forbidden, Outage, Stalled, Transient
+from experts.models.transports.errors import Denied, Outage, Stalled, Transient
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,8 @@ class _Failures:
     """One request's failed attempts."""
 
     count: int = 0
-    since: float = 0
+    first: float = 0  # when the first one failed
+    since: float = 0  # the same, or the first failure after a usage limit was waited out
     others_work: bool = False  # a probe was answered while this request kept failing
 
 
@@ -80,6 +81,7 @@ class Retrying:
             fault = state.outcome.exception() if state.outcome else None
             assert isinstance(fault, Transient)
             failures.count += 1
+            failures.first = failures.first or time.monotonic()
             failures.since = failures.since or time.monotonic()
             log.debug("retry", extra={"status": fault.status, "attempt": failures.count, "cause": str(fault)})
             await self._wait_or_give_up(request, fault, failures)
@@ -90,8 +92,9 @@ class Retrying:
         async with self._budget.until_deadline():
             try:
                 return await retrying(self._attempt, request)
-            except Forbidden as error:
-                if await self._answers_a_probe(request):
+            except Denied as error:
+                was_found = self._backoff.has_answered or any(m["role"] == "assistant" for m in request.messages)
+                if (error.status == 403 or was_found) and await self._answers_a_probe(request):
                     raise RequestRejected(f"{error.reason}. {_OTHERS_WORK}") from None
                 raise
 
@@ -110,18 +113,17 @@ class Retrying:
         asked = fault.retry_after or 0
         if not backoff.has_answered and failing_for + wait > min(FIRST_CONTACT_SECONDS, self._retry_seconds):
             raise Outage(str(fault), "Start the server, or check --api-base and the network.", fault) from None
-        if not self._has_fallback:
-            if 1 <= asked < (self._budget.seconds_left or 0):
-                failures.since = 0  # a limit that ends before the deadline does not use up retry_seconds
-                return await self._wait(asked, fault)
-            if isinstance(fault, Stalled) and failures.count < STALL_ATTEMPTS:
-                return await self._wait(wait, fault)
-        if not fault.affects_all and failing_for >= min(PROBE_AFTER_SECONDS, self._retry_seconds):
+        if isinstance(fault, Stalled) and failures.count < STALL_ATTEMPTS and not self._has_fallback:
+            return await self._wait(wait, fault)
+        if request.messages and self._is_time_to_probe(fault, failures):
             if failures.others_work:
                 raise RequestRejected(f"{fault}, {failures.count} times. {_OTHERS_WORK}") from None
             failures.others_work = await self._answers_a_probe(request)
             if failures.others_work:
                 return None  # one more attempt, in case an outage has just ended
+        if 1 <= asked < (self._budget.seconds_left or 0) and not self._has_fallback:
+            failures.since = 0  # a limit that ends before the deadline does not use up retry_seconds
+            return await self._wait(asked, fault)
         if asked > max(seconds_left, 0):
             advice = f"It can be asked again {_when(asked)}. Run again then, or wait for it with a later --deadline."
             raise Outage(str(fault), advice, fault) from None
@@ -129,6 +131,14 @@ class Retrying:
             advice = f"Gave up after {failing_for:.0f} s. Run again later, or raise retry_seconds in the config."
             raise Outage(str(fault), advice, fault) from None
         return await self._wait(max(asked, min(wait, seconds_left)), fault)
+
+    def _is_time_to_probe(self, fault: Transient, failures: _Failures) -> bool:
+        failing_for = time.monotonic() - failures.first
+        if not fault.affects_all:
+            return failing_for >= min(PROBE_AFTER_SECONDS, self._retry_seconds)
+        # A busy server may let a tiny probe through by chance, so it first gets all of retry_seconds.
+        is_overdue = failures.count > 1 and failing_for >= self._retry_seconds
+        return is_overdue and not (fault.unreachable or self._has_fallback)
 
     async def _wait(self, seconds: float, fault: Transient) -> None:
         self._backoff.announce(seconds, str(fault))

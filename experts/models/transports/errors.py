@@ -34,6 +34,7 @@ _ZERO_QUOTA = re.compile(r"Quota exceeded for metric: \S+ limit: 0\b")  # Gemini
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|incorrect api key", re.IGNORECASE)
 _NO_SUCH_MODEL = re.compile(r"model_not_found|(invalid|unknown|not a valid) model|model not exist", re.IGNORECASE)
 _NO_TOOLS = re.compile(r"not support (tools|function)|enable-auto-tool-choice|--jinja")
+_ABOUT_HISTORY = re.compile(r"\b(messages|contents|input)\W{1,3}\d|tool_(call|use)_id")
 _RESPONSES_ONLY = re.compile(r"(use|only supported in) /?v1/responses")
 _API_BASE_ADVICE = {"openai": ", which usually ends in /v1", "anthropic": ", which must not end in /v1"}
 _TIMED_OUT = (408, 504, 524)
@@ -76,12 +77,12 @@ class Outage(ModelUnavailable):
         self.reason, self.fault = reason, fault
 
 
-class Forbidden(ModelUnavailable):
-    """HTTP 403: either the key lacks access, or a firewall objects to this one request."""
+class Denied(ModelUnavailable):
+    """HTTP 403, 404 and the like. The key, model or address is wrong, or a gateway objects to this one request."""
 
-    def __init__(self, reason: str, advice: str) -> None:
+    def __init__(self, reason: str, advice: str, status: int) -> None:
         super().__init__(f"{reason}. {advice}")
-        self.reason = reason
+        self.reason, self.status = reason, status
 
 
 class NeedsResponses(ModelUnavailable):
@@ -98,6 +99,7 @@ class InvalidRequest(RequestRejected):
     def __init__(self, message: str, body: str) -> None:
         super().__init__(message)
         self.body = body
+        self.is_about_history = bool(_ABOUT_HISTORY.search(body))
 
 
 class OverTokenRate(ContextOverflow):
@@ -156,7 +158,7 @@ def refusal(
 def _setup_fault(endpoint: Endpoint, status: int, body: str, said: str) -> ModelUnavailable | None:
     """A wrong key, address, model or protocol."""
     if status == 403:
-        return Forbidden(f"{endpoint} refused access ({said})", f"Check {endpoint.key_name}.")
+        return Denied(f"{endpoint} refused access ({said})", f"Check {endpoint.key_name}.", status)
     if status == 401 or (status == 400 and _BAD_KEY.search(body)):
         return ModelUnavailable(f"{endpoint} refused access ({said}). Check {endpoint.key_name}.")
     if _RESPONSES_ONLY.search(body):
@@ -164,7 +166,7 @@ def _setup_fault(endpoint: Endpoint, status: int, body: str, said: str) -> Model
         return NeedsResponses(f"{endpoint} needs the responses protocol ({said}). {advice}")
     if status < 400 or status in (404, 405, 501) or (status == 400 and _NO_SUCH_MODEL.search(body)):
         also = f" and --api-base{_API_BASE_ADVICE.get(endpoint.provider, '')}" if endpoint.api_base else ""
-        return ModelUnavailable(f"{endpoint} was not found ({said}). Check --model{also}.")
+        return Denied(f"{endpoint} was not found ({said})", f"Check --model{also}.", status)
     if status == 407:
         return ModelUnavailable(f"The proxy refused the way to {endpoint} ({said}). Check HTTPS_PROXY and HTTP_PROXY.")
     if _NO_TOOLS.search(body):

@@ -173,3 +173,24 @@ def test_a_retry_is_logged_with_its_status(direct, server, caplog):
     server.play(refusal(503, "Busy."), Answer())
     direct.ask()
     assert [(record.msg, record.status, record.attempt) for record in caplog.records] == [("retry", 503, 1)]
+
+
+@pytest.mark.parametrize(
+    "fault", [refusal(503, "Busy."), refusal(429, "Too much."), refusal(500, "Oops.", {"Retry-After": "1"})]
+)
+def test_a_server_that_is_only_ever_busy_for_one_request_sets_that_task_aside(direct, server, fault):
+    direct.options["retry_seconds"], direct.budget = 0.05, Budget(deadline=30)
+    server.play(lambda seen: fault if "poison" in str(seen.body) else Answer())
+    with pytest.raises(RequestRejected, match="answers other requests"):
+        direct.ask("poison")
+
+
+@pytest.mark.parametrize("status", [404, 501])
+def test_not_found_in_mid_conversation_is_the_requests_fault_if_others_are_answered(direct, server, status):
+    messages = [{"role": role, "content": "poison"} for role in ("user", "assistant", "user")]
+    server.play(lambda seen: refusal(status, "No.") if "poison" in str(seen.body) else Answer())
+    with pytest.raises(RequestRejected, match="answers other requests"):
+        direct.ask(messages=messages)
+    server.play(refusal(status, "No."))
+    with pytest.raises(ModelUnavailable, match="Check --model"):
+        direct.ask(messages=messages)
