@@ -4,14 +4,13 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from experts.agent.conversation import arguments_of
 from experts.errors import BudgetReached, Mistake, ModelUnavailable, UserError
-from experts.models.protocol import Json, ToolCall
+from experts.models.protocol import MAX_DEPTH, Json, ToolCall
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import Process, Shell, end_survivors
 from experts.secrets import mask
-from experts.steps import MAX_DEPTH, Call, ProcessStarted, Step, ToolResult
+from experts.steps import Call, ProcessStarted, Step, ToolResult
 from experts.text import clip
 from experts.tools.tool import MACHINE_FAULTS, Result, StopWork, Tool
 from experts.tools.toolbox import toolbox
@@ -35,7 +34,7 @@ class Calls:
         self.tools |= {tool.name: tool for tool in tools}
 
     async def run(self, call: ToolCall) -> ToolResult:
-        arguments, tool = arguments_of(call), self.tools.get(call.name)
+        arguments, tool = call.parse(), self.tools.get(call.name)
         effect = tool.effect if tool else "read"
         self._record(
             Call(call_id=call.id, tool=call.name, effect=effect, arguments=arguments, text=_subject(arguments))

@@ -1,7 +1,5 @@
 """Turns a transcript into the model's messages, and tracks the calls that have no result yet."""
 
-import json
-
 from experts.models.protocol import Json, ToolCall, calls_in
 from experts.steps import (
     Answer,
@@ -15,7 +13,6 @@ from experts.steps import (
     Refusal,
     Step,
     ToolResult,
-    storable,
 )
 
 
@@ -62,7 +59,8 @@ class Conversation:
         self.prompt = self.prompt or step.prompt
         self.open_calls = {call.id: call for call in calls_in(message)}
         self.started, self.call_failed = {}, False
-        self.messages.append(_sendable(message))
+        has_content = self.open_calls or str(message.get("content") or "").strip()
+        self.messages.append(message if has_content else message | {"content": "(no reply)"})  # or providers refuse it
         if self.opening_tokens is None:
             self.opening_tokens = step.usage.input_tokens if step.usage and step.usage.input_tokens else self.tokens
         self.tokens = step.usage.tokens if step.usage and step.usage.tokens else self.tokens + len(str(message)) // 4
@@ -74,28 +72,3 @@ class Conversation:
         else:
             self.messages.append({"role": "user", "content": text})
         self.tokens += len(text.encode(errors="replace")) // 4
-
-
-def arguments_of(call: ToolCall) -> Json | None:
-    """None if what the model wrote is not a JSON object that a transcript can hold."""
-    try:
-        arguments = json.loads(call.arguments.strip() or "{}", strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return arguments if isinstance(arguments, dict) and storable(arguments) == arguments else None
-
-
-def _sendable(message: Json) -> Json:
-    """Providers refuse a history that holds an empty message or arguments that do not parse."""
-    calls = calls_in(message)
-    if not calls:
-        return message if str(message.get("content") or "").strip() else {**message, "content": "(no reply)"}
-    fixed = [
-        raw if call.arguments and arguments_of(call) is not None else _without_arguments(raw)
-        for call, raw in zip(calls, message["tool_calls"], strict=True)
-    ]
-    return {**message, "tool_calls": fixed}
-
-
-def _without_arguments(call: Json) -> Json:
-    return {**call, "function": {**call["function"], "arguments": "{}"}}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from experts.agent import handoff
 from experts.agent.calls import Calls
-from experts.agent.conversation import Conversation, arguments_of
+from experts.agent.conversation import Conversation
 from experts.agent.limits import Limits
 from experts.agent.plain_reply import offered_outcome
 from experts.agent.prompt import pack, schemas_in, template
@@ -17,12 +17,13 @@ from experts.envelope import OUTCOMES, Envelope, Handoff, Outcome
 from experts.errors import ContextOverflow, Mistake, RequestRejected
 from experts.models.protocol import Reply, Request, ToolCall, ToolUse, calls_in
 from experts.models.registry import Models
+from experts.models.transports.errors import InvalidRequest
 from experts.sandbox.shell import Shell
 from experts.secrets import mask
 from experts.steps import Ending, ModelReply, Note, Prompt, Refusal, Step, ToolResult, outcome_of, this_turn
 from experts.text import clip, printable
 from experts.tools.memory import memory_tools
-from experts.tools.tool import Tool, parse, schema_of
+from experts.tools.tool import Tool, list_arguments, parse, schema_of
 
 log = logging.getLogger(__name__)
 
@@ -108,6 +109,11 @@ class _Expert:
             if self.conversation.opening_tokens is None:
                 return self._fail("The briefing alone does not fit this model's window.", str(overflow))
             return self._end("handoff", handoff.from_transcript(self.conversation.steps), overflowed=True)
+        except InvalidRequest as rejection:
+            if not rejection.is_about_history or self.conversation.opening_tokens is None:
+                raise
+            log.debug("history refused", extra={"reason": str(rejection)})
+            return self._end("handoff", handoff.from_transcript(self.conversation.steps), overflowed=True)
         self._add_reply(reply, prompt)
         if count := self.limits.empty_replies:
             if count % MAX_EMPTY_REPLIES == 0:
@@ -165,7 +171,7 @@ class _Expert:
         for call in calls_in(reply.message):
             if call.name == "handoff" and reply.stop == "end":
                 with suppress(Mistake):
-                    written = parse(Handoff, arguments_of(call) or {})
+                    written = parse(Handoff, call.parse() or {})
         return self._add(Ending(tool="handoff", arguments=written.model_dump(), usage=reply.usage))
 
     async def _run_next_call(self) -> None:
@@ -182,15 +188,16 @@ class _Expert:
         if len(self.conversation.open_calls) > 1:
             return self._add(ToolResult(call_id=call.id, text="Ignored: only your last such call counts."))
         try:
-            arguments = arguments_of(call)
+            arguments = call.parse()
             if arguments is None:
-                raise Mistake(f"The arguments of {call.name} are not a JSON object.")
+                raise Mistake("The arguments are not a JSON object.")
             outcome = parse(OUTCOMES[call.name], arguments)
-            if self.conversation.call_failed and getattr(outcome, "status", "Done") == "Done":
-                text = "Not accepted: another call in the same reply failed."
-                return self._add(Refusal(cause="form", text=text, advice="Read its result, then finish again."))
         except Mistake as mistake:
-            return self._add(Refusal(cause="form", text=f"Not accepted: {mistake}"))
+            text = f"The {call.name} call was not accepted. {mistake}"
+            return self._add(Refusal(cause="form", text=text, advice=list_arguments(OUTCOMES[call.name])))
+        if self.conversation.call_failed and getattr(outcome, "status", "Done") == "Done":
+            text = f"The {call.name} call was not accepted: another call in the same reply failed."
+            return self._add(Refusal(cause="form", text=text, advice="Read its result, then finish again."))
         return self._end(call.name, outcome)
 
     def _read_plain_reply(self, reply: ModelReply) -> None:

@@ -9,8 +9,7 @@ from contextlib import suppress
 
 from experts.envelope import OUTCOMES, Envelope, Outcome, objects_in, placed_objects
 from experts.errors import Mistake
-from experts.models.protocol import Json
-from experts.steps import storable
+from experts.models.protocol import Json, storable
 from experts.tools.tool import parse
 
 LONGEST_SIGN_OFF = 80

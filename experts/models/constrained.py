@@ -64,7 +64,7 @@ class _Step:
 
     tool: str
     use: ToolUse | None
-    arguments: Any
+    arguments: Json
     result: str
     failed: bool
 
@@ -88,7 +88,7 @@ def _steps(request: Request) -> list[_Step]:
         results[message.get("tool_call_id")] = _text(message)
         for call in reversed(calls_in(message)):
             use, failed = request.tool_uses.get(call.name), call.id in request.failed_calls
-            steps.append(_Step(call.name, use, _parsed(call.arguments), results.get(call.id, ""), failed))
+            steps.append(_Step(call.name, use, call.parse() or {}, results.get(call.id, ""), failed))
     return steps[::-1]
 
 
@@ -289,13 +289,6 @@ def _merged(turns: list[Json]) -> list[Json]:
 def _text(message: Json) -> str:
     content = message.get("content") or ""
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
-
-
-def _parsed(arguments: str) -> Any:
-    try:
-        return json.loads(arguments)
-    except ValueError:
-        return arguments
 
 
 @cache

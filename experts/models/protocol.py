@@ -1,5 +1,6 @@
 """What every model offers: one request in, one reply out, in OpenAI's chat format."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -8,6 +9,7 @@ from typing import Any, Literal, Protocol
 from pydantic import BaseModel
 
 Json = dict[str, Any]
+MAX_DEPTH = 32
 
 # Why a reply ended. Only after "end" may its tool calls be run.
 Stop = Literal[
@@ -41,11 +43,30 @@ class Usage(BaseModel):
         )
 
 
+def storable(value: Any, depth: int = 0) -> Any:
+    """The JSON value with None in place of what JSON readers refuse: deep nesting, NaN and huge numbers."""
+    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+        return None
+    if isinstance(value, dict):
+        return {key: storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item, depth + 1) for item in value]
+    return value if not isinstance(value, int | float) or abs(value) < 1e300 else None
+
+
 @dataclass(frozen=True)
 class ToolCall:
     id: str
     name: str
     arguments: str  # JSON text, as the model wrote it
+
+    def parse(self) -> Json | None:
+        """The arguments, or None if they are not a JSON object that a transcript can hold."""
+        try:
+            arguments = json.loads(self.arguments.strip() or "{}", strict=False)
+        except (ValueError, RecursionError):
+            return None
+        return arguments if isinstance(arguments, dict) and storable(arguments) == arguments else None
 
 
 class ToolUse(Enum):

@@ -52,7 +52,10 @@ def define(
     """A built-in tool. The pydantic model gives its description and checks its arguments."""
 
     async def run(arguments: Json) -> Result:
-        call = parse(model, arguments)
+        try:
+            call = parse(model, arguments)
+        except Mistake as mistake:
+            raise Mistake(f"{mistake} {list_arguments(model)}") from None
         unknown = _unknown_arguments(model, arguments)
         if unknown and effect in ("edit", "execute"):  # ignoring `append` or `cwd` could destroy work
             raise Mistake(f"Nothing was done. {unknown}")
@@ -85,15 +88,15 @@ def parse(model: type[Model], arguments: Json) -> Model:
             f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {problem['msg'].removeprefix('Value error, ')}"
             for problem in error.errors()[:5]
         ]
-        raise Mistake(clip(mask(f"Bad arguments. {'; '.join(problems)}. {_usage(model)}"), 2000)) from None
+        raise Mistake(clip(mask(f"Bad arguments. {'; '.join(problems)}."), 2000)) from None
 
 
 def _unknown_arguments(model: type[BaseModel], arguments: Json) -> str:
     unknown = [name for name, value in arguments.items() if name not in model.model_fields and value not in (None, "")]
-    return f"Unknown argument: {', '.join(unknown)[:200]}. {_usage(model)}" if unknown else ""
+    return f"Unknown argument: {', '.join(unknown)[:200]}. {list_arguments(model)}" if unknown else ""
 
 
-def _usage(model: type[BaseModel]) -> str:
+def list_arguments(model: type[BaseModel]) -> str:
     names = (name if field.is_required() else f"{name}?" for name, field in model.model_fields.items())
     return f"The arguments are: {', '.join(names)}."
 

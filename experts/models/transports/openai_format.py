@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from urllib.parse import quote
 
-from experts.models.protocol import Json, Reply, Request, Stop, Usage
+from experts.models.protocol import Json, Reply, Request, Stop, ToolCall, Usage
 from experts.models.transports.tool_schemas import portable
 
 # rooroo's own keys in an assistant message. They are stored in the transcript, and never sent.
@@ -112,18 +113,13 @@ def _sendable(message: Json) -> Json:
     return message | {"tool_calls": [_sendable_call(call) for call in message["tool_calls"]]}
 
 
-def _sendable_call(call: Json) -> Json:
-    """Providers parse the arguments of past calls, so one malformed call would spoil every later request."""
-    arguments = call["function"]["arguments"]
-    try:
-        parsed = json.loads(arguments)
-    except (ValueError, RecursionError):
-        parsed = None
-    if not isinstance(parsed, dict):
-        arguments = "{}"
-    elif "\\ud" in arguments or "\\uD" in arguments:
-        arguments = encode(parsed).decode()
-    return call | {"function": call["function"] | {"arguments": arguments}}
+def _sendable_call(raw: Json) -> Json:
+    """Providers check the names and arguments of past calls, so one malformed call would spoil every later request."""
+    name, arguments = raw["function"]["name"], raw["function"]["arguments"]
+    parsed = ToolCall(raw["id"], name, arguments).parse()
+    if not parsed or re.search(r"[\x00-\x1f]|\\u[dD]", arguments):  # raw line breaks and lone surrogates
+        arguments = encode(parsed or {}).decode()
+    return raw | {"function": {"name": re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64], "arguments": arguments}}
 
 
 def _tidy_call(call: Json, taken: set[str]) -> Json:

@@ -17,6 +17,8 @@ from experts.assignment import Assignment
 from experts.envelope import Handoff
 from experts.errors import BudgetReached, RequestRejected, UserError
 from experts.models.protocol import Reply, Usage
+from experts.models.transports.errors import InvalidRequest
+from experts.models.transports.openai_format import body_for
 from experts.roles.catalog import Catalog
 from experts.steps import STEP, Answer, Briefing, Call, Ending, FreshContext, ModelReply, ToolResult
 from experts.tools.tool import Result, StopWork, Tool
@@ -87,6 +89,10 @@ class Expert:
         return self.requests[number].messages[-1]["content"]
 
 
+def first_call_as_sent(expert):
+    return body_for(expert.requests[1])["messages"][2]["tool_calls"][0]["function"]
+
+
 @pytest.fixture
 def expert(bench, monkeypatch):
     monkeypatch.setattr(loop, "EMPTY_REPLY_PAUSE", 0)
@@ -112,8 +118,27 @@ def test_an_error_that_stops_the_run_passes_through(expert, error):
 def test_arguments_that_json_readers_refuse_are_sent_back(expert, tool, value):
     assert expert.work(call(tool, f'{{"path": {value}}}'), done(), has_memory=True).status == "Done"
     assert "not a JSON object" in expert.told(1)
-    assert expert.requests[1].messages[2]["tool_calls"][0]["function"]["arguments"] == "{}"
+    assert first_call_as_sent(expert)["arguments"] == "{}"
     json.dumps([step.to_json() for step in read_steps(expert.folder)], allow_nan=False)
+
+
+def test_an_odd_name_and_raw_line_breaks_go_back_in_a_form_that_providers_take(expert):
+    expert.work(call("write_file<|channel|>", '{"content": "a\nb"}'), done())
+    assert first_call_as_sent(expert) == {"name": "write_file__channel__", "arguments": '{"content":"a\\nb"}'}
+
+
+def test_a_history_that_the_provider_refuses_is_left_behind_by_a_handoff(expert):
+    refused = InvalidRequest("Rejected.", "Invalid 'messages[2].content'.")
+    with pytest.raises(RequestRejected):
+        expert.work(refused)  # a fresh context would be no different
+    with pytest.raises(RequestRejected):
+        expert.work(call("write_file", path="a", content="x"), InvalidRequest("Rejected.", "Unknown field: seed."))
+    assert "write_file a" in expert.work(refused).status
+
+
+def test_advice_on_a_malformed_report_reaches_only_the_model(expert):
+    message = expert.work(*(call("report", status="Fine") for _ in range(4))).message
+    assert "status: Input should be" in message and "message?" not in message and "message?" in expert.told(1)
 
 
 TEXT = st.text(st.characters() | st.sampled_from("\ud800\udfff\0\n\u2028"), max_size=5)

@@ -29,7 +29,7 @@ def test_a_field_may_be_called_title():
 
 
 def test_bad_arguments_are_named():
-    with pytest.raises(Mistake, match=r"status: Input should be 'Done'.*status, message\?"):
+    with pytest.raises(Mistake, match=r"status: Input should be 'Done'"):
         parse(Envelope, {"status": "Nearly"})
 
 
