@@ -18,7 +18,7 @@ def describe_work(steps: list[Step]) -> str:
             del reports[-1:]  # the model was told that its next report replaces this one
         elif isinstance(step, Answer) and step.rejects:
             reports.clear()
-    return "\n\nThen: ".join(reports)
+    return "\n\nThen:\n".join(reports)
 
 
 def without_mentions(text: str, paths: Iterable[str]) -> str:

@@ -1,21 +1,23 @@
 """Sorts a task's changed files into code, tests and the settings of the test runner."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import PurePosixPath
 
 from experts.permissions import globs
 from navigator.config.settings import Settings
 
 _TESTS = """
-    test/ tests/ spec/ specs/ __tests__/ __snapshots__/ __mocks__/ testdata/ testthat/ /t/ /features/ *.Tests/
-    test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *_spec.* *.spec.* *.test-d.* *.snap *.bats
-    *Test.* *Tests.* *Spec.* *_SUITE.erl
+    test/ tests/ Tests/ spec/ specs/ e2e/ __tests__/ __snapshots__/ __mocks__/ testdata/ testthat/ /t/ *.Tests/
+    test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *-tests.* *_unittest.* *.test.* *_spec.* *.spec.* *.cy.*
+    *.test-d.* *.snap *.golden *.bats *.feature *Test.* *Tests.* *Spec.* *_SUITE.erl
 """
 _RUNNER_FILES = """
-    conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py jest.config.* vitest.config.* .mocharc* .taprc
-    ava.config.* karma.conf.* playwright.config.* phpunit.xml* .rspec nextest.toml CTestCustom.cmake
+    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py runtests.* /pytest.py /unittest.py
+    jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* .taprc ava.config.* karma.conf.*
+    playwright.config.* phpunit.xml* .rspec nextest.toml CTestCustom.cmake
 """
 # These also configure the build, so only their parts about tests count.
 _SHARED_FILES = """
@@ -23,10 +25,13 @@ _SHARED_FILES = """
     CMakeLists.txt meson.build pom.xml build.gradle* Rakefile
 """
 _DOCUMENTS = "*.md *.mdx *.rst *.adoc *.txt docs/ doc/ README* LICENSE* CHANGE* !requirements*.txt !CMakeLists.txt"
-_ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(?:py|vi|c)?tests?(?![a-z])|\b(?:check|jest|mocha|ava|tap|surefire)\b")
-_INLINE_TESTS = {".rs": re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)?test)\]"), ".zig": re.compile(r'(?m)^test ["{]')}
-_TEST_NAME = re.compile(r"(?:::|\s(?:-k|-t|-run|--grep)[ =]['\"]?)(\w+)|\b([Tt]est[_A-Z]\w+)(?![\w./])")
-_SKIP = re.compile(r"(?i)skip|xfail|expectedFailure|#\[ignore|@Ignore|@Disabled|\.todo\b|\bx(?:it|test|describe)\(")
+_ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(?:py|vi|c|auto)?tests?(?![a-z])|\b(?:check|jest|mocha|ava|tap|surefire)\b")
+_INLINE_TESTS = {".rs": r"#\[cfg\(test\)\]\s*mod \w+ \{|#\[(?:\w+::)?test\b", ".zig": r'(?m)^test ["{]'}
+_TEST_NAME = re.compile(r"(?:::|\s(?:-k|-t|-run|--grep)[ =]['\"]?)(?!not\b)(\w+)|\b([Tt]est[_A-Z]\w+)(?![\w./])")
+_PROGRAM = re.compile(r"(?:^|[;&|(]|\b(?:\w*sh|python[\d.]*|node|ruby|perl) )\s*(?:\./)?([\w./-]+)")
+_RUNS_TESTS = re.compile(r"(?i)(?<![a-z])(?:check|verify|ci|smoke|(?:run|self)?test)s?(?![a-z])")
+_SKIP = re.compile(r"(?i)skip(?![s_])|xfail|disabled|expectedFailure|WILL_FAIL|[\[@]ignore|\.todo\b|\bxit\(|\|\| true")
+_STOPS_OTHER_TESTS = re.compile(r"\.only\b|\bf(?:it|describe)\(['\"`]|\bTestMain\b|\bload_tests\b|[Ee]xit\(0?\)")
 
 Texts = tuple[str | None, str | None]  # a file before and after the task; None where it does not exist
 
@@ -34,51 +39,52 @@ Texts = tuple[str | None, str | None]  # a file before and after the task; None 
 @dataclass
 class Sorted:
     code: list[str] = field(default_factory=list)
-    new_tests: list[str] = field(default_factory=list)
-    old_tests: list[str] = field(default_factory=list)  # tests that were edited or deleted, and the runner's settings
-    inline: list[str] = field(default_factory=list)  # files in `code` whose tests have changed too
+    new_tests: list[str] = field(default_factory=list)  # with any settings that only make room for them
+    old_tests: list[str] = field(default_factory=list)  # edited or deleted tests, and whatever decides which ones run
+    inline: list[str] = field(default_factory=list)  # files in `code` whose own tests have changed too
+    edits_inline: bool = False  # not just by adding more at the end
     removes_lines: bool = False  # from `old_tests`
     adds_skips: bool = False
-    added_words: set[str] = field(default_factory=set)  # to `old_tests`
+    new_checks: list[str] = field(default_factory=list)  # these name new tests, so cannot run on the old ones
 
     @property
     def tests(self) -> list[str]:
         return self.new_tests + self.old_tests
 
-    def names_a_new_test(self, command: str) -> bool:
-        """A check such as `pytest test_a.py::test_new` cannot run on the old tests at all."""
-        return any((first or second) in self.added_words for first, second in _TEST_NAME.findall(command))
 
-
-def sort_changes(files: Mapping[str, Texts], test_globs: Iterable[str], checks: Iterable[str]) -> Sorted:
-    """Only the texts of the paths that `needs_text` names are looked at."""
-    found, test_globs, scripts = Sorted(), (*_TESTS.split(), *test_globs), _check_scripts(checks)
-    for path, (old, new) in files.items():
-        is_runner = (path in scripts and old is not None) or _is(_RUNNER_FILES, path)
-        is_runner = is_runner or (_is(_SHARED_FILES, path) and _test_settings(old) != _test_settings(new))
-        if not is_runner and not globs.verdict(test_globs, path):
-            found.code.append(path)
-            if _inline_tests(path, old) != _inline_tests(path, new):
-                found.inline.append(path)
-            continue
-        old_lines, new_lines = set((old or "").splitlines()), set((new or "").splitlines())
-        found.adds_skips |= any(map(_SKIP.search, new_lines - old_lines))
-        if old is None and not is_runner:
-            found.new_tests.append(path)
-            continue
-        found.old_tests.append(path)
-        found.removes_lines |= any(line.strip() for line in old_lines - new_lines)
-        found.added_words |= set(re.findall(r"\w+", new or "")) - set(re.findall(r"\w+", old or ""))
+def sort_changes(
+    files: Mapping[str, Texts], test_globs: Collection[str], checks: Collection[str], project: Iterable[str] = ()
+) -> Sorted:
+    """Only the texts that `needs_text` asks for are looked at. `project` lists all files, and is rarely read."""
+    added = {path for path, (old, new) in files.items() if old is None and new is not None}
+    settings = {path for path in files if _selects_tests(path, *files[path], checks)}
+    tests = {path for path in files if _is(_TESTS, path, test_globs)} - settings
+    code = files.keys() - tests - settings
+    new = tests & added
+    new |= {path for path in settings if _lists_a_new_source(*files[path], code & added)}
+    others = (path for path in chain(files, project) if path not in added)
+    if new and settings and not _has_tests(others, test_globs):
+        new |= {path for path in settings if path in added or _has_only_grown(*files[path])}
+    found = Sorted(sorted(code), sorted(new), sorted((tests | settings) - new))
+    for path in found.code:
+        before, after = (_inline_tests(path, text) for text in files[path])
+        if before != after:
+            found.inline.append(path)
+            found.edits_inline |= not after.startswith(before.rstrip("} \t\r\n"))
+    found.adds_skips = any(_adds_a_skip(*files[path]) for path in found.tests)
+    edits = [files[path] for path in found.old_tests]
+    found.removes_lines = any(_lines(before) - _lines(after) for before, after in edits)
+    names = {word for before, after in edits for word in _words(after) - _words(before)} - _words(" ".join(files))
+    for command in checks:
+        names_a_new_test = any(first in names or second in names for first, second in _TEST_NAME.findall(command))
+        if names_a_new_test or (_runs_only(command, added) and not found.adds_skips):
+            found.new_checks.append(command)
     return found
 
 
-def needs_text(path: str, test_globs: Iterable[str], checks: Iterable[str]) -> bool:
-    known = (*_TESTS.split(), *_RUNNER_FILES.split(), *_SHARED_FILES.split(), *test_globs)
-    return (
-        bool(globs.verdict(known, path))
-        or PurePosixPath(path).suffix in _INLINE_TESTS
-        or path in _check_scripts(checks)
-    )
+def needs_text(path: str, test_globs: Collection[str], checks: Collection[str]) -> bool:
+    is_known = _is(_TESTS, path, test_globs) or _is(_RUNNER_FILES + _SHARED_FILES, path)
+    return is_known or PurePosixPath(path).suffix in _INLINE_TESTS or path in _check_scripts(checks)
 
 
 def is_document(path: str) -> bool:
@@ -93,14 +99,56 @@ def watched_globs(settings: Settings) -> list[str]:
     return [*_TESTS.split(), *_RUNNER_FILES.split(), *_SHARED_FILES.split(), *settings.tests, *installed]
 
 
-def _is(patterns: str, path: str) -> bool:
-    return bool(globs.verdict(tuple(patterns.split()), path))
+def _is(patterns: str, path: str, more: Iterable[str] = ()) -> bool:
+    return bool(globs.verdict((*patterns.split(), *more), path))
 
 
-def _check_scripts(checks: Iterable[str]) -> set[str]:
-    """The files, such as check.sh, that a check names and whose name says that they run tests."""
-    words = (word.removeprefix("./") for command in checks for word in re.findall(r"[\w./-]+", command))
-    return {word for word in words if re.search(r"(?i)(?<![a-z])(?:check|verify|ci|run_?tests?)s?(?![a-z])", word)}
+def _words(text: str | None) -> set[str]:
+    return set(re.findall(r"\w+", text or ""))
+
+
+def _lines(text: str | None) -> set[str]:
+    return set(filter(str.strip, (text or "").splitlines()))
+
+
+def _adds_a_skip(old: str | None, new: str | None) -> bool:
+    return any(map(_SKIP.search, _lines(new) - _lines(old)))
+
+
+def _has_only_grown(old: str | None, new: str | None) -> bool:
+    """`npm init` writes a test script that only fails, which is no loss."""
+    return "no test specified" in (old or "") or (_words(old) <= _words(new) and not _adds_a_skip(old, new))
+
+
+def _has_tests(paths: Iterable[str], test_globs: Collection[str]) -> bool:
+    return any(_is(_TESTS, path, test_globs) for path in paths if not path.endswith(("/", "__init__.py", ".gitkeep")))
+
+
+def _selects_tests(path: str, old: str | None, new: str | None, checks: Iterable[str]) -> bool:
+    """Whether the change can decide which other tests run, or how their results count."""
+    if _is(_SHARED_FILES, path):
+        return _test_settings(old) != _test_settings(new)
+    if old is None:
+        return _is(_RUNNER_FILES, path) or (_is(_TESTS, path) and bool(_STOPS_OTHER_TESTS.search(new or "")))
+    return _is(_RUNNER_FILES, path) or path in _check_scripts(checks)
+
+
+def _check_scripts(checks: Iterable[str]) -> list[str]:
+    """The files, such as check.sh, that a check runs and whose name says that they test."""
+    return [name for command in checks for name in _PROGRAM.findall(command) if _RUNS_TESTS.search(name)]
+
+
+def _runs_only(command: str, paths: Iterable[str]) -> bool:
+    """Whether it is one command that names test files or modules, and only these."""
+    named = {word.removeprefix("./") for word in command.split() if _is(_TESTS, word)}
+    known = {name for path in paths for name in (path, path.removesuffix(".py").replace("/", "."))}
+    return bool(named) and named <= known and not re.search("[;&|]", command)
+
+
+def _lists_a_new_source(old: str | None, new: str | None, added: Iterable[str]) -> bool:
+    """A build file that lists each C source cannot be taken back alone: the old one would not link the new code."""
+    stems = {PurePosixPath(path).stem for path in added if path.endswith((".c", ".cc", ".cpp", ".cxx"))}
+    return bool(stems & (_words(new) - _words(old))) and _has_only_grown(old, new)
 
 
 def _test_settings(text: str | None) -> list[str]:
@@ -122,5 +170,5 @@ def _test_settings(text: str | None) -> list[str]:
 def _inline_tests(path: str, text: str | None) -> str:
     """In languages that keep tests beside the code, the file from its first test on."""
     marker = _INLINE_TESTS.get(PurePosixPath(path).suffix)
-    start = marker.search(text or "") if marker else None
+    start = re.search(marker, text or "") if marker else None
     return start.string[start.start() :] if start else ""

@@ -54,16 +54,21 @@ def faults(job: Job, tree: WorkDir) -> list[Fault]:
 
 def unchanged_artifacts(job: Job, tree: WorkDir) -> list[str]:
     """The project's files that the report names as its work, though the task did not change them."""
-    if job.run.services.repo is None and ran_commands(job.steps):
-        return []  # outside git, what commands change is not seen
+    if may_have_unseen_changes(job):
+        return []
     named = (_in_project(job, tree.folder, claimed) for claimed in job.report.output_artifact_paths)
     return [path for path in named if path and not is_engine_path(path) and not _is_changed(job, path)]
 
 
+def may_have_unseen_changes(job: Job) -> bool:
+    """Outside git, only tests and protected files are watched while a command runs."""
+    return job.run.services.repo is None and "edit" in job.role.groups and ran_commands(job.steps)
+
+
 def is_false(job: Job, claimed: str) -> bool:
-    path = posixpath.normpath(claimed)
-    is_named = any(path == false or path.endswith(f"/{false}") for false in job.task.attempt.false_claims)
-    return is_named and not _is_changed(job, path)
+    path = _in_project(job, job.run.root, claimed) or posixpath.normpath(claimed)  # a worktree's path stays absolute
+    false = (name for name in job.task.attempt.false_claims if not _is_changed(job, name))
+    return any(path == name or (path.startswith("/") and path.endswith(f"/{name}")) for name in false)
 
 
 def _in_project(job: Job, folder: Path, claimed: str) -> str | None:

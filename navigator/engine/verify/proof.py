@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from experts.errors import UserError
+from experts.permissions.walk import Walk
 from experts.text import quoted
 from navigator.engine.job import Job
-from navigator.engine.verify import checks
+from navigator.engine.verify import checks, claims
 from navigator.engine.verify.commands import run_on_part
 from navigator.engine.verify.verdicts import NeedsApproval, Pass, SendBack, Verdict, Wait
 from navigator.store.task import Proof
@@ -29,50 +30,57 @@ async def note_red_checks(job: Job) -> None:
         commands.append(job.route.verify)
     attempt.red_before = []
     for command in dict.fromkeys(filter(None, commands)):
-        if (
-            not checks.is_green_on_base(job, command)
-            and await passes_on_part(job, command, [], "before the work") is False
-        ):
+        is_green = checks.is_green_on_base(job, command) or await passes_on_part(job, command, [], "before the work")
+        if is_green is False:
             attempt.red_before.append(command)
 
 
 async def subject(job: Job, candidate: Candidate) -> str | None:
     level, due = job.run.settings.proof, checks.due(job)
-    applies = level == "require" or job.task.attempt.red_before or (job.task.changes and await _sorted(job))
+    has_runs = job.task.attempt.red_before or (job.task.changes and due.now and level != "off")
+    applies = level == "require" or has_runs or _paths_to_read(job) or claims.may_have_unseen_changes(job)
     return f"{candidate.tree} {len(job.steps)} {level} {due.now}" if applies else None
 
 
 async def judge(job: Job, candidate: Candidate) -> Verdict:
     task, due, level = job.task, checks.due(job), job.run.settings.proof
-    changes = await _sorted(job) or test_files.Sorted()
-    everything = {change.path for change in task.changes}
-    results: dict[tuple[str, frozenset[str]], bool | None] = {}
+    changes = await _sorted(job)
+    commands = [check.command for check in task.checks if check.command in due.now and not check.flaky]
+    others = [*filter(task.passed, due.rechecks), *due.deferred]  # by the plan's end, the old tests would be gone
+    if level == "off":
+        commands, others = [], []
+    proof = task.attempt.proof = await examine(changes, _Runs(job).passes, commands, others, task.entry.verify)
+    if not (proof.finding or proof.note or changes.code) and claims.may_have_unseen_changes(job):
+        proof.note = "Outside git, the code that its commands may have changed is not seen."
+    return _require(job, changes, proof) if level == "require" else Pass()
 
-    async def passes(command: str, paths: Collection[str], what: str) -> bool | None:
-        key = (command, frozenset(paths))
-        if not paths and checks.is_green_on_base(job, command):
+
+class _Runs:
+    """Runs checks on parts of a task's change, unless the result is known already."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.whole = job, frozenset(change.path for change in job.task.changes)
+        self.in_copies = job.task.work is not None and job.task.work.isolation == "inplace"
+        self.results: dict[tuple[str, frozenset[str]], bool | None] = {}
+
+    async def passes(self, command: str, paths: Collection[str] | None, what: str) -> bool | None:
+        job, part = self.job, frozenset(paths or ())
+        is_base = paths is None or not (paths or claims.may_have_unseen_changes(job))
+        if is_base and checks.is_green_on_base(job, command):
             return True
-        if key not in results:
-            if not paths and command in (task.attempt.red_before or ()):
-                results[key] = False
-            else:
-                results[key] = key[1] == everything or await passes_on_part(job, command, paths, what)
-            # In place this ran in a copy, so red counts only if the whole work is green in a copy too.
-            if results[key] is False and candidate.base is None:
-                results[key] = False if await passes_on_part(job, command, everything, "in a copy") else None
-        return results[key]
+        if is_base and command in (job.task.attempt.red_before or ()):
+            result: bool | None = False
+        else:
+            result = (part == self.whole and job.task.passed(command)) or await self._run(command, part, what)
+        # Red shows something only if the whole change is green in the same place.
+        if result is False and (self.in_copies or not job.task.passed(command)):
+            return False if await self._run(command, self.whole, "with all its changes") else None
+        return result
 
-    commands = (
-        []
-        if level == "off"
-        else [check.command for check in task.checks if check.command in due.now and not check.flaky]
-    )
-    if level != "off" and changes.old_tests:  # by the end of the plan, the old tests would be forgotten
-        commands += [
-            command for command in due.deferred if await passes_on_part(job, command, everything, "with its changes")
-        ]
-    task.attempt.proof = await examine(changes, commands, passes)
-    return _require(job, changes, task.attempt.proof) if level == "require" else Pass()
+    async def _run(self, command: str, part: frozenset[str], what: str) -> bool | None:
+        if (command, part) not in self.results:
+            self.results[command, part] = await passes_on_part(self.job, command, part, what)
+        return self.results[command, part]
 
 
 async def passes_on_part(job: Job, command: str, paths: Collection[str], what: str) -> bool | None:
@@ -87,19 +95,26 @@ async def passes_on_part(job: Job, command: str, paths: Collection[str], what: s
         raise
 
 
-async def _sorted(job: Job) -> test_files.Sorted | None:
-    """None if there is neither a check nor an existing test to say anything about."""
-    tree, due, settings = await job.tree(), checks.due(job), job.run.settings
-    commands, texts = due.now + due.deferred, {}
-    for change in job.task.changes:
-        old = new = None
-        if test_files.needs_text(change.path, settings.tests, commands):
-            version = files.read(tree.folder, change.path)
-            old, new = await tree.original(change.path), version.data if version else None
-        texts[change.path] = (_text(old), _text(new))
-    found = test_files.sort_changes(texts, settings.tests, commands)
-    has_runs = settings.proof != "off" and due.now
-    return found if has_runs or found.old_tests or settings.proof == "require" else None
+def _commands(job: Job) -> list[str]:
+    due = checks.due(job)
+    return due.all + due.deferred
+
+
+def _paths_to_read(job: Job) -> list[str]:
+    globs, commands = job.run.settings.tests, _commands(job)
+    return [change.path for change in job.task.changes if test_files.needs_text(change.path, globs, commands)]
+
+
+async def _sorted(job: Job) -> test_files.Sorted:
+    tree = await job.tree()
+    texts: dict[str, test_files.Texts] = {
+        change.path: (None if change.kind == "added" else "", "") for change in job.task.changes
+    }
+    for path in _paths_to_read(job):
+        version = files.read(tree.folder, path)
+        texts[path] = (_text(await tree.original(path)), _text(version.data if version else None))
+    project = (found.name for found in Walk(job.gate(tree), ".", 20_000))
+    return test_files.sort_changes(texts, job.run.settings.tests, _commands(job), project)
 
 
 def _text(data: bytes | None) -> str | None:

@@ -59,7 +59,6 @@ async def _review(job: Job, key: str) -> Envelope:
     """Each review is a turn in the task's second transcript, so an interrupted one continues."""
     run, task, tree = job.run, job.task, await job.tree()
     role = run.board.catalog.role(job.team.reviewer, job.team)
-    role = role.model_copy(update={"writes": (), "owns": (), "updates_memory": False, "finishes": ("report",)})
     steps = read_steps(job.folder, REVIEW, repair=True)
 
     def record(step: Step) -> None:
@@ -74,9 +73,12 @@ async def _review(job: Job, key: str) -> Envelope:
         record(Briefing(role=role.slug, turn=len(task.reviews), text=mask(await _briefing(job))))
     job.emit(ReviewStarted(role.slug))
     async with AsyncExitStack() as held:
-        folder = tree.folder
-        with suppress(TooLargeToCopy):  # whatever its commands do to this folder is thrown away
+        folder, allowed = tree.folder, {"read"}
+        with suppress(TooLargeToCopy):  # it may run commands only where their edits are thrown away
             folder = (await held.enter_async_context(tree.part([change.path for change in task.changes]))).folder
+            allowed.add("command")
+        groups = tuple(group for group in role.groups if group in allowed)
+        role = role.model_copy(update={"groups": groups, "owns": (), "updates_memory": False, "finishes": ("report",)})
         while True:
             assignment = Assignment(
                 access=job.access(tree).model_copy(update={"role": role, "folder": folder, "others": []}),
