@@ -24,11 +24,11 @@ _SHARED_FILES = """
     pyproject.toml setup.cfg package.json vite.config.* deno.json* Cargo.toml Makefile makefile GNUmakefile justfile
     CMakeLists.txt meson.build pom.xml build.gradle* Rakefile
 """
-_DOCUMENTS = "*.md *.mdx *.rst *.adoc *.txt docs/ doc/ README* LICENSE* CHANGE* !requirements*.txt !CMakeLists.txt"
+_DOCUMENTS = "*.md *.mdx *.rst *.adoc *.txt /docs/ /doc/ README LICENSE CHANGES !requirements*.txt !CMakeLists.txt"
 _ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])(?:py|vi|c|auto)?tests?(?![a-z])|\b(?:check|jest|mocha|ava|tap|surefire)\b")
 _INLINE_TESTS = {".rs": r"#\[cfg\(test\)\]\s*mod \w+ \{|#\[(?:\w+::)?test\b", ".zig": r'(?m)^test ["{]'}
 _TEST_NAME = re.compile(r"(?:::|\s(?:-k|-t|-run|--grep)[ =]['\"]?)(?!not\b)(\w+)|\b([Tt]est[_A-Z]\w+)(?![\w./])")
-_PROGRAM = re.compile(r"(?:^|[;&|(]|\b(?:\w*sh|python[\d.]*|node|ruby|perl) )\s*(?:\./)?([\w./-]+)")
+_PROGRAM = re.compile(r"(?:^|[;&|(]|\b(?:\w*sh|python[\d.]*|node|ruby|perl) )\s*(?=(?:\./)?([\w./-]+))")
 _RUNS_TESTS = re.compile(r"(?i)(?<![a-z])(?:check|verify|ci|smoke|(?:run|self)?test)s?(?![a-z])")
 _SKIP = re.compile(r"(?i)skip(?![s_])|xfail|disabled|expectedFailure|WILL_FAIL|[\[@]ignore|\.todo\b|\bxit\(|\|\| true")
 _STOPS_OTHER_TESTS = re.compile(r"\.only\b|\bf(?:it|describe)\(['\"`]|\bTestMain\b|\bload_tests\b|[Ee]xit\(0?\)")

@@ -36,15 +36,17 @@ async def note_red_checks(job: Job) -> None:
 
 
 async def subject(job: Job, candidate: Candidate) -> str | None:
-    level, due = job.run.settings.proof, checks.due(job)
-    has_runs = job.task.attempt.red_before or (job.task.changes and due.now and level != "off")
-    applies = level == "require" or has_runs or _paths_to_read(job) or claims.may_have_unseen_changes(job)
-    return f"{candidate.tree} {len(job.steps)} {level} {due.now}" if applies else None
+    task, settings, due = job.task, job.run.settings, checks.due(job)
+    has_runs = task.attempt.red_before or (task.changes and (due.all or due.deferred) and settings.proof != "off")
+    edited = (change.path for change in task.changes if change.kind != "added")
+    has_note = claims.may_have_unseen_changes(job) or any(test_files.needs_text(p, settings.tests, []) for p in edited)
+    applies = settings.proof == "require" or has_runs or has_note
+    return f"{candidate.tree} {len(job.steps)} {settings.proof} {due.now}" if applies else None
 
 
 async def judge(job: Job, candidate: Candidate) -> Verdict:
     task, due, level = job.task, checks.due(job), job.run.settings.proof
-    changes = await _sorted(job)
+    changes = await _sorted(job, due.all + due.deferred)
     commands = [check.command for check in task.checks if check.command in due.now and not check.flaky]
     others = [*filter(task.passed, due.rechecks), *due.deferred]  # by the plan's end, the old tests would be gone
     if level == "off":
@@ -86,7 +88,8 @@ class _Runs:
 async def passes_on_part(job: Job, command: str, paths: Collection[str], what: str) -> bool | None:
     """None if that cannot be found out."""
     try:
-        return not (await run_on_part(job, command, paths, what)).fault
+        ran = await run_on_part(job, command, paths, what)
+        return not ran.fault if ran.started else None
     except TooLargeToCopy:
         return None
     except UserError:
@@ -95,26 +98,16 @@ async def passes_on_part(job: Job, command: str, paths: Collection[str], what: s
         raise
 
 
-def _commands(job: Job) -> list[str]:
-    due = checks.due(job)
-    return due.all + due.deferred
-
-
-def _paths_to_read(job: Job) -> list[str]:
-    globs, commands = job.run.settings.tests, _commands(job)
-    return [change.path for change in job.task.changes if test_files.needs_text(change.path, globs, commands)]
-
-
-async def _sorted(job: Job) -> test_files.Sorted:
-    tree = await job.tree()
-    texts: dict[str, test_files.Texts] = {
-        change.path: (None if change.kind == "added" else "", "") for change in job.task.changes
-    }
-    for path in _paths_to_read(job):
-        version = files.read(tree.folder, path)
-        texts[path] = (_text(await tree.original(path)), _text(version.data if version else None))
+async def _sorted(job: Job, commands: list[str]) -> test_files.Sorted:
+    tree, globs, texts = await job.tree(), job.run.settings.tests, {}
+    for change in job.task.changes:
+        old, new = None if change.kind == "added" else "", None if change.kind == "deleted" else ""
+        if test_files.needs_text(change.path, globs, commands):
+            version = files.read(tree.folder, change.path)
+            old, new = _text(await tree.original(change.path)), _text(version.data if version else None)
+        texts[change.path] = (old, new)
     project = (found.name for found in Walk(job.gate(tree), ".", 20_000))
-    return test_files.sort_changes(texts, job.run.settings.tests, _commands(job), project)
+    return test_files.sort_changes(texts, globs, commands, project)
 
 
 def _text(data: bytes | None) -> str | None:

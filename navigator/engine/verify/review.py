@@ -84,6 +84,7 @@ async def _review(job: Job, key: str) -> Envelope:
                 access=job.access(tree).model_copy(update={"role": role, "folder": folder, "others": []}),
                 system=system_prompt(role, [], rules_for(run.root, role)),
                 steps=steps,
+                is_review=True,
                 max_steps=run.settings.max_steps,
                 handoff_tokens=run.settings.handoff_tokens,
             )
