@@ -1,4 +1,4 @@
-"""Which files travel beside the code, and which of a worker's changes are let into the workspace."""
+"""Which files are sent beside the code, and which of a worker's changes are let into the workspace."""
 
 import pytest
 
