@@ -128,6 +128,14 @@ class ProcessStarted(_Step):
     process: Process
 
 
+class AgentPrompted(_Step):
+    """An outside agent is sent the messages that it has not seen, in this session of its own."""
+
+    kind: Literal["session"] = "session"
+    agent: str
+    session: str
+
+
 class ToolResult(_Step):
     kind: Literal["result"] = "result"
     call_id: str | None = None
@@ -177,7 +185,17 @@ class Note(_Step):
 
 
 Step = Annotated[
-    Briefing | FreshContext | ModelReply | Call | ProcessStarted | ToolResult | Ending | Refusal | Answer | Note,
+    Briefing
+    | FreshContext
+    | ModelReply
+    | Call
+    | ProcessStarted
+    | ToolResult
+    | Ending
+    | Refusal
+    | Answer
+    | Note
+    | AgentPrompted,
     Field(discriminator="kind"),
 ]
 STEP: TypeAdapter[Step] = TypeAdapter(Step)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Name, placeholder (None for a switch), help.
 _WORKSPACE = [("workspace", "DIR", "The project's folder. Default: found from the current one.")]
 _SETTINGS = [
-    ("model", "NAME", "A litellm model name, or `local` for the embedded model."),
+    ("model", "NAME", "A litellm model name, `local` for the embedded model, or agent/NAME."),
     ("api_base", "URL", "Where the model is served."),
     ("transport", "KIND", "auto, direct or litellm."),
     ("tool_calls", "KIND", "auto, native, or constrained for models without usable tool calling."),
@@ -40,6 +40,7 @@ _SETTINGS = [
     ("max_steps", "N", "Model calls for one task."),
     ("max_tokens", "N", "Tokens for this invocation."),
     ("max_usd", "X", "Dollars for this invocation."),
+    ("soft_budget", None, "Let an agent run under a cap, which it may pass before it is stopped."),
     ("deadline", "TIME", "Time for this invocation, such as 90m or 5h."),
     ("handoff_tokens", "N", "The context size at which an expert hands off."),
     ("temporal", "HOST:PORT", "Run experts on this Temporal server's workers."),

@@ -22,8 +22,8 @@ PROJECT_FILE = ".rooroo/config.toml"
 
 _FIELDS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # key -> attribute
 _GRANTS_ACCESS = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
-_GRANTS_ACCESS |= {"expose", "model_options"}
-_SKIPS_A_GUARD = {"yes", "allow_red"}
+_GRANTS_ACCESS |= {"expose", "model_options", "agents"}
+_SKIPS_A_GUARD = {"yes", "allow_red", "soft_budget"}
 _LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout"}
 
 
@@ -118,8 +118,8 @@ def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
 
 
 def model_needs_trust(name: str) -> bool:
-    """Whether using this model loads a file, or calls a server that the name gives."""
-    return name.startswith("local/") or "://" in name
+    """Whether using this model loads a file, starts a program, or calls a server that the name gives."""
+    return name.startswith(("local/", "agent/")) or "://" in name
 
 
 def _checked(givens: Iterator[_Given]) -> list[_Given]:
@@ -151,11 +151,15 @@ def _explain(error: ValidationError) -> str:
     where, value = ".".join(map(str, first["loc"])), first["input"]
     if isinstance(value, dict) and first["type"] != "missing" and len(first["loc"]) > 1:
         return f'{where} is a table. Put a name that has a dot in quotes, as in "gpt-4.1".'
+    if first["type"] == "extra_forbidden" and first["loc"][0] == "agents":
+        return f"{where}: an agent has only command, home, env and hooks. Other settings go above the first table."
     if first["type"] in ("missing", "extra_forbidden"):
         return f"{where}: a price has an input and an output, in dollars per million tokens."
     problem = re.sub(r"^(Value error, |Input )", "", first["msg"]).split(", unable to")[0]
     if first["type"] == "string_type":
         problem = "should be text in quotes"
+    elif first["type"] == "list_type":
+        problem = 'should be a list such as ["one", "two"]'
     elif first["type"].startswith("bool"):
         problem = "should be true or false"
     # Never echo an address or a table: either may hold a password.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from experts.models.options import ModelOptions
+from experts.acp.presets import AgentSettings
 from experts.permissions.access import CommandPolicy
 
 _SECONDS = {
@@ -28,7 +28,7 @@ def seconds_in(text: str) -> float | None:
     return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
 
 
-class Settings(ModelOptions, CommandPolicy):
+class Settings(AgentSettings, CommandPolicy):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     team: str = "rooroo"
@@ -43,7 +43,6 @@ class Settings(ModelOptions, CommandPolicy):
     tests: list[str] = Field(default_factory=list)  # globs of test files that the usual conventions miss
     proof: Literal["off", "report", "require"] = "report"
     review: bool = False
-    escalate_to: str | None = None
     check_jobs: int | None = Field(None, ge=1, le=1024)
     signoff: bool = False
     protect: list[str] = Field(default_factory=list)

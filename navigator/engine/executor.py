@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from experts.acp.agents import Agents
 from experts.agent import loop
 from experts.assignment import Assignment
 from experts.envelope import Outcome
+from experts.models.options import is_agent
 from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult
 from experts.steps import Step
+from navigator.engine.inbox import Inbox
 from navigator.workspace.isolation import Candidate, WorkDir
 
 
@@ -34,16 +37,22 @@ class Executor(Protocol):
 
 
 class LocalExecutor:
-    def __init__(self, equipment: loop.Equipment) -> None:
-        self._equipment = equipment
+    def __init__(self, equipment: loop.Equipment, agents: Agents) -> None:
+        self._equipment, self._agents = equipment, agents
 
     async def prepare(self) -> str:
+        self._agents.check()
         return await self._equipment.models.prepare()
 
     async def work(
         self, assignment: Assignment, tree: WorkDir, record: Callable[[Step], None], on_text: Callable[[str], None]
     ) -> Outcome:
-        return await loop.work(assignment, self._equipment, record, on_text)
+        access = assignment.access
+        inbox = Inbox(access.home, access.task_id, assignment.steps)
+        model = self._equipment.models.name_for(access.role.slug, assignment.model)
+        if is_agent(model):
+            return await self._agents.work(model, assignment, self._equipment, record, on_text, inbox.take)
+        return await loop.work(assignment, self._equipment, record, on_text, inbox.take)
 
     async def permits(self, command: str) -> bool:
         return await self._equipment.shell.permits(command)

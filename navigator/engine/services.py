@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from experts.acp.agents import Agents
 from experts.agent.loop import Equipment
 from experts.errors import UserError
 from experts.models.budget import Budget
@@ -62,7 +63,8 @@ class Services:
     def executor(self) -> Executor:
         if not self._settings.temporal:
             mcp_tools = self._mcp.tools if self._mcp else None
-            return LocalExecutor(Equipment(self.models, self.shell, self.bank.search, mcp_tools))
+            agents = Agents(self._settings, self._root, self.budget, self._events.notify)
+            return LocalExecutor(Equipment(self.models, self.shell, self.bank.search, mcp_tools), agents)
         executor = self._connect(self._settings, self._root, self.budget, self._events.notify)
         self._started.push_async_callback(executor.close)
         return executor

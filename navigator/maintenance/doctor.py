@@ -14,6 +14,7 @@ from experts import secrets
 from experts.errors import BudgetReached, ContextOverflow, ModelUnavailable, RequestRejected, UserError
 from experts.extras import install_command
 from experts.models.budget import Budget
+from experts.models.options import is_agent
 from experts.sandbox import bubblewrap
 from experts.sandbox.shell import Shell
 from experts.tools.mcp.config import SERVERS_FILE, Server, read_servers
@@ -26,7 +27,7 @@ from navigator.engine import consent
 from navigator.engine.warnings import of_config
 from navigator.maintenance.finding import Finding
 from navigator.maintenance.init import suggest_check
-from navigator.maintenance.model_check import try_model
+from navigator.maintenance.model_check import try_agent, try_model
 from navigator.maintenance.rehearsal import rehearse
 from navigator.memory.files import Folder
 from navigator.memory.sections import BLANKS
@@ -232,7 +233,11 @@ class Doctor:
         else:
             budget = Budget(settings.max_tokens, settings.max_usd)
             for name in dict.fromkeys([settings.model, *settings.models.values(), *settings.fallback_models]):
-                async for finding in _with_errors("model", try_model(settings, name, budget)):
+                if name and is_agent(name):
+                    findings = try_agent(settings, name, self._root, budget)
+                else:
+                    findings = try_model(settings, name, budget)
+                async for finding in _with_errors("model", findings):
                     yield finding
 
 

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from importlib.util import find_spec
+from pathlib import Path
 
+from experts.acp.agents import Agents
 from experts.agent.prompt import template
 from experts.envelope import Envelope, Handoff
 from experts.errors import ContextOverflow, RequestRejected
@@ -12,6 +14,9 @@ from experts.extras import install_command
 from experts.models.budget import Budget
 from experts.models.protocol import Json, Model, Reply, Request, ToolUse, calls_in
 from experts.models.registry import Models
+from experts.permissions.access import Access
+from experts.roles.role import Role
+from experts.sandbox.shell import Shell
 from experts.tools.tool import schema_of
 from navigator.config.settings import Settings
 from navigator.maintenance.finding import Finding
@@ -22,6 +27,17 @@ _OPENING = [
     {"role": "user", "content": 'Call the report tool now, with the status "Done" and the message "ready".'},
 ]
 _RESULT = 'Received. Call the report tool once more, with the message "steady".'
+
+
+async def try_agent(settings: Settings, name: str, root: Path, budget: Budget) -> AsyncIterator[Finding]:
+    agent = Agents(settings, root, budget, lambda notice: None).find(name)
+    from experts.acp.session import connect
+
+    role = Role(slug="doctor", name="doctor", prompt="")
+    access, start = Access(role=role, folder=root, home=root, task_id="doctor"), time.monotonic()
+    async with connect(agent, Shell(settings), access):
+        seconds = time.monotonic() - start
+    yield Finding("model", "ok", f"{name} opened a session in {seconds:.1f} s. It was sent no prompt.")
 
 
 async def try_model(settings: Settings, name: str | None, budget: Budget) -> AsyncIterator[Finding]:

@@ -108,7 +108,9 @@ async def _work(job: Job) -> Outcome:
     task.changes = await tree.changes()
     for name, copy in job.bank_edits.keep_lost_text().items():
         job.emit(events.BankFileRewritten(name, run.layout.relative(copy)))
-    if not job.role.edits_freely and ran_commands(this_turn(job.steps)):
+    turn = this_turn(job.steps)
+    is_by_agent = any(step.kind == "session" for step in turn)  # an agent's edits do not pass the file tools
+    if is_by_agent or (not job.role.edits_freely and ran_commands(turn)):
         stray = claims.forbidden_changes(job, tree)
         await protection.take_back(run, task, tree, stray, f"{task.role} may not change that")
     return outcome

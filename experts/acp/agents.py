@@ -1,0 +1,82 @@
+"""The agents of one run. The protocol's SDK is slow to import, so it is loaded only when one of them starts."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from experts.acp.presets import PRESETS, Agent, AgentOptions, AgentSettings
+from experts.agent.loop import Equipment
+from experts.assignment import Assignment
+from experts.envelope import Outcome
+from experts.errors import ModelUnavailable, UserError
+from experts.extras import install_command
+from experts.models.budget import Budget
+from experts.models.options import is_agent
+from experts.models.protocol import Request
+from experts.models.retries import Backoff, Retrying
+from experts.steps import Step, outcome_of
+from experts.text import suggest
+
+
+class Agents:
+    def __init__(self, settings: AgentSettings, root: Path, budget: Budget, notify: Callable[[str], None]) -> None:
+        self._settings, self._root, self._budget, self._notify = settings, root, budget, notify
+        self._backoffs: dict[str, Backoff] = defaultdict(lambda: Backoff(notify))
+        self._without_cost: set[str] = set()
+
+    def check(self) -> None:
+        """Fail now if an agent that the settings name could not start."""
+        for model in (self._settings.model, *self._settings.models.values(), self._settings.escalate_to):
+            if model and is_agent(model):
+                self.find(model)
+
+    def find(self, model: str) -> Agent:
+        name = model.removeprefix("agent/")
+        preset, given = PRESETS.get(name, Agent()), self._settings.agents.get(name, AgentOptions())
+        own = given.model_dump(exclude_defaults=True) | {"name": model, "env": [*preset.env, *given.env]}
+        agent = preset.model_copy(update=own)
+        if not agent.command:
+            hint = suggest(name, [*PRESETS, *self._settings.agents])
+            raise UserError(f"{model} is not known.{hint} To add it, set command = [...] under [agents.{name}].")
+        if self._budget.capped and not self._settings.soft_budget:
+            raise UserError(
+                f"{model} reports what it spends only afterwards, so --max-tokens and --max-usd cannot be hard limits. "
+                "Add --soft-budget to stop once a cap has been passed, or limit the run with --deadline."
+            )
+        if not find_spec("acp"):
+            raise ModelUnavailable(f"{model} needs the agents extra. Install it: {install_command('agents')}")
+        program, *arguments = agent.command
+        found = shutil.which(self._root / Path(program).expanduser() if "/" in program else program)
+        if not found:
+            is_preset = agent.command[:1] == preset.command[:1]
+            fix = f"With Node 22 or later, run: npm install -g {preset.package}"
+            fix = fix if is_preset else f"Install it, or correct the command under [agents.{name}]."
+            raise ModelUnavailable(f"{model} needs the program {program}, which was not found. {fix}")
+        return agent.model_copy(update={"command": [found, *arguments]})
+
+    async def work(
+        self,
+        model: str,
+        assignment: Assignment,
+        equipment: Equipment,
+        record: Callable[[Step], None],
+        on_text: Callable[[str], None] | None = None,
+        inbox: Callable[[], list[Step]] | None = None,
+    ) -> Outcome:
+        """What `experts.agent.loop.work` does with a model."""
+        if outcome := outcome_of(assignment.steps[-1]):
+            return outcome
+        agent = self.find(model)
+        from experts.acp.expert import Expert
+
+        expert = Expert(agent, self._settings, self._budget, assignment, equipment, record, on_text, inbox or list)
+        retrying = Retrying(expert, self._backoffs[model], self._budget, self._settings.retry_seconds)
+        while not (outcome := outcome_of(expert.steps[-1])):
+            reply = await retrying.complete(Request(assignment.access.role.slug, assignment.access.task_id, []))
+            is_unpriced = reply.usage.tokens and reply.usage.usd is None
+            if is_unpriced and self._budget.max_usd and model not in self._without_cost:
+                self._without_cost.add(model)
+                self._notify(f"{model} reports no cost, so --max-usd cannot stop it. Use --max-tokens or --deadline.")
+        return outcome

@@ -1,0 +1,59 @@
+"""Counts what an agent spends. Its full figures come only at the end of a turn, and not after every turn."""
+
+import math
+import time
+
+from acp.schema import Usage as TurnUsage
+from acp.schema import UsageUpdate
+
+from experts.models.budget import Budget
+from experts.models.protocol import Usage
+
+
+class Meter:
+    """One per process of the agent. Until a turn ends, each model call counts as the size of its context."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._running = Usage()  # this turn so far, as the budget has it
+        self._earlier_calls = 0  # tokens, in this turn
+        self._context = 0
+        self.settled_usd = 0.0  # the part of the session's running total that earlier turns have been charged
+        self._limit_ends = 0.0
+
+    @property
+    def limit_seconds(self) -> float:
+        """How long a usage limit will last. 0 if the agent has not said."""
+        return max(0.0, self._limit_ends - time.time())
+
+    def update(self, update: UsageUpdate) -> None:
+        for limit in (update.field_meta or {}).values():
+            match limit:
+                case {"status": "rejected", "resetsAt": int() | float() as ends}:
+                    self._limit_ends = ends
+        tokens = self._running.tokens if update.used == self._context else self._earlier_calls + update.used
+        self._context, usd = update.used, self._running.usd
+        if update.cost and update.cost.currency == "USD" and math.isfinite(update.cost.amount):
+            if update.cost.amount < self.settled_usd - 1e-9:  # the agent has begun its total again
+                self.settled_usd = 0
+            usd = max(0.0, update.cost.amount - self.settled_usd)
+        self._set_running(Usage(input_tokens=tokens, usd=usd))
+
+    def next_call(self) -> None:
+        self._earlier_calls = self._running.tokens
+
+    def settle(self, reported: TurnUsage | None = None) -> Usage:
+        """End the turn. Returns its usage, which the caller charges in place of the running count."""
+        usage = self._running
+        if reported and reported.total_tokens:
+            rest = max(reported.input_tokens, reported.total_tokens - reported.output_tokens)  # with cached tokens
+            usage = Usage(input_tokens=rest, output_tokens=reported.output_tokens, usd=usage.usd)
+        self._set_running(Usage())
+        self._earlier_calls = 0
+        self.settled_usd += usage.usd or 0
+        return usage
+
+    def _set_running(self, now: Usage) -> None:
+        before, self._running = self._running, now
+        growth = Usage(input_tokens=now.tokens - before.tokens, usd=(now.usd or 0) - (before.usd or 0))
+        self._budget.charge(Usage(), unreported=growth)
