@@ -58,10 +58,10 @@ def sort_changes(
     """Only the texts that `needs_text` asks for are looked at. `project` lists all files, and is rarely read."""
     added = {path for path, (old, new) in files.items() if old is None and new is not None}
     settings = {path for path in files if _selects_tests(path, *files[path], checks)}
-    tests = {path for path in files if _is(_TESTS, path, test_globs)} - settings
-    code = files.keys() - tests - settings
-    new = tests & added
-    new |= {path for path in settings if _lists_a_new_source(*files[path], code & added)}
+    tests = {path for path in files if _is(_TESTS, path, test_globs)}
+    came_or_went = [path for path in files.keys() - tests if None in files[path]]
+    settings -= {path for path in settings if _only_lists(came_or_went, *files[path])}
+    code, new = files.keys() - tests - settings, (tests - settings) & added
     others = (path for path in chain(files, project) if path not in added)
     if new and settings and not _has_tests(others, test_globs):
         new |= {path for path in settings if path in added or _has_only_grown(*files[path])}
@@ -145,10 +145,11 @@ def _runs_only(command: str, paths: Iterable[str]) -> bool:
     return bool(named) and named <= known and not re.search("[;&|]", command)
 
 
-def _lists_a_new_source(old: str | None, new: str | None, added: Iterable[str]) -> bool:
-    """A build file that lists each C source cannot be taken back alone: the old one would not link the new code."""
-    stems = {PurePosixPath(path).stem for path in added if path.endswith((".c", ".cc", ".cpp", ".cxx"))}
-    return bool(stems & (_words(new) - _words(old))) and _has_only_grown(old, new)
+def _only_lists(paths: Iterable[str], old: str | None, new: str | None) -> bool:
+    """Whether a build file lists or drops these C sources, and loses nothing else. It builds only with that code."""
+    stems = {PurePosixPath(path).stem for path in paths if path.endswith((".c", ".cc", ".cpp", ".cxx"))}
+    before, after = _words(old), _words(new)
+    return bool(stems & (before ^ after)) and before - after <= stems and not _adds_a_skip(old, new)
 
 
 def _test_settings(text: str | None) -> list[str]:

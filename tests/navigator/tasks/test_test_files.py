@@ -72,10 +72,11 @@ def test_what_decides_which_tests_run_counts_as_an_old_test(case):
     assert kind_of(path, old, new, {"tests/test_new.py": (None, "")}) == kind
 
 
-def test_a_build_file_may_list_a_new_source():
-    old, source = MAKE % ("", ""), {"b.c": (None, "")}
-    assert kind_of("Makefile", old, MAKE % ("", " b.c"), source) == "new_tests"
-    assert kind_of("Makefile", old, MAKE % (" || true", " b.c"), source) == "old_tests"
+def test_a_build_file_that_follows_the_sources_is_code():
+    old, renamed = MAKE % ("", " b.c"), {"b.c": ("", None), "c2.c": (None, "")}
+    assert kind_of("Makefile", old, MAKE % ("", " c2.c"), renamed) == "code"
+    assert kind_of("Makefile", old, MAKE % (" || true", " c2.c"), renamed) == "old_tests"
+    assert kind_of("Makefile", old, "check: c2.c\n", renamed) == "old_tests"
 
 
 @pytest.mark.parametrize(
