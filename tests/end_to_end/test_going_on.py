@@ -219,3 +219,15 @@ def test_continue_after_ctrl_c_corrects_the_interrupted_task(project, model):
     running.wait(130)
     project.run("run", "--continue", "In ink.")
     assert list(project.statuses().values()) == ["done"] and "In ink." in model.requests[-1].text
+
+
+def test_an_escalation_says_who_failed_and_why_and_a_flaky_check_is_named(project, model):
+    project.commit()
+    check = 'test -e "$TMPDIR/once" || { touch "$TMPDIR/once"; false; }'
+    project.run("add", "Try.", "--id", "A", "--verify", check)
+    model.on("A", give_up("Too hard."), write("a.txt") + done(), done())
+    project.env["TMPDIR"] = str(project.base)
+    ended = project.run("batch", "--escalate-to", "openai/big", "--commands", "allow", "--proof", "off")
+    assert "passed to openai/big, because rooroo-developer failed: Too hard." in ended.err
+    assert all("Flaky, passed only on a second run: `test -e" in out for out in (ended.out, project.run("status").out))
+    assert "(flaky)" in project.run("show", "A").out

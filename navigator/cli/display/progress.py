@@ -102,7 +102,7 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
         case events.TaskStarted(goal, resumed):
             return f"{role} {'continues' if resumed else 'starts'}: {one_line(goal, 100)}"
         case events.TaskReassigned(previous, cause, model) if cause or model:
-            return f"{previous} failed: {one_line(cause or 'no reason given', 160)} Passed to {model or role}."
+            return f"passed to {model or role}, because {previous} failed: {one_line(cause or 'no reason given', 160)}"
         case events.TaskReassigned():
             return f"passed to {role}"
         case events.ToolCalled(tool, subject):

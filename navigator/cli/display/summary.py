@@ -115,6 +115,8 @@ def tally(summary: Summary) -> str:
 def question_of(task: Task) -> list[str]:
     """The open question, after the expert's message that explains it."""
     assert task.question is not None
+    if task.question.kind == "approval":  # the question is its last line, which must not run on from a list
+        return task.question.text.rsplit("\n", 1)
     message = task.message if task.question.kind == "question" else None
     if not message or message in task.question.text:
         return [task.question.text]
@@ -138,7 +140,7 @@ def print_detail(summary: Summary, task: Task, margin: str, whole: bool = False)
 
 def _detail(summary: Summary, task: Task, whole: bool) -> str:
     if task.question:
-        return "\n".join(question_of(task))
+        return "\n\n".join(question_of(task))
     if cause := summary.blocked.get(task.id):
         return f"needs {label(cause.id)}, which {'has' if cause.status == 'failed' else 'is'} {cause.status}"
     if task.status not in ("done", "failed") or not task.envelope:
