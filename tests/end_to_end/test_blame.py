@@ -48,7 +48,7 @@ def test_red_then_green_on_the_same_files_is_flaky_and_proves_nothing(project, m
     project.commit()
     runs = project.base / "runs"
     project.queue(task("A", verify=f"echo >> {runs}; test $(wc -l < {runs}) = 2"))
-    model.on("A", write("a") + done(), done())
+    model.on("A", write("a") + done(), write("a", "other"), write("a") + done())
     ended = project.run("batch", "--json", "--commands", "allow")
     assert ended.tasks["A"]["flaky_checks"] and ended.tasks["A"]["evidence"] == "checked"
     assert "(flaky)" in project.git("log", "-1")

@@ -1,5 +1,6 @@
 """The gate that runs the checks which are due, and finds out whose fault a red one is."""
 
+from experts.permissions.gate import BANK, STATE
 from experts.text import clip, quoted
 from navigator.engine.job import Job
 from navigator.engine.verify.commands import Ran, run_check, run_on_part
@@ -51,10 +52,11 @@ def _record(job: Job, command: str, candidate: Candidate, ran: Ran) -> None:
     attempt, key = job.task.attempt, f"{candidate.tree} {command}"
     if ran.fault:
         attempt.red[key] = len(job.steps)
-    # A command or an artifact can change the result, and leave the tree as it was.
+    # An artifact, or in place a command, can change the result, and leave the tree as it was.
     since = job.steps[attempt.red.get(key, len(job.steps)) :]
-    is_changed = ran_commands(since) if candidate.base is None else False
-    is_changed |= any(step.kind == "call" and step.effect == "edit" for step in since)
+    edited = (step.path for step in since if step.kind == "call" and step.effect == "edit")
+    is_changed = any(f"{STATE}/" in path or f"{BANK}/" in path for path in edited)
+    is_changed |= candidate.base is None and ran_commands(since)
     flaky = not ran.fault and key in attempt.red and not is_changed
     attempt.checks.append(
         Check(command=command, passed=not ran.fault, output=clip(ran.result.output, 8000), flaky=flaky)
