@@ -22,7 +22,7 @@ PROJECT_FILE = ".rooroo/config.toml"
 
 _FIELDS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # key -> attribute
 _GRANTS_ACCESS = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
-_GRANTS_ACCESS |= {"expose", "model_options", "agents"}
+_GRANTS_ACCESS |= {"expose", "model_options", "agents", "branch", "pr", "notify"}
 _SKIPS_A_GUARD = {"yes", "allow_red", "soft_budget"}
 _LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout"}
 

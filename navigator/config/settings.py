@@ -45,6 +45,9 @@ class Settings(AgentSettings, CommandPolicy):
     review: bool = False
     check_jobs: int | None = Field(None, ge=1, le=1024)
     signoff: bool = False
+    branch: str | None = None  # may hold {id}
+    pr: bool = False
+    notify: str | None = None
     protect: list[str] = Field(default_factory=list)
     max_steps: int = Field(100, ge=1)
     max_tokens: int | None = Field(None, gt=0)
@@ -105,7 +108,7 @@ class Settings(AgentSettings, CommandPolicy):
     def _choice(cls, value: object) -> object:
         return re.sub(r"[\s_-]", "", value).lower() if isinstance(value, str) else value
 
-    @field_validator("model", "escalate_to", "api_base", "verify", "setup", "temporal", "remote")
+    @field_validator("model", "escalate_to", "api_base", "verify", "setup", "temporal", "remote", "branch", "notify")
     @classmethod
     def _text_or_off(cls, value: str | None) -> str | None:
         """Empty text turns the setting off, so that `--verify ""` overrides a config file."""

@@ -1,10 +1,12 @@
 """What all the jobs of one run share."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 from navigator.config.settings import Settings
+from navigator.engine.branches import Branches
 from navigator.engine.emitter import Events
 from navigator.engine.interfaces import User
 from navigator.engine.merge_queue import MergeQueue
@@ -65,7 +67,11 @@ class RunContext:
         self.jobs = 1 if services.repo and isolation == "inplace" else settings.jobs
         self.slots = asyncio.Semaphore(self.jobs)
         self.in_place = asyncio.Lock()  # in one git checkout, two tasks' edits cannot be told apart
-        self.merge_queue = MergeQueue(self.jobs)
+        self.branches = Branches(board, services.repo, settings)
+        # By the branch's name, or None for the checked-out one. They share what they learn of the gates' times.
+        self.merge_queues: dict[str | None, MergeQueue] = defaultdict(
+            lambda: MergeQueue(self.jobs, self.baseline.seconds)
+        )
+        self.merge_queue = self.merge_queues[None]
         self.check_slots = asyncio.Semaphore(settings.check_jobs or 1)  # raised once checks are known not to collide
-        self.green_on_tip: set[str] = set()  # the checks that the latest landed work passed
         self.refused: dict[str, Task] = {}  # for each obstacle in the tasks' surroundings, the first task that met it

@@ -18,7 +18,7 @@ from experts.tools.tool import MACHINE_FAULTS, StopWork
 from navigator.engine import protection
 from navigator.engine.context import RunContext
 from navigator.engine.inbox import Inbox
-from navigator.engine.merge_queue import Place
+from navigator.engine.merge_queue import MergeQueue, Place
 from navigator.machine import Event, Status
 from navigator.memory.note import Kind
 from navigator.store.queue.entry import Entry, Route
@@ -57,6 +57,10 @@ class Job:
     @property
     def team(self) -> Team:
         return self.run.board.team_of(self.task)
+
+    @property
+    def merge_queue(self) -> MergeQueue:
+        return self.run.merge_queues[self.task.branch.name if self.task.branch else None]
 
     @property
     def route(self) -> Route:
@@ -305,13 +309,13 @@ class Job:
     def leave_queue(self, red: bool = False) -> None:
         """`place` stays, to tell what the task was stacked on."""
         if self.place and self.place.state == "queued" and self.task.work and self.task.work.landed:
-            self.run.merge_queue.landed(self.place)
+            self.merge_queue.landed(self.place)
         elif self.place:
-            self.run.merge_queue.leave(self.place, red)
+            self.merge_queue.leave(self.place, red)
 
     async def close(self) -> None:
         self.leave_queue()
-        self.run.merge_queue.give_up_turn(self.task.id)
+        self.merge_queue.give_up_turn(self.task.id)
         tree, self._tree, work = self._tree, None, self.task.work
         async with self._closers.pop_all():
             if tree and work and work.isolation == "inplace" and not work.landed:

@@ -1,4 +1,4 @@
-"""The order in which finished work lands. No I/O.
+"""The order in which finished work lands on one branch. No I/O.
 
 Each candidate is stacked on the one ahead of it, so all of them can pass their gates at the same time. They commit in
 order. When one leaves without landing, those behind it lose their places too, since their trees hold its changes.
@@ -29,11 +29,12 @@ class Place:
 
 
 class MergeQueue:
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, seconds: dict[str, float] | None = None) -> None:
         self.joining = asyncio.Lock()  # held while a candidate is moved on top of the last one
         self.window = self._jobs = jobs  # how many candidates may be in line
         self.line: list[Place] = []
-        self.seconds: dict[str, float] = {}  # how long each check or gate took when it last passed
+        self.seconds = {} if seconds is None else seconds  # how long each check or gate took when it last passed
+        self.green_on_tip: set[str] = set()  # the checks that the latest landed work passed
         self._resolving: dict[str, set[str]] = {}  # tasks that were sent back to resolve conflicts, with their paths
         self.changed = asyncio.Event()  # replaced each time that it is set
 

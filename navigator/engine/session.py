@@ -75,7 +75,7 @@ async def navigate(
 
 
 def _choose_isolation(settings: Settings, request: RunRequest, root: Path, in_git: bool) -> IsolationKind:
-    suits_worktrees = request.batch or settings.jobs > 1 or settings.temporal
+    suits_worktrees = request.batch or settings.jobs > 1 or settings.temporal or settings.branch or settings.pr
     isolation = settings.isolation or ("worktree" if in_git and suits_worktrees else "inplace")
     if settings.temporal and settings.commands == "deny":
         raise UserError("With --temporal, commands run on workers, so they cannot be denied here. Deny them there.")
@@ -144,8 +144,7 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake)
     for task in to_retry:
         actions.retry(board, task)
     effects.list_queued(board, run.services.bank)
-    run.green_on_tip = set(run.baseline.green)
-    run.merge_queue.seconds |= run.baseline.seconds
+    run.merge_queues[run.branches.shared].green_on_tip = set(run.baseline.green)
     await runner.work()
     effects.list_queued(board, run.services.bank)
     if not run.stop:

@@ -11,7 +11,7 @@ from experts.models.protocol import Usage
 from navigator.machine import Phase, Status, require_move
 from navigator.memory.note import Note
 from navigator.store.queue.entry import Entry
-from navigator.workspace.isolation import Change, Work
+from navigator.workspace.isolation import Branch, Change, Work
 
 FORMAT = 2
 _ASSENT = "y|yes|yep|yeah|sure|ok|okay|(i )?approved?|allow( it)?|lgtm|looks (good|fine)( to me)?|go ahead|proceed"
@@ -121,6 +121,10 @@ class Task(BaseModel):
     @property
     def goal(self) -> str:
         return self.entry.goal or f"See {self.entry.context_file_path}"
+
+    @property
+    def branch(self) -> Branch | None:
+        return self.work.branch if self.work else None
 
     @property
     def protected(self) -> tuple[str, ...]:

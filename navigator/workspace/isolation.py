@@ -18,12 +18,28 @@ LeftOut = dict[str, Literal["ignored", "refused"]]  # a path, and whether git ig
 WORK_PATCH = "work.patch"  # unlanded work from a worktree
 CHANGES_PATCH = "changes.patch"  # finished work, for people to read
 EDITS_LOG = "edits.log"  # what a task did in place
+HEADS = "refs/heads/"
+
+
+class Branch(BaseModel):
+    """Where a task lands, if that is not simply the checked-out branch."""
+
+    name: str
+    pattern: str  # the `branch` setting that gave this name
+    start: str  # what was checked out then: a ref, or a commit for a detached HEAD
+    builds_on: list[str] = []  # the refs with work that the task needs and this branch lacked
+    joined: bool = False  # those have been merged in
+
+    @property
+    def ref(self) -> str:
+        return HEADS + self.name
 
 
 class Work(BaseModel):
     """A task's edits, as recorded in its state.json."""
 
     isolation: IsolationKind
+    branch: Branch | None = None
     base: str | None = None  # the commit that the unlanded patch applies to
     commit: str | None = None  # recorded before the branch moves, so that a restart can tell whether it did
     revert: str | None = None  # the commit that undoes it, recorded in the same way
@@ -32,6 +48,10 @@ class Work(BaseModel):
     identity: str | None = None  # random, and written in the commit, because task ids are not unique across workspaces
     has_patch: bool = False  # so that a deleted patch is noticed
     lost: list[str] | None = None  # edits are gone, to these paths at least; the engine tells the expert and clears it
+
+    def fresh(self) -> "Work | None":
+        """What a new attempt keeps of work that was undone: only its branch."""
+        return Work(isolation=self.isolation, branch=self.branch) if self.branch else None
 
 
 @dataclass(frozen=True)
@@ -61,7 +81,7 @@ class HookRefused(Mistake):
     """`obstacle` is set if the sandbox seems to be the cause, and `advice` then tells the user what to change."""
 
     def __init__(self, hook: str, outcome: str, output: str, obstacle: str | None = None, advice: str = "") -> None:
-        super().__init__(f"The repository's {hook} hook {outcome}. Fix what it reports, then report again.\n{output}")
+        super().__init__(f"The repository's {hook} hook {outcome}.\n{output}")
         self.hook, self.output, self.obstacle, self.advice = hook, output, obstacle, advice
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from experts.errors import UserError
 from experts.text import quoted
 from navigator.workspace.git import commits, files, landing, merge, objects
+from navigator.workspace.git.destination import CheckedOut, Destination, NamedBranch
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.inplace.edit_log import EditLog
@@ -99,22 +100,27 @@ def _reverse_edits(edits: EditLog, task_id: str) -> str:
 
 async def _revert(repo: Repo, task_id: str, work: Work, save: Callable[[], None]) -> str:
     await in_thread(landing.finish, repo)
+    # A branch that is gone was probably merged, so the commit is then looked for on the checked-out one.
+    branch = work.branch if work.branch and repo.resolve(work.branch.ref) else None
+    destination: Destination = NamedBranch(repo, branch.name) if branch else CheckedOut(repo)
     try:
-        while work.revert is None or not await in_thread(repo.contains, work.revert):
-            head, revert, edits = await in_thread(_draft_revert, repo, task_id, work)
+        while work.revert is None or not await in_thread(repo.contains, work.revert, branch.ref if branch else "HEAD"):
+            head = await in_thread(destination.tip)
+            revert, edits = await in_thread(_draft_revert, repo, head, task_id, work)
             if not edits:
                 return f"The changes of {task_id} are no longer on {head.name}, so no commit was needed."
             work.revert = revert
             save()
-            await in_thread(landing.fast_forward, repo, head, revert, edits)
+            await in_thread(destination.advance, head, revert, edits)
     except CannotLand as reason:
         raise UserError(f"Cannot undo {task_id}, and nothing was changed. {reason}") from None
-    return f"Reverted {task_id} with commit {work.revert[:12]}."
+    where = f" on {branch.name}" if branch else ""
+    return f"Reverted {task_id} with commit {work.revert[:12]}{where}."
 
 
-def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict[str, Edit]]:
-    git, head = repo.git, repo.head()
-    commit = commits.find(repo, task_id, work, saved_patch.latest(repo.root, task_id))
+def _draft_revert(repo: Repo, head: Head, task_id: str, work: Work) -> tuple[str, dict[str, Edit]]:
+    git = repo.git
+    commit = commits.find(repo, task_id, work, saved_patch.latest(repo.root, task_id), head.ref)
     if commit is None or head.commit is None:
         raise UserError(f"The commit of {task_id}, {work.commit}, is not on {head.name}. Check out its branch first.")
     message = git.line("cat-file", "commit", commit).partition("\n\n")[2]
@@ -131,7 +137,7 @@ def _draft_revert(repo: Repo, task_id: str, work: Work) -> tuple[Head, str, dict
         raise _conflict(task_id, conflicts)
     subject = message.partition("\n")[0]
     text = f'Revert "{subject}"\n\nThis reverts commit {commit}, the work of {task_id}.'
-    return head, commits.make_signed(repo, tree, head.commit, text), objects.edits(git, head.commit, tree)
+    return commits.make_signed(repo, tree, [head.commit], text), objects.edits(git, head.commit, tree)
 
 
 def _conflict(task_id: str, paths: list[str]) -> UserError:

@@ -28,6 +28,7 @@ from navigator.workspace.isolation import CannotLand
 
 async def begin(job: Job) -> Literal[Event.TOPIC, Event.GOAL, Event.WORK, Event.LANDED, Event.GIVEN_UP, Event.PARKED]:
     task = job.task
+    await job.run.branches.assign(task)
     if task.work:
         try:
             await job.tree()  # opening it also finds out whether a killed run's commit reached the branch

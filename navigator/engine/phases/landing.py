@@ -17,7 +17,7 @@ from navigator.workspace.isolation import CannotLand
 
 async def prepare(job: Job) -> Literal[Event.PREPARED, Event.REFUSED]:
     """Take a place in the merge queue, and stack the work on all that is ahead of it."""
-    tree, queue = await job.tree(), job.run.merge_queue
+    tree, queue = await job.tree(), job.merge_queue
     job.leave_queue()
     job.place = None
     paths = {change.path for change in job.task.changes}
@@ -51,7 +51,7 @@ async def check(
         return Event.PASSED
     job.leave_queue(red=isinstance(verdict, SendBack))
     # Only what happens on a base that really lands is held against the task.
-    if isinstance(verdict, Stale) or (job.place and not await job.run.merge_queue.base_lands(job.place)):
+    if isinstance(verdict, Stale) or (job.place and not await job.merge_queue.base_lands(job.place)):
         return Event.STALE
     await _move_to_the_tip(job)
     match verdict:
@@ -71,7 +71,7 @@ async def check(
 
 async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, Event.PARKED]:
     run, task, tree = job.run, job.task, await job.tree()
-    if job.place and not (await run.merge_queue.base_lands(job.place) and job.place.state == "queued"):
+    if job.place and not (await job.merge_queue.base_lands(job.place) and job.place.state == "queued"):
         return Event.STALE
     if job.deliver_messages():
         job.leave_queue()
@@ -91,7 +91,7 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, 
     except CannotLand as obstacle:
         return await job.park(str(obstacle))
     passed = {check.command for check in task.checks}
-    run.green_on_tip = passed if task.changes else run.green_on_tip | passed
+    job.merge_queue.green_on_tip = passed if task.changes else job.merge_queue.green_on_tip | passed
     run.baseline.green |= passed
     if tree.left_out and not task.checks:
         run.events.warn(f"Git ignores {', '.join(list(tree.left_out)[:10])}, so that did not land.", task)
@@ -120,7 +120,7 @@ async def _join(job: Job, ahead: Place | None) -> bool:
     # Alone in line and with no gate to wait for, it lands at once, and stacking on it would only cost time.
     if job.run.jobs > 1 and (ahead or await gates.next_gate(job, await tree.candidate())):
         place.snapshot = await tree.snapshot()
-    if not job.run.merge_queue.join(place):
+    if not job.merge_queue.join(place):
         job.place = None
     return job.place is not None
 
@@ -161,7 +161,7 @@ async def _refuse_markers(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
 
 async def _send_back_conflicts(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
     """Being overtaken is no fault of the expert's, so this is a note, which does not count as a refusal."""
-    job.run.merge_queue.hold_turn(job.task.id, {change.path for change in job.task.changes})
+    job.merge_queue.hold_turn(job.task.id, {change.path for change in job.task.changes})
     text = (
         f"Other work has landed and conflicts with yours. There are now conflict markers in {', '.join(paths)}. "
         "Keep what both sides meant, remove the markers and report again."

@@ -13,7 +13,7 @@ from navigator.workspace.isolation import Candidate, TooLargeToCopy
 
 
 def due(job: Job) -> Due:
-    landing_first = job.run.merge_queue.ahead_of(job.place) if job.place else []
+    landing_first = job.merge_queue.ahead_of(job.place) if job.place else []
     checks = due_checks(job.run.board, job.task, job.outcome, bool(job.next.entries), landing_first)
     if job.run.settings.proof == "require" and job.task.changes and job.role.edits_freely:
         checks.now, checks.deferred = distinct(checks.now + checks.deferred), []  # each task needs its own proof
@@ -45,7 +45,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
 def is_green_on_base(job: Job, command: str) -> bool:
     """Whether that is known without running it."""
     ahead = job.place.ahead if job.place else None
-    return command in (ahead.checks if ahead else job.run.green_on_tip)
+    return command in (ahead.checks if ahead else job.merge_queue.green_on_tip)
 
 
 def _record(job: Job, command: str, candidate: Candidate, ran: Ran) -> None:
@@ -78,7 +78,7 @@ async def _drop_build_output(job: Job, command: str) -> bool:
 async def _blame(job: Job, command: str, ran: Ran, checks: Due) -> Verdict | None:
     """What follows from a red check. None if an earlier task of the plan broke it, so that this one may go on."""
     job.leave_queue(red=True)  # at once, so that those behind it start again while this is looked into
-    if job.place and not await job.run.merge_queue.base_lands(job.place):
+    if job.place and not await job.merge_queue.base_lands(job.place):
         return Stale()
     if ran.result.obstacle == "network":
         text = f"The check `{command}` needs the network. {ran.result.advice}"

@@ -39,7 +39,7 @@ async def run_on_part(job: Job, command: str, paths: Collection[str], what: str)
 async def slow_gate(job: Job, what: str) -> AsyncIterator[None]:
     """Take one of the run's `check_jobs`, and let the merge queue overtake the task if this hangs."""
     async with job.run.check_slots:
-        with job.run.merge_queue.busy(job.place, what):
+        with job.merge_queue.busy(job.place, what):
             yield
 
 
@@ -57,5 +57,5 @@ async def _run(job: Job, command: str, candidate: Candidate) -> Ran:
         return Ran(result, f"changed the protected {', '.join(tampered[:10])} as it ran")
     if not result.ok:
         return Ran(result, failure(result))
-    job.run.merge_queue.seconds[command] = time.monotonic() - started
+    job.merge_queue.seconds[command] = time.monotonic() - started
     return Ran(result, None)

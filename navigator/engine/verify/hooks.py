@@ -28,7 +28,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
         return await _blame(job, refusal)
     except Mistake as mistake:
         return SendBack("hook", str(mistake))
-    job.run.merge_queue.seconds["hooks"] = time.monotonic() - started
+    job.merge_queue.seconds["hooks"] = time.monotonic() - started
     if message is None:
         before = {change.path for change in job.task.changes}
         added = [change.path for change in await tree.changes() if change.path not in before]
@@ -52,7 +52,7 @@ async def _blame(job: Job, refusal: HookRefused) -> Verdict:
     else:
         refuses_all = bool(is_repeat or refusal.obstacle) and await _said_of_the_tip(job) == refusal.output
     if not refuses_all and refusal.obstacle != "network":
-        return SendBack("hook", text)
+        return SendBack("hook", text, "Fix what it reports, then report again.")
     why = f"The {refusal.hook} hook refuses commits here, whatever the task does. {refusal.advice}".strip()
     return Wait(f"{why}\n{clip(refusal.output, 600)}".strip(), refuses_all=f"{refusal.hook} {refusal.obstacle}")
 

@@ -9,18 +9,18 @@ from navigator.workspace.isolation import CannotLand, Work
 from navigator.workspace.message import IDENTITY_TRAILER, TASK_TRAILER
 
 
-def make(repo: Repo, tree: str, parent: str | None, message: str, sign: bool = False) -> str:
-    options = ["--gpg-sign" if sign else "--no-gpg-sign", *(["-p", parent] if parent else [])]
+def make(repo: Repo, tree: str, parents: list[str], message: str, sign: bool = False) -> str:
+    options = ["--gpg-sign" if sign else "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent))]
     text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
     return _with_identity(repo).using("core.fsync=committed").line("commit-tree", *options, tree, feed=text)
 
 
-def make_signed(repo: Repo, tree: str, parent: str | None, message: str) -> str:
+def make_signed(repo: Repo, tree: str, parents: list[str], message: str) -> str:
     """A commit for the user's branch, signed if their config asks for that."""
     if not repo.enabled("commit.gpgsign", False):
-        return make(repo, tree, parent, message)
+        return make(repo, tree, parents, message)
     try:
-        return make(repo, tree, parent, message, sign=True)
+        return make(repo, tree, parents, message, sign=True)
     except UserError as error:
         raise CannotLand(
             f"commit.gpgsign is set, but signing failed: {error}. rooroo cannot ask for a passphrase, so unlock "
@@ -32,7 +32,7 @@ def signing_problem(repo: Repo) -> str | None:
     """Sign a trial commit, on no branch, if the user's config asks for signing."""
     try:
         if repo.enabled("commit.gpgsign", False):
-            make_signed(repo, repo.git.line("mktree"), None, "Try signing")
+            make_signed(repo, repo.git.line("mktree"), [], "Try signing")
     except CannotLand as problem:
         return str(problem)
     return None
@@ -48,15 +48,15 @@ def trailers(task_id: str, work: Work) -> dict[str, str]:
     return {TASK_TRAILER: task_id, IDENTITY_TRAILER: work.identity}
 
 
-def find(repo: Repo, task_id: str, work: Work, patch: bytes) -> str | None:
-    """The task's commit in the current history: the recorded one, or its copy after the user's rebase.
+def find(repo: Repo, task_id: str, work: Work, patch: bytes, tip: str) -> str | None:
+    """The task's commit in the history of `tip`: the recorded one, or its copy after the user's rebase.
 
     Other workspaces may use the same task id. So a copy must carry the work's identity, or else carry no identity and
     make the same change as `patch`.
     """
-    if work.commit and repo.contains(work.commit):
+    if work.commit and repo.contains(work.commit, tip):
         return work.commit
-    for commit, identities in _with_task_id(repo, task_id, work.base).items():
+    for commit, identities in _with_task_id(repo, task_id, work.base, tip).items():
         if work.identity in identities:
             return commit
         if identities or not (work.commit and patch):
@@ -76,10 +76,10 @@ def parent_of(repo: Repo, commit: str) -> str:
     return parents[0] if parents else repo.git.line("mktree")
 
 
-def _with_task_id(repo: Repo, task_id: str, since: str | None) -> dict[str, list[str]]:
+def _with_task_id(repo: Repo, task_id: str, since: str | None, tip: str) -> dict[str, list[str]]:
     """The commits that name this task id, newest first, each with the identities that it carries."""
     line = f"{TASK_TRAILER}: {task_id}"
-    span = ["HEAD", f"^{since}"] if since else ["HEAD"]
+    span = ["--end-of-options", tip, *([f"^{since}"] if since else [])]
     listing = repo.git.attempt("rev-list", "--ignore-missing", "--header", "-F", f"--grep={line}", *span, "--").stdout
     return {
         commit.partition("\n")[0]: re.findall(rf"(?m)^    {IDENTITY_TRAILER}: (\w+)$", commit)

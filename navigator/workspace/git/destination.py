@@ -1,10 +1,17 @@
-"""Where commits go."""
+"""Where commits go: the checked-out branch, or a named one."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
-from navigator.workspace.git import landing
+from experts.errors import UserError
+from experts.text import quoted
+from navigator.workspace.git import commits, files, landing, merge, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo
+from navigator.workspace.isolation import HEADS, CannotLand
+
+# In a checkout's git folder, these name the branch that a detached HEAD will return to.
+_RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
 class CheckedOut:
@@ -24,3 +31,82 @@ class CheckedOut:
     def advance(self, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:
         """Move from `head` to its child `new`. False if the tip has moved. Raises CannotLand."""
         return landing.fast_forward(self._repo, head, new, edits)
+
+
+class NamedBranch:
+    """Its first commit creates it. Until then, its tip is that of `start`."""
+
+    def __init__(self, repo: Repo, name: str, start: str = "HEAD") -> None:
+        self._repo, self._name, self._ref, self._start = repo, name, HEADS + name, start
+
+    def tip(self) -> Head:
+        resolve = self._repo.resolve
+        return Head(self._ref, resolve(self._ref) or resolve(self._start) or resolve("HEAD"))
+
+    def advance(self, head: Head, new: str, edits: Mapping[str, Edit]) -> bool:
+        repo = self._repo
+        if repo.head().ref == self._ref:  # the user's files must move with the branch
+            return landing.fast_forward(repo, head, new, edits)
+        if problem := _in_use(repo, self._name):
+            raise CannotLand(problem)
+        old = repo.resolve(self._ref)
+        if old not in (None, head.commit):
+            return False
+        git = repo.git.using("core.fsync=committed")
+        moved = git.attempt("update-ref", "-m", "rooroo: land", self._ref, new, old or "")
+        if moved.returncode and repo.resolve(self._ref) == old:
+            raise CannotLand(f"{git.failure('update-ref', moved)}. Fix that, then run again.")
+        return not moved.returncode
+
+    def include(self, ref: str) -> None:
+        """Merge another branch into this one. A branch that does not exist yet starts from it. Raises CannotLand."""
+        repo, other, theirs = self._repo, ref.removeprefix(HEADS), self._repo.resolve(ref)
+        if theirs is None:
+            raise CannotLand(
+                f"It builds on the branch {other}, which is gone. Check out a commit that has that work, "
+                f"run `git branch {quoted(other)}`, then run again."
+            )
+        while not repo.contains(theirs, self._ref):
+            ours = repo.resolve(self._ref)
+            new = self._merged(ours, theirs, other) if ours and not repo.contains(ours, theirs) else theirs
+            self.advance(Head(self._ref, ours), new, objects.edits(repo.git, ours, new) if ours else {})
+
+    def _merged(self, ours: str, theirs: str, other: str) -> str:
+        tree, conflicts = merge.trees(self._repo, self._repo.git.line("merge-base", ours, theirs), ours, theirs)
+        if conflicts:
+            raise CannotLand(
+                f"It builds on the branch {other}, which conflicts with {self._name} in {', '.join(conflicts[:10])}. "
+                f"Run `git switch {quoted(self._name)} && git merge {quoted(other)}`, resolve that, then run again."
+            )
+        return commits.make_signed(self._repo, tree, [ours, theirs], f"Merge {other} into {self._name}")
+
+
+Destination = CheckedOut | NamedBranch
+
+
+def require_usable(repo: Repo, name: str) -> None:
+    """Raise UserError if no work could land on this branch."""
+    if name == "HEAD" or name.startswith(("-", "refs/")) or not repo.git.holds("check-ref-format", HEADS + name):
+        raise UserError(f"{name!r} cannot be a branch's name. Give one such as night or rooroo/{{id}}.")
+    if repo.git.holds("symbolic-ref", "--quiet", HEADS + name):
+        raise UserError(f"{name} is only another name for a branch. Give that branch's own name.")
+    for other in repo.git.line("for-each-ref", "--format=%(refname:lstrip=2)", HEADS).split("\n"):
+        if other.startswith(f"{name}/") or name.startswith(f"{other}/"):
+            raise UserError(f"git cannot have a branch {name} beside the branch {other}. Give another name.")
+    if repo.head().ref != HEADS + name and (problem := _in_use(repo, name)):
+        raise UserError(problem)
+
+
+def _in_use(repo: Repo, name: str) -> str | None:
+    """Why moving only the ref would harm one of the user's checkouts. `git worktree list` would miss a rebase."""
+    git_dirs = [folder for folder in repo.common_dir.glob("worktrees/*") if not folder.name.startswith("rooroo-")]
+    git_dirs += [] if repo.enabled("core.bare", False) else [repo.common_dir]
+    for git_dir in git_dirs:
+        used = [repo.git.using(GIT_DIR=git_dir).attempt("symbolic-ref", "--quiet", "HEAD").stdout]
+        used += [found.data for file in _RETURNS_TO if (found := files.read(git_dir, file))]
+        # Some file systems take Main for main.
+        if name.casefold() in (ref.decode(errors="replace").strip().removeprefix(HEADS).casefold() for ref in used):
+            link = files.read(git_dir, "gitdir")
+            folder = (Path(link.data.decode(errors="replace")) if link else git_dir).parent
+            return f"The branch {name} is in use in {folder}. Switch to another branch there, then run again."
+    return None

@@ -200,9 +200,14 @@ class Repo:
         commit, tree, ref = os.fsdecode(found.stdout).split("\n")[:3]
         return Head(ref, commit, tree)
 
-    def contains(self, commit: str) -> bool:
-        """Whether the commit is in the history of HEAD."""
-        return self.git.holds("merge-base", "--is-ancestor", commit, "HEAD")
+    def resolve(self, ref: str) -> str | None:
+        """The commit that a ref names, if it exists."""
+        found = self.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return found.stdout.decode().strip() or None
+
+    def contains(self, commit: str, tip: str = "HEAD") -> bool:
+        """Whether the commit is in the history of `tip`."""
+        return self.git.holds("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
 
     async def uncommitted(self) -> list[str]:
         """The workspace's staged, edited and untracked files."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from experts.errors import UserError
 from navigator import locks
 from navigator.workspace.git import commits
-from navigator.workspace.git.destination import CheckedOut
+from navigator.workspace.git.destination import CheckedOut, Destination, NamedBranch
 from navigator.workspace.git.hooks import Hooks, HookShell
 from navigator.workspace.git.repo import Head, Repo, in_thread
-from navigator.workspace.isolation import Candidate, Work
+from navigator.workspace.isolation import Branch, Candidate, Work
 from navigator.workspace.worktree import saved_patch
 from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.pool import Pool, tip_or_empty_commit
@@ -64,9 +64,14 @@ class Worktrees:
         await reconcile(self._repo, task_id, work, save)
         if not (work.identity or work.landed):
             work.identity = secrets.token_hex(12)  # saved with the base, and again before the branch moves
-        head = await in_thread(self._checked_out.tip)
+        destination: Destination = self._checked_out
+        if work.branch:
+            destination = NamedBranch(self._repo, work.branch.name, work.branch.start)
+            if work.branch.builds_on and not work.landed:
+                await in_thread(self._join, destination, work.branch)
+        head = await in_thread(destination.tip)
         slot = await self._borrow(head)
-        tree = Worktree(slot, self._checked_out, self._hooks, task_id, work, save, self._free.append, self._signoff)
+        tree = Worktree(slot, destination, self._hooks, task_id, work, save, self._free.append, self._signoff)
         try:
             if not work.landed:
                 await tree.start(head)
@@ -76,11 +81,11 @@ class Worktrees:
         return tree
 
     @asynccontextmanager
-    async def checkout(self, commit: str | None = None) -> AsyncIterator[Candidate]:
-        """Lend a clean checkout of a commit, by default the tip."""
+    async def checkout(self, commit: str | None = None, branch: str | None = None) -> AsyncIterator[Candidate]:
+        """Lend a clean checkout of a commit: by default the tip of `branch`, or else of the checked-out one."""
         await self.recover()
         assert self._checked_out
-        head = await in_thread(self._checked_out.tip)
+        head = await in_thread((NamedBranch(self._repo, branch) if branch else self._checked_out).tip)
         commit = commit or await in_thread(tip_or_empty_commit, self._repo, head.commit)
         tree = await in_thread(self._repo.git.line, "rev-parse", f"{commit}^{{tree}}")
         slot = await self._borrow(head)
@@ -111,6 +116,13 @@ class Worktrees:
             finally:
                 self._pool.release()
 
+    def _join(self, destination: NamedBranch, branch: Branch) -> None:
+        """Only once, since the user may merge and delete the other branches afterwards."""
+        if not (branch.joined and self._repo.resolve(branch.ref)):
+            for ref in branch.builds_on:
+                destination.include(ref)
+            branch.joined = True
+
     async def _borrow(self, head: Head) -> Slot:
         if self._free:
             slot = self._free.pop()
@@ -127,7 +139,8 @@ async def reconcile(repo: Repo, task_id: str, work: Work, save: Callable[[], Non
     """Find out whether a killed run landed this task."""
 
     def landed_as() -> str | None:
-        if found := commits.find(repo, task_id, work, saved_patch.latest(repo.root, task_id)):
+        tip = work.branch.ref if work.branch else "HEAD"
+        if found := commits.find(repo, task_id, work, saved_patch.latest(repo.root, task_id), tip):
             return found
         # The user may have switched branch since.
         holders = work.commit and repo.git.attempt("for-each-ref", "--contains", work.commit, "refs/heads").stdout

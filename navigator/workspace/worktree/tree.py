@@ -6,7 +6,7 @@ from pathlib import Path
 
 from experts.errors import Mistake
 from navigator.workspace.git import commits, files, merge, objects
-from navigator.workspace.git.destination import CheckedOut
+from navigator.workspace.git.destination import Destination
 from navigator.workspace.git.hooks import Hooks
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, in_thread
@@ -27,7 +27,7 @@ class Worktree:
     def __init__(
         self,
         slot: Slot,
-        destination: CheckedOut,
+        destination: Destination,
         hooks: Hooks,
         task_id: str,
         work: Work,
@@ -120,7 +120,7 @@ class Worktree:
 
     async def snapshot(self) -> str:
         await in_thread(self._capture)
-        return await in_thread(commits.make, self._repo, self._tree, self._base, f"Work on {self._id}")
+        return await in_thread(commits.make, self._repo, self._tree, [self._base], f"Work on {self._id}")
 
     async def adopt(self, commit: str) -> None:
         """Make the work equal to a snapshot or a tree."""
@@ -292,7 +292,7 @@ class Worktree:
 
     def _refuse_submodule_files(self) -> None:
         if inside := self._slot.filled_submodules():
-            raise Mistake(f"{inside[0]} is a submodule, so files there cannot land. Delete them, or report Failed.")
+            raise Mistake(f"{inside[0]} is a submodule, so the files written there cannot land and must be deleted.")
 
     async def _with_trailers(self, message: str) -> str:
         trailers = commits.trailers(self._id, self._work)
@@ -301,7 +301,8 @@ class Worktree:
         return with_trailers(message, trailers)
 
     async def _move_branch(self, head: Head, message: str) -> bool:
-        commit = await in_thread(commits.make_signed, self._repo, self._tree, head.commit, message)
+        parents = [head.commit] if head.commit else []
+        commit = await in_thread(commits.make_signed, self._repo, self._tree, parents, message)
         self._record_commit(commit)
         try:
             moved = await in_thread(self._destination.advance, head, commit, self._edits)

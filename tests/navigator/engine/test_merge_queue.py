@@ -155,7 +155,7 @@ async def night(root, world, names, check_jobs):
     async with asyncio.timeout(60):
         await asyncio.gather(user_commits(), *(job for name, job in jobs.items() if name != cancelled))
         await asyncio.wait([jobs[cancelled]])
-    assert not run.merge_queue.line
+    assert not run.merge_queues[None].line
     return blamed, cancelled
 
 

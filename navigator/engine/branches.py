@@ -1,0 +1,113 @@
+"""Chooses the branch that each task lands on, and the other branches that it needs."""
+
+import hashlib
+import re
+
+from experts.errors import UserError
+from navigator.config.settings import Settings
+from navigator.store.ids import short
+from navigator.store.task import Task
+from navigator.tasks.board import Board
+from navigator.workspace.git import commits
+from navigator.workspace.git.destination import require_usable
+from navigator.workspace.git.repo import Repo, in_thread
+from navigator.workspace.isolation import HEADS, Branch, Work
+
+ID = "{id}"
+_FOR_PULL_REQUESTS = f"rooroo/{ID}"
+
+
+class Branches:
+    def __init__(self, board: Board, repo: Repo | None, settings: Settings) -> None:
+        self._board, self._repo, self._given = board, repo, settings.branch
+        self._default = settings.branch or (_FOR_PULL_REQUESTS if settings.pr else None)
+        self.shared = self._given if self._given and ID not in self._given else None  # one branch for the whole run
+        self._start: str | None = None  # None if no task of this run can have a branch
+        if self._default:
+            if repo is None:
+                raise UserError(f"--branch and --pr need git. Run `git init` in {board.layout.root}.")
+            if settings.isolation == "inplace":
+                raise UserError("--branch and --pr leave your folder alone, so they need --isolation worktree.")
+            require_usable(repo, self._default)  # git allows braces in a name
+        if repo and (self._default or any(task.branch for task in board.tasks.values())):
+            head = repo.head()
+            self._start = head.commit if head.ref == "HEAD" else head.ref
+
+    async def assign(self, task: Task) -> None:
+        """Record the task's branch, if it gets one. Unlanded work keeps its branch unless the run names another."""
+        work, recorded = task.work, task.branch
+        if not (self._repo and self._start) or (recorded and self._given in (None, recorded.pattern)):
+            return
+        if work and (work.isolation == "inplace" or work.landed or work.commit):
+            return
+        board, after = self._board, task.entry.route.after if task.entry.route else ()
+        plan = [other for other in board.plan(task.plan_id) if other is not task]
+        revised = [board.tasks[other] for other in reversed(after) if other in board.tasks]
+        if branch := await in_thread(self._choose, task, plan, revised, _needed(board, task)):
+            task.work = work or Work(isolation="worktree")
+            task.work.branch = branch
+
+    def _choose(self, task: Task, plan: list[Task], revised: list[Task], needed: list[Task]) -> Branch | None:
+        repo, start = self._repo, self._start
+        assert repo and start
+        merged = {other.id for other in needed if _holds(repo, start, other)}
+        unmerged = [other for other in needed if other.id not in merged and other.branch]
+        earlier = [other.branch for other in plan if other.branch]
+        earlier += [other.branch for other in revised if other.branch and repo.resolve(other.branch.ref)]
+        inherited = next((one for one in earlier if self._given in (None, one.pattern)), None)
+        # A run without the flag must not build on a checkout that lacks the work it depends on.
+        pattern = self._given or next((other.branch.pattern for other in unmerged if other.branch), self._default)
+        if inherited:
+            branch = inherited.model_copy(update={"builds_on": [], "joined": False})
+        elif pattern:
+            name = branch_name(pattern, task.plan_id)
+            if pattern == ID and (name == "HEAD" or repo.resolve(HEADS + name)):  # a task may be called "main"
+                name += f"-{_digest(task.plan_id)}"
+            branch = Branch(name=name, pattern=pattern, start=start)
+        else:
+            return None
+        sources = [branch.ref] if repo.resolve(branch.ref) else []
+        for other in [*unmerged, *(other for other in needed if other.id in merged)]:
+            if not any(_holds(repo, source, other) for source in sources):
+                theirs = None if other.id in merged else other.branch
+                branch.builds_on.append(theirs.ref if theirs else start)
+                sources.append(branch.builds_on[-1])
+        if sources == [branch.start]:
+            branch.builds_on = []
+        return branch
+
+
+def branch_name(pattern: str, task_id: str) -> str:
+    """An id that git would refuse is simplified, and gets a suffix that keeps it apart from similar ids."""
+    word = short(task_id)
+    valid = re.sub(r"[^\w.-]+|\.\.+|^[.-]|\.(lock)?$", "_", word[:40])
+    if valid != word:
+        valid += f"-{_digest(task_id)}"
+    return pattern.replace(ID, valid)
+
+
+def _needed(board: Board, task: Task) -> list[Task]:
+    """For each branch that holds work which this task depends on, the last such task. Latest first."""
+    found: list[Task] = []
+    seen: set[str] = set()
+    fresh = [*task.entry.dependencies, *(task.entry.route.after if task.entry.route else ())]
+    while earlier := [other for other in board.family(fresh) if other.id not in seen]:
+        seen.update(other.id for other in earlier)
+        fresh = []
+        for other in (other for other in earlier if other.status == "done"):
+            if other.work and other.work.commit:
+                found.append(other)
+            else:  # it may have no branch, so look at what it depended on
+                fresh += other.entry.dependencies
+    last: dict[str, Task] = {}
+    for other in sorted(found, key=lambda other: -(other.ended_at or 0)):
+        last.setdefault(other.branch.name if other.branch else "", other)
+    return list(last.values())
+
+
+def _holds(repo: Repo, ref: str, task: Task) -> bool:
+    return task.work is not None and commits.find(repo, task.id, task.work, b"", ref) is not None
+
+
+def _digest(task_id: str) -> str:
+    return hashlib.sha256(task_id.encode(errors="replace")).hexdigest()[:6]
