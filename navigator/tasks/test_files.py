@@ -140,7 +140,7 @@ def _check_scripts(checks: Iterable[str]) -> list[str]:
 
 def _runs_only(command: str, paths: Iterable[str]) -> bool:
     """Whether it is one command that names test files or modules, and only these."""
-    named = {word.removeprefix("./") for word in command.split() if _is(_TESTS, word)}
+    named = {word.removeprefix("./") for word in command.split() if _is(_TESTS, f"{word}/")}
     known = {name for path in paths for name in (path, path.removesuffix(".py").replace("/", "."))}
     return bool(named) and named <= known and not re.search("[;&|]", command)
 

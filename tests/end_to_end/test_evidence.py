@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from navigator.workspace.inplace import scratch
 from tests.harness.model import call, command, done, give_up, held, plan, write
 from tests.harness.project import task
 
@@ -90,6 +91,12 @@ def test_outside_git_code_that_a_command_changed_is_still_in_the_runs(app, model
     assert "Outside git" in tasks["unseen"]["proof"]["note"]
 
 
+def test_in_place_a_test_that_a_failed_task_broke_cannot_be_weakened_unseen(app, model):
+    model.on("A", BREAK + give_up())
+    model.on("B", write("tests/old.sh", "true") + done())
+    assert batch(app, task("A"), task("B"), where="inplace", code=1).tasks["B"]["evidence"] == "tests-changed"
+
+
 def test_a_task_in_the_middle_of_a_plan_cannot_weaken_the_projects_tests_unseen(app, model):
     model.on("A", BREAK + write("tests/old.sh", "true") + done())
     model.on("B", write("b") + done())
@@ -167,6 +174,11 @@ def test_a_role_that_cannot_edit_is_not_bound_by_the_projects_check(app, model):
     assert "because of the walrus" in ended.out + ended.err and len(model.requests) == 1
 
 
+def test_the_last_report_of_a_task_that_fails_its_check_reaches_the_user(app, model):
+    model.on("*", done(message="The walrus is to blame."))
+    assert "The walrus is to blame." in app.run("run", "Go.", "--expert", "developer", "--verify", "false", code=1).out
+
+
 @pytest.mark.parametrize("where", ["worktree", "inplace"])
 def test_a_reviewer_reads_and_runs_but_cannot_edit(app, model, where):
     app.write(".rooroo/config.toml", 'review = true\nteam = "mine"\n[models]\ncritic = "openai/careful"\n')
@@ -182,6 +194,19 @@ def test_a_reviewer_reads_and_runs_but_cannot_edit(app, model, where):
     assert app.read("app.src") == "old new" and ended.tasks["A"]["changed_files"] == ["app.src", "tests/new.sh"]
     assert not app.exists("stray")
     assert ended.tasks["A"]["usage"]["tokens"] == sum(heard.tokens + 10 for heard in model.requests)
+
+
+def copy_nothing():
+    scratch.MAX_FILES = 0
+
+
+def test_a_folder_too_large_to_copy_is_left_alone(app, model):
+    model.on("rooroo-developer", FIX + TEST + done())
+    model.on(REVIEWER, done())
+    ended = app.run("run", "Go.", "--expert", "developer", "--review", "--verify", SUITE, "--json", first=copy_nothing)
+    (only,) = ended.tasks.values()
+    assert only["evidence"] == "checked" and "not everything was compared" in only["proof"]["note"]
+    assert "run_command" not in model.heard(REVIEWER)[0].tools
 
 
 def test_after_two_rounds_of_review_the_user_decides(app, model):

@@ -39,8 +39,8 @@ async def subject(job: Job, candidate: Candidate) -> str | None:
     task, settings, due = job.task, job.run.settings, checks.due(job)
     has_runs = task.attempt.red_before or (task.changes and (due.all or due.deferred) and settings.proof != "off")
     edited = (change.path for change in task.changes if change.kind != "added")
-    has_note = claims.may_have_unseen_changes(job) or any(test_files.needs_text(p, settings.tests, []) for p in edited)
-    applies = settings.proof == "require" or has_runs or has_note
+    may_edit_tests = any(test_files.needs_text(path, settings.tests, []) for path in edited)
+    applies = settings.proof == "require" or has_runs or may_edit_tests or claims.may_have_unseen_changes(job)
     return f"{candidate.tree} {len(job.steps)} {settings.proof} {due.now}" if applies else None
 
 
@@ -67,7 +67,7 @@ class _Runs:
 
     async def passes(self, command: str, paths: Collection[str] | None, what: str) -> bool | None:
         job, part = self.job, frozenset(paths or ())
-        is_base = paths is None or not (paths or claims.may_have_unseen_changes(job))
+        is_base = paths is None or not (paths or self.in_copies)  # a folder can hold edits that no task has landed
         if is_base and checks.is_green_on_base(job, command):
             return True
         if is_base and command in (job.task.attempt.red_before or ()):

@@ -113,6 +113,7 @@ def test_a_script_that_the_check_runs(check, path, kind):
         ("pytest -k 'not slow'", False),
         ("python -m unittest test_a", False),
         ("pytest test_a.py test_b.py", False),
+        ("pytest test_b.py tests", False),
         ("pytest test_b.py && pytest", False),
     ],
 )
