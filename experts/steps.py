@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from experts.envelope import OUTCOMES, Outcome
-from experts.models.protocol import Json, Stop, Usage
+from experts.models.protocol import Json, Stop, Usage, storable
 from experts.sandbox.process import Process
 
 Effect = Literal["read", "edit", "execute", "remember"]
@@ -31,20 +31,6 @@ _FORMAT_1_EFFECTS = {
     **dict.fromkeys(("write_file", "edit_file", "delete_file"), "edit"),
     "remember": "remember",
 }
-
-MAX_DEPTH = 32
-
-
-def storable(value: Any, depth: int = 0) -> Any:
-    """The JSON value with None in place of what JSON readers refuse: deep nesting, NaN and huge numbers."""
-    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
-        return None
-    if isinstance(value, dict):
-        return {key: storable(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [storable(item, depth + 1) for item in value]
-    return value if not isinstance(value, int | float) or abs(value) < 1e300 else None
-
 
 StorableJson = Annotated[Json, AfterValidator(storable)]
 

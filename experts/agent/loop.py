@@ -11,7 +11,7 @@ from experts.agent.calls import Calls
 from experts.agent.conversation import Conversation
 from experts.agent.limits import Limits
 from experts.agent.plain_reply import offered_outcome
-from experts.agent.prompt import pack, schemas_in, template
+from experts.agent.prompt import pack, template, unpack_tools
 from experts.assignment import Assignment
 from experts.envelope import OUTCOMES, Envelope, Handoff, Outcome
 from experts.errors import ContextOverflow, Mistake, RequestRejected
@@ -61,15 +61,15 @@ async def work(
     return await _Expert(assignment, equipment, record, on_text).work(inbox or list)
 
 
+@dataclass
 class _Expert:
-    def __init__(
-        self,
-        assignment: Assignment,
-        equipment: Equipment,
-        record: Callable[[Step], None],
-        on_text: Callable[[str], None] | None,
-    ) -> None:
-        self.assignment, self.equipment, self.record, self.on_text = assignment, equipment, record, on_text
+    assignment: Assignment
+    equipment: Equipment
+    record: Callable[[Step], None]
+    on_text: Callable[[str], None] | None
+
+    def __post_init__(self) -> None:
+        assignment, equipment = self.assignment, self.equipment
         self.role = assignment.access.role
         self.model = equipment.models.get(self.role.slug, assignment.model)
         steps = this_turn(assignment.steps)
@@ -105,14 +105,13 @@ class _Expert:
             if handoff.is_due(self.conversation, self.assignment.handoff_tokens, self.model.window):
                 return await self._hand_off(prompt)
             reply = await self._ask(prompt)
-        except ContextOverflow as overflow:
-            if self.conversation.opening_tokens is None:
-                return self._fail("The briefing alone does not fit this model's window.", str(overflow))
-            return self._end("handoff", handoff.from_transcript(self.conversation.steps), overflowed=True)
-        except InvalidRequest as rejection:
-            if not rejection.is_about_history or self.conversation.opening_tokens is None:
+        except (ContextOverflow, InvalidRequest) as error:
+            is_first = self.conversation.opening_tokens is None  # then a fresh context would be no different
+            if isinstance(error, InvalidRequest) and (is_first or not error.is_about_history):
                 raise
-            log.debug("history refused", extra={"reason": str(rejection)})
+            if is_first:
+                return self._fail("The briefing alone does not fit this model's window.", str(error))
+            log.debug("conversation refused", extra={"reason": str(error)})
             return self._end("handoff", handoff.from_transcript(self.conversation.steps), overflowed=True)
         self._add_reply(reply, prompt)
         if count := self.limits.empty_replies:
@@ -137,7 +136,7 @@ class _Expert:
             self.role.slug,
             self.assignment.access.task_id,
             messages,
-            schemas_in(prompt),
+            unpack_tools(prompt.tools),
             force_tool=forced,
             on_text=self.on_text,
             tool_uses=uses,
@@ -215,8 +214,7 @@ class _Expert:
         return self._add(Refusal(cause="form", text="The reply called no tool.", advice=advice))
 
     def _fail(self, message: str, details: str) -> None:
-        message, details = (printable(text) for text in (message, details))
-        self._end("report", Envelope(status="Failed", message=message, error_details=details))
+        self._end("report", Envelope(status="Failed", message=printable(message), error_details=printable(details)))
 
     def _end(self, tool: str, outcome: Outcome, overflowed: bool = False) -> None:
         self._add(Ending(tool=tool, arguments=outcome.model_dump(exclude_defaults=True), overflowed=overflowed))

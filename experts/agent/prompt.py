@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from experts.models.protocol import Json
@@ -34,13 +34,20 @@ def system_prompt(role: Role, teammates: list[Role], rules: str) -> str:
 
 
 def pack(system: str, schemas: list[Json]) -> Prompt:
-    """The schemas are encoded, or masking the transcript would rename a tool whose name holds a weak password."""
-    schemas = json.loads(json.dumps(schemas), object_hook=_without_secrets)
-    return Prompt(system=mask(system), tools=base64.b64encode(zlib.compress(json.dumps(schemas).encode())).decode())
+    return Prompt(system=mask(system), tools=_encoded(json.dumps(schemas)))
 
 
-def schemas_in(prompt: Prompt) -> list[Json]:
-    return list(json.loads(zlib.decompress(base64.b64decode(prompt.tools))))
+@lru_cache(maxsize=32)
+def unpack_tools(encoded: str) -> list[Json]:
+    """The result is shared: do not change it."""
+    return list(json.loads(zlib.decompress(base64.b64decode(encoded))))
+
+
+@lru_cache(maxsize=32)
+def _encoded(schemas: str) -> str:
+    """As plain text, a tool whose name holds a weak password would be renamed when the transcript is masked."""
+    masked = json.dumps(json.loads(schemas, object_hook=_without_secrets))
+    return base64.b64encode(zlib.compress(masked.encode())).decode()
 
 
 def _without_secrets(node: Json) -> Json:

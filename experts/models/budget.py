@@ -143,20 +143,17 @@ class Budget:
             self._released = asyncio.Event()
 
     def _out_of_tokens(self, need: str = "") -> BudgetReached:
-        unsure = self._tokens.unreported
-        note = f" (and up to {unsure:,.0f} by calls that reported nothing)" if unsure else ""
-        return BudgetReached(
-            f"The token budget is reached: {self.spent.tokens:,} of {self.max_tokens:,} used{note}{need}. "
-            "Run again, or raise --max-tokens."
-        )
+        unsure = f"{self._tokens.unreported:,.0f}" if self._tokens.unreported else ""
+        return _reached("token", f"{self.spent.tokens:,} of {self.max_tokens:,}", unsure, need, "--max-tokens")
 
     def _out_of_dollars(self, need: str = "") -> BudgetReached:
-        unsure = self._usd.unreported
-        note = f" (and up to ${unsure:.4f} by calls that reported nothing)" if unsure else ""
-        return BudgetReached(
-            f"The dollar budget is reached: ${self._usd.reported:.4f} of ${self.max_usd:g} used{note}{need}. "
-            "Run again, or raise --max-usd."
-        )
+        unsure = f"${self._usd.unreported:.4f}" if self._usd.unreported else ""
+        return _reached("dollar", f"${self._usd.reported:.4f} of ${self.max_usd:g}", unsure, need, "--max-usd")
+
+
+def _reached(kind: str, used: str, unsure: str, need: str, flag: str) -> BudgetReached:
+    note = f" (and up to {unsure} by calls that reported nothing)" if unsure else ""
+    return BudgetReached(f"The {kind} budget is reached: {used} used{note}{need}. Run again, or raise {flag}.")
 
 
 @dataclass

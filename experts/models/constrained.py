@@ -7,12 +7,13 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources import files
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from experts.envelope import objects_in
-from experts.models.protocol import Json, Model, Reply, Request, ToolUse, calls_in
+from experts.models.protocol import Json, Layer, Reply, Request, ToolUse, calls_in
+from experts.models.transports.openai_format import text_of
 
 THOUGHT = {"type": "string", "maxLength": 300}
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
@@ -20,23 +21,16 @@ MOST_LINES = 300  # a longer list of choices makes a grammar slow
 LONG_READ = 2000  # characters; after a result this long, the model may need to read a file in parts
 
 
-class Constrained:
+class Constrained(Layer):
     """Wraps any model. Its caller sends and receives native tool calls."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-
-    @property
-    def window(self) -> int | None:
-        return self._model.window
 
     async def complete(self, request: Request) -> Reply:
         if not request.tools:
-            return await self._model.complete(replace(request, messages=_merged(_plain(request))))
+            return await self.model.complete(replace(request, messages=_merged(_plain(request))))
         tools = _offered(request)
         shapes = {name: _shape(tool.get("parameters") or {"type": "object"}) for name, tool in tools.items()}
         choices = _narrowed(shapes, request)
-        reply = await self._model.complete(
+        reply = await self.model.complete(
             replace(
                 request,
                 messages=_chat(request, tools, shapes),
@@ -46,7 +40,7 @@ class Constrained:
                 on_text=None,  # half-written JSON is of no use to a person
             )
         )
-        actions = [found for found in objects_in(_text(reply.message)) if isinstance(found.get("tool"), str)]
+        actions = [found for found in objects_in(text_of(reply.message)) if isinstance(found.get("tool"), str)]
         if reply.stop != "end" or not actions:
             return reply
         action = _read_before_overwriting(actions[0], request)
@@ -65,12 +59,9 @@ class _Step:
     tool: str
     use: ToolUse | None
     arguments: Json
+    path: str | None
     result: str
     failed: bool
-
-    @property
-    def path(self) -> str | None:
-        return _path_in(self.arguments)
 
     @property
     def is_failed_edit(self) -> bool:
@@ -85,10 +76,11 @@ class _Step:
 def _steps(request: Request) -> list[_Step]:
     steps, results = [], {}
     for message in reversed(request.messages):  # backwards, so that an id used twice finds the result that follows it
-        results[message.get("tool_call_id")] = _text(message)
+        results[message.get("tool_call_id")] = text_of(message)
         for call in reversed(calls_in(message)):
             use, failed = request.tool_uses.get(call.name), call.id in request.failed_calls
-            steps.append(_Step(call.name, use, call.parse() or {}, results.get(call.id, ""), failed))
+            arguments = call.parse() or {}
+            steps.append(_Step(call.name, use, arguments, _path_in(arguments), results.get(call.id, ""), failed))
     return steps[::-1]
 
 
@@ -271,12 +263,12 @@ def _plain(request: Request) -> list[Json]:
     for message in request.messages:
         if calls := calls_in(message):
             for _, step in zip(calls, steps, strict=False):
-                action = {"thought": _text(message), "tool": step.tool, "arguments": step.arguments}
+                action = {"thought": text_of(message), "tool": step.tool, "arguments": step.arguments}
                 result = _prompts()["result"].format(tool=step.tool, result=step.result)
                 turns.append({"role": "assistant", "content": json.dumps(action, ensure_ascii=False)})
                 turns.append({"role": "user", "content": result})
         elif message["role"] != "tool":
-            turns.append({"role": message["role"], "content": _text(message)})
+            turns.append({"role": message["role"], "content": text_of(message)})
     return turns
 
 
@@ -286,12 +278,7 @@ def _merged(turns: list[Json]) -> list[Json]:
     return [{"role": role, "content": "\n\n".join(turn["content"] for turn in run)} for role, run in runs]
 
 
-def _text(message: Json) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
-
-
 @cache
 def _prompts() -> dict[str, str]:
-    parts = re.split(r"^# (.+)$", (files("experts.models") / "constrained.md").read_text("utf-8"), flags=re.MULTILINE)
+    parts = re.split(r"^# (.+)$", Path(__file__).with_suffix(".md").read_text("utf-8"), flags=re.MULTILINE)
     return {title: text.strip() for title, text in zip(parts[1::2], parts[2::2], strict=True)}

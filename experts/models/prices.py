@@ -12,6 +12,12 @@ from experts.models.protocol import Json, Reply
 TABLE = "model_prices_and_context_window_backup.json"
 LONGEST_ENTRY = 64_000  # bytes
 FREE = Price(input=0, output=0)
+_COST_KEYS = {
+    "input": "input_cost_per_token",
+    "output": "output_cost_per_token",
+    "cache_read": "cache_read_input_token_cost",
+    "cache_write": "cache_creation_input_token_cost",
+}
 
 
 @dataclass(frozen=True)
@@ -101,15 +107,6 @@ def _prices(entry: Json) -> dict[int, Price]:
 
 
 def _price(costs: Json) -> Price | None:
-    def per_million(key: str) -> float | None:
-        return None if costs.get(key) is None else costs[key] * 1e6
-
-    prompt, reply = per_million("input_cost_per_token"), per_million("output_cost_per_token")
-    if prompt is None or reply is None or not (prompt or reply):  # the table also writes 0 for "not known"
-        return None
-    return Price(
-        input=prompt,
-        output=reply,
-        cache_read=per_million("cache_read_input_token_cost"),
-        cache_write=per_million("cache_creation_input_token_cost"),
-    )
+    given = {name: costs[key] * 1e6 for name, key in _COST_KEYS.items() if costs.get(key) is not None}
+    is_known = {"input", "output"} <= given.keys() and (given["input"] or given["output"])  # 0 also means unknown
+    return Price(**given) if is_known else None

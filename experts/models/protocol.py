@@ -89,7 +89,7 @@ class Request:
     reply_schema: Json | None = None  # the reply's text must fit this JSON schema
     max_tokens: int | None = None
     on_text: Callable[[str], None] | None = None  # gets the reply's text as it streams in
-    on_progress: Callable[[], None] | None = None  # called on sending, and whenever content of any kind arrives
+    on_progress: Callable[[], None] = lambda: None  # called on sending, and whenever content of any kind arrives
     tool_uses: Mapping[str, ToolUse] = field(default_factory=dict)  # by tool name
     failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
     file_exists: Callable[[str], bool] = lambda path: False  # takes a tool's `path` argument
@@ -119,3 +119,14 @@ class Model(Protocol):
         """How many tokens fit in one conversation, if known."""
 
     async def complete(self, request: Request) -> Reply: ...
+
+
+@dataclass
+class Layer:
+    """The base of a model that wraps another one."""
+
+    model: Model
+
+    @property
+    def window(self) -> int | None:
+        return self.model.window

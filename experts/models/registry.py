@@ -11,6 +11,7 @@ from experts.errors import ModelUnavailable, UserError
 from experts.extras import install_command
 from experts.models import fallbacks, prices
 from experts.models.budget import Budget
+from experts.models.constrained import Constrained
 from experts.models.endpoint import PROVIDERS, Endpoint, key_variable, locate, shown_url
 from experts.models.fallbacks import FirstAvailable
 from experts.models.metered import Metered
@@ -19,7 +20,7 @@ from experts.models.prices import FREE, Facts
 from experts.models.protocol import Model
 from experts.models.retries import Backoff, Retrying
 from experts.models.stalls import StallTimer
-from experts.models.transports import litellm
+from experts.models.transports import litellm, ollama
 from experts.models.workarounds import Workarounds
 
 NO_MODEL = """No model is set, no provider's key is in the environment, and no Ollama is running. Do one of these:
@@ -62,7 +63,10 @@ class Models:
         default = self._default = self._default or await self._discover()
         for name in self._names():
             if _is_ollama(name) and name not in self._metered:
-                await self._ask_ollama_about_tools(name)
+                endpoint = self._endpoint(name)
+                can = await ollama.capabilities(endpoint.api_base or "", endpoint.served_name)
+                if can and "tools" not in can:
+                    self._without_tools.add(name)
         for name in (default, *self._by_role.values()):
             if not is_agent(name):
                 self._stack(name)
@@ -108,8 +112,6 @@ class Models:
         if provider := _provider_with_key():
             self._chosen_because = f" (chosen because {key_variable(provider)} is set)"
             return PROVIDERS[provider].default_model
-        from experts.models.transports import ollama
-
         installed = await ollama.find()
         if installed is None:
             raise ModelUnavailable(NO_MODEL.format(install=install_command("local")))
@@ -119,14 +121,6 @@ class Models:
             self._without_tools.add(name)
         self._chosen_because = f" (found on the Ollama at {shown_url(installed.api_base)})"
         return name
-
-    async def _ask_ollama_about_tools(self, name: str) -> None:
-        from experts.models.transports import ollama
-
-        endpoint = self._endpoint(name)
-        can = await ollama.capabilities(endpoint.api_base or "", endpoint.served_name)
-        if can and "tools" not in can:
-            self._without_tools.add(name)
 
     def _stack(self, name: str) -> Model:
         if name not in self._stacks:
@@ -157,8 +151,6 @@ class Models:
         seconds = min(options.retry_seconds, fallbacks.SWITCH_SECONDS) if has_fallback else options.retry_seconds
         model = Retrying(self._metered[name], backoff, self._budget, seconds, has_fallback)
         if options.tool_calls == "constrained" or (options.tool_calls == "auto" and not facts.calls_tools):
-            from experts.models.constrained import Constrained
-
             return Constrained(model)
         return model
 
@@ -169,9 +161,7 @@ class Models:
         limit = cast(int, limits[0]) if limits else options.max_output_tokens
         model = Metered(self._transport(endpoint), facts, self._budget, limit)
         if endpoint.provider in ("openai", "ollama") and endpoint.api_base:  # any such server may turn out to be Ollama
-            from experts.models.transports.ollama import WindowGuard
-
-            return WindowGuard(model, endpoint, self._notify)
+            return ollama.WindowGuard(model, endpoint, self._notify)
         return model
 
     def _transport(self, endpoint: Endpoint) -> Model:
@@ -228,8 +218,6 @@ class Models:
         if name in self._found:
             endpoint = self._found[name]
         elif _is_ollama(name):
-            from experts.models.transports import ollama
-
             endpoint = ollama.locate(name, self._api_base(provider))
         else:
             endpoint = locate(name, provider, self._api_base(provider))
@@ -253,9 +241,8 @@ class Models:
     def _goes_direct(self, name: str) -> bool:
         if self._options.transport == "litellm" or _uses_responses(name):
             return False
-        return (
-            name in self._found or _is_ollama(name) or (name.startswith("openai/") and bool(self._api_base("openai")))
-        )
+        is_own_server = name.startswith("openai/") and bool(self._api_base("openai"))
+        return is_own_server or name in self._found or _is_ollama(name)
 
 
 def _for_model(table: dict[str, Value], name: str) -> Value | None:

@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.models.budget import Budget
-from experts.models.protocol import Model, Reply, Request
+from experts.models.protocol import Layer, Reply, Request
 from experts.models.transports.errors import Denied, Outage, Stalled, Transient
 
 log = logging.getLogger(__name__)
@@ -58,21 +58,14 @@ class _Failures:
     others_work: bool = False  # a probe was answered while this request kept failing
 
 
-class Retrying:
+@dataclass
+class Retrying(Layer):
     """Gives up with `Outage` if the provider is at fault, and with `RequestRejected` if only this request fails."""
 
-    def __init__(
-        self, model: Model, backoff: Backoff, budget: Budget, retry_seconds: float, has_fallback: bool = False
-    ) -> None:
-        self._model = model
-        self._backoff = backoff
-        self._budget = budget
-        self._retry_seconds = retry_seconds
-        self._has_fallback = has_fallback  # then nothing is waited for beyond retry_seconds
-
-    @property
-    def window(self) -> int | None:
-        return self._model.window
+    backoff: Backoff
+    budget: Budget
+    retry_seconds: float
+    has_fallback: bool = False  # then nothing is waited for beyond retry_seconds
 
     async def complete(self, request: Request) -> Reply:
         failures = _Failures()
@@ -86,34 +79,33 @@ class Retrying:
             log.debug("retry", extra={"status": fault.status, "attempt": failures.count, "cause": str(fault)})
             await self._wait_or_give_up(request, fault, failures)
 
-        self._budget.check()
+        self.budget.check()
         # tenacity's own wait stays at zero, because a wait may have to be shared with other jobs.
         retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), before_sleep=after_failure)
-        async with self._budget.until_deadline():
+        async with self.budget.until_deadline():
             try:
                 return await retrying(self._attempt, request)
             except Denied as error:
-                was_found = self._backoff.has_answered or any(m["role"] == "assistant" for m in request.messages)
+                was_found = self.backoff.has_answered or any(m["role"] == "assistant" for m in request.messages)
                 if (error.status == 403 or was_found) and await self._answers_a_probe(request):
                     raise RequestRejected(f"{error.reason}. {_OTHERS_WORK}") from None
                 raise
 
     async def _attempt(self, request: Request) -> Reply:
-        await self._backoff.wait()
-        reply = await self._model.complete(request)
-        self._backoff.has_answered = True
+        await self.backoff.wait()
+        reply = await self.model.complete(request)
+        self.backoff.has_answered = True
         return reply
 
     async def _wait_or_give_up(self, request: Request, fault: Transient, failures: _Failures) -> None:
-        backoff = self._backoff
-        backoff.has_answered |= not fault.unreachable
+        self.backoff.has_answered |= not fault.unreachable
         wait = min(FIRST_WAIT * 2 ** min(failures.count - 1, 20), LONGEST_WAIT)
         failing_for = time.monotonic() - failures.since
-        seconds_left = self._retry_seconds - failing_for
+        seconds_left = self.retry_seconds - failing_for
         asked = fault.retry_after or 0
-        if not backoff.has_answered and failing_for + wait > min(FIRST_CONTACT_SECONDS, self._retry_seconds):
+        if not self.backoff.has_answered and failing_for + wait > min(FIRST_CONTACT_SECONDS, self.retry_seconds):
             raise Outage(str(fault), "Start the server, or check --api-base and the network.", fault) from None
-        if isinstance(fault, Stalled) and failures.count < STALL_ATTEMPTS and not self._has_fallback:
+        if isinstance(fault, Stalled) and failures.count < STALL_ATTEMPTS and not self.has_fallback:
             return await self._wait(wait, fault)
         if request.messages and self._is_time_to_probe(fault, failures):
             if failures.others_work:
@@ -121,7 +113,7 @@ class Retrying:
             failures.others_work = await self._answers_a_probe(request)
             if failures.others_work:
                 return None  # one more attempt, in case an outage has just ended
-        if 1 <= asked < (self._budget.seconds_left or 0) and not self._has_fallback:
+        if 1 <= asked < (self.budget.seconds_left or 0) and not self.has_fallback:
             failures.since = 0  # a limit that ends before the deadline does not use up retry_seconds
             return await self._wait(asked, fault)
         if asked > max(seconds_left, 0):
@@ -135,22 +127,22 @@ class Retrying:
     def _is_time_to_probe(self, fault: Transient, failures: _Failures) -> bool:
         failing_for = time.monotonic() - failures.first
         if not fault.affects_all:
-            return failing_for >= min(PROBE_AFTER_SECONDS, self._retry_seconds)
+            return failing_for >= min(PROBE_AFTER_SECONDS, self.retry_seconds)
         # A busy server may let a tiny probe through by chance, so it first gets all of retry_seconds.
-        is_overdue = failures.count > 1 and failing_for >= self._retry_seconds
-        return is_overdue and not (fault.unreachable or self._has_fallback)
+        is_overdue = failures.count > 1 and failing_for >= self.retry_seconds
+        return is_overdue and not (fault.unreachable or self.has_fallback)
 
     async def _wait(self, seconds: float, fault: Transient) -> None:
-        self._backoff.announce(seconds, str(fault))
+        self.backoff.announce(seconds, str(fault))
         if fault.affects_all:
-            self._backoff.pause(seconds)
+            self.backoff.pause(seconds)
         else:
             await asyncio.sleep(seconds)
 
     async def _answers_a_probe(self, failed: Request) -> bool:
         """Send a tiny request that has nothing in common with the one that failed."""
         try:
-            await self._model.complete(
+            await self.model.complete(
                 Request(failed.role, "probe", [{"role": "user", "content": "Hi."}], max_tokens=16)
             )
         except (Transient, ModelUnavailable):

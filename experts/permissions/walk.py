@@ -22,10 +22,10 @@ class Found(NamedTuple):
 
 
 class Walk:
-    """Looks at up to `limit` entries, `per_folder` in any one folder. `partial` is set if a limit was hit."""
+    """Looks at up to `limit` entries, and sets `partial` if there are more."""
 
-    def __init__(self, gate: Gate, path: str, limit: int, per_folder: int | None = None) -> None:
-        self._gate, self._left, self._per_folder = gate, limit, per_folder or limit
+    def __init__(self, gate: Gate, path: str, limit: int, top_only: bool = False) -> None:
+        self._gate, self._left, self._top_only = gate, limit, top_only
         self._start = gate.readable(path)
         name = gate.name(str(self._start))
         self._prefix = "" if name == "." else f"{name}/"
@@ -38,7 +38,7 @@ class Walk:
             entries = self._entries(prefix, folder)
             if ".gitignore" in entries:
                 rules = (self._rule(prefix), *rules)
-            for leaf, (is_folder, is_link) in sorted(entries.items()):
+            for leaf, (is_folder, is_link) in sorted(entries.items(), key=_folders_first if self._top_only else None):
                 name = prefix + leaf
                 if self._gate.hidden(name, is_folder) or leaf in INSTALLED or name == STATE:
                     continue
@@ -50,14 +50,14 @@ class Walk:
                 except Mistake:
                     continue
                 yield Found(shown, path)
-                if is_folder and not is_link:
+                if is_folder and not (is_link or self._top_only):
                     folders.append((shown, Path(path), () if name == BANK else rules))
         self.partial |= bool(folders)
 
     def _entries(self, prefix: str, folder: Path) -> dict[str, tuple[bool, bool]]:
-        room, entries = min(self._left, self._per_folder), {}
+        entries = {}
         with suppress(OSError), os.scandir(folder) as scan:
-            for entry in islice(scan, room):
+            for entry in islice(scan, self._left):
                 with suppress(OSError):
                     entries[entry.name] = (entry.is_dir(), entry.is_symlink())
             if next(scan, None):
@@ -85,6 +85,12 @@ class Walk:
             return prefix, globs_in(self._gate.place(f"{prefix}.gitignore"))
         except OSError:
             return prefix, ()
+
+
+def _folders_first(entry: tuple[str, tuple[bool, bool]]) -> tuple[bool, bool, str]:
+    """Names that start with a dot come last."""
+    leaf, (is_folder, _) = entry
+    return leaf.startswith("."), not is_folder, leaf
 
 
 def _ignores(rules: Rules, name: str) -> bool:

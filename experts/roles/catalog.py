@@ -86,9 +86,10 @@ class Catalog:
 
     def _slug(self, name: str, team: Team | None) -> str:
         """Resolve a role's name. Slugs are tried before display names, which need role files to be read."""
+        if exact := self._slugs.get(name.strip().lower()):
+            return exact
         key = _key(name)
-        prefixes = [f"{team.name.lower()}-"] if team else []
-        for candidate in (name.strip().lower(), key, *(prefix + key for prefix in prefixes)):
+        for candidate in (key, f"{team.name.lower()}-{key}" if team else key):
             if candidate in self._slugs:
                 return self._slugs[candidate]
         # The team's own roles come first: in the requirements team, "Developer" means dev.

@@ -53,7 +53,8 @@ def _problem(role: Role) -> str | None:
         if not set(PurePosixPath(path).parents) & set(map(PurePosixPath, role.owns)) or ".." in path.split("/"):
             return f"`keeps` takes files in a folder that the role `owns`, not {path!r}"
     for path in role.must_write:
-        if path.startswith("/") or ".." in PurePosixPath(path).parts or re.search(r"[{}]", _without_folder(path)):
+        rest = path.removeprefix("{task}").removeprefix("{plan}")
+        if path.startswith("/") or ".." in PurePosixPath(path).parts or "{" in rest or "}" in rest:
             return f"`must_write` takes paths in the workspace, which may begin with {{task}} or {{plan}}, not {path!r}"
     if role.must_write and "edit" not in role.groups:
         return "`must_write` needs the edit group. Add it, with `writes: []` to keep the project read-only"
@@ -62,7 +63,3 @@ def _problem(role: Role) -> str | None:
     if not role.finishes:
         return "`finishes` is empty, so the role could never stop. Add report"
     return None
-
-
-def _without_folder(path: str) -> str:
-    return path.removeprefix("{task}").removeprefix("{plan}")

@@ -1,7 +1,7 @@
 """A brief map of the project, for a task's first request."""
 
 import heapq
-from itertools import takewhile
+from contextlib import suppress
 
 from experts.errors import Mistake
 from experts.permissions.gate import Gate
@@ -27,35 +27,32 @@ def project_map(gate: Gate) -> str:
         if not folders:
             break
         depth, folder = heapq.heappop(folders)
-        names = _names_in(gate, folder)
-        line = mask(f"{folder or './'}: {_some(names, 160 if folder else 700)}") if names else ""
+        shown, subfolders = _listing(gate, folder, 160 if folder else 700)
+        line = mask(f"{folder or './'}: {' '.join(shown)}") if shown else ""
         room -= len(line.encode()) + 1
         is_partial |= room < 0 or line.endswith(" ...")
         if room < 0:
             break
         lines.append(line)
-        for name in names:
-            if name.endswith("/") and not name.startswith(".") and not gate.place(folder + name).is_symlink():
+        for name in subfolders:
+            if not gate.place(folder + name).is_symlink():
                 heapq.heappush(folders, (depth + 1 + _DEMOTED.get(name[:-1].lower(), 0), folder + name))
     if is_partial or folders:
         lines.append(_MORE)
     return "\n".join(filter(None, lines)) or "(no files yet)"
 
 
-def _names_in(gate: Gate, folder: str) -> list[str]:
-    try:
-        walk = Walk(gate, folder or ".", limit=200)
-    except Mistake:
-        return []
-    names = (found.name.removeprefix(folder) for found in walk)
-    return [name for name in takewhile(lambda name: "/" not in name[:-1], names) if name.isprintable()]
-
-
-def _some(names: list[str], room: int) -> str:
-    shown: list[str] = []
-    for name in sorted(names, key=lambda name: (name.startswith("."), not name.endswith("/"))):
-        room -= len(name.encode()) + 1
-        if room < 0:
-            return " ".join([*shown, "..."])
-        shown.append(name)
-    return " ".join(shown)
+def _listing(gate: Gate, folder: str, room: int) -> tuple[list[str], list[str]]:
+    """The names that fit in `room` bytes, and all of the subfolders to list later."""
+    shown, subfolders = [], []
+    with suppress(Mistake):
+        names = (found.name.removeprefix(folder) for found in Walk(gate, folder or ".", limit=200, top_only=True))
+        for name in filter(str.isprintable, names):
+            room -= len(name.encode()) + 1
+            if room >= 0:
+                shown.append(name)
+            if name.endswith("/") and not name.startswith("."):
+                subfolders.append(name)
+            elif room < 0:
+                break
+    return ([*shown, "..."] if room < 0 else shown), subfolders

@@ -65,9 +65,8 @@ async def write_file(gate: Gate, call: WriteFile) -> Result:
     if path not in gate.seen and (lost := _lost_lines(text.content, call.content)):
         notes += f"\nThese lines, which you may not have read, are gone. Put back any that should stay:\n{lost}"
     gate.seen[path] = crc32(after)
-    return Result(
-        f"{'Created' if before is None else 'Replaced'} {call.path}.{notes}", edited=True, checksum=gate.seen[path]
-    )
+    verb = "Created" if before is None else "Replaced"
+    return Result(f"{verb} {call.path}.{notes}", edited=True, checksum=gate.seen[path])
 
 
 def _lost_lines(before: str, after: str) -> str:

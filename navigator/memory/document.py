@@ -28,7 +28,6 @@ class Page:
         self._newline = b"\r\n" if 2 * data.count(b"\r\n", 0, 8192) > data.count(b"\n", 0, 8192) else b"\n"
         # With a newline in front, every line start can be found as "\n", which is far faster than a regex's ^.
         self._data = bytearray(b"\n").join((b"", data.replace(b"\r", b"\n") if self._old_mac else data))
-        self._starts: dict[str, list[int]] = {}  # task id -> the offsets of its entries, cached
         self.changed = False
 
     def content(self) -> bytes:
@@ -55,8 +54,7 @@ class Page:
         """Put the entry last in its section, unless the file has it already."""
         entry = self.storable(entry)
         if _comparable(entry) not in map(_comparable, self.entries(entry.task)):
-            start = self.insert(section, str(entry))
-            self._starts[entry.task].append(start)
+            self.insert(section, str(entry))
 
     def replace(self, old: Entry, new: Entry | None) -> None:
         """Replace the first copy of an entry, or delete it if `new` is None."""
@@ -65,14 +63,13 @@ class Page:
             return
         start, end = spans[0]
         if not new:
-            self._starts[old.task].remove(start)
             end = self._data.find(b"\n", end) + 1 or len(self._data)
             if self._data.endswith(self._newline * 2, 0, start) and self._data[end : end + 1] in b"\r\n":
                 start -= len(self._newline)  # also remove the blank line that insert() added
         self._splice(start, end, str(new or ""))
 
-    def insert(self, section: Section, lines: str) -> int:
-        """Put the lines last in the section, which is added if missing. Returns where they start."""
+    def insert(self, section: Section, lines: str) -> None:
+        """Put the lines last in the section, which is added if missing."""
         titles = "|".join(filter(None, [re.escape(section.title), section.spellings]))
         heading = self._heading(rf"#{{2,6}}[ \t][^\w\n]*(?:\d+\. )?(?i:{titles})[^\w\n]*?(?=\r?\n|\Z)", 0)
         following = heading and self._heading(r"#{1,6}[ \t]", heading.end())
@@ -85,7 +82,6 @@ class Page:
         if at == 0:
             at, lead = 1, lead.lstrip()
         self._splice(at, at, lead + lines + close)
-        return at + len(lead.encode().replace(b"\n", self._newline))
 
     def _fit(self, text: str) -> str:
         """Write characters that the file's encoding lacks as references such as &#233;, which Markdown renders."""
@@ -93,10 +89,8 @@ class Page:
         return printable(re.sub(r"\r\n?", "\n", text)).encode(codec, "xmlcharrefreplace").decode(codec).strip()
 
     def _splice(self, start: int, end: int, text: str) -> None:
-        self._data[start:end] = data = text.encode().replace(b"\n", self._newline)
+        self._data[start:end] = text.encode().replace(b"\n", self._newline)
         self.changed = True
-        for starts in self._starts.values():
-            starts[:] = [at + len(data) - (end - start) if at >= end else at for at in starts]
 
     def _heading(self, pattern: str, start: int) -> re.Match[bytes] | None:
         matches = re.compile(rf"\n(?=[#`~])(?:{_FENCED}|({pattern}))".encode()).finditer(self._data, start)
@@ -113,12 +107,10 @@ class Page:
 
     def _of_task(self, task: str) -> list[tuple[Entry, int, int]]:
         task = self._fit(task).replace("\n", " ")
-        if task not in self._starts:
-            starts, at = set(), 0
-            while (at := self._data.find(f" (task {task}".encode(), at + 1)) >= 0:
-                starts.add(self._data.rfind(b"\n", 0, at) + 1)
-            self._starts[task] = [start for start in starts for entry, _, _ in self._at(start) if entry.task == task]
-        return [found for start in sorted(self._starts[task]) for found in self._at(start)]
+        starts, at = set(), 0
+        while (at := self._data.find(f" (task {task}".encode(), at + 1)) >= 0:
+            starts.add(self._data.rfind(b"\n", 0, at) + 1)
+        return [found for start in sorted(starts) for found in self._at(start) if found[0].task == task]
 
     def _at(self, start: int) -> Iterator[tuple[Entry, int, int]]:
         """The engine's entry that starts here, if one does, with its start and end."""

@@ -85,11 +85,8 @@ def _footer(left: Counter[str]) -> str:
     most = ", ".join(f"{count} in {file}" for file, count in left.most_common(4))
     if len(left) > 4:
         most += ", ..."
-    for detail in (f" ({most})", ""):
-        footer = f"Entries left out: {left.total()}{detail}. search_memory reaches them."
-        if len(footer.encode()) <= _FOOTER - 2:
-            break
-    return footer
+    footer = f"Entries left out: {left.total()} ({most}). search_memory reaches them."
+    return footer if len(footer.encode()) <= _FOOTER - 2 else footer.replace(f" ({most})", "")
 
 
 def _round_robin(sources: Iterable[Iterator[Found]]) -> Iterator[Found]:

@@ -11,27 +11,26 @@ from navigator.memory.files import Folder
 from navigator.memory.note import Note, timestamp
 
 _ENDS = {"done", "failed", "cancelled", "undone"}
+_KINDS_IN = {
+    sections.DECISION_LOG: {"decision", "answer"},
+    sections.PATTERNS: {"pattern"},
+    sections.PRODUCT: {"product"},
+    sections.PROGRESS: {"started", "context", *_ENDS},
+}
+_SECTIONS = {"context": sections.NOTES, "decision": sections.DECISIONS, "product": sections.FACTS}
 _CLAIMS = {"Done", "Decision", "Pattern", "Context", "Product"}  # the entries that undo marks; answers stay
 _REPLY = "\nIn reply to: "
-_RECENT = 5
-_QUEUED = 10
-_HEADLINE = 300
+_RECENT = 5  # entries under Recent Changes and under Working Notes
+_QUEUED = 10  # entries under Next Steps
+_HEADLINE = 300  # characters
 
 
 def file_notes(folder: Folder, notes: list[Note]) -> None:
     kinds = {note.kind for note in notes}
     if "answer" in kinds:
         notes = _with_questions(folder, notes)
-    saved = {
-        name: folder.edit(name, partial(_keep, name, notes))
-        for name, its_kinds in (
-            (sections.DECISION_LOG, {"decision", "answer"}),
-            (sections.PATTERNS, {"pattern"}),
-            (sections.PRODUCT, {"product"}),
-            (sections.PROGRESS, {"started", "context", *_ENDS}),
-        )
-        if kinds & {"undone", *its_kinds}
-    }
+    names = [name for name, its_kinds in _KINDS_IN.items() if kinds & {"undone", *its_kinds}]
+    saved = {name: folder.edit(name, partial(_keep, name, notes)) for name in names}
     # Written last, so that a crash cannot remove a question before its answer is saved.
     folder.edit(sections.ACTIVE, partial(_refresh, notes, saved.get(sections.PROGRESS)))
 
@@ -82,21 +81,17 @@ def _keep(name: str, notes: list[Note], page: Page) -> None:
             for entry in page.entries(note.task_id):
                 if entry.label in _CLAIMS and not entry.undone and entry.at <= note.at:
                     page.replace(entry, entry._replace(undone=True))
-        if name == sections.PROGRESS and note.kind == "started":
+        if note.kind not in _KINDS_IN[name]:
+            continue
+        if note.kind == "started":
             _supersede(page, note, {"Started", "Queued"}, (sections.CURRENT, _headline(_entry(note), "Started")))
-        elif name == sections.PROGRESS and note.kind in _ENDS:
+        elif note.kind in _ENDS:
             _supersede(page, note, {"Started", "Queued"})
             page.add(sections.COMPLETED if note.kind == "done" else sections.STOPPED, _entry(note))
-        elif name == sections.PROGRESS and note.kind == "context":
-            page.add(sections.NOTES, _entry(note))
-        elif name == sections.DECISION_LOG and note.kind == "answer":
+        elif note.kind == "answer":
             _keep_answer(page, note)
-        elif name == sections.DECISION_LOG and note.kind == "decision":
-            page.add(sections.DECISIONS, _entry(note))
-        elif name == sections.PATTERNS and note.kind == "pattern":
-            page.add(_pattern_section(note.text), _entry(note))
-        elif name == sections.PRODUCT and note.kind == "product":
-            page.add(sections.FACTS, _entry(note))
+        else:
+            page.add(_SECTIONS.get(note.kind) or _pattern_section(note.text), _entry(note))
 
 
 def _keep_answer(page: Page, note: Note) -> None:

@@ -33,18 +33,9 @@ class Source:
     tokenizer: Json
     splitter: str  # llama.cpp's name for the rule that splits text into words
     rope: Json
-
-    @property
-    def heads(self) -> int:
-        return int(self.config["num_attention_heads"])
-
-    @property
-    def key_heads(self) -> int:
-        return int(self.config.get("num_key_value_heads") or self.heads)
-
-    @property
-    def head_size(self) -> int:
-        return int(self.config.get("head_dim") or self.config["hidden_size"] // self.heads)
+    heads: int
+    key_heads: int
+    head_size: int
 
 
 def describe(folder: Path, name: str) -> Source:
@@ -61,7 +52,10 @@ def describe(folder: Path, name: str) -> Source:
         if scaling not in ("default", "llama3"):
             raise ValueError(f"it uses {scaling} position scaling")
         tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-        return Source(name, folder, config, tokenizer, _splitter(tokenizer), rope)
+        heads = config["num_attention_heads"]
+        key_heads = config.get("num_key_value_heads") or heads
+        head_size = config.get("head_dim") or config["hidden_size"] // heads
+        return Source(name, folder, config, tokenizer, _splitter(tokenizer), rope, heads, key_heads, head_size)
 
 
 def write(source: Source, target: Path, advance: Callable[[int, int], None]) -> None:

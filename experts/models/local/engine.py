@@ -5,7 +5,8 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from experts.models.local.server import Server
 from experts.models.options import ModelOptions
 from experts.models.protocol import Json, Reply, Request, Usage
 from experts.models.transports.errors import Transient
+from experts.models.transports.openai_http import DirectModel
 
 EXTRA = ("xllamacpp", "huggingface_hub", "gguf")
 WINDOW = 16384  # a longer one takes gigabytes of memory
@@ -32,24 +34,20 @@ class _Looping(Exception):
     """Raised from the text callback to end a reply that only repeats itself."""
 
 
+@dataclass
 class LocalModel:
     """`name` is `local` or `local/<repository or path>`. Every callback is called on the event loop."""
 
-    def __init__(
-        self,
-        name: str,
-        options: ModelOptions,
-        notify: Callable[[str], None],
-        progress: Callable[[str, int, int | None], None] | None = None,
-    ) -> None:
-        self._name = name
-        self._options, self._notify, self._progress = options, notify, progress
-        self._server: Server | None = None
-        self._lock = asyncio.Lock()
+    name: str
+    options: ModelOptions
+    notify: Callable[[str], None]
+    progress: Callable[[str, int, int | None], None] | None = None
+    _server: Server | None = None
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def window(self) -> int | None:
-        return self._server.window if self._server else self._options.context_window
+        return self._server.window if self._server else self.options.context_window
 
     async def load(self) -> None:
         """Download, convert and open the model, as far as that has not been done."""
@@ -64,7 +62,7 @@ class LocalModel:
     async def complete(self, request: Request) -> Reply:
         if request.tools:
             raise ModelUnavailable('An embedded model has no native tool calls. Set tool_calls to "auto".')
-        limit = request.max_tokens or self._options.max_output_tokens or REPLY_TOKENS
+        limit = request.max_tokens or self.options.max_output_tokens or REPLY_TOKENS
         request = replace(request, messages=list(map(escape_markers, request.messages)), max_tokens=limit)
         async with self._lock:
             server = await self._running_server()
@@ -81,8 +79,6 @@ class LocalModel:
                 raise failure from None
 
     async def _send(self, request: Request, server: Server) -> Reply:
-        from experts.models.transports.openai_http import DirectModel
-
         pieces: list[str] = []
 
         def on_text(piece: str) -> None:
@@ -92,7 +88,7 @@ class LocalModel:
             if is_looping(pieces):
                 raise _Looping
 
-        client = DirectModel(Endpoint(self._name, "local", f"{server.url}/v1", server.key))
+        client = DirectModel(Endpoint(self.name, "local", f"{server.url}/v1", server.key))
         try:
             reply = await client.complete(replace(request, on_text=on_text))
         except _Looping:
@@ -114,7 +110,7 @@ class LocalModel:
                 )
             server = Server(await self._find_weights())
             try:
-                await server.load(self._options.context_window or WINDOW)
+                await server.load(self.options.context_window or WINDOW)
             except BaseException:
                 server.stop()
                 raise
@@ -123,9 +119,10 @@ class LocalModel:
 
     async def _find_weights(self) -> Path:
         """Runs in a daemon thread: with asyncio.to_thread, a stalled download would keep the process from exiting."""
-        notify = _on_loop(self._notify)
-        progress = _on_loop(self._progress) if self._progress else None
-        source = self._name.removeprefix("local").removeprefix("/")
+        on_loop: Callable[..., object] = asyncio.get_running_loop().call_soon_threadsafe
+        notify = partial(on_loop, self.notify)
+        progress = partial(on_loop, self.progress) if self.progress else None
+        source = self.name.removeprefix("local").removeprefix("/")
         stop = threading.Event()
         result: Future[Path] = Future()
         result.set_running_or_notify_cancel()
@@ -163,12 +160,3 @@ def is_looping(tokens: list[str]) -> bool:
     if len(tail) < LOOP_TOKENS:
         return False
     return any(tail[period:] == tail[:-period] for period in range(1, LOOP_TOKENS // 4 + 1))
-
-
-def _on_loop(callback: Callable[..., None]) -> Callable[..., None]:
-    loop = asyncio.get_running_loop()
-
-    def relay(*arguments: object) -> None:
-        loop.call_soon_threadsafe(callback, *arguments)
-
-    return relay

@@ -37,8 +37,8 @@ class NotDownloaded(ModelUnavailable):
 
 @dataclass
 class Weights:
-    notify: Callable[[str], None]
-    progress: Callable[[str, int, int | None], None] | None
+    notify: Callable[[str], object]
+    progress: Callable[[str, int, int | None], object] | None
     stop: threading.Event
 
     def find(self, source: str) -> Path:

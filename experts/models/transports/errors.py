@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
@@ -41,23 +42,16 @@ _TIMED_OUT = (408, 504, 524)
 _BUSY = (429, 503, 529)
 
 
+@dataclass(eq=False)
 class Transient(Exception):
     """A fault that a later attempt may not meet."""
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        billed: bool,
-        status: int | None = None,
-        retry_after: float | None = None,
-        unreachable: bool = False,
-    ) -> None:
-        super().__init__(message)
-        self.billed = billed  # the provider may have done, and charged for, the work
-        self.status = status
-        self.retry_after = retry_after
-        self.unreachable = unreachable
+    message: str
+    _: KW_ONLY
+    billed: bool  # the provider may have done, and charged for, the work
+    status: int | None = None
+    retry_after: float | None = None
+    unreachable: bool = False
 
     @property
     def affects_all(self) -> bool:
@@ -136,10 +130,8 @@ def refusal(
         advice = "Reword the task, or try it with another --model."
         return RequestRejected(f"The content filter of {endpoint} blocked the request ({said}). {advice}")
     if rate := _OVER_TOKEN_RATE.search(body):
-        message = (
-            f"The request is over the per-minute limit of {endpoint} ({said}). Use a higher tier or another model."
-        )
-        return OverTokenRate(message, int(rate[1]), int(rate[2]))
+        message = f"The request is over the per-minute limit of {endpoint} ({said})."
+        return OverTokenRate(f"{message} Use a higher tier or another model.", int(rate[1]), int(rate[2]))
     out_of_credit = status < 500 and _NO_CREDIT.search(body)
     if status == 402 or _ZERO_QUOTA.search(body) or (out_of_credit and wait is None):
         return Outage(f"{endpoint} has no quota left ({said})", "Add credit, or choose another --model.")
@@ -185,19 +177,16 @@ def _message_in(body: str) -> str:
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     """Seconds until a limit ends, wherever the provider states it."""
 
-    def in_body(pattern: str) -> str:
-        return str(re.findall(pattern, body)[0])
-
     named = {name.lower(): value for name, value in headers.items()}
     now = time.time()
     readings: tuple[Callable[[], float], ...] = (
         lambda: float(named["retry-after-ms"]) / 1000,
         lambda: float(named["retry-after"]),
         lambda: parsedate_to_datetime(named["retry-after"]).timestamp() - now,
-        lambda: float(in_body(r"retryDelay\W+([\d.]+)s")),  # Gemini
-        lambda: float(in_body(r"resets_in_seconds\W+(\d+)")),  # OpenAI's plans
-        lambda: float(in_body(r"X-RateLimit-Reset\W+(\d{13})")) / 1000 - now,  # OpenRouter
-        lambda: _timestamp(in_body(r"regain access on (\S+ at \S+) UTC")) - now,  # Anthropic
+        lambda: float(re.findall(r"retryDelay\W+([\d.]+)s", body)[0]),  # Gemini
+        lambda: float(re.findall(r"resets_in_seconds\W+(\d+)", body)[0]),  # OpenAI's plans
+        lambda: float(re.findall(r"X-RateLimit-Reset\W+(\d{13})", body)[0]) / 1000 - now,  # OpenRouter
+        lambda: _timestamp(re.findall(r"regain access on (\S+ at \S+) UTC", body)[0]) - now,  # Anthropic
     )
     for read in readings:
         with suppress(LookupError, ValueError, OverflowError):

@@ -10,7 +10,6 @@ import os
 import socket
 import threading
 import warnings
-from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -89,8 +88,7 @@ class HostedModel:
         if self not in self._in_use:
             await self.load()
         chunks: list[Any] = []
-        if request.on_progress:
-            request.on_progress()
+        request.on_progress()
         try:
             response = await self._litellm.acompletion(**self._arguments(request))
             if isinstance(response, self._litellm.ModelResponse):
@@ -106,7 +104,7 @@ class HostedModel:
         except errors.Transient:
             raise
         except Exception as error:  # litellm lets its HTTP clients' and its parsers' errors through
-            raise self._sort(error, begun=bool(chunks)) from None
+            raise self._classify(error, begun=bool(chunks)) from None
 
     async def close(self) -> None:
         if self in self._in_use:
@@ -125,21 +123,18 @@ class HostedModel:
         arguments: Json = json.loads(openai_format.encode(endpoint.options | openai_format.body_for(request)))
         if is_claude:
             claude.mark_for_caching(arguments["messages"])
-        is_compatible_server = (
-            endpoint.provider == "openai" and endpoint.api_base and "/responses/" not in endpoint.model
-        )
-        if is_compatible_server:
+        if endpoint.provider == "openai" and endpoint.api_base and "/responses/" not in endpoint.model:
             arguments.setdefault("allowed_openai_params", list(endpoint.options))  # litellm's table lacks the model
         elif endpoint.provider in ("openai", "azure"):
             for tool in arguments.get("tools", []):
                 tool["function"]["strict"] = False  # or the responses protocol may require every optional argument
         if self._streams:
             arguments |= {"stream": True, "stream_options": {"include_usage": True}}
-        needs_stand_in = endpoint.api_base and endpoint.provider in PROVIDERS and not endpoint.has_token
+        needs_dummy_key = endpoint.api_base and endpoint.provider in PROVIDERS and not endpoint.has_token
         return arguments | {
             "model": endpoint.model,
             "api_base": endpoint.api_base,
-            "api_key": endpoint.key or ("none" if needs_stand_in else None),
+            "api_key": endpoint.key or ("none" if needs_dummy_key else None),
             "extra_headers": endpoint.headers | openai_format.headers_for(request),
             "timeout": NO_TIMEOUT,
             "max_retries": 0,
@@ -151,7 +146,7 @@ class HostedModel:
             async for chunk in stream:
                 chunks.append(chunk)
                 delta = chunk.choices[0].delta if chunk.choices else None
-                if request.on_progress and any(getattr(delta, field, None) for field in _CONTENT):
+                if any(getattr(delta, field, None) for field in _CONTENT):
                     request.on_progress()
                 if request.on_text and delta and delta.content:
                     request.on_text(delta.content)
@@ -168,10 +163,10 @@ class HostedModel:
             raise errors.broken(self._endpoint, "the stream ended early")
         return self._litellm.stream_chunk_builder(chunks), stream.final_usage()
 
-    def _sort(self, error: Exception, begun: bool) -> Exception:
+    def _classify(self, error: Exception, begun: bool) -> Exception:
         endpoint = self._endpoint
         error = getattr(error, "original_exception", None) or error
-        causes = list(_causes(error))
+        causes = _causes(error)
         statuses = [getattr(cause, "status_code", None) for cause in causes]
         status = 529 if 529 in statuses else statuses[0]  # litellm reports "overloaded" as a 500
         # litellm's message leaves out the provider's error code and details.
@@ -212,12 +207,12 @@ def _finish_reason(choice: Any) -> str:
     return f"{choice.finish_reason}: {native}" if native else str(choice.finish_reason)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
+def _causes(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
         error = error.__cause__ or error.__context__
+    return chain
 
 
 def _connecting(error: BaseException) -> bool:

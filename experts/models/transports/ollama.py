@@ -3,17 +3,14 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
-
-import aiohttp
 
 from experts.errors import ContextOverflow, ModelUnavailable
 from experts.models.budget import SHORTEST_REPLY
 from experts.models.endpoint import Endpoint, check_url, shown_url
 from experts.models.protocol import Json, Model, Reply, Request
-from experts.models.transports.openai_format import encode, text_of
-from experts.models.transports.openai_http import OLLAMA_FINGERPRINT, proxy_for
+from experts.models.transports.openai_format import OLLAMA_FINGERPRINT, encode, text_of
 
 PORT = 11434
 PROBE_SECONDS = 3
@@ -72,27 +69,27 @@ async def capabilities(url: str, name: str) -> list[str]:
     return list((await _ask(url, "show", {"model": name})).get("capabilities") or [])
 
 
+@dataclass
 class WindowGuard:
     """Ollama drops the oldest messages of a prompt that is too long, the goal among them, and still answers 200.
 
     This recognises Ollama by its first reply, learns the window, and raises `ContextOverflow` for such a prompt.
     """
 
-    def __init__(self, model: Model, endpoint: Endpoint, notify: Callable[[str], None]) -> None:
-        self._model = model
-        self._endpoint = endpoint
-        self._notify = notify
-        self._served: int | None = None
-        self._counted: dict[str, tuple[int, int]] = {}  # task id -> its last prompt's estimate and Ollama's count
+    model: Model
+    endpoint: Endpoint
+    notify: Callable[[str], None]
+    _served: int | None = None
+    _counted: dict[str, tuple[int, int]] = field(default_factory=dict)  # task id -> its last estimate and real count
 
     @property
     def window(self) -> int | None:
-        return min(filter(None, (self._served, self._model.window)), default=None)
+        return min(filter(None, (self._served, self.model.window)), default=None)
 
     async def complete(self, request: Request) -> Reply:
         if self._served:
             self._check(self._size(request))
-        reply = await self._model.complete(request)
+        reply = await self.model.complete(request)
         if reply.fingerprint == OLLAMA_FINGERPRINT:
             await self._learn_window()  # each time, since Ollama may have been restarted
             self._check(max(self._size(request), reply.usage.input_tokens))
@@ -101,12 +98,12 @@ class WindowGuard:
         return reply
 
     async def _learn_window(self) -> None:
-        name = self._endpoint.served_name.lower()
-        loaded = _models_in(await _ask(self._endpoint.api_base or "", "ps", headers=self._endpoint.own_headers))
+        name = self.endpoint.served_name.lower()
+        loaded = _models_in(await _ask(self.endpoint.api_base or "", "ps", headers=self.endpoint.own_headers))
         sizes = [model.get("context_length") for model in loaded if model["name"].lower() in (name, f"{name}:latest")]
         served = next((size for size in sizes if isinstance(size, int)), self._served)
         if served and served != self._served and served < SMALL_WINDOW:
-            self._notify(f"Ollama gives {name} a window of only {served:,} tokens, so tasks hand off often. {_ENLARGE}")
+            self.notify(f"Ollama gives {name} a window of only {served:,} tokens, so tasks hand off often. {_ENLARGE}")
         self._served = served
 
     def _size(self, request: Request) -> int:
@@ -118,7 +115,7 @@ class WindowGuard:
     def _check(self, tokens: int) -> None:
         if self._served and tokens + min(SHORTEST_REPLY, self._served // 8) > self._served:
             raise ContextOverflow(
-                f"The conversation, about {tokens:,} tokens, is too long for {self._endpoint}, "
+                f"The conversation, about {tokens:,} tokens, is too long for {self.endpoint}, "
                 f"whose window is {self._served:,}. {_ENLARGE}"
             )
 
@@ -144,6 +141,10 @@ def _beside_v1(url: str, path: str) -> str:
 
 async def _ask(url: str, topic: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Json:
     """Call Ollama's own API. Empty if there is no usable answer."""
+    import aiohttp
+
+    from experts.models.transports.openai_http import proxy_for
+
     url = _beside_v1(url, f"api/{topic}")
     timeout = aiohttp.ClientTimeout(total=PROBE_SECONDS)
     method = "POST" if body else "GET"

@@ -3,11 +3,12 @@
 import json
 import os
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
-from experts.models.protocol import Json, Reply, Request, Stop, ToolCall, Usage
-from experts.models.transports.tool_schemas import portable
+from experts.models.protocol import Json, Reply, Request, Stop, ToolCall, Usage, calls_in
 
+OLLAMA_FINGERPRINT = "fp_ollama"
 # rooroo's own keys in an assistant message. They are stored in the transcript, and never sent.
 ANSWERED_BY = "answered_by"  # the model's name, where there are fallbacks
 BLOCK_ORDER = "block_order"  # see claude.block_order
@@ -30,7 +31,7 @@ def headers_for(request: Request) -> dict[str, str]:
 def body_for(request: Request) -> Json:
     body: Json = {"messages": [_sendable(message) for message in request.messages]}
     if request.tools:
-        body["tools"] = [portable(tool) for tool in request.tools]
+        body["tools"] = request.tools
     if request.force_tool:
         body["tool_choice"] = {"type": "function", "function": {"name": request.force_tool}}
     if request.reply_schema:
@@ -108,18 +109,19 @@ def _joined_reasoning(fragments: list[Json]) -> list[Json]:
 
 def _sendable(message: Json) -> Json:
     message = {key: value for key, value in message.items() if key not in (ANSWERED_BY, BLOCK_ORDER)}
-    if not message.get("tool_calls"):
-        return message
-    return message | {"tool_calls": [_sendable_call(call) for call in message["tool_calls"]]}
+    if raw_calls := message.get("tool_calls"):
+        functions = map(_sendable_function, calls_in(message))
+        message["tool_calls"] = [raw | {"function": valid} for raw, valid in zip(raw_calls, functions, strict=True)]
+    return message
 
 
-def _sendable_call(raw: Json) -> Json:
+@lru_cache(maxsize=256)  # every request repeats its conversation's calls
+def _sendable_function(call: ToolCall) -> Json:
     """Providers check the names and arguments of past calls, so one malformed call would spoil every later request."""
-    name, arguments = raw["function"]["name"], raw["function"]["arguments"]
-    parsed = ToolCall(raw["id"], name, arguments).parse()
+    arguments, parsed = call.arguments, call.parse()
     if not parsed or re.search(r"[\x00-\x1f]|\\u[dD]", arguments):  # raw line breaks and lone surrogates
         arguments = encode(parsed or {}).decode()
-    return raw | {"function": {"name": re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64], "arguments": arguments}}
+    return {"name": re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64], "arguments": arguments}
 
 
 def _tidy_call(call: Json, taken: set[str]) -> Json:

@@ -14,8 +14,6 @@ from experts.models.transports import errors, openai_format
 from experts.models.transports.openai_stream import Draft, events, has_content
 
 CONNECT_SECONDS = 10
-SILENCE_SECONDS = 1800  # only for a request whose progress nobody watches
-OLLAMA_FINGERPRINT = "fp_ollama"
 
 
 class DirectModel:
@@ -64,16 +62,14 @@ class DirectModel:
         if request.max_tokens:
             body[self._limit_field] = body.pop("max_tokens")
         headers = self._headers | openai_format.headers_for(request)
-        silence = None if request.on_progress else SILENCE_SECONDS
-        if request.on_progress:
-            request.on_progress()
+        request.on_progress()
         async with self._session.post(
             self._url,
             data=openai_format.encode(body),
             headers=headers,
             proxy=self._proxy,
             allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         ) as response:
             if response.status == 200:
                 return await self._read(request, response)
@@ -101,7 +97,7 @@ class DirectModel:
             raise errors.broken(self._endpoint, f"it is not in OpenAI's format: {error}") from None
         has_body = reply.message["content"] or "tool_calls" in reply.message
         finished = draft.finish_reason or (ended and has_body)
-        if not finished and request.tools and draft.fingerprint == OLLAMA_FINGERPRINT:
+        if not finished and request.tools and draft.fingerprint == openai_format.OLLAMA_FINGERPRINT:
             raise errors.BadCall("Ollama could not parse it")  # it sends an empty chunk in place of its parser's error
         if not finished or draft.finish_reason == "error":
             raise errors.broken(self._endpoint, "the stream ended early")
@@ -112,7 +108,7 @@ class DirectModel:
             code = str(error.get("code")) if isinstance(error, dict) else ""
             status = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 500
             raise errors.refusal(self._endpoint, status, json.dumps(chunk), {}, midway=True)
-        if request.on_progress and has_content(chunk):
+        if has_content(chunk):
             request.on_progress()
         text = draft.add(chunk)
         if text and request.on_text:

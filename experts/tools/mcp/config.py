@@ -91,13 +91,10 @@ def _server(fields: dict[str, Any], place: str) -> Server:
     guess = "stdio" if not address else "sse" if address.endswith("/sse") else "streamable-http"
     kind = str(fields.get("type") or guess).strip().lower()
     lists = {key: listed(fields[key]) for key in ("alwaysAllow", "disabledTools") if key in fields}
-    env = {key: _text(value) for key, value in settings(fields.get("env", {}), f"{place}: `env`").items()}
+    env = settings(fields.get("env", {}), f"{place}: `env`")
+    env |= {key: json.dumps(value) for key, value in env.items() if isinstance(value, bool)}
     kind = "streamable-http" if kind in _HTTP else kind
     server = validated(Server, {**fields, **lists, "env": env, "type": kind}, place)
     if (server.type == "stdio") != bool(server.command):
         raise UserError(f"{place}: a server of type {server.type} needs a `{'url' if server.command else 'command'}`.")
     return server
-
-
-def _text(value: Any) -> Any:
-    return json.dumps(value) if isinstance(value, bool) else value

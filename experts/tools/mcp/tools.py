@@ -14,6 +14,7 @@ from experts.errors import Mistake
 from experts.extras import install_command
 from experts.text import clip
 from experts.tools.mcp.config import SERVERS_FILE, Server
+from experts.tools.mcp.schemas import portable
 from experts.tools.tool import Result, Tool
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Connections:
             Tool(
                 name,
                 (tool.description or tool.name).strip()[:MAX_DESCRIPTION],
-                {"type": "object", "properties": {}, **tool.input_schema},
+                portable(tool.input_schema),
                 partial(self._call, task_id, server, tool.name),
             )
             for name, (server, tool) in offered.items()

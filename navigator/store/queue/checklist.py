@@ -99,9 +99,8 @@ def find_boxes(text: str, scan: Scan) -> list[Box]:
             if block and block.map:
                 hidden_until = block.map[1]
                 if hidden_until > len(lines):
-                    scan.errors.append(
-                        f"line {number}: this block is never closed. End it with {block.markup or '-->'}."
-                    )
+                    closer = block.markup or "-->"
+                    scan.errors.append(f"line {number}: this block is never closed. End it with {closer}.")
             elif number in titles and not BOX.match(titles[number][1]):
                 level, title = titles[number]
                 headings = {above: words for above, words in headings.items() if above < level} | {level: title[:200]}

@@ -94,9 +94,8 @@ def _validate(scan: Scan) -> list[tuple[Item, Entry]]:
         notes: list[str] = []
         try:
             if len(item.text) > MAX_ENTRY_CHARACTERS:
-                raise BadEntry(
-                    f"the entry is longer than {MAX_ENTRY_CHARACTERS:,} characters. Move its text to a file."
-                )
+                limit = f"{MAX_ENTRY_CHARACTERS:,} characters"
+                raise BadEntry(f"the entry is longer than {limit}. Move its text to a file.")
             placed.append((item, to_entry(item.keys, notes.append)))
         except BadEntry as problem:
             scan.errors.append(f"line {item.line}: {problem}")

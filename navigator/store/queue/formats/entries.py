@@ -55,10 +55,8 @@ def to_entries(source: TaskList, path: str, links: list[str], history: History) 
                 reading.errors.append(f"{item.id} is longer than {MAX_ENTRY_CHARACTERS:,} characters. Shorten it.")
             entries[entry.task_id] = entry
             current.append(entry.task_id)
-        if step is not None:
-            previous = (
-                current or previous
-            ) + adopted  # checklist entries wait for nothing, so cannot pass on the order
+        if step is not None:  # adopted checklist entries wait for nothing, so they cannot replace the step before
+            previous = (current or previous) + adopted
     reading.entries = list(entries.values())
     return reading
 
@@ -79,10 +77,8 @@ def _task_ids(source: TaskList, path: str) -> dict[ListItem, str]:
     for item in source.items:
         task_id = re.sub(r"[^\w.#-]+", "-", item.id)[:40].strip(".") or "item"
         if source.scope is not None:  # such lists reuse their numbers, in other files and when they are regenerated
-            digest = hashlib.sha256(
-                json.dumps([path.casefold(), source.scope, checklist_id(item.title)]).encode()
-            ).hexdigest()
-            task_id += f"-{digest[:6]}"
+            identity = json.dumps([path.casefold(), source.scope, checklist_id(item.title)])
+            task_id += f"-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
         seen[task_id.casefold()] += 1
         copy = seen[task_id.casefold()]
         task_ids[item] = task_id if copy == 1 else f"{task_id}-copy{copy}"

@@ -38,10 +38,8 @@ def recognize(text: str, name: str, path: PurePath, history: History) -> TaskLis
         objects = [item.keys for item in scan.items]
         has_goals = any(written_as(key) in ("goal_for_expert", "context_file_path") for keys in objects for key in keys)
         source = ralph(objects)
-        if not has_goals:
-            source = (
-                source or task_master(objects) or beads(objects, date.today().isoformat()) or github_issues(objects)
-            )
+        if not source and not has_goals:
+            source = task_master(objects) or beads(objects, date.today().isoformat()) or github_issues(objects)
         if source:
             return to_reading(Scan(errors=scan.errors), name) if scan.errors else source
         is_broken_json = bool(scan.errors and re.match(r"[\s\[]*\{", text))

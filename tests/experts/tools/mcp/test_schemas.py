@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from experts.models.transports.tool_schemas import portable
+from experts.tools.mcp.schemas import portable
 from tests.experts.models.servers import TOOL
 from tests.harness.provider_rules import invalid_schema
 
@@ -36,10 +36,11 @@ ANY_LIST = {"type": "array", "items": {}}
 )
 def test_a_schema_that_providers_refuse_is_rewritten(schema, expected):
     before = copy.deepcopy(schema)
-    fixed = portable({"function": {"name": "f", "parameters": schema}})["function"]["parameters"]
+    fixed = portable(schema)
     assert fixed == {"type": "object", "properties": {}} | expected and schema == before
     assert invalid_schema([schema]) and not invalid_schema([fixed])
 
 
 def test_a_plain_schema_stays_as_it_is():
-    assert portable(TOOL) == TOOL
+    schema = TOOL["function"]["parameters"]
+    assert portable(schema) == schema

@@ -1,4 +1,4 @@
-"""Rewrites the parts of a tool's JSON schema that make providers refuse the whole request. MCP servers write them."""
+"""Rewrites the parts of an MCP tool's JSON schema that make providers refuse the whole request."""
 
 from typing import Any
 
@@ -8,26 +8,20 @@ _COMBINERS = ("allOf", "anyOf", "oneOf")
 _NOT_AT_THE_TOP = (*_COMBINERS, "enum", "const", "not")
 
 
-def portable(tool: Json) -> Json:
-    """The tool with one plain object for its parameters, and `items` in every array. The server checks the rest."""
-    schema = tool["function"].get("parameters") or {}
+def portable(schema: Json) -> Json:
+    """The schema as one plain object, with `items` in every array. The server checks the rest."""
     top = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_TOP}
     properties = _dict(schema.get("properties"))
+    definitions = _dict(schema.get("$defs") or schema.get("definitions"))
     for combiner in _COMBINERS:
         for branch in _list(schema.get(combiner)):
-            part = _resolved(_dict(branch), schema)
+            part = _dict(branch)
+            if "$ref" in part:
+                part = _dict(definitions.get(str(part["$ref"]).rpartition("/")[2]))
             properties = _merged(properties, _dict(part.get("properties")))
             if combiner == "allOf" and part.get("required"):
                 top["required"] = list(dict.fromkeys([*_list(top.get("required")), *_list(part["required"])]))
-    parameters = _with_items(top | {"type": "object", "properties": properties})
-    return tool | {"function": tool["function"] | {"parameters": parameters}}
-
-
-def _resolved(part: Json, root: Json) -> Json:
-    if "$ref" not in part:
-        return part
-    definitions = _dict(root.get("$defs") or root.get("definitions"))
-    return _dict(definitions.get(str(part["$ref"]).rpartition("/")[2]))
+    return dict(_with_items(top | {"type": "object", "properties": properties}))
 
 
 def _merged(properties: Json, more: Json) -> Json:
