@@ -28,6 +28,7 @@ class Entry(BaseModel):
     source: str | None = Field(default=None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
     route: "Route | None" = Field(default=None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
     rooroo_issue: int | None = None  # not to be trusted as it stands: read it with issues.issue_number()
+    rooroo_issue_url: str | None = None  # the same: it counts only if the number does
 
     @model_validator(mode="before")
     @classmethod

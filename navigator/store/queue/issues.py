@@ -5,10 +5,21 @@ recorded in the user's own folder, and only counts if it is found there.
 """
 
 import hashlib
+import re
 from pathlib import Path
 
 from experts.folders import user_folder
+from experts.text import printable
 from navigator.store.queue.entry import Entry
+
+# In a commit or a pull request, these words before a reference make GitHub close the issue referred to.
+_CLOSES_ISSUE = re.compile(
+    r"\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b:?)\s*+(?=\S{0,200}?(?:#|gh-|/issues/)\d)", re.I
+)
+
+
+def without_closing_words(text: str) -> str:
+    return _CLOSES_ISSUE.sub(r"\1 issue ", printable(text))
 
 
 def record_issue(root: Path, entry: Entry) -> None:
@@ -23,5 +34,5 @@ def issue_number(root: Path, entry: Entry) -> int | None:
 
 
 def _record(root: Path, entry: Entry) -> Path:
-    key = ascii((str(root.resolve()), entry.task_id, entry.goal, entry.rooroo_issue))
+    key = ascii((str(root.resolve()), entry.task_id, entry.goal, entry.rooroo_issue, entry.rooroo_issue_url))
     return user_folder("state") / "issues" / hashlib.sha256(key.encode()).hexdigest()

@@ -48,7 +48,9 @@ def to_entries(source: TaskList, path: str, links: list[str], history: History) 
                 adopted += ran_as[item]
                 continue
             needs = [task_id for other in waits[item] for task_id in ran_as.get(other) or [task_ids[other]]]
-            entry = Entry(task_id=task_ids[item], goal=_goal(item), rooroo_issue=item.issue)
+            entry = Entry(
+                task_id=task_ids[item], goal=_goal(item), rooroo_issue=item.issue, rooroo_issue_url=item.issue_url
+            )
             entry.dependencies = list(dict.fromkeys(previous + needs))
             entry.notes = _notes(item, parents[item], f"{item.id} of {path} ({source.format})", links)
             if len(entry.model_dump_json()) > MAX_ENTRY_CHARACTERS:

@@ -21,6 +21,7 @@ class ListItem:
     only_sums: bool = False  # has no work apart from its children's
     step: int | None = None  # the items of one step wait for those of the step before
     issue: int | None = None
+    issue_url: str | None = None
     checklist_ids: list[str] = field(default_factory=list)  # the ids it has when its file is read as a plain checklist
 
     @property

@@ -3,18 +3,14 @@
 import re
 from typing import Any
 
-from experts.text import printable
 from navigator.store.queue.formats.item import ListItem, TaskList, by_priority, ids_of, sections, text_of
+from navigator.store.queue.issues import without_closing_words
 from navigator.store.queue.jsonl import BadEntry
 
 Objects = list[dict[str, Any]]
 
 _BEADS_PARENTS = ("epic", "milestone", "molecule", "convoy")
 _BEADS_NOT_WORK = ("merge-request", "message", "gate", "decision", "event", "agent", "role")
-# In a commit or a pull request, these words before a reference make GitHub close the issue referred to.
-_CLOSES_ISSUE = re.compile(
-    r"\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b:?)\s*+(?=\S{0,200}?(?:#|gh-|/issues/)\d)", re.I
-)
 
 
 def task_master(objects: Objects) -> TaskList | None:
@@ -103,7 +99,7 @@ def beads(objects: Objects, today: str) -> TaskList | None:
 
 
 def github_issues(objects: Objects) -> TaskList | None:
-    """Strangers write issues, so only the number, the text and the state are read."""
+    """Strangers write issues, so only the number, the address, the text and the state are read."""
     if not objects or not _are_items(objects, "number"):
         return None
     for issue in objects:
@@ -111,15 +107,15 @@ def github_issues(objects: Objects) -> TaskList | None:
             raise BadEntry(f"has {issue['number']!r:.40} as an issue's number. Write a whole number.")
     items = []
     for number, issue in {int(issue["number"]): issue for issue in objects}.items():
-        title, body = (_without_closing_words(issue.get(key)) for key in ("title", "body"))
+        title, body = (without_closing_words(text_of(issue.get(key))) for key in ("title", "body"))
         status = "closed" if issue.get("closed") is True else text_of(issue.get("state"))
         # With the number in front, a title cannot be taken for a request such as "update memory bank".
-        items.append(ListItem(f"issue-{number}", f"Issue {number}: {title}", body, status=status, issue=number))
+        item = ListItem(f"issue-{number}", f"Issue {number}: {title}", body, status=status)
+        url = text_of(issue.get("url"))
+        if not url or re.fullmatch(rf"https?://[\w.:-]+/[\w.-]+/[\w.-]+/issues/{number}", url):
+            item.issue, item.issue_url = number, url or None
+        items.append(item)
     return TaskList("GitHub issues", items)
-
-
-def _without_closing_words(text: Any) -> str:
-    return _CLOSES_ISSUE.sub(r"\1 issue ", printable(text_of(text)))
 
 
 def _are_items(objects: Any, id_key: str) -> bool:
