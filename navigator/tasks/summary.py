@@ -53,6 +53,7 @@ class Summary:
             "last_report": task.attempt.last_report or None,
             "plan_id": task.entry.plan_id,
             "commit": task.work.commit if task.work and task.work.landed else None,
+            "branch": task.branch.name if task.branch else None,
             "changed_files": [change.path for change in task.changes],
             "changed_tests": changed_tests([task]),
             "usage": describe_usage(task.usage),

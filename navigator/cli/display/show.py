@@ -67,6 +67,8 @@ def print_details(details: dict[str, Any]) -> None:
         say(f"Phase: {details['phase']}")
     if details["dependencies"]:
         say_prose(", ".join(details["dependencies"]), "After: ")
+    if details["branch"]:
+        say(f"Branch: {details['branch']}")
     if details["commit"]:
         say(f"Commit: {details['commit']}")
     envelope = details["envelope"] or {}

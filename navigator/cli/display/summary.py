@@ -45,8 +45,10 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
     in_place = [task for task in unfinished if task.work and task.work.isolation == "inplace"]
     in_worktrees = [task for task in unfinished if task.work and task.work.isolation == "worktree"]
     in_bank = dict.fromkeys(change.path for task in done for change in BankEdits(root, task.id).changes())
+    branches = list(dict.fromkeys(task.branch.name for task in done if task.branch and task.changes))
     facts = {
         "Changed": ", ".join(filter(None, [_paths(done), *in_bank])) or ("" if _paths(in_place) else "nothing"),
+        "Landed on": ", ".join(branches[:20]) + (f" and {len(branches) - 20} more" if len(branches) > 20 else ""),
         "Unfinished edits left in the folder": _paths(in_place),
         "Unlanded edits, kept with their tasks": _paths(in_worktrees),
         "Checks": _checks(tasks),
