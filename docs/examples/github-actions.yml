@@ -1,4 +1,4 @@
-# Works a queue on a branch. Save this as .github/workflows/rooroo.yml; rooroo's docs/ci.md explains it.
+# Works a queue on a branch, and opens its pull request. Save this as .github/workflows/rooroo.yml; rooroo's docs/ci.md explains it.
 name: rooroo
 
 on:
@@ -118,7 +118,7 @@ jobs:
           echo "::stop-commands::$word"
           # --trust approves the branch's settings, so the model must not be able to change them.
           code=0
-          rooroo batch --trust --jobs 2 --deadline 5h --max-tokens 5m \
+          rooroo batch --trust --branch "$BRANCH" --jobs 2 --deadline 5h --max-tokens 5m \
             --protect /.github/ --protect /.roo/ --protect "/${QUEUE#./}" -- "$QUEUE" 2>&1 || code=$?
           echo "::$word::"
           case $code in
@@ -170,10 +170,17 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+      pull-requests: write
     steps:
       - uses: actions/checkout@v6
         with:
           fetch-depth: 0
+
+      - name: Install rooroo
+        id: install
+        env:
+          SOURCE: ${{ vars.ROOROO_SOURCE }}
+        run: pipx install "$SOURCE"
 
       - uses: actions/download-artifact@v7
         with:
@@ -183,4 +190,12 @@ jobs:
       - name: Push the branch
         run: |
           git fetch "$RUNNER_TEMP/rooroo/commits.bundle" HEAD
-          git push origin "FETCH_HEAD:refs/heads/$BRANCH"
+          git branch "$BRANCH" FETCH_HEAD
+          git push origin "refs/heads/$BRANCH" # also when only the memory bank has changed
+
+      - name: Open or update the pull request
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          tar --extract --skip-old-files --file "$RUNNER_TEMP/rooroo/state.tar" .rooroo
+          rooroo pr

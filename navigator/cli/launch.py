@@ -8,6 +8,7 @@ from functools import partial
 
 from experts.errors import UserError
 from experts.roles.catalog import Catalog
+from navigator.cli.deliveries import print_deliveries
 from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, label, note, say_json
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary
@@ -15,6 +16,8 @@ from navigator.cli.hints import from_here, next_commands, to_repeat
 from navigator.cli.options import Invocation
 from navigator.cluster.connect import cluster_executor
 from navigator.config.layout import Layout
+from navigator.delivery.notices import Notices
+from navigator.delivery.pull_requests import Delivery, PullRequests
 from navigator.engine.context import RunRequest
 from navigator.engine.session import navigate
 from navigator.store.lock import navigator_is_running, sole_navigator
@@ -91,21 +94,35 @@ def brainstorm_order(call: Invocation, topic: str) -> RunRequest:
 def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = "resume") -> int:
     """`again` is the command that would continue this run."""
     as_json, asks = bool(call.flags.get("json")), False
+    notices: Notices | None = None
+    deliveries: list[Delivery] = []
     try:
-        as_json = call.config.settings.json_output
+        as_json, notices = call.config.settings.json_output, Notices(call.root, call.config)
+        pull_requests = PullRequests(call.root) if call.config.settings.pr else None  # finds a missing remote early
         order = make_order()
         order.flags = to_repeat(call)
         asks = has_keyboard() and not order.batch
-        summary = _pass_to_running_navigator(call, order) or asyncio.run(_attend(call, order, asks))
+        summary = _pass_to_running_navigator(call, order) or asyncio.run(_attend(call, order, asks, notices))
+        if pull_requests and summary.exit_code not in (130, 143):
+            deliveries = pull_requests.deliver(call.board(), summary.tasks)
+        if summary.exit_code == 0 and any(delivery.error for delivery in deliveries):
+            summary.exit_code, summary.problem = 2, "The work is done, but not every pull request was opened."
     except UserError as error:
         summary = Summary(exit_code=2, problem=str(error))
     except KeyboardInterrupt:
         summary = Summary(exit_code=130, problem="Interrupted.")
+    event = summary.as_event() | {"pull_requests": [vars(delivery) for delivery in deliveries]}
     with even_unread(sys.stdout):
         if as_json:
-            say_json(summary.as_event())
+            say_json(event)
         elif summary.tasks or not summary.problem:
-            print_summary(call.root, summary, next_commands(call, summary, again), partial(from_here, call))
+            commands = next_commands(call, summary, again)
+            if not deliveries and any(task.branch and task.changes for task in summary.tasks if task.status == "done"):
+                commands.append(from_here(call, "rooroo pr"))
+            print_summary(call.root, summary, commands, partial(from_here, call))
+        print_deliveries(deliveries, errors_only=as_json)
+    for warning in notices.finish(event) if notices else ():
+        note(f"Warning: {warning}")
     if summary.exit_code in (130, 143) and not summary.tasks:
         complain("Interrupted before any work began. Give the same command to start again.")
     elif summary.problem:
@@ -126,11 +143,11 @@ def display_for(as_json: bool) -> PlainLines:
     return LiveView()
 
 
-async def _attend(call: Invocation, order: RunRequest, asks: bool) -> Summary:
+async def _attend(call: Invocation, order: RunRequest, asks: bool, notices: Notices) -> Summary:
     as_json = call.config.settings.json_output
     if not asks:
         with closing(display_for(as_json)) as display:
-            return await navigate(call.root, call.config, order, None, display, cluster_executor)
+            return await navigate(call.root, call.config, order, None, notices.before(display), cluster_executor)
     from navigator.cli.ask.interjections import PromptState, offer
     from navigator.cli.ask.keyboard import key_by_key, screen
     from navigator.cli.ask.questions import Terminal
@@ -145,7 +162,7 @@ async def _attend(call: Invocation, order: RunRequest, asks: bool) -> Summary:
         # Under a shell, unread input is the shell's.
         listening = [asyncio.create_task(terminal.listen(partial(offer, call, state)))] if call.at_prompt else []
         try:
-            summary = await navigate(call.root, call.config, order, terminal, display, cluster_executor)
+            summary = await navigate(call.root, call.config, order, terminal, notices.before(display), cluster_executor)
         finally:
             for listener in listening:
                 listener.cancel()

@@ -9,7 +9,7 @@ import typer
 
 from experts.errors import explain
 from experts.secrets import NO_PLUGINS
-from navigator.cli.commands import inspect, maintenance, mcp, project, report, run, tasks, worker
+from navigator.cli.commands import inspect, maintenance, mcp, pr, project, report, run, tasks, worker
 from navigator.cli.display.output import complain
 from navigator.cli.options import with_settings, with_workspace
 
@@ -37,6 +37,7 @@ app.command()(with_workspace(tasks.tell))
 app.command()(with_workspace(tasks.retry))
 app.command()(with_workspace(tasks.cancel))
 app.command()(with_workspace(tasks.undo))
+app.command()(with_workspace(pr.pr))
 app.command()(with_workspace(report.report))
 app.command()(with_workspace(project.init))
 app.command("doctor")(with_settings(maintenance.run_doctor))

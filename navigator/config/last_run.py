@@ -12,7 +12,7 @@ from experts import disk
 from experts.folders import user_folder
 from navigator.config.settings import Settings
 
-_GUARD_FLAGS = ("verify", "protect", "max_tokens", "max_usd", "temporal", "branch")
+_GUARD_FLAGS = ("verify", "protect", "max_tokens", "max_usd", "temporal", "branch", "pr")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.harness.github import REPOSITORY, FakeGitHub
 from tests.harness.model import PATIENCE, call, done, give_up, question, write
 from tests.harness.project import KEY, task
 
@@ -37,6 +38,7 @@ class GitHub:
         project.git("clone", "--quiet", "--bare", ".", self.remote)
         self.settings = {"vars.ROOROO_MODEL": "openai/fake", "vars.ROOROO_API_BASE": model.url}
         self.settings["secrets.OPENAI_API_KEY"] = KEY
+        self.pulls = []
 
     def git(self, *arguments):
         return self.project.git("--git-dir", self.remote, *arguments)
@@ -46,9 +48,11 @@ class GitHub:
         inputs = WORKFLOW[True]["workflow_dispatch"]["inputs"]  # YAML reads the key `on` as True
         values = {f"inputs.{name}": given.get(name, keys.get("default", "")) for name, keys in inputs.items()}
         self.values, self.run = self.settings | values, Run()
-        for name, job in WORKFLOW["jobs"].items():
-            if self._holds(job.get("if"), failed=bool(self.run.failed)):
-                self._job(name, job)
+        with FakeGitHub(lambda branch: self.git("rev-parse", branch).strip()) as self.api:
+            self.api.pulls = self.pulls
+            for name, job in WORKFLOW["jobs"].items():
+                if self._holds(job.get("if"), failed=bool(self.run.failed)):
+                    self._job(name, job)
         return self.run
 
     def _job(self, name, job):
@@ -70,6 +74,8 @@ class GitHub:
         if action.startswith("actions/checkout@"):
             depth = [] if options.get("fetch-depth") == "0" else ["--depth=1"]
             self.project.git("clone", "--quiet", *depth, self.remote.as_uri(), checkout)
+            self.project.git("-C", checkout, "config", "remote.origin.url", REPOSITORY)
+            self.project.git("-C", checkout, "config", "remote.origin.pushurl", self.remote)
         elif action.startswith("actions/upload-artifact@"):
             self.artifacts[str(self.runs), options["name"]] = kept = self.project.base / f"artifact-{self.runs}"
             shutil.copytree(options["path"], kept, ignore=shutil.ignore_patterns(".*"))
@@ -82,6 +88,7 @@ class GitHub:
         for name, path in files.items():
             path.write_text(step["run"] if name == "script" else "")
         env |= {name: self.project.env[name] for name in ("PATH", "LANG", "OLLAMA_HOST")}
+        env |= self.api.env if "GH_TOKEN" in env else {}
         env |= {**files, "HOME": base / "home", "RUNNER_TEMP": base / "temp", "GITHUB_RUN_ID": str(self.runs)}
         ran = subprocess.run(
             [*SHELLS[step.get("shell", WORKFLOW["defaults"]["run"]["shell"])], files["script"]],
@@ -154,6 +161,8 @@ def test_a_second_run_continues_with_the_answer(project, model):
     changed = github.git("diff", "--name-only", "main", "rooroo/work", "--", ":!memory-bank")
     assert changed.split() == ["draft.txt", "first.txt", "second.txt"]
     assert "a second line" in github.git("diff", "main", "rooroo/work", "--", "memory-bank")
+    (pull,) = github.pulls
+    assert pull["baseRefName"] == "main" and "first.txt" in pull["body"] and "Which word?" in pull["body"]
     assert github.git("rev-parse", "main") == project.git("rev-parse", "main")
 
     run = github.dispatch()

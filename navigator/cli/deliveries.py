@@ -1,0 +1,16 @@
+"""Prints what `pr` and --pr have done."""
+
+from navigator.cli.display.output import complain, note, say
+from navigator.delivery.pull_requests import Delivery
+
+
+def print_deliveries(deliveries: list[Delivery], errors_only: bool) -> None:
+    for delivery in deliveries:
+        if delivery.error:
+            complain(f"{delivery.branch}: {delivery.error}\nFix that, then run `rooroo pr`.")
+        if delivery.url and not errors_only:
+            say(f"{delivery.branch}: {delivery.url}")
+        elif delivery.description and not errors_only:
+            why = "" if delivery.error else ", but gh is not installed"
+            note(f"Pushed {delivery.branch}{why}. Here is the text for its pull request.")
+            say(f"{delivery.description}\n")

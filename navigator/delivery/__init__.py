@@ -1,0 +1,1 @@
+"""What leaves the machine after the work: pull requests and notices."""

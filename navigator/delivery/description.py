@@ -1,0 +1,113 @@
+"""A pull request's title and body. Text from users, issues and models makes no mention, link or closing reference."""
+
+from dataclasses import dataclass
+
+from experts.envelope import Plan
+from experts.models.protocol import Usage
+from navigator.report import escape
+from navigator.store.queue.issues import issue_number, without_closing_words
+from navigator.store.task import Task
+from navigator.store.transcript import read_steps
+from navigator.tasks.board import Board
+from navigator.tasks.summary import cost
+
+BODY_BYTES = 60_000  # GitHub takes 65,536 characters
+_EVIDENCE = {
+    "proved": "Proved: a check that fails without this change passes with it.",
+    "checked": "Checked: its checks pass.",
+    "tests-changed": "**Not verified:** its checks pass only with its changes to existing tests.",
+    "unchecked": "**Not verified:** no check ran.",
+}
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    body: str
+    draft: bool
+
+
+def describe(board: Board, landed: list[Task], repository: str) -> Description:
+    """`landed` are the tasks with a commit in the pull request, oldest first. `repository` is the remote's address."""
+    plans = [list(board.plan(plan_id))[::-1] for plan_id in dict.fromkeys(task.plan_id for task in landed)]
+    members = [task for plan in plans for task in plan]
+    complete = [plan for plan in plans if all(task.status == "done" for task in plan)]
+    verified = [task for task in landed if task.verified or _checked_later(board, task)]
+    opening = [f"Tasks with changes: {len(landed)}. Verified by a check: {len(verified)}."]
+    if unfinished := sum(not task.finished for task in members):
+        opening.append(f"**Unfinished tasks of the same plan: {unfinished}.**")
+    opening.append(f"Cost: {cost(sum((task.usage for task in members), Usage()))}.")
+    closing = "\n".join(filter(None, (_closes(board, plan[0], repository) for plan in complete)))
+    parts = [" ".join(opening), closing]
+    room = BODY_BYTES - len(closing) - 500
+    for part in (part for plan in plans for part in _plan(board, plan, landed)):
+        room -= len(part.encode()) + 2
+        if room < 0:
+            parts.append("The rest is left out; `rooroo report` shows it all.")
+            break
+        parts.append(part)
+    more = f" (and {len(plans) - 1} more)" if len(plans) > 1 else ""
+    title = escape.line(without_closing_words(plans[0][0].goal.partition("\n")[0]), 100) + more
+    return Description(title, "\n\n".join(filter(None, parts)), draft=bool(unfinished) or len(verified) < len(landed))
+
+
+def _plan(board: Board, plan: list[Task], landed: list[Task]) -> list[str]:
+    heading, _, rest = plan[0].goal.partition("\n")
+    parts = [f"## {_words(heading)}", escape.fenced(without_closing_words(rest), 3000) if rest.strip() else ""]
+    for task in (task for task in landed if task.plan_id == plan[0].plan_id):
+        if task.goal != plan[0].goal:
+            parts.append(f"### {_words(task.goal)}")
+        parts += [_words(paragraph, 2000) for paragraph in task.description.split("\n\n")[:10]]
+        parts.append("\n".join(f"- {fact}" for fact in _facts(board, task)))
+    outcomes = (
+        step.outcome for task in plan for step in read_steps(board.store.folder(task.id)) if step.kind == "outcome"
+    )
+    assumptions = dict.fromkeys(one for outcome in outcomes if isinstance(outcome, Plan) for one in outcome.assumptions)
+    asked = (one for task in plan for one in task.questions if one.kind == "question" and one.answer)
+    notes = [f"- Assumed: {_words(assumption, 500)}" for assumption in assumptions]
+    notes += [f"- Asked: {_words(one.text, 500)} **Answer:** {_words(one.answer or '', 500)}" for one in asked]
+    return [*parts, "**Assumptions and answers**", "\n".join(notes)] if notes else parts
+
+
+def _facts(board: Board, task: Task) -> list[str]:
+    proof = task.attempt.proof
+    facts = [f"Changed: {_paths([change.path for change in task.changes])}"]
+    if task.status != "done":
+        return [*facts, "**Undone** by a later commit, which no check has seen."]
+    if _checked_later(board, task):
+        facts.append("Checked at the end of its plan.")
+    else:
+        facts.append(f"{_EVIDENCE.get(task.evidence, '')} {_paths(proof.files)} {_words(proof.note, 500)}".strip())
+    for check in task.checks:
+        flaky = ", but had failed on the same files" if check.flaky else ""
+        facts.append(
+            f"{escape.code(without_closing_words(check.command))} {'passed' if check.passed else 'failed'}{flaky}"
+        )
+    return facts
+
+
+def _checked_later(board: Board, task: Task) -> bool:
+    deferred = task.attempt.deferred_checks
+    if task.status != "done" or task.evidence != "unchecked" or not deferred:
+        return False
+    later = [other for other in board.plan(task.plan_id) if other.status == "done"]
+    later = [other for other in later if (other.ended_at or 0) >= (task.ended_at or 0)]
+    return all(any(other.passed(command) for other in later) for command in deferred)
+
+
+def _closes(board: Board, goal: Task, repository: str) -> str | None:
+    number, url = issue_number(board.layout.root, goal.entry), goal.entry.rooroo_issue_url
+    if number is None:
+        return None
+    here = repository.replace(":", "/").removesuffix("/").removesuffix(".git").lower().split("/")[-2:]
+    # A bare number would close this repository's issue, though the task came from another's.
+    return f"Closes {url}" if url and url.lower().split("/")[-4:-2] != here else f"Closes #{number}"
+
+
+def _paths(paths: list[str]) -> str:
+    more = f" and {len(paths) - 20} more" if len(paths) > 20 else ""
+    return ", ".join(escape.code(without_closing_words(path)) for path in paths[:20]) + more
+
+
+def _words(text: str, width: int = 200) -> str:
+    return escape.words(without_closing_words(text), width)
