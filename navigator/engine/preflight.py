@@ -60,7 +60,7 @@ async def _try_check(run: RunContext, tasks: list[Task]) -> None:
     command, allow_red = run.settings.verify, run.settings.allow_red
     if not command or (not allow_red and any(_is_midway(run, task) for task in tasks)):
         return
-    ran = await _check(run, command, run.isolation == "inplace")
+    ran = await _check(run, command, run.isolation == "inplace", run.branches.shared)
     if ran.ok:
         run.baseline.green.add(command)
     elif allow_red:
@@ -95,7 +95,8 @@ async def run_deferred_checks(run: RunContext, tasks: list[Task]) -> None:
         ):
             run.events.warn(f"The plan {plan_id} was cut short, and its check `{command}` has not run.")
             continue
-        ran = await _check(run, command, any(task.work and task.work.isolation == "inplace" for task in plan))
+        in_place = any(task.work and task.work.isolation == "inplace" for task in plan)
+        ran = await _check(run, command, in_place, last.branch.name if last.branch else None)
         if not ran.ok:
             advice = f"Fix that, retry its cancelled tasks, or undo its finished ones, such as {last.id}."
             run.stop.set(
@@ -117,11 +118,11 @@ def _is_midway(run: RunContext, task: Task) -> bool:
     return any(other.status == "done" and other.changes and other.plan_id == task.plan_id for other in earlier)
 
 
-async def _check(run: RunContext, command: str, in_place: bool) -> CommandResult:
+async def _check(run: RunContext, command: str, in_place: bool, branch: str | None) -> CommandResult:
     services = run.services
     async with services.budget.until_deadline(), AsyncExitStack() as stack:
-        folder = run.root if in_place else (await stack.enter_async_context(services.worktrees.checkout())).folder
-        access = services.own_access(folder)
+        tip = None if in_place else await stack.enter_async_context(services.worktrees.checkout(branch=branch))
+        access = services.own_access(tip.folder if tip else run.root)
         failed_setup = await services.before_check(command, access)
         run.events.emit(CheckStarted(command))
         start = time.monotonic()
