@@ -25,6 +25,8 @@ async def differences(shell: Shell, root: Path, isolation: IsolationKind, uncomm
         found = await _untracked(shell, root)
         if unseen := await unseen_files(shell, root, uncommitted):
             lines.append(f"Uncommitted changes are left out: {some_of(unseen)}. Commit them.")
+        if not can.mounts:
+            lines.append("The worktree has another path, so tools such as poetry find no environment. Set `setup`.")
         if built := found.output + ([] if can.mounts else found.build_trees):
             lines.append(
                 f"Your build output is left out: {some_of(built)}. "
