@@ -76,7 +76,7 @@ class Session:
             return Transient(f"{name} exited ({last_words or 'it gave no reason'})", billed=True, status=503)
         if not isinstance(error, acp.RequestError):
             return RequestRejected(f"{name} sent an answer that is not valid ACP ({_quote(str(error))}).")
-        words = f"{error} {json.dumps(error.data)}" if error.data else str(error)
+        words = f"{error} {json.dumps(error.data, ensure_ascii=False)}" if error.data else str(error)
         if error.code in _NOT_SIGNED_IN:
             advice = "Sign in with the agent's own program, or set its key."
             return ModelUnavailable(f"{name} is not signed in ({_quote(words)}). {advice}")

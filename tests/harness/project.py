@@ -29,6 +29,7 @@ _FORKS.set_forkserver_preload(
         "navigator.report.render",
         "navigator.workspace.worktree.isolation",
         "experts.models.transports.openai_http",
+        "acp",
         "aiohttp",
         "filelock",
         "pathspec",

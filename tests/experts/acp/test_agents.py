@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.experts.acp.processes import survivors
+from tests.harness.model import give_up
 from tests.harness.project import KEY, task, until
 
 pytest.importorskip("acp", reason="needs the agents extra")
@@ -104,6 +105,32 @@ def test_an_agent_alone_triages_plans_and_remembers(project, agent):
     project.run("run", "Write a file.", "--yes")
     assert [result["isError"] for result in agent.logged("result")] == [False, True, False, False, False]
     assert project.exists("a.txt") and "Tabs, for the linter." in project.read("memory-bank/decisionLog.md")
+
+
+def test_an_agent_reviews_with_no_way_to_edit(project, agent):
+    objection = ("tool", "report", {"status": "Failed", "message": "It lacks b.txt."})
+    agent.plays([edit("a.txt"), DONE], [edit("kept.txt"), objection], [edit("b.txt"), DONE], [DONE])
+    assert project.run("batch", "--json", "--review").tasks["A"]["changed_files"] == ["a.txt", "b.txt"]
+    assert agent.logged("choice") == ["allow_once", "reject_once", "allow_once"]
+    assert agent.logged("opened")[2] == "session/resume" and "It lacks b.txt." in agent.logged("prompt")[2]
+
+
+def test_a_queues_agent_needs_trust_and_a_failed_model_escalates_to_one(project, model, agent):
+    project.env |= {"ROOROO_MODEL": "openai/fake", "ROOROO_API_BASE": model.url}
+    model.on("B", give_up())
+    agent.plays([("unasked", "mktemp made.XXXX"), DONE])
+    project.queue(task("A", model="agent/fake"), task("B"))
+    assert "--trust" in project.run("batch", code=2).err and not agent.logged("opened")
+    project.run("batch", "--trust", "--escalate-to", "agent/fake")
+    assert project.landed() == ["A", "B"] and not model.heard("A") and len(agent.logged("prompt")) == 2
+
+
+def test_an_agent_writes_the_memory_bank_through_our_tools(project, agent):
+    project.queue(task("A", expert="re"))
+    name = "memory-bank/re/requirements.md"
+    agent.plays([edit(name), ("tool", "write_file", {"path": name, "content": "It must add."}), DONE])
+    project.run("batch", "--team", "requirements", "--yes")
+    assert agent.logged("choice") == ["reject_once"] and project.read(name).strip() == "It must add."
 
 
 def test_undo_in_place_sees_edits_that_were_never_announced(project, agent):
