@@ -32,9 +32,9 @@ def bom_of(data: bytes) -> bytes:
 
 
 def is_utf8(data: bytes) -> bool:
-    """Whether this is UTF-8, allowing one stray byte for each valid character outside ASCII."""
+    """Whether this is UTF-8, allowing one stray byte or cut-off character for each valid character outside ASCII."""
     valid = data.decode("utf-8", "ignore")
-    stray = len(data) - len(valid.encode())
+    stray = len(data.decode("utf-8", "replace")) - len(valid)
     return not stray or stray <= len(valid) - len(valid.encode("ascii", "ignore"))
 
 

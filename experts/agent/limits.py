@@ -27,7 +27,7 @@ class Limits:
         self._refusals: list[str] = []
         self._slips: list[str] = []
         self._idle_handoffs = 0
-        self._call, self._is_edit = "", False  # the call that the next result belongs to
+        self._call, self._path, self._is_edit = "", "", False  # the call that the next result belongs to
         self._calls_seen: set[int] = set()
         self._results_seen: set[int] = set()
         self._repeats: Counter[int] = Counter()  # of reads and commands, since anything new was seen
@@ -43,7 +43,7 @@ class Limits:
                 self._model_calls += step.usage is not None
             case Call():
                 self._call = f"{step.tool} {json.dumps(step.arguments, sort_keys=True)}"
-                self._is_edit = step.effect == "edit"
+                self._path, self._is_edit = step.path, step.effect == "edit"
             case ToolResult() if step.tool:
                 self._add_result(step)
             case Refusal(cause="form"):
@@ -114,7 +114,9 @@ class Limits:
         return self._edit_repeats if self._is_edit and result.edited else self._repeats
 
     def _key(self, result: ToolResult) -> int:
-        return hash((self._call, _NOISE.sub("", result.text)))
+        # The same lines of a file are the same read, whatever range was asked for.
+        is_file_read = result.checksum is not None and not self._is_edit
+        return hash((self._path if is_file_read else self._call, _NOISE.sub("", result.text)))
 
 
 def _most(result: ToolResult) -> int:

@@ -20,7 +20,6 @@ from experts.models.protocol import Json, Reply, Request
 from experts.models.transports import claude, errors, openai_format
 
 NO_TIMEOUT = 86_400  # seconds; litellm's default would cut off a long reply, and stalls are timed elsewhere
-_CONTENT = ("content", "tool_calls", "reasoning_content", "thinking_blocks", "reasoning_details", "reasoning_items")
 
 
 @functools.cache
@@ -146,7 +145,7 @@ class HostedModel:
             async for chunk in stream:
                 chunks.append(chunk)
                 delta = chunk.choices[0].delta if chunk.choices else None
-                if any(getattr(delta, field, None) for field in _CONTENT):
+                if delta and openai_format.has_content(delta.model_dump()):
                     request.on_progress()
                 if request.on_text and delta and delta.content:
                     request.on_text(delta.content)

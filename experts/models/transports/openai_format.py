@@ -82,6 +82,13 @@ def text_of(message: Json) -> str:
     return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
 
 
+def has_content(part: object) -> bool:
+    """Whether a part of a stream brings text, reasoning or a piece of a tool call. Heartbeats are blank."""
+    if isinstance(part, dict):
+        return any(has_content(value) for key, value in part.items() if key not in ("role", "type", "id", "format"))
+    return any(map(has_content, part)) if isinstance(part, list) else isinstance(part, str) and bool(part.strip())
+
+
 def without_reasoning(message: Json) -> Json:
     """Only a reply's text and calls: no thinking, signatures or other fields of the provider's own."""
     if message["role"] != "assistant":

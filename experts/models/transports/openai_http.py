@@ -11,7 +11,7 @@ from experts.errors import ModelUnavailable
 from experts.models.endpoint import Endpoint
 from experts.models.protocol import Json, Reply, Request
 from experts.models.transports import errors, openai_format
-from experts.models.transports.openai_stream import Draft, events, has_content
+from experts.models.transports.openai_stream import Draft, events
 
 CONNECT_SECONDS = 10
 
@@ -108,7 +108,7 @@ class DirectModel:
             code = str(error.get("code")) if isinstance(error, dict) else ""
             status = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 500
             raise errors.refusal(self._endpoint, status, json.dumps(chunk), {}, midway=True)
-        if has_content(chunk):
+        if openai_format.has_content(chunk.get("choices")):
             request.on_progress()
         text = draft.add(chunk)
         if text and request.on_text:

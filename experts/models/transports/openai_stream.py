@@ -32,12 +32,6 @@ async def events(blocks: AsyncIterable[bytes]) -> AsyncIterator[str]:
         yield b"\n".join(data).decode(errors="replace")
 
 
-def has_content(chunk: Json) -> bool:
-    """Whether a chunk brings text, reasoning or a part of a tool call. Heartbeats do not."""
-    parts = [choice.get("delta") or choice.get("message") or {} for choice in chunk.get("choices") or []]
-    return any(value for part in parts for key, value in part.items() if key != "role")
-
-
 class Draft:
     """A reply that is still arriving. Fields that it does not know are kept: they may hold signatures."""
 

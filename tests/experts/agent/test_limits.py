@@ -100,3 +100,12 @@ def test_a_repeat_is_warned_of_from_the_third_time():
             warnings.append(limits.warning(step))
         limits.add(step)
     assert warnings[:2] == ["", ""] and "failed 3 times" in warnings[2] and "failed 4 times" in warnings[3]
+
+
+def test_the_same_text_of_one_file_is_a_repeat_whatever_range_is_asked_for():
+    def read_file(path, end_line):
+        call = Call(tool="any", effect="read", arguments={"path": path, "end_line": end_line})
+        return [call, ToolResult(tool="any", text="text", checksum=1)]
+
+    assert "same result 8 times" in first_limit(each(8, lambda n: read_file("a", n)))
+    assert first_limit(each(20, lambda n: read_file(f"{n}/__init__.py", 9))) is None

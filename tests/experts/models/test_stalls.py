@@ -42,11 +42,25 @@ def test_a_model_that_was_slow_and_answered_gets_more_time():
     assert stall_of(timer, "B") >= 0.5
 
 
-@pytest.mark.parametrize("delta", [{"reasoning_content": "Hm"}, {"tool_calls": [{"function": {"arguments": " "}}]}])
+@pytest.mark.parametrize("delta", [{"reasoning_content": "Hm"}, {"tool_calls": [{"function": {"arguments": "1"}}]}])
 def test_thinking_and_arguments_are_content(direct, server, delta):
     direct.options["stall_seconds"] = 0.6
     server.play(sse(*[chunk(**delta)] * 40, chunk("stop", content="Yes."), gap=0.02))
     assert direct.ask().message["content"] == "Yes." and not direct.notices
+
+
+@pytest.mark.parametrize(
+    "delta",
+    [
+        {"content": " "},
+        {"tool_calls": [{"index": 0, "type": "function", "function": {"arguments": ""}}]},
+        {"reasoning_details": [{"type": "reasoning.text", "text": ""}]},
+    ],
+)
+def test_blank_pieces_are_heartbeats(direct, server, delta):
+    direct.options["stall_seconds"] = 0.2
+    server.play(sse(*[chunk(**delta)] * 200, chunk("stop", content="Late."), gap=0.02), Answer())
+    assert direct.ask().message["content"] == "Hello there"
 
 
 def test_a_server_that_always_stalls_is_tried_with_more_time_and_then_given_up(direct, server):

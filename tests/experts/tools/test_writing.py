@@ -150,3 +150,9 @@ def test_replace_all_keeps_every_other_byte(bench):
 def test_an_edit_shows_the_lines_that_it_made(bench, old, new, echo):
     bench.put("a.py", CODE)
     assert bench.call("edit_file", path="a.py", old=old, new=new).text[len("Edited a.py at line 1.") :] == echo
+
+
+def test_a_character_that_was_cut_short_does_not_change_the_encoding(bench):
+    path = bench.put("a.txt", "→ ".encode() + b"\xe2\x86 one")
+    bench.call("edit_file", path="a.txt", old="one", new="é")
+    assert path.read_bytes() == "→ ".encode() + b"\xe2\x86 " + "é".encode()
