@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
+from experts import disk
 from experts.errors import BudgetReached, Mistake, ModelUnavailable, UserError
 from experts.models.protocol import MAX_DEPTH, Json, ToolCall
 from experts.permissions.access import Access
@@ -14,7 +15,6 @@ from experts.steps import Call, ProcessStarted, Step, ToolResult
 from experts.text import clip
 from experts.tools.tool import MACHINE_FAULTS, Result, StopWork, Tool
 from experts.tools.toolbox import toolbox
-from experts.tools.writing import drop_draft
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,8 @@ class Calls:
         if isinstance(started, ProcessStarted):
             end_survivors(started.process)
         elif started.effect == "edit":
-            drop_draft(self._gate, started.path)
+            with suppress(Mistake, OSError):
+                disk.drop_drafts(self._gate.writable(started.path))
         return ToolResult(call_id=call.id, tool=call.name, text=INTERRUPTED, failed=True)
 
     def file_exists(self, path: str) -> bool:

@@ -109,14 +109,12 @@ def _narrowed(shapes: dict[str, Json], request: Request) -> dict[str, Json]:
     if reader:
         shapes[reader] = _required_only(shapes[reader], keep_integers=_needs_line_ranges(steps))
     if reader and editor:
-        shapes[editor] = _required_only(shapes[editor])
         seen = _seen_paths(steps)
+        shapes[editor] = _with(_required_only(shapes[editor]), path={"type": "string", "enum": seen})
         if not seen or _edit_failed_again(steps):
             del shapes[editor]
         elif lines := _lines_after_a_failed_edit(steps):
-            shapes[editor] = _with(shapes[editor], path=_one_of(seen), old=_one_of(lines))
-        else:
-            shapes[editor] = _with(shapes[editor], path=_one_of(seen))
+            shapes[editor] = _with(shapes[editor], old={"type": "string", "enum": lines})
     if len(shapes) > 1 and any(steps[-1].repeats(earlier) for earlier in steps[:-1]):
         shapes.pop(steps[-1].tool, None)
     return shapes
@@ -181,10 +179,6 @@ def _required_only(shape: Json, keep_integers: bool = False) -> Json:
     return {**shape, "properties": kept}
 
 
-def _one_of(values: list[str]) -> Json:
-    return {"type": "string", "enum": values}
-
-
 def _with(shape: Json, **narrower: Json) -> Json:
     if "properties" not in shape:
         return shape
@@ -220,7 +214,8 @@ def _action_schema(tool: str, arguments: Json) -> Json:
 def _chat(request: Request, tools: Json, shapes: dict[str, Json]) -> list[Json]:
     """The prompt. Its start is the same on every turn, so that the server's prompt cache can be used."""
     prompts = _prompts()
-    menu = "\n".join(_signature(tool, shapes[name]) for name, tool in tools.items())
+    lines = (f"- {name}({_fields(shapes[name])}): {tool.get('description', '')}" for name, tool in tools.items())
+    menu = "\n".join(line.rstrip(": ") for line in lines)
     plain, example = _plain(request), _example(set(tools))
     system = [turn for turn in plain if turn["role"] == "system"]
     turns = [turn for turn in plain if turn["role"] != "system"]
@@ -230,10 +225,6 @@ def _chat(request: Request, tools: Json, shapes: dict[str, Json]) -> list[Json]:
         turns.append({"role": "user", "content": prompts["forced"].format(tool=request.force_tool)})
     rules = {"role": "system", "content": prompts["rules"].format(tools=menu)}
     return _merged([*system, rules, *example, *turns])
-
-
-def _signature(tool: Json, shape: Json) -> str:
-    return f"- {tool['name']}({_fields(shape)}): {tool.get('description', '')}".rstrip(": ")
 
 
 def _fields(shape: Json) -> str:

@@ -69,9 +69,7 @@ def table_path() -> Path | None:
 
 def _find(name: str) -> Json | None:
     path = table_path()
-    if path is None or not path.is_file():
-        return None
-    table = path.read_bytes()
+    table = path.read_bytes() if path and path.is_file() else b""
     if entry := _entry(table, name):
         return entry
     # The largest providers' models are listed without their prefix.

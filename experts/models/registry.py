@@ -49,8 +49,8 @@ class Models:
         self._chosen_because = ""
         self._found: dict[str, Endpoint] = {}  # the model found on a running Ollama
         self._without_tools: set[str] = set()  # as Ollama says
-        self._metered: dict[str, Model] = {}
-        self._stacks: dict[str, Model] = {}
+        self._metered: dict[str, Model] = {}  # by name: the layers below retries, which every use of a model shares
+        self._stacks: dict[str, Model] = {}  # by name: all the layers
         self._backoffs: dict[tuple[str, str | None], Backoff] = {}
         self._to_load: list[Callable[[], Awaitable[None]]] = []
         self._to_close: list[Callable[[], Awaitable[None]]] = []
@@ -150,9 +150,8 @@ class Models:
         backoff = self._backoffs.setdefault((shared_by, endpoint.api_base), Backoff(self._notify))
         seconds = min(options.retry_seconds, fallbacks.SWITCH_SECONDS) if has_fallback else options.retry_seconds
         model = Retrying(self._metered[name], backoff, self._budget, seconds, has_fallback)
-        if options.tool_calls == "constrained" or (options.tool_calls == "auto" and not facts.calls_tools):
-            return Constrained(model)
-        return model
+        is_constrained = options.tool_calls == "constrained" or (options.tool_calls == "auto" and not facts.calls_tools)
+        return Constrained(model) if is_constrained else model
 
     def _meter(self, endpoint: Endpoint, facts: Facts) -> Model:
         options = self._options
@@ -180,10 +179,8 @@ class Models:
             self._to_close.append(direct.close)
             model: Model = StallTimer(direct, endpoint, options.stall_seconds)
         elif options.transport == "direct":
-            raise UserError(
-                f"--transport direct serves only openai/NAME with --api-base, and Ollama, not {name}. "
-                "Leave --transport out."
-            )
+            served = "openai/NAME with --api-base, and Ollama"
+            raise UserError(f"--transport direct serves only {served}, not {name}. Leave --transport out.")
         else:
             model = self._through_litellm(endpoint)
         if endpoint.provider != "openai" or options.transport == "direct" or _uses_responses(name):

@@ -73,7 +73,7 @@ class Retrying(Layer):
         async def after_failure(state: RetryCallState) -> None:
             fault = state.outcome.exception() if state.outcome else None
             assert isinstance(fault, Transient)
-            failures.count += 1
+            failures.count = state.attempt_number
             failures.first = failures.first or time.monotonic()
             failures.since = failures.since or time.monotonic()
             log.debug("retry", extra={"status": fault.status, "attempt": failures.count, "cause": str(fault)})
@@ -141,10 +141,9 @@ class Retrying(Layer):
 
     async def _answers_a_probe(self, failed: Request) -> bool:
         """Send a tiny request that has nothing in common with the one that failed."""
+        probe = Request(failed.role, "probe", [{"role": "user", "content": "Hi."}], max_tokens=16)
         try:
-            await self.model.complete(
-                Request(failed.role, "probe", [{"role": "user", "content": "Hi."}], max_tokens=16)
-            )
+            await self.model.complete(probe)
         except (Transient, ModelUnavailable):
             return False
         except (RequestRejected, ContextOverflow):

@@ -3,7 +3,6 @@
 import errno
 import os
 import stat
-from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
@@ -125,12 +124,6 @@ async def delete_file(gate: Gate, call: DeleteFile) -> Result:
     gate.allow_change(path, "", None)
     path.unlink()
     return Result(f"Deleted {call.path}.", edited=True)
-
-
-def drop_draft(gate: Gate, path: str) -> None:
-    """Delete the temporary file that an interrupted write left in the project."""
-    with suppress(Mistake, OSError):
-        disk.drop_drafts(gate.writable(path))
 
 
 def _current_bytes(path: Path, name: str) -> bytes | None:

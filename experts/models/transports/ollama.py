@@ -127,9 +127,7 @@ def _estimate(request: Request) -> int:
 
 
 def _models_in(answer: Json) -> list[Json]:
-    listed = answer.get("models")
-    if not isinstance(listed, list):
-        return []
+    listed = answer["models"] if isinstance(answer.get("models"), list) else []
     return [model for model in listed if isinstance(model, dict) and isinstance(model.get("name"), str)]
 
 
