@@ -33,9 +33,9 @@ async def subject(job: Job, candidate: Candidate) -> str | None:
 
 async def judge(job: Job, candidate: Candidate) -> Verdict:
     started = time.monotonic()
-    with job.run.merge_queue.busy(job.place, "review"):
+    with job.merge_queue.busy(job.place, "review"):
         report = await _review(job, f"{await subject(job, candidate)} {len(job.steps)}")
-    job.run.merge_queue.seconds["review"] = time.monotonic() - started
+    job.merge_queue.seconds["review"] = time.monotonic() - started
     if report.status == "Done":
         return Pass()
     findings = "\n".join(filter(None, [report.message, report.error_details, report.clarification_question]))
