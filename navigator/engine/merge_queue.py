@@ -7,7 +7,7 @@ order. When one leaves without landing, those behind it lose their places too, s
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -33,7 +33,7 @@ class MergeQueue:
         self.joining = asyncio.Lock()  # held while a candidate is moved on top of the last one
         self.window = self._jobs = jobs  # how many candidates may be in line
         self.line: list[Place] = []
-        self.seconds = {} if seconds is None else seconds  # how long each check or gate took when it last passed
+        self.seconds = {} if seconds is None else seconds  # the longest that each check or gate has taken to pass
         self.green_on_tip: set[str] = set()  # the checks that the latest landed work passed
         self._resolving: dict[str, set[str]] = {}  # tasks that were sent back to resolve conflicts, with their paths
         self.changed = asyncio.Event()  # replaced each time that it is set
@@ -106,17 +106,14 @@ class MergeQueue:
 
     async def wait(self, changed: asyncio.Event, patient_until: float | None = None) -> None:
         """Wait for the line to change. A candidate that is stuck meanwhile loses its place, but its gate runs on."""
-        now, timeout = time.monotonic(), None
-        for place in self.line:
-            if place.overdue_at is not None and place.snapshot:
-                limit = max(place.overdue_at, patient_until or place.joined_at + _JOINER_SECONDS)
-                if limit <= now:
-                    return self.leave(place)
-                timeout = min(limit - now, timeout or limit)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
+        timed = ((place, place.overdue_at) for place in self.line if place.snapshot)
+        limits = {place: max(at, patient_until or place.joined_at + _JOINER_SECONDS) for place, at in timed if at}
+        try:
+            async with asyncio.timeout(min(limits.values()) - time.monotonic() if limits else None):
                 await changed.wait()
-        return None
+        except TimeoutError:
+            if (stuck := min(limits, key=limits.__getitem__)).overdue_at and not changed.is_set():
+                self.leave(stuck)
 
     @contextmanager
     def busy(self, place: Place | None, what: str) -> Iterator[None]:
@@ -129,6 +126,9 @@ class MergeQueue:
         finally:
             if place:
                 place.overdue_at = None
+
+    def passed_in(self, what: str, seconds: float) -> None:
+        self.seconds[what] = max(seconds, self.seconds.get(what, 0))
 
     def _announce(self) -> None:
         self.changed.set()

@@ -43,7 +43,7 @@ class Runner:
         self._follows_queue = run.request.whole_queue  # entries that are added during the run join its scope
         self._updating = ""  # the memory update that was announced last
         self._landed = 0  # tasks that have changed files
-        self._behind_obstacles: dict[str, int] = {}  # waiting tasks, and `_landed` when each began to wait
+        self._landed_before: dict[str, int] = {}  # `_landed` at the start of each task that runs or met an obstacle
         self._asked: set[str] = set()
         self._schedule = Schedule(run.board)
         self._jobs: dict[str, asyncio.Task[None]] = {}
@@ -127,15 +127,17 @@ class Runner:
 
     def _retry_obstacles(self) -> bool:
         """Work that has landed since may have cleared the way, as when it turned the tip green again."""
-        waiting, self._behind_obstacles = self._behind_obstacles, {}
-        again = [task_id for task_id, landed in waiting.items() if landed < self._landed and not self.run.stop]
+        again = [task_id for task_id, landed in self._landed_before.items() if landed < self._landed]
+        self._landed_before.clear()
         self._tried.difference_update(again)
         self._schedule.offer(again)
-        return bool(again)
+        return bool(again) and not self.run.stop
 
     def _start(self, job: Job) -> None:
         run, task, settings = self.run, job.task, self.run.settings
         self._tried.add(task.id)
+        self._landed_before[task.id] = self._landed
+        run.stop.deferred.pop(task.id, None)
         run.services.budget.check()
         job.load_transcript()
         # Checks and protected paths are fixed here, in the task's state, where no expert can reach them.
@@ -159,8 +161,8 @@ class Runner:
         self._interrupted.discard(ended)
         job.release_slot()
         self.run.wake.set()
-        if task.question and task.question.kind == "landing":
-            self._behind_obstacles[task.id] = self._landed
+        if not (task.question and task.question.kind == "landing"):
+            self._landed_before.pop(task.id, None)
         if task.status == "done":
             self._landed += bool(task.changes)
             self.left_queued.update(task.children if job.queue_only else ())

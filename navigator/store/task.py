@@ -66,6 +66,7 @@ class Attempt(BaseModel):
     checks: list[Check] = []  # the latest round
     deferred_checks: list[str] = []  # left to the end of its plan
     red: dict[str, int] = {}  # "tree command" of each red check, and the transcript's length at the time
+    red_on_tip: set[str] = set()  # checks that it has waited for, since they failed without its changes too
     red_before: list[str] | None = None  # checks that were red before the work started; None until that is known
     proof: Proof = Field(default_factory=Proof)
     repairs: list[Entry] = []  # tasks to queue, for checks that an earlier task of the plan broke

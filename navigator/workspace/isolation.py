@@ -124,6 +124,9 @@ class WorkDir(Protocol):
         markers, old or new.
         """
 
+    async def settle(self) -> None:
+        """The snapshot under the work has landed. Until this call, what gates edit on a snapshot is not saved."""
+
     async def merges_cleanly(self, onto: str | None) -> bool:
         """Whether `catch_up(onto)` would add no conflict."""
 

@@ -155,3 +155,23 @@ def test_the_briefing_describes_the_surroundings(project, model):
     model.on("A", done())
     project.run("batch", "--commands", "allow", "--command-timeout", 77)
     assert all(words in model.requests[0].text for words in ("git worktree", "can reach the network", "77 s"))
+
+
+def test_a_plan_that_ended_long_ago_does_not_excuse_a_red_check(project, model):
+    project.write("ok")
+    project.commit()
+    project.queue(task("P1", plan_id="P"), task("P2", "P1", plan_id="P"))
+    model.on("*", lambda heard: write(heard.task) + done())
+    project.run("batch", "--verify", "test -f ok")
+    project.git("rm", "--quiet", "ok")
+    project.commit()
+    model.on("*", write("wrong") + done(), write("ok") + done())
+    project.run("run", "Fix it.", "--expert", "developer", "--verify", "test -f ok")
+    assert project.exists("ok")
+
+
+@needs_sandbox
+def test_a_command_that_once_failed_offline_does_not_explain_a_later_failure(project, model):
+    project.queue(task("A", verify="false"))
+    model.on("A", command(OFFLINE), write("a") + done(), done())
+    assert project.run("batch", "--json", "--trust", code=1).statuses == {"A": "failed"}

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from navigator.engine import merge_queue
-from tests.harness.model import command, done, held, write
+from tests.harness.model import command, done, give_up, held, write
 from tests.harness.project import task, until
 
 
@@ -84,3 +84,40 @@ def test_tasks_on_one_file_each_resolve_at_most_one_conflict(project, model, boa
     batch(project, "--jobs", 6).wait()
     assert sorted(project.read("log.txt").split()) == [*"ABCDEF", "start"]
     assert max(len(model.heard(name)) for name in "ABCDEF") <= 2
+
+
+def behind_a_red_task(project, model, board, b_writes, *flags):
+    """A and B make the same change to same.txt. B is stacked on A, which then fails."""
+    a_waits = f"touch {board}/a; until [ -e {board}/go ]; do sleep 0.02; done; false"
+    project.queue(task("A", verify=a_waits), task("B"))
+    model.on("A", write("same.txt") + done(), give_up())
+    model.on("B", held(b_writes + done(), a_is_in_line := threading.Event()), give_up())
+    running = batch(project, "--jobs", 2, "--check-jobs", 2, *flags)
+    until((board / "a").exists)
+    a_is_in_line.set()
+    return running
+
+
+def test_a_change_that_a_red_task_made_too_still_lands(project, model, board):
+    running = behind_a_red_task(project, model, board, write("same.txt"))
+    until(lambda: project.read(".rooroo/logs/debug.jsonl").count('"action": "COMMIT"'))
+    (board / "go").touch()
+    running.wait(1)
+    assert project.landed() == ["B"] and project.exists("same.txt")
+
+
+@pytest.mark.parametrize("protected", [False, True])
+def test_what_a_hook_stages_on_a_base_that_drops_out_is_inspected_and_loses_nothing(project, model, board, protected):
+    project.write(
+        ".git/hooks/pre-commit", f"[ -f b.txt ] || exit 0; echo hooked > log.txt; git add log.txt; touch {board}/b"
+    )
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    flags = ["--protect", "log.txt"] if protected else []
+    running = behind_a_red_task(project, model, board, write("same.txt") + write("b.txt"), *flags)
+    until(lambda: "staged changes" in project.read(".rooroo/logs/activity.jsonl"))
+    (board / "go").touch()
+    running.wait(1)
+    if protected:
+        assert not project.landed() and "protected" in model.heard("B")[1].last
+    else:
+        assert project.exists("same.txt") and project.read("log.txt") == "hooked\n"

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from experts.steps import Note, ToolResult, this_turn
+from experts.steps import Note, Refusal, ToolResult, this_turn
 from experts.text import clip
 from navigator.engine.job import Job
 from navigator.machine import Event
@@ -11,10 +11,10 @@ from navigator.tasks import events
 
 async def escalate(job: Job) -> Literal[Event.REASSIGNED, Event.GIVEN_UP, Event.REFUSED, Event.PARKED]:
     """Pass a failed task up its team's chain of roles, and then to a stronger model."""
-    if _failed_offline(job):
-        return await _wait_for_the_network(job)
     if job.steps_used() >= job.run.settings.max_steps:
         return Event.GIVEN_UP
+    if _failed_offline(job):
+        return await _wait_for_the_network(job)
     task, attempt, chain = job.task, job.task.attempt, job.team.escalation
     failure = job.report
     cause = "\n".join(filter(None, [failure.message, failure.error_details]))
@@ -43,9 +43,13 @@ async def fail(job: Job) -> Literal[Event.ENDED]:
 
 
 def _failed_offline(job: Job) -> bool:
-    results = (step for step in reversed(this_turn(job.steps)) if isinstance(step, ToolResult | Note))
-    last = next((step for step in results if isinstance(step, Note) or step.failed), None)
-    return isinstance(last, ToolResult) and last.needs_network
+    """Whether the last thing that went wrong was a command that needed the network."""
+    for step in reversed(this_turn(job.steps)):
+        if isinstance(step, Refusal | Note):
+            return False
+        if isinstance(step, ToolResult) and step.failed:
+            return step.needs_network
+    return False
 
 
 async def _wait_for_the_network(job: Job) -> Literal[Event.REFUSED, Event.PARKED]:

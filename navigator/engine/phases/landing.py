@@ -6,6 +6,7 @@ from typing import Literal
 from experts.errors import Mistake
 from experts.steps import Note
 from experts.text import clip
+from navigator.engine import protection
 from navigator.engine.job import Job
 from navigator.engine.merge_queue import Place
 from navigator.engine.verify import checks, gates, hooks
@@ -19,13 +20,13 @@ async def prepare(job: Job) -> Literal[Event.PREPARED, Event.REFUSED]:
     """Take a place in the merge queue, and stack the work on all that is ahead of it."""
     tree, queue = await job.tree(), job.merge_queue
     job.leave_queue()
-    job.place = None
+    was_queued, job.place = job.place is not None, None  # if so, it may still be stacked on another task
     paths = {change.path for change in job.task.changes}
     if marked := [path for path in sorted(paths) if await tree.conflict_hunks(path)]:
         return await _refuse_markers(job, marked)
     due = checks.due(job)
     # Skip the queue if there is nothing to land or check, and the task cannot be the one that ends a plan.
-    if not paths and not due.all and (job.next.entries or not due.deferred):
+    if not (was_queued or paths or due.all) and (job.next.entries or not due.deferred):
         return Event.PREPARED
     while True:
         async with queue.joining:
@@ -69,14 +70,17 @@ async def check(
             return job.relay(f"The user was asked: {question.text}\nThey do not approve: {question.answer}")
 
 
-async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, Event.PARKED]:
+async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.CHANGED, Event.REFUSED, Event.PARKED]:
     run, task, tree = job.run, job.task, await job.tree()
     if job.place and not (await job.merge_queue.base_lands(job.place) and job.place.state == "queued"):
         return Event.STALE
     if job.deliver_messages():
-        job.leave_queue()
         await _move_to_the_tip(job)
         return Event.REFUSED
+    task.changes = await tree.changes()
+    if protection.changed_by(task):  # by a gate that was stopped half-way
+        await _move_to_the_tip(job)
+        return Event.CHANGED
     candidate = await tree.candidate()
     if await gates.next_gate(job, candidate):  # nothing lands that each gate has not passed, exactly as it is now
         return Event.STALE
@@ -85,7 +89,6 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.REFUSED, 
         if not await tree.commit(await hooks.final_message(job, candidate)):
             return Event.STALE
     except Mistake as mistake:
-        job.leave_queue()
         await _move_to_the_tip(job)
         return job.refuse(str(mistake))
     except CannotLand as obstacle:
@@ -106,10 +109,13 @@ async def _move(job: Job, ahead: Place | None) -> list[str]:
 
 
 async def _move_to_the_tip(job: Job) -> None:
-    """The expert's next edits must be saved against a commit of the branch, not against another task's snapshot."""
+    """Leave the queue once all that was ahead has landed, so that the next edits are saved against the branch."""
     tree = await job.tree()
-    if job.place and job.place.ahead and await tree.merges_cleanly(None):
-        await tree.catch_up()
+    job.leave_queue()
+    if job.place and job.place.ahead:
+        await tree.settle()
+        if await tree.merges_cleanly(None):
+            await tree.catch_up()
     job.place, job.task.changes = None, await tree.changes()
 
 

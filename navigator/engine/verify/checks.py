@@ -50,7 +50,7 @@ def is_green_on_base(job: Job, command: str) -> bool:
 
 def _record(job: Job, command: str, candidate: Candidate, ran: Ran) -> None:
     attempt, key = job.task.attempt, f"{candidate.tree} {command}"
-    if ran.fault:
+    if ran.fault and ran.started and not ran.result.obstacle:
         attempt.red[key] = len(job.steps)
     # An artifact, or in place a command, can change the result, and leave the tree as it was.
     since = job.steps[attempt.red.get(key, len(job.steps)) :]
@@ -89,6 +89,7 @@ async def _blame(job: Job, command: str, ran: Ran, checks: Due) -> Verdict | Non
             job.task.attempt.checks.pop()
             job.task.attempt.repairs += [await repair_for(job, owner)] if checks.ends_plan else []
             return None
+        job.task.attempt.red_on_tip.add(command)
         text = f"The check `{command}` {on_base.fault} without this task's changes too, so the task is not at fault."
         advice = on_base.result.advice or "Fix the project, or finish the plan that is half done, and run again."
         obstacle = on_base.result.obstacle
@@ -103,10 +104,11 @@ def _was_green(job: Job, command: str, checks: Due) -> bool:
     run, task = job.run, job.task
     if command != job.route.verify or command == task.entry.verify or command in checks.left_by_plan:
         return False
-    if any(asked.kind == "landing" for asked in task.questions) or command in run.baseline.green:
+    if command in task.attempt.red_on_tip or command in run.baseline.green:
         return True
     others = (other for other in run.board.tasks.values() if other.plan_id != task.plan_id and other.changes)
-    return any(command in other.attempt.deferred_checks for other in others if other.status == "done")
+    plans = {other.plan_id for other in others if other.status == "done" and command in other.attempt.deferred_checks}
+    return any(not other.finished for plan_id in plans for other in run.board.plan(plan_id))
 
 
 async def _red_on_base(job: Job, command: str) -> Ran | None:

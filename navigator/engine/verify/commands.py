@@ -57,5 +57,5 @@ async def _run(job: Job, command: str, candidate: Candidate) -> Ran:
         return Ran(result, f"changed the protected {', '.join(tampered[:10])} as it ran")
     if not result.ok:
         return Ran(result, failure(result))
-    job.merge_queue.seconds[command] = time.monotonic() - started
+    job.merge_queue.passed_in(command, time.monotonic() - started)
     return Ran(result, None)

@@ -28,7 +28,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
         return await _blame(job, refusal)
     except Mistake as mistake:
         return SendBack("hook", str(mistake))
-    job.merge_queue.seconds["hooks"] = time.monotonic() - started
+    job.merge_queue.passed_in("hooks", time.monotonic() - started)
     if message is None:
         before = {change.path for change in job.task.changes}
         added = [change.path for change in await tree.changes() if change.path not in before]

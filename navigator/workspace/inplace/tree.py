@@ -132,6 +132,9 @@ class InPlaceTree:
     async def catch_up(self, onto: str | None = None) -> list[str]:
         return []
 
+    async def settle(self) -> None:
+        """In place, work is never on a snapshot."""
+
     async def merges_cleanly(self, onto: str | None) -> bool:
         return True
 

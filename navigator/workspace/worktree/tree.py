@@ -106,6 +106,7 @@ class Worktree:
             self._capture()
             target = onto or self._tip()
             if target != self._base:
+                self._hook_edited &= not self._on_snapshot  # edits made on a snapshot are dropped here
                 self._become(self._merged(target)[0], target, save=onto is None)
             self._on_snapshot = onto is not None
             return [self._shown(path) for path in self._edits if files.has_markers(files.read(self._slot.top, path))]
@@ -113,6 +114,10 @@ class Worktree:
         conflicts = await in_thread(move)
         self._record_base()
         return conflicts
+
+    async def settle(self) -> None:
+        await in_thread(self._take, self._tree, self._base)
+        self._on_snapshot = False
 
     async def merges_cleanly(self, onto: str | None) -> bool:
         await in_thread(self._capture)
@@ -140,7 +145,7 @@ class Worktree:
 
     async def restore(self, paths: list[str]) -> None:
         kept = {change.path for change in await self.changes()} - set(paths)
-        await in_thread(lambda: self._become(self._tree_with_only(kept), self._base))
+        await in_thread(lambda: self._become(self._tree_with_only(kept), self._base, not self._on_snapshot))
 
     async def drop_build_output(
         self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
@@ -280,7 +285,7 @@ class Worktree:
     def _keep_hook_edits(self) -> None:
         """A hook that refuses has often fixed the files that it complains of."""
         self._slot.sweep(keep_edits=True)
-        self._take(self._slot.capture(), self._base)
+        self._take(self._slot.capture(), self._base, not self._on_snapshot)
 
     def _add_staged(self, patch: bytes) -> None:
         tree = objects.patched(self._slot.git, self._tree, patch)
@@ -288,7 +293,7 @@ class Worktree:
             raise HookRefused("pre-commit", "staged changes that git cannot apply", "")
         edits = objects.edits(self._slot.git, self._tree, tree)
         allowed = {path: edit.new for path, edit in edits.items() if self._slot.can_land(path)}
-        self._take(objects.tree_with(self._slot.git, self._tree, allowed), self._base)
+        self._take(objects.tree_with(self._slot.git, self._tree, allowed), self._base, not self._on_snapshot)
 
     def _refuse_submodule_files(self) -> None:
         if inside := self._slot.filled_submodules():

@@ -101,7 +101,7 @@ class Folder:
     async def nothing(self, *_):
         await self.world.pause()
 
-    conflict_hunks = drop_build_output = tidy = close = nothing
+    conflict_hunks = drop_build_output = tidy = settle = close = nothing
 
 
 async def night(root, world, names, check_jobs):
