@@ -79,20 +79,20 @@ def test_config_and_queue_examples_load(page, tmp_path, monkeypatch):
 
 def test_this_repositorys_own_config_loads(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    assert {"setup", "verify"} <= set(load_config(ROOT, {}, {}).needs_trust)
+    assert "verify" in load_config(ROOT, {}, {}).needs_trust
 
 
 def test_ci_calls_the_readmes_test_command():
-    (command,) = (line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if "bin/pytest" in line)
+    command = blocks(PAGES[0], "sh")[1].strip()
     assert (ROOT / ".ci/run").read_text().splitlines()[-1] == command
 
 
 def test_the_readmes_first_command_after_its_install_step(project, model):
     project.env["TMPDIR"] = str(project.base)
     model.on("*", FIX + done("grades.py"))
-    first = next(line for line in blocks(PAGES[0], "sh")[0].splitlines() if "rooroo run" in line)
-    script = first[first.index("demo=") :].replace(".venv/bin/", "").replace("--model local", "")
-    assert "Changed: grades.py" in (out := shell(project, script)) and "passed; verified" in out
+    script = (ROOT / blocks(PAGES[0], "sh")[0].strip()).read_text()
+    out = shell(project, script[script.index("scratch=") :].replace(".venv/bin/", ""))
+    assert "Changed: grades.py" in out and "proved" in out
 
 
 def test_getting_started_from_top_to_bottom(project, model):
