@@ -27,7 +27,7 @@ class Limits:
         self._refusals: list[str] = []
         self._slips: list[str] = []
         self._idle_handoffs = 0
-        self._call, self._path, self._is_edit = "", "", False  # the call that the next result belongs to
+        self._call, self._path, self._effect = "", "", "read"  # the call that the next result belongs to
         self._calls_seen: set[int] = set()
         self._results_seen: set[int] = set()
         self._repeats: Counter[int] = Counter()  # of reads and commands, since anything new was seen
@@ -43,7 +43,7 @@ class Limits:
                 self._model_calls += step.usage is not None
             case Call():
                 self._call = f"{step.tool} {json.dumps(step.arguments, sort_keys=True)}"
-                self._path, self._is_edit = step.path, step.effect == "edit"
+                self._path, self._effect = step.path, step.effect
             case ToolResult() if step.tool:
                 self._add_result(step)
             case Refusal(cause="form"):
@@ -102,7 +102,8 @@ class Limits:
         counter[key] += 1
         if counter[key] >= _most(result):
             what = "failed" if result.failed else "had the same result"
-            self._loop = f"The same call {what} {counter[key]} times with no progress: {self._call[:200]}", result.text
+            output = result.text if self._effect == "execute" else ""  # other tools' results are worded for the model
+            self._loop = f"The same call {what} {counter[key]} times with no progress: {self._call[:200]}", output
 
     def _forget_repeats(self) -> None:
         self._repeats.clear()
@@ -111,11 +112,11 @@ class Limits:
 
     def _counter(self, result: ToolResult) -> Counter[int]:
         """Edits are counted apart, so that test output which varies cannot hide an edit going back and forth."""
-        return self._edit_repeats if self._is_edit and result.edited else self._repeats
+        return self._edit_repeats if self._effect == "edit" and result.edited else self._repeats
 
     def _key(self, result: ToolResult) -> int:
         # The same lines of a file are the same read, whatever range was asked for.
-        is_file_read = result.checksum is not None and not self._is_edit
+        is_file_read = result.checksum is not None and self._effect == "read"
         return hash((self._path if is_file_read else self._call, _NOISE.sub("", result.text)))
 
 

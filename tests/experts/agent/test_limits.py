@@ -109,3 +109,9 @@ def test_the_same_text_of_one_file_is_a_repeat_whatever_range_is_asked_for():
 
     assert "same result 8 times" in first_limit(each(8, lambda n: read_file("a", n)))
     assert first_limit(each(20, lambda n: read_file(f"{n}/__init__.py", 9))) is None
+
+
+@pytest.mark.parametrize(("effect", "details"), [("execute", "Output."), ("edit", "")])
+def test_the_user_is_shown_a_looping_commands_output_but_no_advice_for_the_model(effect, details):
+    limits = Limits(100)
+    assert first_limit(used(effect, "a", "Output.", failed=True) * 5, limits) and limits.reached[1] == details
