@@ -46,10 +46,11 @@ def list_queued(goals: dict[str, str], page: Page) -> None:
     listed = [entry for entry in listed if entry.sealed]
     wanted = [entry for entry in map(page.storable, wanted) if entry.task not in edited]
     if [(entry.task, entry.text) for entry in listed] != [(entry.task, entry.text) for entry in wanted]:
+        queued_at = {entry.task: entry.at for entry in listed}
         for entry in listed:
             page.replace(entry, None)
         for entry in wanted:
-            page.add(sections.NEXT, entry)
+            page.add(sections.NEXT, entry._replace(at=queued_at.get(entry.task, entry.at)))
 
 
 def _entry(note: Note) -> Entry:

@@ -10,6 +10,7 @@ import pytest
 
 from experts import disk
 from experts.errors import UserError
+from navigator.memory.bank import Bank
 from navigator.memory.note import Note
 from navigator.memory.sections import BLANKS
 from tests.navigator.memory.project import Project, note
@@ -277,3 +278,13 @@ def test_two_branches_that_added_entries_merge(project, made_by_init):
     for name in ("left", "right"):
         assert f"done {name}\n  Asked: Go {name}" in project.section("progress.md", "Completed Tasks")
         assert all(f"{kind} {name}" in project.prompt() for kind in ("decision", "pattern", "product"))
+
+
+def test_a_task_that_stays_queued_keeps_its_time(tmp_path, monkeypatch):
+    bank = Bank(tmp_path, print)
+    bank.init()
+    for day, goals in ((1, {"A": "One."}), (2, {"B": "Two.", "A": "One."})):
+        monkeypatch.setattr("navigator.memory.writer.timestamp", lambda day=day: f"2025-01-0{day} 00:00:00")
+        bank.list_queued(goals)
+    progress = (tmp_path / "memory-bank/progress.md").read_text()
+    assert "01 00:00:00] - Queued (task A)" in progress and "02 00:00:00] - Queued (task B)" in progress
