@@ -72,6 +72,5 @@ class RunContext:
         self.merge_queues: dict[str | None, MergeQueue] = defaultdict(
             lambda: MergeQueue(self.jobs, self.baseline.seconds)
         )
-        self.merge_queue = self.merge_queues[None]
         self.check_slots = asyncio.Semaphore(settings.check_jobs or 1)  # raised once checks are known not to collide
         self.refused: dict[str, Task] = {}  # for each obstacle in the tasks' surroundings, the first task that met it

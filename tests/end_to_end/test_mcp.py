@@ -133,7 +133,7 @@ def test_an_editor_queues_follows_and_answers_but_cannot_approve_its_own_check(p
             assert not project.exists("checked") and not model.heard("B")
             project.run("answer", "B", "yes")
             project.run("batch", "--commands", "ask")
-            assert (await use(client, "show", task_id="B"))["verified"]
+            assert (await use(client, "show", task_id="B"))["checks"][0]["passed"]
 
     asyncio.run(session())
 

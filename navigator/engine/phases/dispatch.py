@@ -7,6 +7,7 @@ from typing import Literal
 from experts.agent.prompt import system_prompt
 from experts.assignment import Assignment
 from experts.envelope import Envelope, Handoff, Outcome, Plan, Triage
+from experts.models.options import is_agent
 from experts.roles.rules import rules_for
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
@@ -153,8 +154,11 @@ async def _surroundings(job: Job) -> str:
         "You work in a git worktree; the engine commits for you." if in_worktree else "You edit the user's folder."
     ]
     if "command" in job.role.groups and (around := await job.run.services.surroundings()):
-        network = "can reach the network" if around.network else "have no network"
-        facts.append(f"Commands {network}, and are ended after {around.timeout_seconds:g} s.")
+        if is_agent(job.run.services.models.name_for(job.role.slug, job.model)):
+            facts.append("Commands can reach the network.")  # they run in the agent's own sandbox, with no time limit
+        else:
+            network = "can reach the network" if around.network else "have no network"
+            facts.append(f"Commands {network}, and are ended after {around.timeout_seconds:g} s.")
     return " ".join(facts) if "edit" in job.role.groups else ""
 
 
