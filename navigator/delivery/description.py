@@ -27,19 +27,31 @@ class Description:
     draft: bool
 
 
-def describe(board: Board, landed: list[Task], repository: str) -> Description:
-    """`landed` are the tasks with a commit in the pull request, oldest first. `repository` is the remote's address."""
+@dataclass(frozen=True)
+class Contents:
+    """What a pull request would bring into its base."""
+
+    landed: list[Task]  # the branch's own tasks, oldest first
+    merged_in: list[Task]  # tasks of other branches
+    ends_in_merge: bool
+
+
+def describe(board: Board, contents: Contents, repository: str) -> Description:
+    """`repository` is the remote's address."""
+    landed = contents.landed
     plans = [list(board.plan(plan_id))[::-1] for plan_id in dict.fromkeys(task.plan_id for task in landed)]
     members = [task for plan in plans for task in plan]
     complete = [plan for plan in plans if all(task.status == "done" for task in plan)]
-    verified = [task for task in landed if task.verified or _checked_later(board, task)]
-    opening = [f"Tasks with changes: {len(landed)}. Verified by a check: {len(verified)}."]
-    if unfinished := sum(not task.finished for task in members):
-        opening.append(f"**Unfinished tasks of the same plan: {unfinished}.**")
+    verified = sum(_is_verified(board, task) for task in landed)
+    opening = [f"Tasks with changes: {len(landed)}. Verified by a check: {verified}."]
+    if others := dict.fromkeys(task.branch.name for task in contents.merged_in if task.branch):
+        opening.append(f"It also holds work from {_paths(list(others))}.")
+    warnings = _warnings(board, contents, members)
+    opening += [f"**{warning}**" for warning in warnings]
     opening.append(f"Cost: {cost(sum((task.usage for task in members), Usage()))}.")
     closing = "\n".join(filter(None, (_closes(board, plan[0], repository) for plan in complete)))
     parts = [" ".join(opening), closing]
-    room = BODY_BYTES - len(closing) - 500
+    room = BODY_BYTES - sum(len(part.encode()) for part in parts)
     for part in (part for plan in plans for part in _plan(board, plan, landed)):
         room -= len(part.encode()) + 2
         if room < 0:
@@ -48,7 +60,18 @@ def describe(board: Board, landed: list[Task], repository: str) -> Description:
         parts.append(part)
     more = f" (and {len(plans) - 1} more)" if len(plans) > 1 else ""
     title = escape.line(without_closing_words(plans[0][0].goal.partition("\n")[0]), 100) + more
-    return Description(title, "\n\n".join(filter(None, parts)), draft=bool(unfinished) or len(verified) < len(landed))
+    return Description(title, "\n\n".join(filter(None, parts)), draft=bool(warnings) or verified < len(landed))
+
+
+def _warnings(board: Board, contents: Contents, members: list[Task]) -> list[str]:
+    warnings = []
+    if unverified := sum(not _is_verified(board, task) for task in contents.merged_in):
+        warnings.append(f"Tasks of those branches that are not verified: {unverified}.")
+    if contents.ends_in_merge:
+        warnings.append("Its last commit is a merge, on which no checked change has landed.")
+    if unfinished := sum(not task.finished for task in members):
+        warnings.append(f"Unfinished tasks of the same plan: {unfinished}.")
+    return warnings
 
 
 def _plan(board: Board, plan: list[Task], landed: list[Task]) -> list[str]:
@@ -84,6 +107,10 @@ def _facts(board: Board, task: Task) -> list[str]:
             f"{escape.code(without_closing_words(check.command))} {'passed' if check.passed else 'failed'}{flaky}"
         )
     return facts
+
+
+def _is_verified(board: Board, task: Task) -> bool:
+    return task.verified or _checked_later(board, task)
 
 
 def _checked_later(board: Board, task: Task) -> bool:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from experts.errors import UserError
 from experts.text import clip
-from navigator.delivery.description import Description, describe
+from navigator.delivery.description import Contents, Description, describe
 from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.workspace.git import commits
@@ -84,13 +84,25 @@ class PullRequests:
         was_closed = any(one.get("headRefOid") == tip for one in listed)
         if not landed or (not current and (was_closed or all(task.status != "done" for task in landed))):
             return
-        description = describe(board, landed, self._repo.config.get(f"remote.{self._remote}.url", ""))
+        ends_in_merge = any(task.branch and task.branch.builds_on for task in tasks) and self._repo.resolve(f"{tip}^2")
+        outside = [*delivered, *([HEADS + base] if base else [])]
+        contents = Contents(landed, self._merged_in(board, name, outside), bool(ends_in_merge))
+        description = describe(board, contents, self._repo.config.get(f"remote.{self._remote}.url", ""))
         self._push(name, tip)
         self._found_on[name] = name
         delivery.pushed, delivery.description = True, f"{description.title}\n\n{description.body}"
         if shutil.which("gh") and not delivery.error:
             delivery.url = self._update(current, description, tip) if current else self._open(name, base, description)
             delivery.description = None
+
+    def _merged_in(self, board: Board, name: str, outside: list[str]) -> list[Task]:
+        """Other branches' tasks whose commits this branch has, and none of the `outside` refs has."""
+        own = set(self._repo.git.line("rev-list", "--ignore-missing", HEADS + name, "--not", *outside, "--").split())
+        already_merged = [branch for branch, found_on in self._found_on.items() if found_on != branch]
+        others = (
+            task for task in board.tasks.values() if task.branch and task.branch.name not in (name, *already_merged)
+        )
+        return [task for task in others if task.work and task.work.commit in own]
 
     def _holds(self, tip: str, task: Task) -> bool:
         return bool(task.work and task.work.commit and commits.find(self._repo, task.id, task.work, b"", tip))

@@ -102,6 +102,20 @@ def test_a_plan_is_a_draft_until_its_check_has_passed(project, model, github):
     assert not pull["isDraft"] and "Which unit? **Answer:** Metres" in pull["body"] and len(github.pulls) == 1
 
 
+def test_unverified_work_and_an_unchecked_merge_from_other_branches_make_a_draft(project, model, github):
+    project.queue(task("A"), task("B", verify="true"), task("C", "A", "B", verify="true"))
+    model.on("D", question("Which?"))
+    model.on("*", own_file)
+    project.run("batch", "--pr")
+    joined = github.pulls[-1]
+    assert joined["baseRefName"] == "rooroo/B" and joined["isDraft"] and "work from `rooroo/A`." in joined["body"]
+
+    project.queue(task("N", verify="true"), task("D", "N", "B"))
+    project.run("batch", "--branch", "night", code=3)
+    project.run("pr", "N")
+    assert github.pulls[-1]["isDraft"] and "last commit is a merge" in github.pulls[-1]["body"]
+
+
 def test_somebody_elses_commit_is_never_overwritten_and_main_is_never_pushed(project, model, github):
     theirs = remote(project, "commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}").strip()
     remote(project, "branch", "rooroo/A", theirs)

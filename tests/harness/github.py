@@ -27,6 +27,8 @@ class FakeGitHub(ThreadingHTTPServer):
         given = variables.get("input", {})
         if "projectCards" in query and not self.has_classic_projects:
             return {"errors": [{"message": "Projects (classic) is being deprecated"}]}
+        if "PullRequestProjectItems" in query:
+            return {"data": {}}
         if "createPullRequest" in query:
             number = len(self.pulls) + 1
             pull = {"id": str(number), "number": number, "url": f"{REPOSITORY}/pull/{number}", "state": "OPEN"}
