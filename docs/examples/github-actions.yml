@@ -5,7 +5,7 @@ on:
   workflow_dispatch:
     inputs:
       queue:
-        description: A queue file or a Markdown checklist in the repository
+        description: A queue, a checklist or another task list in the repository
         default: queue.jsonl
         required: true
       branch:
@@ -89,6 +89,7 @@ jobs:
           fi
           if [ -d "$previous" ]; then # the branch's own config, rules and roles win
             tar --extract --skip-old-files --file "$previous/state.tar" .rooroo
+            tar --extract --file "$previous/issues.tar" --directory ~ .local/state/rooroo/issues
           fi
 
       - name: Give the answers
@@ -136,6 +137,9 @@ jobs:
           rooroo clean || echo "::warning::Unfinished edits were not saved. The next run will do them again."
           # Uploaded as it is, .rooroo/ would be skipped as hidden, and a colon in a task's id would be refused.
           tar --create --file "$RUNNER_TEMP/rooroo/state.tar" .rooroo
+          # Which tasks came from a list of issues. Only those get a `Closes` line in the pull request.
+          mkdir -p ~/.local/state/rooroo/issues
+          tar --create --file "$RUNNER_TEMP/rooroo/issues.tar" --directory ~ .local/state/rooroo/issues
           if [ -n "$(git status --porcelain -- memory-bank)" ]; then
             git add -- memory-bank
             git -c core.hooksPath=/dev/null commit --quiet --message "Update the memory bank" -- memory-bank
@@ -198,4 +202,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           tar --extract --skip-old-files --file "$RUNNER_TEMP/rooroo/state.tar" .rooroo
+          tar --extract --file "$RUNNER_TEMP/rooroo/issues.tar" --directory ~ .local/state/rooroo/issues
           rooroo pr

@@ -56,7 +56,8 @@ class GitHub:
         return self.run
 
     def _job(self, name, job):
-        base = self.project.base / f"run-{self.runs}-{name}"
+        base = self.project.base / "runner"  # each job gets a fresh machine, with the same paths
+        shutil.rmtree(base, ignore_errors=True)
         for folder in ("home", "temp", "checkout"):
             (base / folder).mkdir(parents=True)
         self.values["runner.temp"], failures = str(base / "temp"), len(self.run.failed)
@@ -151,7 +152,7 @@ def test_a_second_run_continues_with_the_answer(project, model):
     assert "Which word?" in run.summary and "1 of 2 tasks done" in run.summary
     assert re.search(r"::stop-commands::(\w{32})\n.*forged.*\n::\1::\n", run.log, re.DOTALL)
     kept = {path.name for path in github.artifacts["1", "rooroo"].iterdir()}
-    assert kept == {"state.tar", "commits.bundle", "report.html", "junit.xml"}
+    assert kept == {"state.tar", "issues.tar", "commits.bundle", "report.html", "junit.xml"}
     assert github.git("diff", "--name-only", "main", "rooroo/work", "--", ":!memory-bank") == "first.txt\n"
 
     answer = "--help \"; $(touch a) `touch b` 'é'\nand a second line"
@@ -185,6 +186,16 @@ def test_nothing_is_lost_to_a_failed_task_a_refused_push_or_a_bad_answer(project
     run = github.dispatch(previous_run="1", answers="yes")
     assert run.failed == ["Give the answers"] and "must be a JSON object" in run.log and "Too hard." in run.summary
     assert github.git("show", "rooroo/work:good.txt") == "x" and len(model.requests) == 2
+
+
+def test_the_pull_request_closes_the_issues_that_are_done(project, model):
+    project.write("issues.json", json.dumps([{"number": 7, "title": "Easy"}, {"number": 8, "title": "Hard"}]))
+    project.commit()
+    model.on("issue-7", write("easy.txt") + done())
+    model.on("issue-8", question("How?"))
+    github = GitHub(project, model)
+    run = github.dispatch(queue="issues.json")
+    assert not run.failed and re.findall(r"Closes #\d+", github.pulls[0]["body"]) == ["Closes #7"], run.log
 
 
 def test_a_spent_budget_is_a_warning_and_pushes_nothing(project, model, monkeypatch):
