@@ -13,9 +13,7 @@ from navigator.cli.display.output import label
 from navigator.cli.options import Invocation
 from navigator.config.last_run import LastRun
 from navigator.config.layout import Layout
-from navigator.store.activity import Activity
 from navigator.store.task import Task
-from navigator.tasks.events import RunEnded, RunStarted
 from navigator.tasks.summary import Summary
 
 _NOT_REPEATED = ("workspace", "json", "trust")
@@ -42,19 +40,6 @@ def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
     if len(sources) == 1 and (source := sources.pop()) and (call.root / source).exists():
         return f"batch {quoted(os.path.relpath(call.root / source))}{_typed(last.flags)}"
     return f"{'batch' if last.batch else 'resume'}{_typed(last.flags)}"
-
-
-def last_stop(root: Path) -> tuple[int | None, str | None]:
-    """The exit code of the last run, and why it stopped if it stopped early. Call this only between runs."""
-    path = Layout(root).activity
-    tail, _ = Activity(path).read(max(path.stat().st_size - 200_000, 0) if path.is_file() else 0)
-    for event in reversed(tail):
-        if event.event_type == RunEnded.event_type:
-            error = event.details.get("error")
-            return event.details.get("exit_code"), f"The last run stopped: {error}" if error else None
-        if event.event_type == RunStarted.event_type:
-            return None, "The last run was killed before it could finish."
-    return None, None
 
 
 def to_repeat(call: Invocation) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def revision_order(
     same_role = not (expert or plan)
     request = goal_order(call, text, earlier.role if same_role else expert, plan=plan, queue_only=queue_only)
     conversation.require_result(earlier)
-    if not all(task.finished for task in conversation.covered_by(board, earlier)):
+    if not all(task.finished for task in conversation.replaced_by_revision(board, earlier, same_role)):
         with sole_navigator(board.layout):  # or the old plan's tasks would run beside the new plan's
             dropped = ", ".join(label(task.id) for task in actions.cancel(board, call.bank, earlier, holds_lock=True))
         note(f"The revision replaces the rest of that plan, so these are cancelled: {dropped}.")

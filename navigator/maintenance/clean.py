@@ -9,6 +9,7 @@ from navigator.store import transcript
 from navigator.store.lock import sole_navigator
 from navigator.store.task import Task
 from navigator.tasks.board import Board
+from navigator.tasks.conversation_messages import Messages
 from navigator.workspace import undo
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import WORK_PATCH
@@ -57,12 +58,12 @@ def _is_open(board: Board, task: Task) -> bool:
 
 
 def _records(board: Board, task: Task) -> list[Path]:
-    """The expert's and the reviewer's conversations, and the long command outputs that they point to."""
+    """The expert's and the reviewer's conversations, with the user's messages and the long command outputs."""
     folder = board.store.folder(task.id)
-    if not folder.resolve().is_relative_to(board.layout.folder.resolve()):  # a link that leads elsewhere
-        return []
-    paths = [folder / transcript.NAME, folder / "review.jsonl", *folder.glob(".output-*.log")]
-    return [path for path in paths if path.is_file()]
+    paths = [folder / transcript.NAME, folder / transcript.REVIEW, *folder.glob(".output-*.log")]
+    paths.append(Messages(board.layout.root, task.id).path)
+    ours = board.layout.folder.resolve()  # a linked folder may lead elsewhere
+    return [path for path in paths if path.is_file() and path.parent.resolve().is_relative_to(ours)]
 
 
 def _worktrees_left(root: Path) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from experts.models.protocol import Usage
 from experts.text import quoted
-from navigator.report.timeline import Timeline
+from navigator.report.timeline import Timeline, last_stop
 from navigator.store.activity import Activity
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
@@ -51,13 +51,7 @@ class Overview:
         self.flaky = [(task, check.command) for task in self.tasks for check in task.checks if check.flaky]
         self.usage = sum((task.usage for task in self.tasks), Usage())
         self.timeline = Timeline(Activity(board.layout.activity).read()[0], board.tasks)
-        self.stop = self.timeline.latest.error  # why the last run stopped early
-        if (
-            self.timeline.latest.spans
-            and self.timeline.latest.exit_code is None
-            and not navigator_is_running(board.layout)
-        ):
-            self.stop = "It recorded no end, so it was killed or the machine went down."
+        self.stop = "" if navigator_is_running(board.layout) else last_stop(board.layout)[1]
         self.test_changes = [_test_change(task) for task in self.done if task.evidence == "tests-changed"]
         self.needs = self._needs()
         self._commands = {need.task.id: need.command for need in self.needs}

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from experts.models.protocol import Usage
-from navigator.store.activity import Event
+from navigator.config.layout import Layout
+from navigator.store.activity import Activity, Event
 from navigator.store.task import Task
 
 _OPENS = ("TASK_STARTED", "TASK_REASSIGNED", "MODEL_REPLIED", "TOOL_CALLED", "CHECK_STARTED")
@@ -96,6 +97,18 @@ class Timeline:
             usage = Usage(input_tokens=tokens, usd=usd)
             self.spent[task_id][role] += usage
             self.runs[-1].usage += usage
+
+
+def last_stop(layout: Layout) -> tuple[int | None, str]:
+    """The exit code of the last run, and why it stopped if it stopped early. Call this only between runs."""
+    path = layout.activity
+    tail, _ = Activity(path).read(max(path.stat().st_size - 200_000, 0) if path.is_file() else 0)
+    for event in reversed(tail):
+        if event.event_type == "RUN_ENDED":
+            return event.details.get("exit_code"), str(event.details.get("error") or "")
+        if event.event_type in ("RUN_STARTED", "PHASE_ENTERED", "MODEL_REPLIED"):  # the start may precede the tail
+            return None, "It was killed, or the machine went down."
+    return None, ""
 
 
 def _time_of(event: Event) -> float | None:

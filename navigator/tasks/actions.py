@@ -177,7 +177,8 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
         try:
             outcome = await _undo_one(board, bank, member)
         except UserError as error:
-            raise UserError("\n".join([*said, str(error)])) from None
+            rest = [f"Only a part of the goal is undone. `rooroo undo {quoted(task.id)}` goes on."] if said else []
+            raise UserError("\n".join([*said, str(error), *rest])) from None
         if has_edits or (member is task and not said):
             said.append(outcome)
     if len(members) > 1 and not all(member.finished for member in members):

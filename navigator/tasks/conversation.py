@@ -42,6 +42,12 @@ def covered_by(board: Board, task: Task) -> list[Task]:
     return [task]
 
 
+def replaced_by_revision(board: Board, task: Task, same_role: bool) -> list[Task]:
+    """The tasks whose work a revision of this one takes over. For a pipeline's stage, that includes the later ones."""
+    is_stage = task.entry.route is not None and task.entry.route.stage is not None
+    return list(board.family([task.id])) if is_stage and same_role else covered_by(board, task)
+
+
 def last_change_instead(board: Board, goal: Task) -> str:
     """If this goal changed no file but an earlier one did, a sentence that names the latest such goal."""
 
@@ -54,9 +60,12 @@ def last_change_instead(board: Board, goal: Task) -> str:
 
 
 async def patch_of(board: Board, task: Task) -> bytes:
+    """Where only a part of a plan was undone, that part is left out."""
     from navigator.workspace.undo import diff
 
     members = covered_by(board, task)
+    if any(member.changes and member.work and not member.work.undone for member in members):
+        members = [member for member in members if member.work and not member.work.undone]
     return b"".join([await diff(board.layout.root, member.id, member.work) for member in members if member.work])
 
 

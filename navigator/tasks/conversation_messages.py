@@ -17,20 +17,20 @@ class Messages:
 
     def __init__(self, root: Path, task_id: str) -> None:
         # Not in the task's folder, which may not exist yet and which its expert can write to.
-        self._path = Layout(root).folder / "messages" / f"{task_id}.json"
+        self.path = Layout(root).folder / "messages" / f"{task_id}.json"
 
     def read(self) -> list[str]:
-        if not self._path.exists():
+        if not self.path.exists():
             return []
         try:
-            return TypeAdapter(list[str]).validate_json(self._path.read_bytes())
+            return TypeAdapter(list[str]).validate_json(self.path.read_bytes())
         except ValidationError:
-            raise UserError(f"{self._path} is damaged. Delete it, and repeat what you told that task.") from None
+            raise UserError(f"{self.path} is damaged. Delete it, and repeat what you told that task.") from None
 
     def add(self, text: str) -> None:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with locks.held(self._path.parent):
-            disk.replace(self._path, json.dumps([*self.read(), mask(text.encode(errors="replace").decode())]).encode())
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with locks.held(self.path.parent):
+            disk.replace(self.path, json.dumps([*self.read(), mask(text.encode(errors="replace").decode())]).encode())
 
 
 def for_model(messages: list[str]) -> str:

@@ -55,3 +55,14 @@ def test_a_bad_age_is_refused_and_an_empty_folder_stays_empty(project):
     for age in ("30", "-1d", "soon"):
         assert "such as 12h" in project.run("clean", f"--older-than={age}", code=2).err
     assert "Nothing to remove" in project.run("clean").out and not list(project.root.iterdir())
+
+
+def test_a_tasks_messages_go_with_its_transcript(project, model):
+    project.queue(task("ends"), task("asks"))
+    model.on("asks", question("Well?"))
+    model.on("ends", done())
+    for task_id in ("ends", "asks"):
+        project.run("tell", task_id, "Use tabs.")
+    project.run("batch", code=3)
+    project.run("clean", "--older-than", "0")
+    assert [path.stem for path in project.root.glob(".rooroo/messages/*")] == ["asks"]

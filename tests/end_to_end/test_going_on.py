@@ -2,9 +2,12 @@
 
 import signal
 import threading
+from functools import partial
 
 import pytest
 
+from navigator.engine.phases import drive
+from navigator.machine import Action
 from tests.harness.model import Turn, call, done, give_up, held, plan, question, write
 from tests.harness.project import task, until
 
@@ -16,6 +19,17 @@ def bank_declined(project):
 
 def each_writes_its_own_file(heard):
     return write(f"{heard.task[-6:]}.txt", "planned\n") + done(message="Wrote a part.")
+
+
+def pause_before_finishing(started, go):
+    finish = drive.ACTIONS[Action.FINISH]
+
+    async def paused(job):
+        started.touch()
+        until(go.exists)
+        return await finish(job)
+
+    drive.ACTIONS[Action.FINISH] = paused
 
 
 def test_a_revision_gets_the_earlier_work_and_must_pass_its_check(project, model):
@@ -49,6 +63,33 @@ def test_revising_a_queued_plan_replaces_its_tasks(project, model):
         "Do old.": "cancelled",
         "Do new.": "done",
     }
+
+
+def test_a_revision_lands_on_the_branch_of_the_work_that_it_revises(project, model):
+    project.commit()
+    model.on("*", write("map.txt", "north\n") + done())
+    project.run("run", "Draw it.", "--expert", "developer", "--branch", "maps")
+    model.on("*", call("read_file", path="map.txt"), write("map.txt", "east\n") + done())
+    project.run("revise", "last", "Turn it.")
+    assert "north" in model.requests[-1].last and project.git("show", "maps:map.txt") == "east\n"
+    assert not project.exists("map.txt")
+
+
+def test_an_undo_that_meets_a_conflict_part_way_can_be_finished_later(project, model):
+    project.commit()
+    model.on("rooroo-planner", plan("one", {"id": "two", "dependencies": ["one"]}))
+    model.on("*", each_writes_its_own_file)
+    project.run("run", "Do both.", "--plan", "--isolation", "worktree")
+    first, second = (f"{heard.task[-6:]}.txt" for heard in model.requests[1:])
+    project.write(first, "mine\n")
+    project.commit()
+    error = project.run("undo", "last", code=2).err
+    assert "Reverted" in error and f"{first} conflict" in error and "Only a part of the goal is undone" in error
+    patch = project.run("diff", "last").out
+    assert first in patch and second not in patch and not project.exists(second)
+    project.git("revert", "--no-edit", "HEAD~")
+    project.run("undo", "last")
+    assert set(project.statuses().values()) == {"cancelled"} and not project.exists(first)
 
 
 def test_diff_and_undo_of_a_goal_cover_its_plan_and_name_what_built_on_it(project, model):
@@ -102,6 +143,36 @@ def test_a_message_sent_during_the_check_is_read_before_the_commit(project, mode
     assert "Use tabs." in model.requests[1].last and project.exists("tabs.txt")
 
 
+def test_a_message_reaches_a_task_that_waits_in_the_merge_queue(project, model):
+    project.commit()
+    started, go = project.base / "started", project.base / "go"
+    project.queue(
+        task("A", verify=f"touch {started}; until [ -e {go} ]; do sleep 0.02; done"), task("B", verify="true")
+    )
+    model.on("A", write("a.txt") + done())
+    model.on("B", held(write("b.txt") + done(), a_is_ahead := threading.Event()), write("tabs.txt") + done())
+    running = project.start("batch", "--jobs", 2, "--check-jobs", 2, "--trust", "--commands", "allow", "--proof", "off")
+    until(started.exists)
+    a_is_ahead.set()
+    until(lambda: '"B", "event_type": "CHECK_PASSED"' in project.read(".rooroo/logs/activity.jsonl"))
+    project.run("tell", "B", "Use tabs.")
+    go.touch()
+    running.wait()
+    assert project.landed() == ["A", "B"] and project.exists("b.txt") and project.exists("tabs.txt")
+
+
+def test_a_message_that_comes_during_the_commit_is_not_lost_in_silence(project, model):
+    project.commit()
+    started, go = project.base / "started", project.base / "go"
+    project.queue(task("A"))
+    model.on("A", write("a.txt") + done())
+    running = project.start("batch", first=partial(pause_before_finishing, started, go))
+    until(started.exists)
+    project.run("tell", "A", "Use tabs.")
+    go.touch()
+    assert "before your message came. Use `rooroo revise A`" in running.wait().err
+
+
 def test_messages_survive_a_kill_and_are_read_once(project, model):
     project.queue(task("A"))
     project.run("tell", "A", "First word.")
@@ -140,6 +211,19 @@ def test_status_says_why_the_last_run_stopped(project, model):
     assert "401: Bad key" in project.run("status").out
 
 
+def test_status_and_the_reports_say_that_a_long_run_was_killed(project, model):
+    project.queue(task("B"))
+    model.on("B", write("a.txt"), held(done()))
+    running = project.start("batch")
+    model.wait("B", 2)
+    running.signal(signal.SIGKILL)
+    running.wait(None)
+    log = project.read(".rooroo/logs/activity.jsonl")
+    project.write(".rooroo/logs/activity.jsonl", log + "".join(log.splitlines(keepends=True)[-2:]) * 1000)
+    for command in (["status"], *(["report", "--format", kind, "-o", "-"] for kind in ("html", "md", "junit"))):
+        assert "It was killed" in project.run(*command).out
+
+
 def test_changed_tests_come_first_with_their_files_and_the_command(project, model):
     project.write("test_it.sh", "grep -q old code.txt\n")
     project.write("code.txt", "old\n")
@@ -175,12 +259,14 @@ def test_a_conversation_at_the_prompt(project, model):
     terminal.send("you did that\r")
     terminal.reply("Next:", "new")
     assert "Model:" not in terminal.before
-    terminal.reply("new subject", "switch to pytest")
+    terminal.reply("new subject", "switch to pytest\x1b\rtoday")  # Alt-Enter
+    terminal.reply("Next:", "switch to unittest")
     terminal.reply("Next:", "quit")
     terminal.ends_with(0)
-    first, second, third = (heard.text for heard in model.heard("rooroo-navigator"))
+    first, second, third, fourth = (heard.text for heard in model.heard("rooroo-navigator"))
+    assert "switch to unittest" in fourth
     assert "Draw a map\nof the coast" in first and "tell me why\nyou did that" in second and "Chose ink." in second
-    assert "switch to pytest" in third and "Chose ink." not in third
+    assert "switch to pytest\ntoday" in third and "Chose ink." not in third
 
 
 def test_typing_during_a_run_and_after_ctrl_c(project, model):

@@ -193,3 +193,10 @@ def test_a_plan_that_a_worker_asks_for_is_reviewed_too(project, model):
     model.on(CODE, in_turn(working(done(message="The plan cannot work.", next_role=ARCHITECT)), working(done())))
     project.run("run", "Build it")
     assert model.roles == [MANAGER, ARCHITECT, MANAGER, CODE, ARCHITECT, MANAGER, CODE, VERIFIER, MANAGER]
+
+
+def test_the_last_change_counts_as_checked_when_the_check_passes_at_the_end(project, model):
+    model.on(CODE, in_turn(working(write("api.py") + done()), working(write("shop.py") + done())))
+    ended = project.run("run", "Build a shop", "--verify", "test -e shop.py", "--json")
+    for tasks in (ended.tasks, project.run("status", "--json").tasks):
+        assert [task["evidence"] for task in tasks.values() if task["expert"] == CODE] == ["unchecked", "checked"]

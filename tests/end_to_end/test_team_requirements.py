@@ -298,3 +298,12 @@ def test_in_a_memory_update_tm_keeps_the_top_level_files(project, model):
         model.on(role, write("memory-bank/activeContext.md", f"By {role}."), done())
     assert project.run("memory", "update", "--yes").err.count("[MEMORY BANK: UPDATING]") == 1
     assert project.read("memory-bank/activeContext.md") == "By tm." and "Cannot change" in model.heard("po")[1].last
+
+
+def test_revising_a_stage_replaces_the_unfinished_stages_after_it(project, model):
+    model.on("swe", lambda heard: done() if "No variables." in heard.text else question("Which pattern?"))
+    project.run("run", "Add dark mode", "--yes", code=3)
+    project.run("revise", model.heard("po")[0].task, "No variables.", "--yes")
+    assert model.roles == ["re", "po", "tm", "swe", "po", "tm", "swe", "dev"]
+    assert "Add dark mode" in model.heard("dev")[0].text
+    assert project.statuses()[model.heard("swe")[0].task] == "cancelled"

@@ -15,7 +15,8 @@ from navigator.cli.options import AsJson, Invocation, TaskId
 def status(call: Invocation, as_json: AsJson = False) -> int:
     """List the tasks, with plans as trees."""
     from navigator.cli.display.status import print_status
-    from navigator.cli.hints import from_here, last_stop, next_commands, way_on
+    from navigator.cli.hints import from_here, next_commands, way_on
+    from navigator.report.timeline import last_stop
     from navigator.store.lock import navigator_is_running
     from navigator.tasks.summary import Summary
 
@@ -29,7 +30,7 @@ def status(call: Invocation, as_json: AsJson = False) -> int:
             commands = [from_here(call, hint) for hint in summary.next_commands("rooroo log --follow", label)]
         elif not all(task.finished for task in summary.tasks):
             commands = next_commands(call, summary, way_on(call, summary.tasks))
-            _, summary.problem = last_stop(call.root)
+            _, summary.problem = last_stop(board.layout)
         print_status(summary, commands, lambda command: from_here(call, command))
         sys.stdout.flush()
     board.require_sound()

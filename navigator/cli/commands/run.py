@@ -53,12 +53,13 @@ def run(
     follows: Annotated[bool, typer.Option("--continue", help="Tell it of the recent goals and results.")] = False,
 ) -> int:
     """Triage a goal, plan it if needed, and do it."""
-    from navigator.cli.hints import last_stop
     from navigator.cli.launch import RunRequest, correction_order, goal_order, launch
+    from navigator.config.layout import Layout
+    from navigator.report.timeline import last_stop
 
     def request() -> RunRequest:
         text = read_goal(goal, file)
-        may_correct = follows and not (expert or plan or queue_only) and last_stop(call.root)[0] == 130
+        may_correct = follows and not (expert or plan or queue_only) and last_stop(Layout(call.root))[0] == 130
         correction = correction_order(call, text) if may_correct else None
         return correction or goal_order(call, text, expert, plan=plan, queue_only=queue_only, follows=follows)
 

@@ -43,7 +43,7 @@ def print_status(summary: Summary, commands: list[str], typed: Callable[[str], s
     if flaky := flaky_checks(summary.tasks):
         say_prose(f"Flaky, passed only on a second run: {flaky}", rest="  ")
     if summary.problem:
-        say_prose(summary.problem, rest="  ")
+        say_prose(f"The last run stopped: {summary.problem}", rest="  ")
     if commands:
         print_next(commands)
 
