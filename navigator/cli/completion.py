@@ -9,6 +9,7 @@ import typer
 
 from experts.errors import UserError
 from navigator.cli.display.output import one_line, short
+from navigator.config.paths import find_root
 
 # Only plain words are offered, since a queue may be untrusted and a shell may evaluate a completion.
 _PLAIN_WORD = re.compile(r"\w[\w#.-]*")
@@ -48,7 +49,5 @@ def _offers(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _root(context: typer.Context) -> Path:
-    from navigator.config.paths import find_root
-
     override = context.params.get("workspace") or context.find_root().params.get("workspace")
     return find_root(Path.cwd(), Path(override) if override else None)

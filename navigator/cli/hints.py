@@ -1,66 +1,52 @@
-"""The commands to type next, written for the shell or for the prompt."""
+"""The commands that continue a run, with the flags that it was given."""
 
 import os
 import re
 import shlex
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from experts.secrets import masked
 from experts.text import quoted
 from navigator.cli.display.output import label
 from navigator.cli.options import Invocation
 from navigator.config.last_run import LastRun
-from navigator.config.layout import Layout
-from navigator.store.task import Task
-from navigator.tasks.summary import Summary
 
-_NOT_REPEATED = ("workspace", "json", "trust")
-
-
-def next_commands(call: Invocation, summary: Summary, again: str) -> list[str]:
-    """`again` is the command that carries on, as "resume" or "batch FILE"."""
-    commands = summary.next_commands(f"rooroo {again}{_typed(to_repeat(call))}", label)
-    if idea := _unused_idea(call, summary):
-        commands = [f"rooroo run --file {quoted(idea)}{_typed(to_repeat(call))}"]
-    return [from_here(call, command) for command in commands]
+if TYPE_CHECKING:
+    from navigator.store.task import Task
+    from navigator.tasks.summary import Summary
 
 
-def from_here(call: Invocation, command: str) -> str:
-    if call.at_prompt:
-        return "proceed" if re.match("rooroo (resume|batch)", command) else command.removeprefix("rooroo ")
-    workspace = call.flags.get("workspace")
-    return f"{command} --workspace {shlex.quote(workspace)}" if workspace else command
+def next_commands(call: Invocation, summary: "Summary", again: str) -> list[str]:
+    """`again` is the command that continues the work, such as "resume" or "batch FILE"."""
+    flags = _as_words(to_repeat(call))
+    if len(summary.tasks) == 1 and summary.tasks[0].status == "done":
+        idea = call.layout.brainstorming / f"{summary.tasks[0].id}_handoff.md"
+        if idea.exists():
+            return [f"rooroo run --file {quoted(os.path.relpath(idea))}{flags}"]
+    return summary.next_commands(f"rooroo {again}{flags}", label)
 
 
-def way_on(call: Invocation, tasks: Iterable[Task]) -> str:
+def command_to_run(call: Invocation, tasks: "Iterable[Task]") -> str:
     """The command that runs these tasks, with the last run's flags. It names their file, if they share one."""
     last, sources = LastRun.of(call.root), {task.entry.source for task in tasks if not task.finished}
-    if len(sources) == 1 and (source := sources.pop()) and (call.root / source).exists():
-        return f"batch {quoted(os.path.relpath(call.root / source))}{_typed(last.flags)}"
-    return f"{'batch' if last.batch else 'resume'}{_typed(last.flags)}"
+    source = sources.pop() if len(sources) == 1 else None
+    if source and (call.root / source).exists():
+        return f"batch {quoted(os.path.relpath(call.root / source))}{_as_words(last.flags)}"
+    return f"{'batch' if last.batch else 'resume'}{_as_words(last.flags)}"
 
 
 def to_repeat(call: Invocation) -> dict[str, Any]:
     """The flags that a later run needs in order to continue this one, without passwords."""
-    flags = {name: given for name, given in call.flags.items() if name not in _NOT_REPEATED}
+    flags = {name: given for name, given in call.setting_flags.items() if name not in ("json", "trust")}
     secret = (name for name in ("api_base", "remote") if re.search(r"://.*[@?]", flags.get(name, "")))
-    repeated: dict[str, Any] = masked(flags | dict.fromkeys(secret, "..."))
-    return repeated
+    return dict(masked(flags | dict.fromkeys(secret, "...")))
 
 
-def _typed(flags: dict[str, Any]) -> str:
-    words = []
+def _as_words(flags: dict[str, Any]) -> str:
+    words = ""
     for name, given in flags.items():
+        flag = f" --{name.replace('_', '-')}"
         for value in given if isinstance(given, list | tuple) else [given]:
-            flag = f"--{name.replace('_', '-')}"
-            words.append(flag if value is True else f"{flag} {shlex.quote(value)}")
-    return "".join(f" {word}" for word in words)
-
-
-def _unused_idea(call: Invocation, summary: Summary) -> str | None:
-    if len(summary.tasks) != 1 or summary.tasks[0].status != "done":
-        return None
-    path = Layout(call.root).brainstorming / f"{summary.tasks[0].id}_handoff.md"
-    return Path(os.path.relpath(path)).as_posix() if path.exists() else None
+            words += flag if value is True else f"{flag} {shlex.quote(value)}"
+    return words

@@ -3,40 +3,28 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from contextlib import closing, nullcontext, suppress
-from functools import partial
+from contextlib import closing, suppress
 
 from experts.errors import UserError
-from experts.roles.catalog import Catalog
 from navigator.cli.deliveries import print_deliveries
 from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, label, note, say_json
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary
-from navigator.cli.hints import from_here, next_commands, to_repeat
+from navigator.cli.hints import next_commands, to_repeat
 from navigator.cli.options import Invocation
 from navigator.cluster.connect import cluster_executor
-from navigator.config.layout import Layout
 from navigator.delivery.notices import Notices
 from navigator.delivery.pull_requests import Delivery, PullRequests
 from navigator.engine.context import RunRequest
 from navigator.engine.session import navigate
+from navigator.report.timeline import last_stop
 from navigator.store.lock import navigator_is_running, sole_navigator
 from navigator.tasks import actions, conversation, effects
 from navigator.tasks.routing import entry_for
 from navigator.tasks.summary import Summary
 
-__all__ = [
-    "RunRequest",
-    "brainstorm_order",
-    "correction_order",
-    "display_for",
-    "goal_order",
-    "launch",
-    "revision_order",
-]
 
-
-def goal_order(
+def goal_request(
     call: Invocation,
     goal: str,
     expert: str | None = None,
@@ -49,15 +37,21 @@ def goal_order(
     """With `follows`, the goal is told of the recent ones."""
     if expert and plan:
         raise UserError("--expert and --plan both skip triage, in different ways. Give one of them.")
-    catalog, settings = Catalog(call.root), call.config.settings
-    expert = catalog.team(settings.team).planner if plan else expert
-    entry = entry_for(goal, catalog, settings, expert=expert, pipeline=pipeline)
+    expert = call.catalog.team(call.config.settings.team).planner if plan else expert
+    entry = entry_for(goal, call.catalog, call.config.settings, expert=expert, pipeline=pipeline)
     if follows and not (entry.route and entry.route.updates_memory):
         entry.notes = conversation.recap(call.board())
     return RunRequest([entry], queue_only=queue_only)
 
 
-def correction_order(call: Invocation, text: str) -> RunRequest | None:
+def continuing_request(call: Invocation, goal: str, expert: str | None, *, plan: bool, queue_only: bool) -> RunRequest:
+    """For --continue. After Ctrl-C, the text corrects the interrupted task, unless a flag asks for a new one."""
+    may_correct = not (expert or plan or queue_only) and last_stop(call.layout)[0] == 130
+    correction = correction_request(call, goal) if may_correct else None
+    return correction or goal_request(call, goal, expert, plan=plan, queue_only=queue_only, follows=True)
+
+
+def correction_request(call: Invocation, text: str) -> RunRequest | None:
     """Give the text to the most recent goal's interrupted tasks, and continue that goal. None if there are none."""
     board = call.board()
     tasks = conversation.interrupted(board)
@@ -69,14 +63,14 @@ def correction_order(call: Invocation, text: str) -> RunRequest | None:
     return RunRequest([conversation.recent_goals(board)[-1].entry])
 
 
-def revision_order(
+def revision_request(
     call: Invocation, task_id: str, text: str, expert: str | None, plan: bool, queue_only: bool
 ) -> RunRequest:
     actions.refuse_placeholder(text)
     board = call.board().require_sound()
     earlier = conversation.find(board, task_id)
     same_role = not (expert or plan)
-    request = goal_order(call, text, earlier.role if same_role else expert, plan=plan, queue_only=queue_only)
+    request = goal_request(call, text, earlier.role if same_role else expert, plan=plan, queue_only=queue_only)
     conversation.require_result(earlier)
     if not all(task.finished for task in conversation.replaced_by_revision(board, earlier, same_role)):
         with sole_navigator(board.layout):  # or the old plan's tasks would run beside the new plan's
@@ -86,12 +80,12 @@ def revision_order(
     return request
 
 
-def brainstorm_order(call: Invocation, topic: str) -> RunRequest:
-    role = Catalog(call.root).team(call.config.settings.team).brainstorm
-    return goal_order(call, topic, role, follows=call.at_prompt)
+def brainstorm_request(call: Invocation, topic: str) -> RunRequest:
+    role = call.catalog.team(call.config.settings.team).brainstorm
+    return goal_request(call, topic, role, follows=call.at_prompt)
 
 
-def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = "resume") -> int:
+def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str = "resume") -> int:
     """`again` is the command that would continue this run."""
     as_json, asks = bool(call.flags.get("json")), False
     notices: Notices | None = None
@@ -99,10 +93,10 @@ def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = 
     try:
         as_json, notices = call.config.settings.json_output, Notices(call.root, call.config)
         pull_requests = PullRequests(call.root) if call.config.settings.pr else None  # finds a missing remote early
-        order = make_order()
-        order.flags = to_repeat(call)
-        asks = has_keyboard() and not order.batch
-        summary = _pass_to_running_navigator(call, order) or asyncio.run(_attend(call, order, asks, notices))
+        request = make_request()
+        request.flags = to_repeat(call)
+        asks = has_keyboard() and not request.batch
+        summary = _pass_to_running_navigator(call, request) or asyncio.run(_navigate(call, request, asks, notices))
         if pull_requests and summary.exit_code not in (130, 143):
             deliveries = pull_requests.deliver(call.board(), summary.tasks)
         if summary.exit_code == 0 and any(delivery.error for delivery in deliveries):
@@ -118,8 +112,8 @@ def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = 
         elif summary.tasks or not summary.problem:
             commands = next_commands(call, summary, again)
             if not deliveries and any(task.branch and task.changes for task in summary.tasks if task.status == "done"):
-                commands.append(from_here(call, "rooroo pr"))
-            print_summary(call.root, summary, commands, partial(from_here, call))
+                commands.append("rooroo pr")
+            print_summary(call.root, summary, commands, call.typed)
         print_deliveries(deliveries, errors_only=as_json)
     for warning in notices.finish(event) if notices else ():
         note(f"Warning: {warning}")
@@ -133,7 +127,7 @@ def launch(call: Invocation, make_order: Callable[[], RunRequest], again: str = 
     return summary.exit_code
 
 
-def display_for(as_json: bool) -> PlainLines:
+def _display_for(as_json: bool) -> PlainLines:
     if as_json:
         return JsonLines()
     if not is_screen(sys.stderr):
@@ -143,56 +137,39 @@ def display_for(as_json: bool) -> PlainLines:
     return LiveView()
 
 
-async def _attend(call: Invocation, order: RunRequest, asks: bool, notices: Notices) -> Summary:
-    as_json = call.config.settings.json_output
+async def _navigate(call: Invocation, request: RunRequest, asks: bool, notices: Notices) -> Summary:
+    display = _display_for(call.config.settings.json_output)
+    listener = notices.before(display)
     if not asks:
-        with closing(display_for(as_json)) as display:
-            return await navigate(call.root, call.config, order, None, notices.before(display), cluster_executor)
-    from navigator.cli.ask.interjections import PromptState, offer
-    from navigator.cli.ask.keyboard import key_by_key, screen
-    from navigator.cli.ask.questions import Terminal
+        with closing(display):
+            return await navigate(call.root, call.config, request, None, listener, cluster_executor)
+    from navigator.cli.ask.attendance import attending, prompt_state
 
-    state = call.context.meta.get("prompt") or PromptState()
-    with (
-        key_by_key() if call.at_prompt and is_screen(screen()) else nullcontext(),
-        closing(display_for(as_json)) as display,
-    ):
-        display.announced = state.announced
-        terminal = Terminal(call.root, display, state.draft)
-        # Under a shell, unread input is the shell's.
-        listening = [asyncio.create_task(terminal.listen(partial(offer, call, state)))] if call.at_prompt else []
-        try:
-            summary = await navigate(call.root, call.config, order, terminal, notices.before(display), cluster_executor)
-        finally:
-            for listener in listening:
-                listener.cancel()
-                with suppress(asyncio.CancelledError):
-                    await listener
-    state.was_interrupted = summary.exit_code == 130
-    if state.draft.text and not call.at_prompt:
-        note(f"You typed this before a question appeared, so it was not used: {state.draft.text}")
+    async with attending(call, display) as terminal:
+        summary = await navigate(call.root, call.config, request, terminal, listener, cluster_executor)
+    prompt_state(call).was_interrupted = summary.exit_code == 130
     return summary
 
 
-def _pass_to_running_navigator(call: Invocation, order: RunRequest) -> Summary | None:
-    """A memory update cannot wait for the night's run to end, so that run is asked to do it."""
-    route = order.goals[0].route if order.goals else None
-    if not (route and route.updates_memory and navigator_is_running(Layout(call.root))):
+def _pass_to_running_navigator(call: Invocation, request: RunRequest) -> Summary | None:
+    """If another run holds the workspace, queue a memory update for that run, in place of refusing to start."""
+    route = request.goals[0].route if request.goals else None
+    if not (route and route.updates_memory and navigator_is_running(call.layout)):
         return None
-    task = actions.add(call.board(), order.goals[0])
+    task = actions.add(call.board(), request.goals[0])
     note("A run is under way here. It will pause to update the memory bank.")
     return Summary([task])
 
 
 def _offer_memory_bank(call: Invocation) -> None:
-    """The run has succeeded, and nothing that happens here changes that."""
-    from navigator.cli.ask.interjections import PromptState
+    """An error here is only a warning, since the run has already succeeded."""
+    from navigator.cli.ask.attendance import prompt_state
     from navigator.cli.ask.questions import Terminal
 
-    declined = Layout(call.root).memory_declined
+    declined = call.layout.memory_declined
     if call.bank.active or declined.exists():
         return
-    terminal = Terminal(call.root, PlainLines(), (call.context.meta.get("prompt") or PromptState()).draft)
+    terminal = Terminal(call.root, PlainLines(), prompt_state(call).draft)
     text = "Create memory-bank/, so that later tasks know what earlier ones decided?"
     try:
         with suppress(KeyboardInterrupt):

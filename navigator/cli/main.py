@@ -9,9 +9,9 @@ import typer
 
 from experts.errors import explain
 from experts.secrets import NO_PLUGINS
-from navigator.cli.commands import inspect, maintenance, mcp, pr, project, report, run, tasks, worker
+from navigator.cli.commands import inspect, maintenance, pr, project, report, run, serve, tasks
 from navigator.cli.display.output import complain
-from navigator.cli.options import with_settings, with_workspace
+from navigator.cli.options import Command, with_shared_flags
 
 app = typer.Typer(
     name="rooroo",
@@ -19,43 +19,32 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.callback(invoke_without_command=True)(with_settings(run.prompt, hidden=True))
-app.command()(with_settings(run.run))
-app.command()(with_settings(run.revise))
-app.command()(with_settings(run.resume))
-app.command()(with_settings(run.batch))
-app.command()(with_settings(run.brainstorm))
-app.command()(with_settings(run.analyze))
-app.command()(with_workspace(inspect.status))
-app.command()(with_workspace(inspect.show))
-app.command()(with_workspace(inspect.log))
-app.command()(with_workspace(inspect.diff))
-app.command()(with_workspace(inspect.check))
-app.command()(with_workspace(tasks.add))
-app.command()(with_workspace(tasks.answer))
-app.command()(with_workspace(tasks.tell))
-app.command()(with_workspace(tasks.retry))
-app.command()(with_workspace(tasks.cancel))
-app.command()(with_workspace(tasks.undo))
-app.command()(with_workspace(pr.pr))
-app.command()(with_workspace(report.report))
-app.command()(with_workspace(project.init))
-app.command("doctor")(with_settings(maintenance.run_doctor))
-app.command()(with_workspace(maintenance.clean))
-app.command()(with_settings(worker.worker))
-app.command()(with_workspace(mcp.mcp))
+
+
+def _add(group: typer.Typer, *commands: Command, settings: bool = False) -> None:
+    """A function such as `show_memory` becomes the subcommand `show`."""
+    for command in commands:
+        group.command(command.__name__.partition("_")[0])(with_shared_flags(command, settings))
+
+
+app.callback(invoke_without_command=True)(with_shared_flags(run.prompt, settings=True, hidden=True))
+_add(app, run.run, run.revise, run.resume, run.batch, run.brainstorm, run.analyze, settings=True)
+_add(app, inspect.status, inspect.show, inspect.log, inspect.diff, inspect.check)
+_add(app, tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo)
+_add(app, pr.pr, report.report, project.init)
+_add(app, maintenance.doctor, settings=True)
+_add(app, maintenance.clean)
+_add(app, serve.worker, settings=True)
+_add(app, serve.mcp)
 
 memory = typer.Typer(help="The memory bank: what one task learns and a later one needs.", no_args_is_help=True)
-memory.command("init")(with_workspace(project.init_memory))
-memory.command("update")(with_settings(run.update_memory))
-memory.command("show")(with_workspace(project.show_memory))
-memory.command("search")(with_workspace(project.search_memory))
+_add(memory, project.init_memory)
+_add(memory, run.update_memory, settings=True)
+_add(memory, project.show_memory, project.search_memory)
 app.add_typer(memory, name="memory")
 
 roles = typer.Typer(help="The roles and teams that this project can use.", no_args_is_help=True)
-roles.command("list")(with_workspace(project.list_roles))
-roles.command("show")(with_workspace(project.show_role))
-roles.command("export")(with_workspace(project.export_roles))
+_add(roles, project.list_roles, project.show_role, project.export_roles)
 app.add_typer(roles, name="roles")
 
 
@@ -82,7 +71,7 @@ def main() -> NoReturn:
 
 
 def _explain(error: Exception) -> str:
-    if hasattr(error, "format_message"):  # typer's own usage errors
+    if isinstance(error, typer.TyperException):
         context = getattr(error, "ctx", None)
         return f"{error.format_message()} See `{context.command_path if context else 'rooroo'} --help`."
     return explain(error)

@@ -1,6 +1,8 @@
-"""The flags that several commands share. They stay text here: the config loader checks every source alike."""
+"""The flags that several commands share. Their values stay text here, and the config loader validates them."""
 
 import inspect
+import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, wraps
@@ -10,10 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from experts.errors import UserError
+from experts.secrets import learn
 from navigator.cli import completion
 from navigator.cli.display.output import note
+from navigator.config.layout import Layout
+from navigator.config.paths import find_root
 
 if TYPE_CHECKING:
+    from experts.roles.catalog import Catalog
     from navigator.config.loader import Config
     from navigator.memory.bank import Bank
     from navigator.tasks.board import Board
@@ -58,37 +64,58 @@ TaskId = Annotated[
     str,
     typer.Argument(metavar="ID", help="An id, a unique part of one, or `last`.", autocompletion=completion.task_ids),
 ]
+OptionalTaskId = Annotated[
+    str | None, typer.Argument(metavar="ID", help="Default: every task.", autocompletion=completion.task_ids)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @dataclass
 class Invocation:
-    """A command's first argument: the shared flags, and what follows from them."""
+    """Every command's first argument: the shared flags, and the workspace and config that they select."""
 
     flags: dict[str, Any]
     context: typer.Context
 
     @cached_property
     def root(self) -> Path:
-        from navigator.config.paths import find_root
-
         override = self.flags.get("workspace")
         return find_root(Path.cwd(), Path(override) if override is not None else None)
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.root)
+
+    @property
+    def setting_flags(self) -> dict[str, Any]:
+        return {name: value for name, value in self.flags.items() if name != "workspace"}
+
     @cached_property
     def config(self) -> "Config":
-        from experts.secrets import learn
         from navigator.config.loader import load_config
 
         learn(self.root)
-        return load_config(self.root, {key: value for key, value in self.flags.items() if key != "workspace"})
+        return load_config(self.root, self.setting_flags)
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        from experts.roles.catalog import Catalog
+
+        return Catalog(self.root)
 
     @property
     def at_prompt(self) -> bool:
         return "prompt" in self.context.meta
 
+    def typed(self, command: str) -> str:
+        """A `rooroo ...` command as the user must type it: at the prompt, or in a shell with the same --workspace."""
+        if self.at_prompt:
+            return "proceed" if re.match("rooroo (resume|batch)", command) else command.removeprefix("rooroo ")
+        workspace = self.flags.get("workspace")
+        return f"{command} --workspace {shlex.quote(workspace)}" if workspace else command
+
     def board(self, lenient: bool = False) -> "Board":
-        """`lenient` is for commands that need only the team's name from the config, and can do without."""
+        """With `lenient`, a broken config gives a warning and the default team, in place of an error."""
         from navigator.tasks.board import Board
 
         root = self.root
@@ -108,15 +135,12 @@ class Invocation:
         return Bank(self.root, note)
 
 
-def with_workspace(command: Command) -> Command:
-    return _with(command, _WORKSPACE, hidden=False)
+def with_shared_flags(command: Command, settings: bool, hidden: bool = False) -> Command:
+    """Replace the command's `Invocation` parameter with --workspace and the settings' flags.
 
-
-def with_settings(command: Command, hidden: bool = False) -> Command:
-    return _with(command, _SETTINGS + _WORKSPACE, hidden)
-
-
-def _with(command: Command, options: list[Any], hidden: bool) -> Command:
+    typer reads a command's options from its signature, so the wrapper gets a signature that lists them.
+    """
+    options = _SETTINGS + _WORKSPACE if settings else _WORKSPACE
     names = [name for name, _, _ in options]
 
     @wraps(command)

@@ -12,18 +12,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from experts.errors import UserError, explain
 from experts.folders import user_folder
 from experts.models.budget import Budget
 from experts.models.registry import Models
-from experts.roles.catalog import Catalog
 from experts.text import suggest
-from navigator.cli.ask.interjections import PromptState
+from navigator.cli.ask.attendance import PromptState
 from navigator.cli.ask.keyboard import CtrlC, read_line, screen, take_unread
 from navigator.cli.display.output import has_keyboard, note, one_line, short
 from navigator.cli.display.summary import tally
-from navigator.cli.launch import RunRequest, brainstorm_order, correction_order, goal_order, launch
+from navigator.cli.launch import brainstorm_request, correction_request, goal_request, launch
 from navigator.cli.options import Invocation
+from navigator.engine.context import RunRequest
 from navigator.tasks import conversation
 from navigator.tasks.summary import Summary
 
@@ -123,7 +125,7 @@ class _Prompt:
         # "/status" is a command for certain, but "/etc/hosts is ignored" is a goal.
         is_marked = re.fullmatch(r"/[a-z?-]+", word) is not None and (not rest or word[1:] in (*self.commands, *_WORDS))
         word = word.lower().removeprefix("/") if is_marked else word.lower()
-        if word == "rooroo" and self._is_shell_command(rest):
+        if word == "rooroo" and (not rest or rest.startswith("-") or rest.split()[0] in self.commands):
             return self._command(*_words(rest or "--help"))
         if (switch := _SWITCH.fullmatch(line)) and self._switch_to(switch[1], must_exist=bool(switch[2])):
             return 0
@@ -142,7 +144,7 @@ class _Prompt:
         if word == "brainstorm":
             if not rest:
                 raise UserError("Give it a topic, as in `brainstorm faster imports`.")
-            return self._launch(lambda: brainstorm_order(self.call, rest))
+            return self._launch(lambda: brainstorm_request(self.call, rest))
         if arguments := self._as_command(word, rest, is_marked):
             return self._command(*arguments)
         if is_marked:
@@ -151,28 +153,23 @@ class _Prompt:
 
     def _request(self, line: str) -> RunRequest:
         if line.lower().rstrip(".") == "analyze project":
-            return goal_order(self.call, "Analyze the project.", self.role, pipeline="analyze")
-        request = goal_order(self.call, line, self.role, follows=True)
+            return goal_request(self.call, "Analyze the project.", self.role, pipeline="analyze")
+        request = goal_request(self.call, line, self.role, follows=True)
         route = request.goals[0].route
         is_correction = self.state.was_interrupted and not (route and route.updates_memory)
-        return (correction_order(self.call, line) if is_correction else None) or request
+        return (correction_request(self.call, line) if is_correction else None) or request
 
     def _switch_to(self, name: str, must_exist: bool) -> bool:
         """False for a goal such as "switch to pytest"."""
-        catalog = Catalog(self.call.root)
-        team = catalog.team(self.call.config.settings.team)
+        team = self.call.catalog.team(self.call.config.settings.team)
         try:
-            self.role = None if name.lower() == "auto" else catalog.role(name, team).slug
+            self.role = None if name.lower() == "auto" else self.call.catalog.role(name, team).slug
         except UserError:
             if must_exist:
                 raise
             return False
         note(f"Goals now go to {self.role or 'triage'}.", screen())
         return True
-
-    def _is_shell_command(self, arguments: str) -> bool:
-        name = _first_word(arguments)[0]
-        return not name or name.startswith("-") or name in self.commands
 
     def _as_command(self, word: str, rest: str, is_marked: bool) -> list[str] | None:
         """The line as a command's arguments. None for a goal such as "show a spinner while loading"."""
@@ -183,14 +180,11 @@ class _Prompt:
         first, more = _first_word(rest)
         if word in ("show", "diff", "undo") and (not first or first.startswith("--")):
             return [word, "last", *_words(rest)]
-        if (
-            word in _TAKES_TEXT
-            and first
-            and not (is_marked or first.startswith("-") or self._names_a_task(word, first))
-        ):
-            return None
-        if word in _TAKES_TEXT and more and not first.startswith("-") and not more.startswith("--"):
-            return [word, "--", first, _unquoted(more)]
+        if word in _TAKES_TEXT and first and not first.startswith("-"):
+            if not (is_marked or self._names_a_task(word, first)):
+                return None
+            if more and not more.startswith("--"):
+                return [word, "--", first, _unquoted(more)]
         if word in _ABOUT_A_TASK:
             is_command = not more or more.startswith("-")
         else:  # as in "roles list", "memory show --for x" or "batch night.md", but not "memory use is too high"
@@ -221,12 +215,10 @@ class _Prompt:
             with group.make_context("rooroo", list(words), obj=shared) as context:
                 context.meta["prompt"] = self.state
                 return int(group.invoke(context) or 0)
-        except Exception as error:
-            if hasattr(error, "format_message"):  # typer's own usage errors
-                raise UserError(error.format_message()) from None
-            if not hasattr(error, "exit_code"):  # --help ends with such an exception
-                raise
+        except typer.Exit:  # as after --help
             return 0
+        except typer.TyperException as error:
+            raise UserError(error.format_message()) from None
 
 
 def _history(root: Path) -> Path:

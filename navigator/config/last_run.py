@@ -6,11 +6,13 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from experts import disk
 from experts.folders import user_folder
-from navigator.config.settings import Settings
+
+if TYPE_CHECKING:
+    from navigator.config.settings import Settings
 
 _GUARD_FLAGS = ("verify", "protect", "max_tokens", "max_usd", "temporal", "branch", "pr")
 
@@ -39,7 +41,7 @@ class LastRun:
         with suppress(OSError):
             _path(root).unlink()
 
-    def warning(self, settings: Settings) -> str | None:
+    def warning(self, settings: "Settings") -> str | None:
         """A warning if this run lacks a check or a limit that the last run had."""
         dropped = [
             f"--{key.replace('_', '-')}" for key in _GUARD_FLAGS if self.flags.get(key) and not getattr(settings, key)

@@ -17,31 +17,31 @@ from navigator.workspace.worktree.pool import Pool
 
 
 @dataclass
-class Swept:
+class Cleaned:
     transcripts: list[str] = field(default_factory=list)  # the ids of their tasks
     size: int = 0  # bytes
     too_young: int = 0
     notes: list[str] = field(default_factory=list)  # about worktrees
 
 
-async def clean(board: Board, age: float, dry_run: bool) -> Swept:
-    """`age` is how many seconds ago a task must have ended."""
-    layout, swept = board.layout, Swept()
+async def clean(board: Board, age: float, dry_run: bool) -> Cleaned:
+    """Only tasks that ended at least `age` seconds ago lose their transcripts."""
+    layout, cleaned = board.layout, Cleaned()
     with sole_navigator(layout) if layout.folder.is_dir() else nullcontext():
-        # First, because it may find unlanded work, which keeps a transcript.
-        swept.notes = _worktrees_left(layout.root) if dry_run else await undo.clean(layout.root)
+        # Worktrees go first: unlanded work is saved from them, and its task then keeps its transcript.
+        cleaned.notes = _worktrees_left(layout.root) if dry_run else await undo.clean(layout.root)
         needed = _needed(board.load())
         for task in board.tasks.values():
             files = [] if task.id in needed else _records(board, task)
             if files and time.time() - (task.ended_at or time.time()) < age:
-                swept.too_young += 1
+                cleaned.too_young += 1
             elif files:
-                swept.transcripts.append(task.id)
-                swept.size += sum(path.lstat().st_size for path in files)
+                cleaned.transcripts.append(task.id)
+                cleaned.size += sum(path.lstat().st_size for path in files)
                 if not dry_run:
                     for path in files:
                         path.unlink()
-    return swept
+    return cleaned
 
 
 def _needed(board: Board) -> set[str]:

@@ -41,7 +41,7 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[^=&\s]+=[^&\s\"]+")
 class Doctor:
     def __init__(self, root: Path, flags: dict[str, object]) -> None:
         secrets.learn(root)
-        self.exit_code = 0  # the one that a run would have
+        self.exit_code = 0  # what a run would exit with, given the findings so far
         self.config: Config | None = None
         self._root = root
         self._config_fault = ""
@@ -51,6 +51,7 @@ class Doctor:
             self._config_fault = str(error)
         self._settings = self.config.settings if self.config else Settings.model_validate({})
         self._servers: dict[str, Server] = {}
+        self._config_is_usable = self.config is not None and not self._unapproved({})
 
     @property
     def setting_names(self) -> list[str]:
@@ -84,7 +85,7 @@ class Doctor:
             "model": self._models,
         }
         for name, check in checks.items():
-            async for finding in _with_errors(name, check()):
+            async for finding in _errors_as_findings(name, check()):
                 if finding.status == "problem":
                     self.exit_code = self.exit_code or (5 if finding.name in ("model", "tools") else 2)
                 yield finding
@@ -116,8 +117,8 @@ class Doctor:
             yield Finding("mcp", "ok", f"Configured, and not started here: {', '.join(self._servers)}.")
 
     async def _trust(self) -> AsyncIterator[Finding]:
-        if wishes := self._unapproved(self._servers):
-            listed = "".join(f"\n  {_CREDENTIALS.sub('...', wish)}" for wish in wishes)
+        if unapproved := self._unapproved(self._servers):
+            listed = "".join(f"\n  {_CREDENTIALS.sub('...', item)}" for item in unapproved)
             fix = "If you trust it, give --trust to a run, or approve it when a run asks."
             yield Finding("trust", "problem", f"The project asks for things that you have not approved:{listed}", fix)
 
@@ -163,7 +164,7 @@ class Doctor:
 
     async def _worktree(self) -> AsyncIterator[Finding]:
         repo, settings = Repo.find(self._root), self._settings
-        if self.config is None or self._unapproved({}):
+        if not self._config_is_usable:
             why_not = "the config is broken or not approved"
         elif repo is None or settings.isolation == "inplace":
             why_not = "it would run in your own folder"
@@ -207,7 +208,7 @@ class Doctor:
             yield Finding("memory", "ok", f"The bank has {len(sizes)} files, {sum(sizes):,} bytes.")
 
     async def _cluster(self) -> AsyncIterator[Finding]:
-        if not self._settings.temporal or self._unapproved({}):
+        if not (self._settings.temporal and self._config_is_usable):
             return
         address, url = addresses(self._settings)
         from navigator.cluster.git_remote import Remote
@@ -224,8 +225,7 @@ class Doctor:
 
     async def _models(self) -> AsyncIterator[Finding]:
         settings = self._settings
-        # Without the project's whole and approved config, a key could go to the wrong server.
-        if self.config is None or self._unapproved({}):
+        if not self._config_is_usable:  # a key could go to the wrong server
             until = "approved (see --trust)" if self.config else "fixed"
             yield Finding("model", "skipped", f"No call is made until the config is {until}.")
         elif settings.temporal:
@@ -237,11 +237,11 @@ class Doctor:
                     findings = try_agent(settings, name, self._root, budget)
                 else:
                     findings = try_model(settings, name, budget)
-                async for finding in _with_errors("model", findings):
+                async for finding in _errors_as_findings("model", findings):
                     yield finding
 
 
-async def _with_errors(name: str, findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
+async def _errors_as_findings(name: str, findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
     try:
         async for finding in findings:
             yield finding

@@ -9,4 +9,4 @@ class Finding:
     name: str
     status: Literal["ok", "skipped", "warning", "problem"]  # a problem would stop a run
     text: str
-    fix: str = ""  # empty where the text is an error that names its own fix
+    fix: str = ""  # empty if the text already says how to fix it

@@ -45,7 +45,7 @@ async def try_model(settings: Settings, name: str | None, budget: Budget) -> Asy
     if _is_local(name) and (obstacle := _embedded_obstacle(str(name))):
         yield obstacle
         return
-    # Each model is tried with no fallback. All hosted ones stay in the options, as they decide whose the API base is.
+    # Turn fallbacks off, but keep every hosted model in the settings: together they decide which one gets `api_base`.
     fallbacks = {f"fallback {n}": other for n, other in enumerate(settings.fallback_models, 1)}
     others = {role: other for role, other in (settings.models | fallbacks).items() if not _is_local(other)}
     default = settings.model if settings.model and not _is_local(settings.model) else name

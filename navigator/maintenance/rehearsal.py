@@ -1,4 +1,4 @@
-"""For `doctor`: tries in a throw-away worktree what a task of a batch would meet, and removes it again."""
+"""For `doctor`: runs setup, the check, the pre-commit hook and signing in a temporary worktree."""
 
 import os
 import shutil
@@ -68,6 +68,7 @@ async def _try_check(settings: Settings, shell: Shell, folder: Path, root: Path,
 
 @contextmanager
 def _leaving_no_folders(root: Path, repo: Repo) -> Iterator[None]:
+    """Remove the folders that the rehearsal creates. Those that all projects share go only if they are empty."""
     cache = user_folder("cache")
     ours = [path for path in (repo.common_dir / "rooroo", download_cache(root)) if not os.path.lexists(path)]
     shared = [path for path in (cache / "sandbox", cache / "worktrees", cache, cache.parent) if not path.exists()]

@@ -10,13 +10,16 @@ from navigator.store.activity import Activity
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks.board import Board
+from navigator.tasks.summary import CHANGED_TESTS, unblocking_command
 
 STATUSES = ("waiting", "failed", "blocked", "running", "pending", "done", "cancelled")
-_ASKS = {
+_NEEDS = {
     "question": "asks a question",
     "approval": "waits for your approval",
     "check": "asks to run its check",
     "landing": "cannot land yet",
+    "failed": "failed",
+    "cancelled": "was cancelled",
 }
 
 
@@ -91,18 +94,10 @@ class Overview:
         held = Counter(cause.id for causes in self.blockers.values() for cause in causes)
         needs = []
         for task in self.tasks:
-            name = quoted(task.id)
-            if question := task.question:
-                answer = '"..."' if question.kind == "question" else "yes"
-                command = "rooroo resume" if question.kind == "landing" else f"rooroo answer {name} {answer}"
-                what = _ASKS[question.kind]
-            elif task.status == "failed":
-                what, command = "failed", f'rooroo retry {name} --hint "..."'
-            elif task.status == "cancelled" and held[task.id]:
-                what, command = "was cancelled", f"rooroo retry {name}"
-            else:
-                continue
-            needs.append(Need(task, what, self.reason(task), command, held[task.id]))
+            command = unblocking_command(task, str, held[task.id] > 0)
+            if command or task.question:
+                what = _NEEDS[task.question.kind if task.question else task.status]
+                needs.append(Need(task, what, self.reason(task), command or "rooroo resume", held[task.id]))
         return sorted(needs, key=lambda need: (STATUSES.index(need.task.status), -need.holds_up))
 
     def _costs(self) -> list[RoleCost]:
@@ -121,7 +116,7 @@ class Overview:
 def _test_change(task: Task) -> Need:
     proof = task.attempt.proof
     text = f"Check: {proof.command}\nFiles: {', '.join(proof.files)}"
-    return Need(task, "passes only because it changed existing tests", text, f"rooroo diff {quoted(task.id)}", 0)
+    return Need(task, CHANGED_TESTS, text, f"rooroo diff {quoted(task.id)}", 0)
 
 
 def _blockers(board: Board) -> dict[str, list[Task]]:

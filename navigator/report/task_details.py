@@ -20,17 +20,7 @@ from navigator.workspace.undo import diff
 
 _TASKS_ROOM, _PAGE_ROOM, _STEP_ROOM = 400_000, 20_000_000, 4_000  # bytes
 _MARKUP_BYTES = 100  # roughly, around each message
-_SPEAKERS = {
-    "briefing": "Briefing",
-    "handoff": "Handoff",
-    "reply": "Model",
-    "call": "Call",
-    "result": "Result",
-    "outcome": "Outcome",
-    "refusal": "Refused",
-    "answer": "You",
-    "note": "Note",
-}
+_SPEAKERS = {"reply": "Model", "refusal": "Refused", "answer": "You"}  # the other kinds go by their own names
 
 
 @dataclass
@@ -127,10 +117,11 @@ def _messages(step: Step, room: int) -> list[Message]:
         title = f"{step.tool} {step.text}"
         arguments = {name: value for name, value in (step.arguments or {}).items() if value != step.text}
         text = "\n".join(f"{name}: {_as_text(value).rstrip()}" for name, value in arguments.items())
-    if step.kind not in _SPEAKERS or not (title or text):
+    if step.kind in ("process", "session") or not (title or text):
         return []
     failed = step.kind == "refusal" or step.to_json().get("failed", False)
-    return [Message(step.kind, _SPEAKERS[step.kind], line(title), plain(text, room).strip("\n"), failed)]
+    speaker = _SPEAKERS.get(step.kind, step.kind.capitalize())
+    return [Message(step.kind, speaker, line(title), plain(text, room).strip("\n"), failed)]
 
 
 def _as_text(value: object) -> str:

@@ -1,7 +1,7 @@
 """How things stand, for the end of a run and for `status`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ MEANINGS = {
     "unchecked": "no check ran",
     "unchanged": "no project file changed",
 }
+CHANGED_TESTS = "passes only because it changed existing tests"
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_|conftest\.py)|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
@@ -38,6 +39,7 @@ class Summary:
         return [task for task in self.tasks if task.status == "done" and task.evidence == "tests-changed"]
 
     def describe(self, task: Task) -> dict[str, Any]:
+        edited = [change.path for change in task.changes if change.kind != "added"]
         return {
             "task_id": task.id,
             "expert": task.role,
@@ -55,7 +57,7 @@ class Summary:
             "commit": task.work.commit if task.work and task.work.landed else None,
             "branch": task.branch.name if task.branch else None,
             "changed_files": [change.path for change in task.changes],
-            "changed_tests": changed_tests([task]),
+            "changed_tests": sorted(set(filter(_TEST_FILE.search, edited))),
             "usage": describe_usage(task.usage),
         }
 
@@ -79,18 +81,10 @@ class Summary:
     def next_commands(self, again: str = "rooroo resume", name_of: Callable[[str], str] = str) -> list[str]:
         """`again` carries the work on, and `name_of` says how to write an id."""
         commands = [f"rooroo diff {quoted(name_of(task.id))}" for task in self.with_changed_tests[:3]]
-        causes = {
-            task.id: task for task in [*self.tasks, *(self.blocked[t.id] for t in self.tasks if t.id in self.blocked)]
-        }
+        blockers = [self.blocked[task.id] for task in self.tasks if task.id in self.blocked]
+        causes = {task.id: task for task in self.tasks + blockers}
         needed = {cause.id for cause in self.blocked.values()}
-        for task in causes.values():
-            name = quoted(name_of(task.id))
-            if task.question and task.question.kind != "landing":
-                commands.append(f"rooroo answer {name} " + ('"..."' if task.question.kind == "question" else "yes"))
-            elif task.status == "failed":
-                commands.append(f'rooroo retry {name} --hint "..."')
-            elif task.status == "cancelled" and task.id in needed:
-                commands.append(f"rooroo retry {name}")
+        commands += filter(None, (unblocking_command(task, name_of, task.id in needed) for task in causes.values()))
         if not all(task.finished for task in self.tasks):
             return [*commands[:10], again]
         changed = [task for task in self.tasks if task.changes and task.status == "done"]
@@ -98,6 +92,16 @@ class Summary:
         if not commands and (len(changed) == 1 or (len(goals) == 1 and self.tasks[0].id in goals)):
             return [f"rooroo diff {quoted(name_of(changed[0].id if len(changed) == 1 else goals.pop()))}"]
         return commands or ["rooroo status"]
+
+
+def unblocking_command(task: Task, name_of: Callable[[str], str], is_awaited: bool) -> str | None:
+    """The answer or retry that the task needs from the user, if any."""
+    name = quoted(name_of(task.id))
+    if task.question and task.question.kind != "landing":
+        return f"rooroo answer {name} " + ('"..."' if task.question.kind == "question" else "yes")
+    if task.status == "failed":
+        return f'rooroo retry {name} --hint "..."'
+    return f"rooroo retry {name}" if task.status == "cancelled" and is_awaited else None
 
 
 def describe_usage(usage: Usage) -> dict[str, Any]:
@@ -108,9 +112,3 @@ def cost(usage: Usage) -> str:
     if not usage.tokens:
         return "0 tokens"
     return f"{usage.tokens:,} tokens, " + ("price unknown" if usage.usd is None else f"${usage.usd:.4f}")
-
-
-def changed_tests(tasks: Iterable[Task]) -> list[str]:
-    """Existing test files that were edited or deleted, by their names alone. Only JSON output lists them."""
-    paths = (change.path for task in tasks for change in task.changes if change.kind != "added")
-    return sorted(set(filter(_TEST_FILE.search, paths)))

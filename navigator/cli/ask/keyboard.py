@@ -5,8 +5,8 @@ import os
 import select
 import sys
 import termios
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
-from navigator.cli.display.output import even_unread, is_screen, note, safe
+from navigator.cli.display.output import even_unread, is_screen, keyboard_without, note, safe
 
 PASTE_SECONDS = 0.01  # text that follows a line break this soon was pasted with it
 
@@ -73,27 +73,10 @@ def has_input(wait: float = 0) -> bool:
     return bool(select.select([0], [], [], wait)[0])
 
 
-@contextmanager
-def key_by_key() -> Iterator[None]:
-    """Make input readable before Enter is pressed."""
-    saved = None
-    with suppress(termios.error):
-        saved, modes = termios.tcgetattr(0), termios.tcgetattr(0)
-        modes[3] &= ~termios.ICANON
-        modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
-        termios.tcsetattr(0, termios.TCSANOW, modes)
-    try:
-        yield
-    finally:
-        with suppress(termios.error):
-            if saved:
-                termios.tcsetattr(0, termios.TCSANOW, saved)
-
-
 def take_unread() -> str:
     """Remove and return unread input, so that it cannot answer a question that the user has not seen."""
     text = "".join(key.data for key in get_typeahead(create_input()))
-    with key_by_key(), suppress(OSError):
+    with keyboard_without(termios.ICANON), suppress(OSError):
         while has_input() and (data := os.read(0, 65536)):
             text += data.decode(errors="replace")
     return safe(text.replace("\r", "\n")).strip()

@@ -1,23 +1,24 @@
 """The commands that only read. They work during a run."""
 
 import sys
+import time
 from typing import Annotated
 
 import typer
 
 from experts.errors import UserError
-from navigator.cli import completion
 from navigator.cli.commands.run import read_queue_file
 from navigator.cli.display.output import complain, count, label, note, say, say_json
-from navigator.cli.options import AsJson, Invocation, TaskId
+from navigator.cli.hints import command_to_run, next_commands
+from navigator.cli.options import AsJson, Invocation, OptionalTaskId, TaskId
+from navigator.store.activity import Activity
+from navigator.store.lock import navigator_is_running
 
 
 def status(call: Invocation, as_json: AsJson = False) -> int:
     """List the tasks, with plans as trees."""
-    from navigator.cli.display.status import print_status
-    from navigator.cli.hints import from_here, next_commands, way_on
+    from navigator.cli.display.summary import print_status
     from navigator.report.timeline import last_stop
-    from navigator.store.lock import navigator_is_running
     from navigator.tasks.summary import Summary
 
     board = call.board(lenient=True)
@@ -27,11 +28,11 @@ def status(call: Invocation, as_json: AsJson = False) -> int:
     elif summary.tasks or not board.errors:
         commands = []
         if navigator_is_running(board.layout):  # the running navigator picks up answers and retries
-            commands = [from_here(call, hint) for hint in summary.next_commands("rooroo log --follow", label)]
+            commands = summary.next_commands("rooroo log --follow", label)
         elif not all(task.finished for task in summary.tasks):
-            commands = next_commands(call, summary, way_on(call, summary.tasks))
+            commands = next_commands(call, summary, command_to_run(call, summary.tasks))
             _, summary.problem = last_stop(board.layout)
-        print_status(summary, commands, lambda command: from_here(call, command))
+        print_status(summary, commands, call.typed)
         sys.stdout.flush()
     board.require_sound()
     return 0
@@ -57,22 +58,16 @@ def show(
 
 def log(
     call: Invocation,
-    task_id: Annotated[
-        str | None, typer.Argument(metavar="ID", help="Only this task's events.", autocompletion=completion.task_ids)
-    ] = None,
+    task_id: OptionalTaskId = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the activity log."""
-    import time
-
-    from navigator.cli.display.status import print_event
-    from navigator.config.layout import Layout
-    from navigator.store.activity import Activity
+    from navigator.cli.display.progress import print_event
     from navigator.tasks.conversation import find
 
     wanted = find(call.board(lenient=True), task_id).id if task_id else None
-    activity, offset = Activity(Layout(call.root).activity), 0
+    activity, offset = Activity(call.layout.activity), 0
     while True:
         events, offset = activity.read(offset)
         for event in events:

@@ -1,24 +1,12 @@
 """The `pr` command."""
 
-from typing import Annotated
-
-import typer
-
 from experts.errors import UserError
 from experts.text import quoted
-from navigator.cli import completion
 from navigator.cli.display.output import say, say_json
-from navigator.cli.options import AsJson, Invocation
+from navigator.cli.options import AsJson, Invocation, OptionalTaskId
 
 
-def pr(
-    call: Invocation,
-    task_id: Annotated[
-        str | None,
-        typer.Argument(metavar="ID", help="Default: every task's branch.", autocompletion=completion.task_ids),
-    ] = None,
-    as_json: AsJson = False,
-) -> int:
+def pr(call: Invocation, task_id: OptionalTaskId = None, as_json: AsJson = False) -> int:
     """Push a task's branch, and open or update its pull request."""
     from navigator.cli.deliveries import print_deliveries
     from navigator.delivery.pull_requests import PullRequests

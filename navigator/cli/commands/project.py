@@ -1,10 +1,11 @@
 """The commands that set a project up and show its memory and roles."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from experts.errors import UserError
+from experts.secrets import learn
 from navigator.cli.display.output import columns, note, one_line, say, say_json
 from navigator.cli.options import AsJson, Invocation
 
@@ -45,8 +46,6 @@ def search_memory(call: Invocation, query: Annotated[list[str], typer.Argument(m
 
 
 def _require_bank(call: Invocation) -> None:
-    from experts.secrets import learn
-
     learn(call.root)
     if not call.bank.active:
         raise UserError(f"{call.root} has no memory-bank/. Create it with `rooroo memory init`.")
@@ -54,9 +53,7 @@ def _require_bank(call: Invocation) -> None:
 
 def list_roles(call: Invocation, team: TeamOption = None, as_json: AsJson = False) -> None:
     """List the roles, built in and your own."""
-    from experts.roles.catalog import Catalog
-
-    catalog = Catalog(call.root)
+    catalog = call.catalog
     roles = catalog.members(catalog.team(team)) if team else catalog.roles
     teams = {role.slug: getattr(catalog.team_of(role.slug), "name", None) for role in roles}
     if as_json:
@@ -73,15 +70,11 @@ def list_roles(call: Invocation, team: TeamOption = None, as_json: AsJson = Fals
 
 def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROLE")], as_json: AsJson = False) -> None:
     """Show a role's permissions, prompt and rules."""
-    from experts.roles.catalog import Catalog
     from experts.roles.rules import rules_for
 
-    catalog = Catalog(call.root)
-    found = catalog.role(role, catalog.team(call.config.settings.team))
-    details: dict[str, Any] = found.model_dump(mode="json") | {
-        "source": catalog.source(found.slug),
-        "rules": rules_for(call.root, found),
-    }
+    found = call.catalog.role(role, call.catalog.team(call.config.settings.team))
+    details = found.model_dump(mode="json")
+    details |= {"source": call.catalog.source(found.slug), "rules": rules_for(call.root, found)}
     if as_json:
         return say_json(details)
     texts = [details.pop("prompt"), details.pop("rules")]
@@ -100,9 +93,7 @@ def export_roles(
     force: Annotated[bool, typer.Option("--force", help="Overwrite files that rooroo did not write.")] = False,
 ) -> None:
     """Write a team's roles for Roo Code and Windsurf."""
-    from experts.roles.catalog import Catalog
     from experts.roles.export import export
 
-    catalog = Catalog(call.root)
-    for path in export(catalog, catalog.team(team or call.config.settings.team), call.root, force):
+    for path in export(call.catalog, call.catalog.team(team or call.config.settings.team), call.root, force):
         say(f"Wrote {path.relative_to(call.root) if path.is_absolute() else path}")

@@ -9,6 +9,7 @@ import typer
 from experts.errors import UserError
 from navigator.cli.display.output import note, say
 from navigator.cli.options import Invocation
+from navigator.config.layout import write_text
 
 _FORMATS = {"html": "html", "md": "md", "markdown": "md", "junit": "junit", "xml": "junit"}
 
@@ -25,7 +26,6 @@ def report(
     ] = None,
 ) -> None:
     """Write up every task: as a web page, as Markdown or as JUnit XML."""
-    from navigator.config.layout import write_text
     from navigator.report import render
 
     if kind is not None and kind.lower() not in _FORMATS:

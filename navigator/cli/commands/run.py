@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from experts.errors import UserError
+from experts.text import decode
 from navigator.cli import completion
 from navigator.cli.options import Invocation, TaskId
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from navigator.tasks.intake import QueueFile
 
 RoleOption = Annotated[str | None, typer.Option("--role", metavar="ROLE", help="Only this role's part.")]
+GoalWords = Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")]
 GoalFile = Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the goal from a file.")]
 ExpertOption = Annotated[
     str | None,
@@ -45,7 +47,7 @@ def prompt(
 
 def run(
     call: Invocation,
-    goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
+    goal: GoalWords = None,
     file: GoalFile = None,
     expert: ExpertOption = None,
     plan: PlanSwitch = False,
@@ -53,17 +55,10 @@ def run(
     follows: Annotated[bool, typer.Option("--continue", help="Tell it of the recent goals and results.")] = False,
 ) -> int:
     """Triage a goal, plan it if needed, and do it."""
-    from navigator.cli.launch import RunRequest, correction_order, goal_order, launch
-    from navigator.config.layout import Layout
-    from navigator.report.timeline import last_stop
+    from navigator.cli.launch import continuing_request, goal_request, launch
 
-    def request() -> RunRequest:
-        text = read_goal(goal, file)
-        may_correct = follows and not (expert or plan or queue_only) and last_stop(Layout(call.root))[0] == 130
-        correction = correction_order(call, text) if may_correct else None
-        return correction or goal_order(call, text, expert, plan=plan, queue_only=queue_only, follows=follows)
-
-    return launch(call, request)
+    make_request = continuing_request if follows else goal_request
+    return launch(call, lambda: make_request(call, read_goal(goal, file), expert, plan=plan, queue_only=queue_only))
 
 
 def revise(
@@ -76,14 +71,15 @@ def revise(
     queue_only: QueueOnlySwitch = False,
 ) -> int:
     """Have a finished task's or plan's result changed."""
-    from navigator.cli.launch import launch, revision_order
+    from navigator.cli.launch import launch, revision_request
 
-    return launch(call, lambda: revision_order(call, task_id, read_goal(text, file), expert, plan, queue_only))
+    return launch(call, lambda: revision_request(call, task_id, read_goal(text, file), expert, plan, queue_only))
 
 
 def resume(call: Invocation) -> int:
     """Work the queue, asking at the terminal if there is one."""
-    from navigator.cli.launch import RunRequest, launch
+    from navigator.cli.launch import launch
+    from navigator.engine.context import RunRequest
 
     return launch(call, RunRequest)
 
@@ -95,41 +91,40 @@ def batch(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
 ) -> int:
     """Run a queue with no prompts. Run it again to continue."""
-    from navigator.cli.launch import RunRequest, launch
+    from navigator.cli.launch import launch
+    from navigator.engine.context import RunRequest
 
     def request() -> RunRequest:
         return RunRequest(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
 
     # Entries that came from stdin are in the workspace's queue from now on.
-    again = ["batch", *([file] if file and file != "-" else []), *(["--fail-fast"] if fail_fast else [])]
-    return launch(call, request, shlex.join(again))
+    again = f"batch {shlex.quote(file)}" if file and file != "-" else "batch"
+    return launch(call, request, f"{again} --fail-fast" if fail_fast else again)
 
 
 def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC")]) -> int:
     """Think an idea through with the idea sparker."""
-    from navigator.cli.launch import brainstorm_order, launch
+    from navigator.cli.launch import brainstorm_request, launch
 
-    return launch(call, lambda: brainstorm_order(call, " ".join(topic)))
+    return launch(call, lambda: brainstorm_request(call, " ".join(topic)))
 
 
 def analyze(call: Invocation, role: RoleOption = None) -> int:
     """Have the team's roles each study the project."""
-    from navigator.cli.launch import goal_order, launch
+    from navigator.cli.launch import goal_request, launch
 
-    return launch(call, lambda: goal_order(call, "Analyze the project.", role, pipeline="analyze"))
+    return launch(call, lambda: goal_request(call, "Analyze the project.", role, pipeline="analyze"))
 
 
 def update_memory(call: Invocation, role: RoleOption = None) -> int:
     """Have a model bring the bank up to date. During a run, that run pauses to do it."""
-    from navigator.cli.launch import goal_order, launch
+    from navigator.cli.launch import goal_request, launch
 
     goal, pipeline = (f"Update memory bank for {role}", "memory-role") if role else ("Update memory bank", "memory")
-    return launch(call, lambda: goal_order(call, goal, role, pipeline=pipeline))
+    return launch(call, lambda: goal_request(call, goal, role, pipeline=pipeline))
 
 
 def read_goal(words: list[str] | None, file: Path | None) -> str:
-    from experts.text import decode
-
     if words and file:
         raise UserError("Give the goal in words or with --file, not both.")
     if words and words != ["-"]:

@@ -7,18 +7,23 @@ import typer
 from experts.errors import UserError
 from experts.text import quoted
 from navigator.cli import completion
-from navigator.cli.commands.run import GoalFile, read_goal
+from navigator.cli.commands.run import GoalFile, GoalWords, read_goal
 from navigator.cli.display.output import label, say_json, say_prose
+from navigator.cli.hints import command_to_run
 from navigator.cli.options import AsJson, Invocation, TaskId
+from navigator.config.last_run import LastRun
+from navigator.store.lock import navigator_is_running, sole_navigator
 
 if TYPE_CHECKING:
     from navigator.store.task import Task
     from navigator.tasks.board import Board
 
+Words = Annotated[list[str], typer.Argument(metavar="TEXT")]
+
 
 def add(
     call: Invocation,
-    goal: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done; - reads stdin.")] = None,
+    goal: GoalWords = None,
     file: GoalFile = None,
     expert: Annotated[
         str | None,
@@ -40,12 +45,7 @@ def add(
     _confirm(call, [task], as_json, f"Queued {label(task.id)} for {task.role}. {_what_runs(call, task)}")
 
 
-def answer(
-    call: Invocation,
-    task_id: TaskId,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
-    as_json: AsJson = False,
-) -> None:
+def answer(call: Invocation, task_id: TaskId, text: Words, as_json: AsJson = False) -> None:
     """Answer a task's question."""
     from navigator.tasks import actions
 
@@ -57,14 +57,8 @@ def answer(
     _confirm(call, [task], as_json, f"Answered {label(task.id)}.{reading} {_what_runs(call, task)}")
 
 
-def tell(
-    call: Invocation,
-    task_id: TaskId,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT")],
-    as_json: AsJson = False,
-) -> None:
+def tell(call: Invocation, task_id: TaskId, text: Words, as_json: AsJson = False) -> None:
     """Send a message to a pending or running task."""
-    from navigator.store.lock import navigator_is_running
     from navigator.tasks import actions, conversation
 
     board = call.board()
@@ -94,9 +88,6 @@ def retry(
 
 def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     """Cancel a task, or the rest of its plan."""
-    from navigator.cli.hints import way_on
-    from navigator.config.last_run import LastRun
-    from navigator.store.lock import navigator_is_running
     from navigator.tasks import actions, conversation
 
     board = call.board()
@@ -105,7 +96,7 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     lines = [f"Cancelled {label(other.id)}." for other in ended] or [f"{task.id} was already cancelled."]
     lines += [f"Its edits are kept; see `rooroo diff {quoted(label(other.id))}`." for other in ended if other.changes]
     if ended and LastRun.of(call.root).flags.get("temporal") and not navigator_is_running(board.layout):
-        lines.append(f"A worker may go on with it until you run `rooroo {way_on(call, ended)}`.")
+        lines.append(f"A worker may go on with it until you run `rooroo {command_to_run(call, ended)}`.")
     _confirm(call, ended or [task], as_json, "\n".join(lines))
 
 
@@ -113,7 +104,6 @@ def undo(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     """Take back the changes of a task, or of a goal and its plan."""
     import asyncio
 
-    from navigator.store.lock import sole_navigator
     from navigator.tasks import actions, conversation
 
     board = call.board()
@@ -137,9 +127,8 @@ def _only_member(board: "Board", task_id: str, status: str) -> "Task":
 
 
 def _what_runs(call: Invocation, task: "Task") -> str:
-    from navigator.cli.hints import from_here, way_on
-
-    return f"`{from_here(call, f'rooroo {way_on(call, [task])}')}` runs it."
+    command = call.typed(f"rooroo {command_to_run(call, [task])}")
+    return f"`{command}` runs it."
 
 
 def _confirm(call: Invocation, tasks: "list[Task]", as_json: bool, text: str) -> None:

@@ -1,11 +1,10 @@
 """The live view: results are printed as lines, and the running tasks are redrawn below them."""
 
 import asyncio
-import os
 import sys
 import termios
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,7 +12,15 @@ from rich.text import Text
 
 from navigator.cli.display.lines import wrap
 from navigator.cli.display.live_state import LiveState
-from navigator.cli.display.output import even_unread, has_keyboard, one_line, safe, short
+from navigator.cli.display.output import (
+    even_unread,
+    has_keyboard,
+    in_foreground,
+    keyboard_without,
+    one_line,
+    safe,
+    short,
+)
 from navigator.cli.display.progress import PlainLines
 from navigator.store.activity import Event
 from navigator.tasks import events
@@ -92,7 +99,7 @@ class LiveView(PlainLines):
         self._timer = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
         if self._is_paused:
             return
-        if not _in_foreground():
+        if not in_foreground():
             self._leave_screen()
             return
         with even_unread(sys.stderr):
@@ -103,7 +110,9 @@ class LiveView(PlainLines):
             live.update(Group(*frame), refresh=True)
 
     def _take_screen(self) -> Live:
-        self._on_screen.enter_context(_no_echo())
+        # An echoed Enter would leave a copy of the view behind. A pager on stdout is left alone.
+        if has_keyboard() and sys.stdout.isatty():
+            self._on_screen.enter_context(keyboard_without(termios.ECHO))
         live = Live(
             console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
@@ -121,27 +130,3 @@ class LiveView(PlainLines):
         lines, self._lines = self._lines, []
         if lines:
             self._console.print(Text("\n").join(lines))
-
-
-def _in_foreground() -> bool:
-    try:
-        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
-    except OSError:  # not the controlling terminal, so no shell competes for it
-        return True
-
-
-@contextmanager
-def _no_echo() -> Iterator[None]:
-    """Turn echo off, since an echoed Enter leaves a copy of the view behind. A pager on stdout is left alone."""
-    saved = None
-    with suppress(termios.error):
-        if has_keyboard() and sys.stdout.isatty():
-            saved, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
-            quiet[3] &= ~termios.ECHO
-            termios.tcsetattr(0, termios.TCSANOW, quiet)
-    try:
-        yield
-    finally:
-        with suppress(termios.error):
-            if saved and _in_foreground():
-                termios.tcsetattr(0, termios.TCSANOW, saved)

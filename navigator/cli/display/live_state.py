@@ -111,7 +111,8 @@ class LiveState:
             (one_line(short(task_id), 20), one_line(row.role.removeprefix("rooroo-"), 18), row)
             for task_id, row in islice(self._rows.items(), shown)
         ]
-        ids, roles = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))  # type: ignore[arg-type]
+        ids = max((len(name) for name, _, _ in rows), default=0)
+        roles = max((len(role) for _, role, _ in rows), default=0)
         lines = []
         for name, role, row in rows:
             elapsed = (f"{clock(now - row.since):>5}  ", "dim")

@@ -4,12 +4,13 @@ import errno
 import json
 import os
 import sys
+import termios
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from experts.secrets import mask
+from experts.secrets import mask, masked
 from experts.text import printable
 from navigator.cli.display.lines import cut, wrap
 from navigator.store.ids import short as short
@@ -44,8 +45,6 @@ def say_status(status: str, text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    from experts.secrets import masked
-
     print(json.dumps(masked(value)), flush=True)
 
 
@@ -70,6 +69,30 @@ def even_unread(stream: TextIO) -> Iterator[None]:
             raise
         with Path(os.devnull).open("wb") as null:
             os.dup2(null.fileno(), stream.fileno())
+
+
+@contextmanager
+def keyboard_without(mode: int) -> Iterator[None]:
+    """Turn off ECHO, or ICANON so that input can be read before Enter is pressed."""
+    saved = None
+    with suppress(termios.error):
+        saved, modes = termios.tcgetattr(0), termios.tcgetattr(0)
+        modes[3] &= ~mode
+        modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
+        termios.tcsetattr(0, termios.TCSANOW, modes)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):
+            if saved and in_foreground():
+                termios.tcsetattr(0, termios.TCSANOW, saved)
+
+
+def in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
+    except OSError:  # not the controlling terminal, so no shell competes for it
+        return True
 
 
 def safe(text: str) -> str:

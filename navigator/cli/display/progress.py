@@ -1,10 +1,11 @@
-"""Prints a run's progress as plain lines or as JSON."""
+"""Prints events as plain lines or as JSON, during a run and for `log`."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
-from navigator.cli.display.output import count, even_unread, note, one_line, short
+from navigator.cli.display.output import columns, count, even_unread, label, note, one_line, say, short
 from navigator.store.activity import Event
 from navigator.tasks import events
 
@@ -54,14 +55,18 @@ class PlainLines:
         if line := self._line(event):
             note(line)
 
-    def _line(self, event: Event) -> str | None:
-        line = line_for(event)
-        if line and event.event_type == events.RunStarted.event_type:
-            new = [part for part in line.split("\n") if part not in self.announced]
+    def _line(self, logged: Event) -> str | None:
+        event = events.parse(logged)
+        if isinstance(event, events.RunStarted):
+            lines = _opening_lines(event)
+            new = [line for line in lines if line not in self.announced]
             self.announced.clear()
-            self.announced.update(line.split("\n"))
+            self.announced.update(lines)
             return "\n".join(new)
-        return line
+        if isinstance(event, events.MemoryUpdating):
+            return "[MEMORY BANK: UPDATING]"
+        text = action_of(event, logged.agent_slug)
+        return f"[{short(logged.task_id)}] {text}" if text and logged.task_id else text
 
 
 class JsonLines(PlainLines):
@@ -75,17 +80,11 @@ class JsonLines(PlainLines):
             super()._print(event)
 
 
-def line_for(logged: Event) -> str | None:
-    event = events.parse(logged)
-    if isinstance(event, events.RunStarted):
-        where = "worktrees" if event.isolation == "worktree" else "in place"
-        jobs = f", {event.jobs} jobs" if event.jobs > 1 else ""
-        bank = "ACTIVE" if event.memory_bank else "INACTIVE"
-        return f"Workspace: {event.workspace}\nModel: {event.model}\nIsolation: {where}{jobs}\n[MEMORY BANK: {bank}]"
-    if isinstance(event, events.MemoryUpdating):
-        return "[MEMORY BANK: UPDATING]"
-    text = action_of(event, logged.agent_slug)
-    return f"[{short(logged.task_id)}] {text}" if text and logged.task_id else text
+def _opening_lines(run: events.RunStarted) -> list[str]:
+    where = "worktrees" if run.isolation == "worktree" else "in place"
+    jobs = f", {run.jobs} jobs" if run.jobs > 1 else ""
+    bank = "ACTIVE" if run.memory_bank else "INACTIVE"
+    return [f"Workspace: {run.workspace}", f"Model: {run.model}", f"Isolation: {where}{jobs}", f"[MEMORY BANK: {bank}]"]
 
 
 def action_of(event: events.RunEvent, role: str) -> str | None:
@@ -95,24 +94,24 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
             return message
         case events.Warned(message):
             return f"Warning: {message}"
-        case events.ModelLoading(label, percent):
-            return f"{one_line(label, 100)}: {percent}%"
+        case events.ModelLoading(what, percent):
+            return f"{one_line(what)}: {percent}%"
         case events.RunStopping():
             return "Stopping. Ctrl-C again leaves at once."
         case events.TaskStarted(goal, resumed):
-            return f"{role} {'continues' if resumed else 'starts'}: {one_line(goal, 100)}"
+            return f"{role} {'continues' if resumed else 'starts'}: {one_line(goal)}"
         case events.TaskReassigned(previous, cause, model) if cause or model:
             return f"passed to {model or role}, because {previous} failed: {one_line(cause or 'no reason given', 160)}"
         case events.TaskReassigned():
             return f"passed to {role}"
         case events.ToolCalled(tool, subject):
-            return f"{one_line(tool, 100)} {one_line(subject, 100)}"
+            return f"{one_line(tool)} {one_line(subject)}"
         case events.SetupStarted(command):
-            return f"setting up: {one_line(command, 100)}"
+            return f"setting up: {one_line(command)}"
         case events.CheckStarted(command):
-            return f"checking: {one_line(command, 100)}"
+            return f"checking: {one_line(command)}"
         case events.CheckCompared(command, variant):
-            return f"checking {variant}: {one_line(command, 100)}"
+            return f"checking {variant}: {one_line(command)}"
         case events.ReviewStarted(reviewer):
             return f"{reviewer} reviews it"
         case events.CheckPassed():
@@ -144,3 +143,23 @@ def action_of(event: events.RunEvent, role: str) -> str | None:
         case events.TaskCancelled():
             return "cancelled"
     return None
+
+
+def print_event(event: Event) -> None:
+    """One line of `rooroo log`. The event may be one that another tool wrote."""
+    details = {key: value for key, value in event.details.items() if value not in (None, [], "")}
+    words = [str(details.pop(key)) for key in ("message", "goal", "question", "tool", "subject") if key in details]
+    words += (f"{key}={value}" for key, value in details.items())
+    name = label(event.task_id or "-")
+    if width := columns():
+        head = f"{_local_time(event.timestamp)} {one_line(event.event_type, 30):<17} {one_line(name, 40):<8}"
+        say(f"{head} {one_line(' '.join(words), max(width - len(head) - 1, 20))}".rstrip())
+    else:
+        say(one_line(f"{event.timestamp} {event.event_type} {name} {' '.join(words)}", 1000))
+
+
+def _local_time(timestamp: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(timestamp).astimezone():%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError):
+        return f"{one_line(timestamp, 14):<14}"

@@ -57,20 +57,19 @@ def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
 
 
 def print_details(details: dict[str, Any]) -> None:
-    verified = "" if details["status"] != "done" else ", verified" if details["verified"] else ", not verified"
-    say(f"{details['task_id']}: {details['status']}{verified}\n{details['expert']}; {details['cost']}")
+    status = details["status"]
+    if status == "done":
+        status += ", verified" if details["verified"] else ", not verified"
+    say(f"{details['task_id']}: {status}\n{details['expert']}; {details['cost']}")
     if evidence := details["evidence"]:
         proof = details["proof"]
         facts = [f"{evidence}; {MEANINGS[evidence]}", proof["command"] and f"Check: {proof['command']}"]
         say_prose("\n".join(filter(None, [*facts, ", ".join(proof["files"]), proof["note"]])), "Evidence: ")
-    if details["phase"]:
-        say(f"Phase: {details['phase']}")
-    if details["dependencies"]:
-        say_prose(", ".join(details["dependencies"]), "After: ")
-    if details["branch"]:
-        say(f"Branch: {details['branch']}")
-    if details["commit"]:
-        say(f"Commit: {details['commit']}")
+    after = ", ".join(details["dependencies"])
+    lines = {"Phase": details["phase"], "After": after, "Branch": details["branch"], "Commit": details["commit"]}
+    for name, text in lines.items():
+        if text:
+            say_prose(text, f"{name}: ")
     envelope = details["envelope"] or {}
     report = [details["description"], *(f"- {path}" for path in envelope.get("output_artifact_paths", []))]
     report_heading = f"Report ({envelope.get('status')})"

@@ -1,19 +1,20 @@
-"""What is printed when a run ends."""
+"""Lists tasks, for the end of a run and for `status`."""
 
 import sys
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from experts.models.protocol import Usage
 from experts.text import quoted
 from navigator.cli.display.lines import cells
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import columns, count, label, one_line, say, say_prose, say_status
 from navigator.store.task import Task
-from navigator.tasks.summary import MEANINGS, Summary, cost
+from navigator.tasks.summary import CHANGED_TESTS, MEANINGS, Summary, cost
 
 MAX_LISTED = 40
-INDENT = " " * 10
+_INDENT = " " * 10
 
 
 def print_summary(root: Path, summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
@@ -27,16 +28,16 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
     # Of a long list, only what needs the user is shown.
     listed = tasks if len(tasks) <= MAX_LISTED else [task for task in tasks if task.status in ("waiting", "failed")]
     say()
-    print_changed_tests(summary, typed)
+    _print_changed_tests(summary, typed)
     closing = _closing_task(tasks)
     for task in listed[:MAX_LISTED]:
-        print_row(summary.status(task), name_of(task), title_of(task, listed))
+        print_row(summary.status(task), _name_of(task), _title_of(task, listed))
         if task is not closing:
-            print_detail(summary, task, INDENT, whole=task is tasks[-1] and not closing)
+            _print_detail(summary, task, _INDENT, whole=task is tasks[-1] and not closing)
     if listed:
         say()
     if closing:
-        print_detail(summary, closing, "", whole=True)
+        _print_detail(summary, closing, "", whole=True)
         say()
     if len(tasks) > 1:
         say(f"Tasks: {tally(summary)}")
@@ -45,21 +46,54 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
     in_place = [task for task in unfinished if task.work and task.work.isolation == "inplace"]
     in_worktrees = [task for task in unfinished if task.work and task.work.isolation == "worktree"]
     in_bank = dict.fromkeys(change.path for task in done for change in BankEdits(root, task.id).changes())
-    branches = list(dict.fromkeys(task.branch.name for task in done if task.branch and task.changes))
     facts = {
         "Changed": ", ".join(filter(None, [_paths(done), *in_bank])) or ("" if _paths(in_place) else "nothing"),
-        "Landed on": ", ".join(branches[:20]) + (f" and {len(branches) - 20} more" if len(branches) > 20 else ""),
+        "Landed on": _some_of(task.branch.name for task in done if task.branch and task.changes),
         "Unfinished edits left in the folder": _paths(in_place),
         "Unlanded edits, kept with their tasks": _paths(in_worktrees),
         "Checks": _checks(tasks),
         "Evidence": _evidence(done),
-        "Flaky, passed only on a second run": flaky_checks(tasks),
+        "Flaky, passed only on a second run": _flaky_checks(tasks),
         "Cost": cost(summary.usage),
     }
     for name, text in facts.items():
         if text:
             say_prose(f"{name}: {text}", rest="  ")
-    print_next(commands)
+    _print_next(commands, typed)
+
+
+def print_status(summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
+    if not summary.tasks:
+        say('No tasks yet. Start with `rooroo run "goal"` or `rooroo add "goal"`.')
+        return
+    _print_changed_tests(summary, typed)
+    plans: dict[str, list[Task]] = defaultdict(list)
+    for task in summary.tasks:
+        plans[task.plan_id].append(task)
+    for plan_id, tasks in plans.items():
+        members = [task for task in tasks if task.id != plan_id]
+        if head := next((task for task in tasks if task.id == plan_id), None):
+            _print_task(summary, head, head.goal, "", "│  " if members else "", members)
+        else:
+            say(f"{'plan':<9} {label(plan_id)}")
+        for task in members:
+            branch, trunk = ("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")
+            _print_task(summary, task, _title_of(task, [head] if head else []), branch, trunk, [])
+    say_prose(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
+    if flaky := _flaky_checks(summary.tasks):
+        say_prose(f"Flaky, passed only on a second run: {flaky}", rest="  ")
+    if summary.problem:
+        say_prose(f"The last run stopped: {summary.problem}", rest="  ")
+    _print_next(commands, typed)
+
+
+def _print_task(summary: Summary, task: Task, title: str, branch: str, trunk: str, members: list[Task]) -> None:
+    marks: list[str] = [task.evidence] if task.status == "done" and task.changes else []
+    if members:  # its own "done" only means that the plan was made
+        marks.append(f"{sum(member.status == 'done' for member in members)}/{len(members)} done")
+    print_row(summary.status(task), branch + _name_of(task, ", ".join(marks)), title)
+    if task.status != "done":
+        _print_detail(summary, task, _INDENT + (trunk or "  "))
 
 
 def _closing_task(tasks: list[Task]) -> Task | None:
@@ -72,21 +106,19 @@ def _closing_task(tasks: list[Task]) -> Task | None:
 
 def print_row(status: str, name: str, goal: str) -> None:
     """One line for a task, with as much of its goal as fits."""
-    room = width - len(INDENT) - cells(name) - 2 if (width := columns()) else 80
+    room = width - len(_INDENT) - cells(name) - 2 if (width := columns()) else 80
     say_status(status, f"{name}  {one_line(goal, max(room, 20))}".rstrip())
 
 
-def print_changed_tests(summary: Summary, typed: Callable[[str], str]) -> None:
+def _print_changed_tests(summary: Summary, typed: Callable[[str], str]) -> None:
     for task in summary.with_changed_tests:
         files, command = ", ".join(task.attempt.proof.files), typed(f"rooroo diff {quoted(label(task.id))}")
-        say_status(
-            "review", f"{label(task.id)}  passes only because it changed existing tests: {files}\nSee `{command}`."
-        )
+        say_status("review", f"{label(task.id)}  {CHANGED_TESTS}: {files}\nSee `{command}`.")
     if summary.with_changed_tests:
         say()
 
 
-def name_of(task: Task, mark: str = "") -> str:
+def _name_of(task: Task, mark: str = "") -> str:
     """The id and the role, and then the mark or a done task's evidence. A task that only made a plan has none."""
     if task.work and task.work.undone:
         mark = "undone"
@@ -95,19 +127,20 @@ def name_of(task: Task, mark: str = "") -> str:
     return f"{label(task.id)}  {task.role.removeprefix('rooroo-')}" + (f" ({mark})" if mark else "")
 
 
-def flaky_checks(tasks: list[Task]) -> str:
+def _flaky_checks(tasks: list[Task]) -> str:
     flaky = ((task, check) for task in tasks for check in task.checks if check.flaky)
     return ", ".join(f"`{one_line(check.command, 60)}` ({label(task.id)})" for task, check in flaky)
 
 
-def title_of(task: Task, listed: list[Task]) -> str:
+def _title_of(task: Task, listed: list[Task]) -> str:
     """The stages of a pipeline share one goal, so only the first of them shows it."""
     head = next((other for other in listed if other.id == task.entry.plan_id), task)
     return "" if head is not task and head.goal == task.goal else task.goal
 
 
-def print_next(commands: list[str]) -> None:
-    say("Next: " + "\n      ".join(commands))
+def _print_next(commands: list[str], typed: Callable[[str], str]) -> None:
+    if commands:
+        say("Next: " + "\n      ".join(map(typed, commands)))
 
 
 def tally(summary: Summary) -> str:
@@ -125,7 +158,7 @@ def question_of(task: Task) -> list[str]:
     return [message] if task.question.text in message else [message, task.question.text]
 
 
-def print_detail(summary: Summary, task: Task, margin: str, whole: bool = False) -> None:
+def _print_detail(summary: Summary, task: Task, margin: str, whole: bool = False) -> None:
     """Only an expert's own words are rendered as Markdown. A command or its output is shown exactly."""
     detail = _detail(summary, task, whole)
     is_markdown = task.question.kind in ("question", "approval") if task.question else task.status == "done"
@@ -161,8 +194,12 @@ def _last_lines(text: str) -> str:
 
 
 def _paths(tasks: list[Task]) -> str:
-    paths = list(dict.fromkeys(change.path for task in tasks for change in task.changes))
-    return ", ".join(paths[:20]) + (f" and {len(paths) - 20} more" if len(paths) > 20 else "")
+    return _some_of(change.path for task in tasks for change in task.changes)
+
+
+def _some_of(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    return ", ".join(unique[:20]) + (f" and {len(unique) - 20} more" if len(unique) > 20 else "")
 
 
 def _evidence(done: list[Task]) -> str:

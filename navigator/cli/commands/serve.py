@@ -1,0 +1,37 @@
+"""The commands that serve others: `worker` for navigators on other machines, and `mcp` for an editor."""
+
+from functools import partial
+from importlib.util import find_spec
+
+from experts.errors import ModelUnavailable, UserError
+from experts.extras import install_command
+from navigator.cli.display.output import complain, note
+from navigator.cli.options import Invocation
+
+
+def worker(call: Invocation) -> int:
+    """Run experts and checks for navigators that use the same --temporal and --remote."""
+    import asyncio
+
+    from navigator.cluster.connect import addresses
+    from navigator.store.debug_log import debug_log
+
+    address, url = addresses(call.config.settings)
+    from navigator.cluster.worker.serve import serve
+
+    try:
+        with debug_log(call.layout.debug_log):
+            return asyncio.run(serve(call.root, call.config, address, url, note))
+    except ModelUnavailable as error:
+        complain(str(error))
+        return 5
+
+
+def mcp(call: Invocation) -> None:
+    """Serve add, status, show and answer to an editor's agent, over stdio."""
+    if find_spec("mcp") is None:
+        raise UserError(f"`rooroo mcp` needs the mcp extra. Run: {install_command('mcp')}")
+    from navigator.cli.display.show import details_of
+    from navigator.servers.mcp import build_server
+
+    build_server(call.board, call.bank, partial(details_of, conversation=False)).run("stdio")
