@@ -11,7 +11,7 @@ from experts.errors import explain
 from experts.secrets import NO_PLUGINS
 from navigator.cli.commands import inspect, maintenance, pr, project, report, run, serve, tasks
 from navigator.cli.display.output import complain
-from navigator.cli.options import Command, with_shared_flags
+from navigator.cli.options import Command, GroupedHelp, with_shared_flags
 
 app = typer.Typer(
     name="rooroo",
@@ -24,7 +24,7 @@ app = typer.Typer(
 def _add(group: typer.Typer, *commands: Command, settings: bool = False) -> None:
     """A function such as `show_memory` becomes the subcommand `show`."""
     for command in commands:
-        group.command(command.__name__.partition("_")[0])(with_shared_flags(command, settings))
+        group.command(command.__name__.partition("_")[0], cls=GroupedHelp)(with_shared_flags(command, settings))
 
 
 app.callback(invoke_without_command=True)(with_shared_flags(run.prompt, settings=True, hidden=True))

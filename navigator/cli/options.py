@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from experts.errors import UserError
 from experts.secrets import learn
@@ -24,40 +25,53 @@ if TYPE_CHECKING:
     from navigator.memory.bank import Bank
     from navigator.tasks.board import Board
 
-# Name, placeholder (None for a switch), help.
-_WORKSPACE = [("workspace", "DIR", "The project's folder. Default: found from the current one.")]
-_SETTINGS = [
-    ("model", "NAME", "A litellm model name, `local` for the embedded model, or agent/NAME."),
-    ("api_base", "URL", "Where the model is served."),
-    ("transport", "KIND", "auto, direct or litellm."),
-    ("tool_calls", "KIND", "auto, native, or constrained for models without usable tool calling."),
-    ("team", "NAME", "rooroo, flow, requirements, adaptive or your own."),
-    ("verify", "CMD", "The project's check. Work counts as done only when it passes."),
-    ("protect", "GLOB", "Paths that no task may change. Can be repeated."),
-    ("allow_red", None, "Go on without the project's check if it fails before a batch starts."),
-    ("proof", "LEVEL", "off, report or require: whether to show that a check fails without the change."),
-    ("review", None, "Have a reviewer read each change before it lands."),
-    ("escalate_to", "NAME", "Retry a failed task once on this model."),
-    ("jobs", "N", "How many tasks run at once."),
-    ("check_jobs", "N", "How many checks run at once."),
-    ("isolation", "KIND", "inplace or worktree."),
-    ("branch", "NAME", "Land on this branch. With {id} in it, each task or plan gets its own."),
-    ("pr", None, "At the end, push the branches and open pull requests."),
-    ("notify", "CMD", "Gets a JSON event on stdin when a task waits or fails, and at the end."),
-    ("commands", "POLICY", "auto, ask, allow or deny."),
-    ("command_timeout", "SECONDS", "The time limit of one command."),
-    ("max_steps", "N", "Model calls for one task."),
-    ("max_tokens", "N", "Tokens for this invocation."),
-    ("max_usd", "X", "Dollars for this invocation."),
-    ("soft_budget", None, "Let an agent run under a cap, which it may pass before it is stopped."),
-    ("deadline", "TIME", "Time for this invocation, such as 90m or 5h."),
-    ("handoff_tokens", "N", "The context size at which an expert hands off."),
-    ("temporal", "HOST:PORT", "Run experts on this Temporal server's workers."),
-    ("remote", "GIT_URL", "The git remote that is shared with the workers."),
-    ("yes", None, "Approve plans and approval gates. Never answers a question."),
-    ("trust", None, "Approve the project's config, MCP servers and queued checks."),
-    ("json", None, "Print JSON events, one a line."),
-]
+# By heading in --help: the name, its placeholder (None for a switch), and the help.
+_Groups = dict[str, list[tuple[str, str | None, str]]]
+_WORKSPACE: _Groups = {"Options": [("workspace", "DIR", "The project's folder. Default: found from the current one.")]}
+_SETTINGS: _Groups = {
+    "Common settings": [
+        ("model", "NAME", "A litellm model name, `local` for the embedded model, or agent/NAME."),
+        ("verify", "CMD", "The project's check. Work counts as done only when it passes."),
+        ("team", "NAME", "rooroo, flow, requirements, adaptive or your own."),
+        ("jobs", "N", "How many tasks run at once."),
+        ("max_usd", "X", "Dollars for this invocation."),
+        ("yes", None, "Approve plans and approval gates. Never answers a question."),
+        ("trust", None, "Approve the project's config, MCP servers and queued checks."),
+        ("json", None, "Print JSON events, one a line."),
+    ],
+    "Models": [
+        ("api_base", "URL", "Where the model is served."),
+        ("escalate_to", "NAME", "Retry a failed task once on this model."),
+        ("transport", "KIND", "auto, direct or litellm."),
+        ("tool_calls", "KIND", "auto, native, or constrained for models without usable tool calling."),
+        ("handoff_tokens", "N", "The context size at which an expert hands off."),
+    ],
+    "Checks and review": [
+        ("protect", "GLOB", "Paths that no task may change. Can be repeated."),
+        ("review", None, "Have a reviewer read each change before it lands."),
+        ("proof", "LEVEL", "off, report or require: whether to show that a check fails without the change."),
+        ("allow_red", None, "Go on without the project's check if it fails before a batch starts."),
+        ("check_jobs", "N", "How many checks run at once."),
+    ],
+    "Delivery": [
+        ("isolation", "KIND", "inplace or worktree."),
+        ("branch", "NAME", "Land on this branch. With {id} in it, each task or plan gets its own."),
+        ("pr", None, "At the end, push the branches and open pull requests."),
+        ("notify", "CMD", "Gets a JSON event on stdin when a task waits or fails, and at the end."),
+    ],
+    "Limits": [
+        ("deadline", "TIME", "Time for this invocation, such as 90m or 5h."),
+        ("max_tokens", "N", "Tokens for this invocation."),
+        ("max_steps", "N", "Model calls for one task."),
+        ("soft_budget", None, "Let an agent run under a cap, which it may pass before it is stopped."),
+        ("commands", "POLICY", "auto, ask, allow or deny."),
+        ("command_timeout", "SECONDS", "The time limit of one command."),
+    ],
+    "Cluster": [
+        ("temporal", "HOST:PORT", "Run experts on this Temporal server's workers."),
+        ("remote", "GIT_URL", "The git remote that is shared with the workers."),
+    ],
+}
 
 Command = Callable[..., Any]
 TaskId = Annotated[
@@ -135,13 +149,28 @@ class Invocation:
         return Bank(self.root, note)
 
 
+class GroupedHelp(TyperCommand):
+    """Lists options under headings. typer does that only through rich, whose import would slow --help down."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if row := parameter.get_help_record(ctx):
+                default = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or default, []).append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 def with_shared_flags(command: Command, settings: bool, hidden: bool = False) -> Command:
     """Replace the command's `Invocation` parameter with --workspace and the settings' flags.
 
     typer reads a command's options from its signature, so the wrapper gets a signature that lists them.
     """
-    options = _SETTINGS + _WORKSPACE if settings else _WORKSPACE
-    names = [name for name, _, _ in options]
+    groups = _WORKSPACE | _SETTINGS if settings else _WORKSPACE
+    options = [(heading, *option) for heading, group in groups.items() for option in group]
+    names = [name for _, name, _, _ in options]
 
     @wraps(command)
     def called(context: typer.Context, **arguments: Any) -> Any:
@@ -153,9 +182,10 @@ def with_shared_flags(command: Command, settings: bool, hidden: bool = False) ->
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [inspect.Parameter("context", keyword, annotation=typer.Context)]
     parameters += [own.replace(kind=keyword) for own in list(inspect.signature(command).parameters.values())[1:]]
-    for name, placeholder, text in options:
+    for heading, name, placeholder, text in options:
         kind = bool if placeholder is None else list[str] | None if name == "protect" else str | None
-        option = typer.Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text, hidden=hidden)
+        flag = f"--{name.replace('_', '-')}"
+        option = typer.Option(flag, metavar=placeholder, help=text, hidden=hidden, rich_help_panel=heading)
         default = False if placeholder is None else None
         parameters.append(inspect.Parameter(name, keyword, annotation=Annotated[kind, option], default=default))
     called.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

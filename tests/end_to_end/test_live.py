@@ -104,7 +104,7 @@ def test_a_run_is_drawn_without_colour_on_request_and_ctrl_c_gives_the_terminal_
     assert not re.search(r"\x1b\[(\d+;)*[39]\dm", screen + terminal.before + terminal.ends_with(130))
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["status"], ["batch"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["status"], ["batch"]])
 def test_the_terminals_libraries_are_imported_only_for_a_terminal(project, model, arguments):
     project.queue(task("A"))
     model.on("A", done())
@@ -114,4 +114,10 @@ def test_the_terminals_libraries_are_imported_only_for_a_terminal(project, model
     heavy = {"rich.console", "prompt_toolkit", "litellm"} | (
         set() if arguments == ["batch"] else {"asyncio", "aiohttp", "structlog"}
     )
+    heavy |= {"pydantic"} if arguments == ["--help"] else set()  # typer imports it to reach a subcommand
     assert ran.returncode == 0 and "typer" in imported and not imported & heavy
+
+
+def test_help_groups_the_options_with_the_common_ones_first(project):
+    own, common, *rare = re.split(r"(?m)^[A-Z][a-z ]+:$", project.run("batch", "--help").out)[2:]
+    assert "--fail-fast" in own and "--model" in common and "--verify" in common and "--temporal" in rare[-1]

@@ -25,7 +25,7 @@ def report(
         typer.Option("--output", "-o", metavar="FILE", help="Default: .rooroo/report.html; stdout (-) for the others."),
     ] = None,
 ) -> None:
-    """Write up every task: as a web page, as Markdown or as JUnit XML."""
+    """Write up every task as a web page, Markdown or JUnit XML."""
     from navigator.report import render
 
     if kind is not None and kind.lower() not in _FORMATS:

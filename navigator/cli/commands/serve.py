@@ -10,7 +10,7 @@ from navigator.cli.options import Invocation
 
 
 def worker(call: Invocation) -> int:
-    """Run experts and checks for navigators that use the same --temporal and --remote."""
+    """Run experts and checks for other machines. They must use the same --temporal and --remote."""
     import asyncio
 
     from navigator.cluster.connect import addresses
@@ -28,7 +28,7 @@ def worker(call: Invocation) -> int:
 
 
 def mcp(call: Invocation) -> None:
-    """Serve add, status, show and answer to an editor's agent, over stdio."""
+    """Serve the queue to an editor's agent. It offers add, status, show and answer, over stdio."""
     if find_spec("mcp") is None:
         raise UserError(f"`rooroo mcp` needs the mcp extra. Run: {install_command('mcp')}")
     from navigator.cli.display.show import details_of
