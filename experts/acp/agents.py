@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,9 +23,9 @@ from experts.text import suggest
 
 class Agents:
     def __init__(self, settings: AgentSettings, root: Path, budget: Budget, notify: Callable[[str], None]) -> None:
-        self._settings, self._root, self._budget, self._notify = settings, root, budget, notify
+        self._settings, self._root, self._budget = settings, root, budget
         self._backoffs: dict[str, Backoff] = defaultdict(lambda: Backoff(notify))
-        self._without_cost: set[str] = set()
+        self._notify_once = cache(notify)
 
     def check(self) -> None:
         """Fail now if an agent that the settings name could not start."""
@@ -50,9 +51,9 @@ class Agents:
         program, *arguments = agent.command
         found = shutil.which(self._root / Path(program).expanduser() if "/" in program else program)
         if not found:
-            is_preset = agent.command[:1] == preset.command[:1]
-            fix = f"With Node 22 or later, run: npm install -g {preset.package}"
-            fix = fix if is_preset else f"Install it, or correct the command under [agents.{name}]."
+            fix = f"Install it, or correct the command under [agents.{name}]."
+            if [program] == preset.command[:1]:
+                fix = f"With Node 22 or later, run: npm install -g {preset.package}"
             raise ModelUnavailable(f"{model} needs the program {program}, which was not found. {fix}")
         return agent.model_copy(update={"command": [found, *arguments]})
 
@@ -62,8 +63,8 @@ class Agents:
         assignment: Assignment,
         equipment: Equipment,
         record: Callable[[Step], None],
-        on_text: Callable[[str], None] | None = None,
-        inbox: Callable[[], list[Step]] | None = None,
+        on_text: Callable[[str], None],
+        inbox: Callable[[], list[Step]],
     ) -> Outcome:
         """What `experts.agent.loop.work` does with a model."""
         if outcome := outcome_of(assignment.steps[-1]):
@@ -71,12 +72,11 @@ class Agents:
         agent = self.find(model)
         from experts.acp.expert import Expert
 
-        expert = Expert(agent, self._settings, self._budget, assignment, equipment, record, on_text, inbox or list)
+        expert = Expert(assignment, equipment, record, on_text, agent, self._settings, self._budget, inbox)
         retrying = Retrying(expert, self._backoffs[model], self._budget, self._settings.retry_seconds)
-        while not (outcome := outcome_of(expert.steps[-1])):
+        while not (outcome := outcome_of(expert.conversation.steps[-1])):
             reply = await retrying.complete(Request(assignment.access.role.slug, assignment.access.task_id, []))
-            is_unpriced = reply.usage.tokens and reply.usage.usd is None
-            if is_unpriced and self._budget.max_usd and model not in self._without_cost:
-                self._without_cost.add(model)
-                self._notify(f"{model} reports no cost, so --max-usd cannot stop it. Use --max-tokens or --deadline.")
+            if self._budget.max_usd and reply.usage.tokens and reply.usage.usd is None:
+                advice = "Use --max-tokens or --deadline."
+                self._notify_once(f"{model} reports no cost, so --max-usd cannot stop it. {advice}")
         return outcome

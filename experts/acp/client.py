@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from acp import schema
@@ -11,25 +12,27 @@ from acp import schema
 from experts.acp import permissions
 from experts.acp.meter import Meter
 from experts.errors import Mistake
-from experts.models.protocol import Usage
+from experts.models.protocol import Json, Usage
 from experts.permissions.gate import Gate
 from experts.sandbox.shell import Shell
 from experts.secrets import mask, masked
 from experts.steps import Call, ModelReply, Step, ToolResult
 from experts.text import clip
+from experts.tools.tool import Tool
 
 
+@dataclass
 class Client:
-    def __init__(
-        self, gate: Gate, shell: Shell, meter: Meter, add: Callable[[Step], None], on_text: Callable[[str], None] | None
-    ) -> None:
-        self._gate, self._shell, self._add, self._on_text = gate, shell, add, on_text
-        self.meter = meter
-        self.turns = 0
-        self.in_turn = False  # outside a turn, updates only replay a loaded session
+    gate: Gate
+    shell: Shell
+    meter: Meter
+    tools: list[Tool]
+    call_tool: Callable[[str, Json], Awaitable[ToolResult]]
+    add: Callable[[Step], None]
+    on_text: Callable[[str], None] | None
+    in_turn: bool = False  # outside a turn, updates only replay a loaded session
 
     def start_turn(self) -> None:
-        self.turns += 1
         self.in_turn, self.is_cancelled = True, False
         self.text = ""  # of the message that is not recorded yet
         self.refusals: list[str] = []
@@ -40,7 +43,7 @@ class Client:
 
     def add_reply(self, usage: Usage | None = None) -> None:
         text, self.text = self.text, ""
-        self._add(ModelReply(message={"role": "assistant", "content": mask(text)}, usage=usage))
+        self.add(ModelReply(message={"role": "assistant", "content": mask(text)}, usage=usage))
 
     def before_call(self) -> None:
         """The protocol does not show model calls, so each tool call counts as one step."""
@@ -54,8 +57,8 @@ class Client:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.text += text
-                if self._on_text:
-                    self._on_text(text)
+                if self.on_text:
+                    self.on_text(text)
             case schema.UsageUpdate():
                 self.meter.update(update)
             case schema.ToolCallStart() | schema.ToolCallProgress():
@@ -72,7 +75,7 @@ class Client:
             self._record_call(call)
             self.heard_at = float("inf")  # the user may take any time to approve
             try:
-                await permissions.require(call, self._gate, self._shell)
+                await permissions.require(call, self.gate, self.shell)
             except Mistake as mistake:
                 answer = "reject_once"
                 self.refusals.append(f"{call.title}: {mistake}")
@@ -112,12 +115,12 @@ class Client:
                 arguments=masked(call.raw_input) if isinstance(call.raw_input, dict) else {"title": call.title},
                 text=mask(self._subject(call))[:300],
             )
-            self._add(step)
+            self.add(step)
 
     def _subject(self, call: schema.ToolCallUpdate) -> str:
         with suppress(Mistake):
             if call.kind in permissions.EDITS and (paths := permissions.paths_of(call)):
-                return ", ".join(dict.fromkeys(map(self._gate.name, paths)))
+                return ", ".join(dict.fromkeys(map(self.gate.name, paths)))
         return permissions.command_of(call) or call.title or ""
 
     def _record_result(self, call: schema.ToolCallUpdate, text: str, failed: bool) -> None:
@@ -125,7 +128,7 @@ class Client:
         # `Limits` pairs a named result with the latest call, which among parallel calls may be another one.
         tool = (call.kind or "other") if self._recorded[-1:] == [call.tool_call_id] else None
         edited = call.kind not in permissions.READS and not failed
-        self._add(ToolResult(call_id=call.tool_call_id, tool=tool, text=clip(mask(text)), failed=failed, edited=edited))
+        self.add(ToolResult(call_id=call.tool_call_id, tool=tool, text=clip(mask(text)), failed=failed, edited=edited))
 
 
 def _is_ours(call: schema.ToolCallUpdate) -> bool:
@@ -133,12 +136,8 @@ def _is_ours(call: schema.ToolCallUpdate) -> bool:
 
     The protocol does not say which server a call goes to, so this knows the three ways in which agents show it.
     """
-    if call.kind == "execute":
-        return (
-            isinstance(call.raw_input, dict)
-            and call.raw_input.get("server") == "rooroo"
-            and not permissions.command_of(call)
-        )
+    if call.kind == "execute" and isinstance(call.raw_input, dict):
+        return call.raw_input.get("server") == "rooroo" and not permissions.command_of(call)
     names = (call.title or "", call.tool_call_id)
     return call.kind == "other" and any(re.fullmatch(r"mcp_+rooroo_[\w-]+", name) for name in names)
 

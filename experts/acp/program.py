@@ -3,16 +3,15 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 from experts.acp.presets import Agent
 from experts.errors import UserError
-from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.permissions.globs import matches
 from experts.permissions.walk import Walk
@@ -22,20 +21,14 @@ from experts.sandbox.process import MARK, Process, end_survivors
 from experts.sandbox.shell import Shell
 
 GRACE_SECONDS = 3  # to end a turn, or to save its session and exit
-LOG = "stderr"
 _MOST_PROTECTED = 400  # each is a mount; changes to the rest are found in the diff
-_WATCHER = (
-    "import sys; from experts.sandbox.process import Process, end_survivors; "
-    "end_survivors(Process(group=0, token=sys.argv[1]))"
-)
+_CLEAN_UP = "from experts.sandbox.process import Process, end_survivors; end_survivors(Process(group=0, token={!r}))"
 
 
-@asynccontextmanager
 async def start(
-    agent: Agent, shell: Shell, access: Access, scratch: Path, on_process: Callable[[Process], None]
-) -> AsyncIterator[tuple[asyncio.subprocess.Process, Path]]:
-    """Yields the process, and the task's folder as that process sees it. The agent can reach `scratch`."""
-    gate, token = Gate(access), os.urandom(16).hex()
+    agent: Agent, shell: Shell, gate: Gate, log: Path, stack: AsyncExitStack
+) -> tuple[asyncio.subprocess.Process, Process, Path]:
+    """The agent ends with `stack`, and can reach the folder of `log`. The path is the task's folder as it sees it."""
     if not (await shell.abilities()).sandbox and (folders := _hook_folders(agent, gate)):
         raise UserError(
             f"{agent.name} would run the hooks and servers in this project's {folders[0].name}/, and no sandbox hides "
@@ -44,55 +37,39 @@ async def start(
     own = {name: value for name, value in os.environ.items() if any(fnmatchcase(name, glob) for glob in agent.env)}
     if home := agent.home_folder:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        own |= {agent.home_variable: str(home)} if agent.home_variable else {}
-    rules = partial(_add_rules, agent, gate, scratch)
-    async with shell.prepared(agent.command, access, "expert", network=True, add_rules=rules) as launch, _watch(token):
-        with (scratch / LOG).open("wb") as log:
-            child = await asyncio.create_subprocess_exec(
-                *launch.argv,
-                cwd=launch.folder,
-                env=launch.env | own | agent.variables | {"NO_BROWSER": "1", MARK: token},
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
-        process = Process(group=child.pid, token=token)
-        try:
-            on_process(process)
-            yield child, launch.box.folder if launch.box else launch.folder
-        finally:
-            assert child.stdin
-            child.stdin.close()
-            try:
-                await _exit_of(child)
-            finally:
-                end_survivors(process)
-            await _exit_of(child)
+        if agent.home_variable:
+            own[agent.home_variable] = str(home)
+    rules = partial(_add_rules, agent, gate, log.parent)
+    prepared = shell.prepared(agent.command, gate.access, "expert", network=True, add_rules=rules)
+    launch, token = await stack.enter_async_context(prepared), os.urandom(16).hex()
+    stack.callback(stack.enter_context(_watcher(token)).kill)
+    env = launch.env | own | agent.variables | {"NO_BROWSER": "1", MARK: token}
+    with log.open("wb") as stderr:
+        child = await asyncio.create_subprocess_exec(
+            *launch.argv, cwd=launch.folder, env=env, stdin=PIPE, stdout=PIPE, stderr=stderr, start_new_session=True
+        )
+    process = Process(group=child.pid, token=token)
+    stack.push_async_callback(_stop, child, process)
+    return child, process, launch.box.folder if launch.box else launch.folder
 
 
-async def _exit_of(child: asyncio.subprocess.Process) -> None:
+async def _stop(child: asyncio.subprocess.Process, process: Process) -> None:
+    assert child.stdin
+    child.stdin.close()
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(child.wait(), GRACE_SECONDS)
+    finally:
+        end_survivors(process)
     with suppress(TimeoutError):
         await asyncio.wait_for(child.wait(), GRACE_SECONDS)
 
 
-@asynccontextmanager
-async def _watch(token: str) -> AsyncIterator[None]:
-    """A shell waits for rooroo's end of a pipe to close, and then ends the processes that carry the token."""
-    watcher = await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", 'read -r gone; exec "$@"', "sh", sys.executable, "-c", _WATCHER, token),
-        cwd=Path(__file__).parents[2],
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        with suppress(ProcessLookupError):
-            watcher.kill()
-        await watcher.wait()
+def _watcher(token: str) -> Popen[bytes]:
+    """A shell that waits for rooroo's end of a pipe to close, and then ends the processes that carry the token."""
+    argv = ["/bin/sh", "-c", 'read -r gone; exec "$@"', "sh", sys.executable, "-c", _CLEAN_UP.format(token)]
+    source_root = Path(__file__).parents[2]
+    return Popen(argv, cwd=source_root, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
 
 
 def _add_rules(agent: Agent, gate: Gate, scratch: Path, box: Confinement) -> None:

@@ -3,20 +3,16 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from acp import RequestError
+from acp import RequestError, schema
 from acp.connection import Connection
-from acp.schema import McpServerStdio
 
+from experts.acp.client import Client
 from experts.models.protocol import Json
-from experts.steps import ToolResult
 from experts.tools.tool import Tool
-
-CallTool = Callable[[str, Json], Awaitable[ToolResult]]
 
 _RELAY = """
 import os, select, socket, sys
@@ -30,10 +26,8 @@ while True:
 """
 
 
-@asynccontextmanager
-async def serve(tools: Sequence[Tool], call: CallTool | None, folder: Path) -> AsyncIterator[McpServerStdio]:
-    """Yields the server's entry for a session."""
-    connections: list[Connection] = []
+async def serve(client: Client | None, socket: Path, stack: AsyncExitStack) -> schema.McpServerStdio:
+    """Serves the client's tools until `stack` closes. Returns the server's entry for a session."""
 
     async def answer(method: str, params: Any, is_notification: bool) -> Json:
         match method:
@@ -41,26 +35,26 @@ async def serve(tools: Sequence[Tool], call: CallTool | None, folder: Path) -> A
                 about = {"name": "rooroo", "version": "1"}
                 return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
             case "tools/list":
-                return {"tools": [_listing(tool) for tool in tools]}
-            case "tools/call" if call:
-                result = await call(params["name"], params.get("arguments") or {})
+                return {"tools": [_listing(tool) for tool in client.tools] if client else []}
+            case "tools/call" if client:
+                result = await client.call_tool(params["name"], params.get("arguments") or {})
                 return {"content": [{"type": "text", "text": result.text}], "isError": result.failed}
         if is_notification or method == "ping":
             return {}
         raise RequestError.method_not_found(method)
 
-    socket = str(folder / "tools")
-    server = await asyncio.start_unix_server(
-        lambda reader, writer: connections.append(Connection(answer, writer, reader)), socket
-    )
-    try:
-        python = os.path.realpath(sys.executable)
-        yield McpServerStdio(name="rooroo", command=python, args=["-I", "-S", "-c", _RELAY, socket], env=[])
-    finally:
-        server.close()
-        for connection in connections:
-            with suppress(ConnectionError):
-                await connection.close()
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connections.push_async_callback(close, Connection(answer, writer, reader))
+
+    connections = await stack.enter_async_context(AsyncExitStack())
+    stack.callback((await asyncio.start_unix_server(accept, socket)).close)
+    python = os.path.realpath(sys.executable)
+    return schema.McpServerStdio(name="rooroo", command=python, args=["-I", "-S", "-c", _RELAY, str(socket)], env=[])
+
+
+async def close(connection: Any) -> None:
+    with suppress(ConnectionError):
+        await connection.close()
 
 
 def _listing(tool: Tool) -> Json:

@@ -62,7 +62,9 @@ async def work(
 
 
 @dataclass
-class _Expert:
+class BaseExpert:
+    """The steps, tools and limits of one role's turn, whether a model or an outside agent works on it."""
+
     assignment: Assignment
     equipment: Equipment
     record: Callable[[Step], None]
@@ -71,7 +73,6 @@ class _Expert:
     def __post_init__(self) -> None:
         assignment, equipment = self.assignment, self.equipment
         self.role = assignment.access.role
-        self.model = equipment.models.get(self.role.slug, assignment.model)
         steps = this_turn(assignment.steps)
         self.conversation = Conversation(steps)
         self.calls = Calls(assignment.access, equipment.shell, steps, self._add)
@@ -79,11 +80,28 @@ class _Expert:
         for step in steps:
             self.limits.add(step)
 
-    async def work(self, inbox: Callable[[], list[Step]]) -> Outcome:
+    async def _add_optional_tools(self) -> None:
         if self.calls.tools and self.assignment.has_memory:
             self.calls.add(memory_tools(self.equipment.search_memory))
         if "mcp" in self.role.groups and self.equipment.mcp_tools:
             self.calls.add(await self.equipment.mcp_tools(self.assignment.access.task_id))
+
+    def _fail(self, message: str, details: str) -> None:
+        self._end("report", Envelope(status="Failed", message=printable(message), error_details=printable(details)))
+
+    def _end(self, tool: str, outcome: Outcome, overflowed: bool = False) -> None:
+        self._add(Ending(tool=tool, arguments=outcome.model_dump(exclude_defaults=True), overflowed=overflowed))
+
+    def _add(self, step: Step) -> None:
+        self.record(step)
+        self.conversation.add(step)
+        self.limits.add(step)
+
+
+class _Expert(BaseExpert):
+    async def work(self, inbox: Callable[[], list[Step]]) -> Outcome:
+        self.model = self.equipment.models.get(self.role.slug, self.assignment.model)
+        await self._add_optional_tools()
         while True:
             last = self.conversation.steps[-1]
             if outcome := outcome_of(last):
@@ -212,14 +230,3 @@ class _Expert:
         if offered := offered_outcome(str(reply.message["content"]), self.role.finishes, tool_output):
             return self._end(*offered)
         return self._add(Refusal(cause="form", text="The reply called no tool.", advice=advice))
-
-    def _fail(self, message: str, details: str) -> None:
-        self._end("report", Envelope(status="Failed", message=printable(message), error_details=printable(details)))
-
-    def _end(self, tool: str, outcome: Outcome, overflowed: bool = False) -> None:
-        self._add(Ending(tool=tool, arguments=outcome.model_dump(exclude_defaults=True), overflowed=overflowed))
-
-    def _add(self, step: Step) -> None:
-        self.record(step)
-        self.conversation.add(step)
-        self.limits.add(step)
