@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -23,7 +24,8 @@ def log(**entry):
 class Turn:
     """Each action of a turn is a method's name and its arguments."""
 
-    def __init__(self, session, server):
+    def __init__(self, session, server, prompt):
+        self.prompt = prompt
         self.session, self.server, self.answer = session, server, {"result": {"stopReason": "end_turn"}}
 
     def update(self, kind, fields):
@@ -53,6 +55,9 @@ class Turn:
             send(relay.stdin, id=1, method="tools/call", params={"name": name, "arguments": arguments})
             log(result=json.loads(relay.stdout.readline())["result"])
 
+    def write_in(self, folder_pattern, name):
+        self.tool("write_file", {"path": re.search(folder_pattern, self.prompt)[1] + name, "content": "Notes."})
+
     def end(self, answer):
         self.answer = answer
 
@@ -81,8 +86,9 @@ def main():
         elif method == "session/prompt":
             turns = json.loads((HOME / "script.json").read_text())
             (HOME / "script.json").write_text(json.dumps(turns[1:] or turns))
-            log(prompt=params["prompt"][0]["text"])
-            turn = Turn(params["sessionId"], server)
+            prompt = params["prompt"][0]["text"]
+            log(prompt=prompt)
+            turn = Turn(params["sessionId"], server, prompt)
             for action, *arguments in turns[0]:
                 getattr(turn, action)(*arguments)
             answer = turn.answer
