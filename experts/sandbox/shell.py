@@ -1,6 +1,7 @@
 """Runs commands under the user's policy, in the sandbox where one works."""
 
 import asyncio
+import io
 import os
 import re
 import shutil
@@ -17,13 +18,11 @@ from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
 from experts.sandbox.launcher import Launcher, task_folder
 from experts.sandbox.obstacles import Obstacle
-from experts.sandbox.policy import (
-    exposed_paths,
-)
+from experts.sandbox.policy import exposed_paths
 from experts.sandbox.process import Process, end_survivors, execute
 from experts.sandbox.view import Purpose
 from experts.secrets import is_secret_file
-from experts.text import ROOM, clip
+from experts.text import ROOM, clip, decode
 
 __all__ = ["CommandResult", "Obstacle", "Process", "Shell", "Surroundings", "end_survivors"]
 
@@ -142,14 +141,17 @@ class Shell(Launcher):
 
 def _mask_exposed(output: str, exposed: list[Path]) -> str:
     """Every long value in an exposed .env file is masked, even one that does not look like a secret."""
+    names: dict[str, str] = {}  # by value
     for path in exposed:
-        if is_secret_file(path.name):
+        if is_secret_file(path.name) or path.suffix == ".env":
             from dotenv import dotenv_values
 
-            with suppress(OSError, ValueError):
-                for name, value in dotenv_values(path, interpolate=False).items():
-                    if value and len(value) >= _SHORTEST_MASKED:
-                        output = output.replace(value, f"[secret:{name}]")
+            with suppress(OSError):
+                text = io.StringIO(decode(path.read_bytes())[0])
+                for name, value in dotenv_values(stream=text, interpolate=False).items():
+                    names |= {line: name for line in (value or "").splitlines() if len(line) >= _SHORTEST_MASKED}
+    for value in sorted(names, key=len, reverse=True):  # one value may hold another
+        output = output.replace(value, f"[secret:{names[value]}]")
     return output
 
 

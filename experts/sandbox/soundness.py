@@ -15,9 +15,10 @@ from experts.sandbox.untracked import Untracked, git_output
 from experts.sandbox.view import View
 
 _ABSOLUTE_PATH = re.compile(r"""(?<=")/[^"]+|(?<=')/[^']+|(?<![\w.}'"/-])/[^\s;&|<>()'":]+""")
-_SETS_IMPORT_PATH = re.compile(r"\bPYTHONPATH=")
-_INSTALLS_AFRESH = re.compile(r"\b(?:pip3? install|tox|nox|hatch|uv run)\b")
-_OWN_ENVIRONMENT = re.compile(r"(?<![^\s;&|(])[\w.][\w./-]*/bin/")  # such as .venv/bin/pytest
+_IMPORT_PATH = re.compile(r"""\bPYTHONPATH=((?:"[^"]*"|\S)*)""")
+_PYTEST_IMPORT_PATH = re.compile(r"^\s*pythonpath\s*=(\s*\[[^]]*|.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
+_INSTALLS_AFRESH = re.compile(r"""\bpip3? install [^;&|]*(?<=[\s'"])\./?(?![\w./])|\b(?:tox|nox|hatch|uv run)(?!\S)""")
+_OWN_PYTHON = re.compile(r"(?<![^\s;&|(])[\w.][\w./-]*/bin/(?:python|pytest|coverage|activate)")  # .venv/bin/pytest
 _PYTEST_CONFIGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
 
 
@@ -33,15 +34,17 @@ def problem(command: str, view: View, found: Untracked) -> str | None:
     lent = [view.checkout / name for name in found.needed] if view.checkout else []
     if view.moved and (path := _path_in_checkout(named, view.moved, lent)):
         return f"it names {path}, which is in your checkout. Use a path relative to the workspace"
-    if _SETS_IMPORT_PATH.search(command) or _INSTALLS_AFRESH.search(command):
+    if _INSTALLS_AFRESH.search(command):
         return None
-    outside = [] if _OWN_ENVIRONMENT.search(command) else _active_environments()
+    outside = [] if _OWN_PYTHON.search(command) else _active_environments()
     outside += [path.parent.parent for path in named if path.parent.name == "bin"]
     own = [view.setup_layer(name) for name in view.made_by_setup()]
     for environment in dict.fromkeys(outside + lent + own):
         is_relocated = environment in own or any(map(environment.resolve().is_relative_to, lent))
         for install in _installs(environment):
             if install.source.is_relative_to(environment.resolve()) or not _is_this_project(install.source, view):
+                continue
+            if _leads_to_code(" ".join(_IMPORT_PATH.findall(command)), install.source):
                 continue
             if not install.is_editable and not _imports_from_folder(command, install.source):
                 return (
@@ -98,11 +101,20 @@ def _is_this_project(source: Path, view: View) -> bool:
     return not set(git_output(source, *first_commits)).isdisjoint(git_output(view.top, *first_commits))
 
 
+def _leads_to_code(import_path: str, source: Path) -> bool:
+    """Whether an import path lists the folder of the project's packages, and not only another, such as tests."""
+    entries = re.findall(r"[\w./-]+", re.sub(r"\$\{?PWD\}?|\$\(pwd\)", ".", import_path))
+    names = {Path(entry).name for entry in entries}  # "" for "."
+    is_flat = source.name != "src" and not (source / "src").is_dir()
+    return not names.isdisjoint({"src", "lib", "python", source.name}) or (is_flat and "" in names)
+
+
 def _imports_from_folder(command: str, project: Path) -> bool:
     """Whether Python will find the project's folder before the installed copy."""
     for name in _PYTEST_CONFIGS:
         with suppress(OSError):
-            if b"pythonpath" in (project / name).read_bytes():
+            settings = _PYTEST_IMPORT_PATH.findall((project / name).read_text(errors="replace"))
+            if _leads_to_code(" ".join(settings), project):
                 return True
     if (project / "src").is_dir():
         return False

@@ -53,6 +53,13 @@ def git_output(folder: Path, *arguments: str) -> list[str]:
     return [os.fsdecode(item) for item in ran.stdout.split(b"\0") if item]
 
 
+def git_status(folder: Path, *arguments: str) -> list[str]:
+    """With no clean filter: a filter's command may be a script that a task has edited."""
+    names = git_output(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+    switched_off = [word for name in names for word in ("-c", f"{name}=")]
+    return git_output(folder, *switched_off, "status", "--porcelain", "-z", "--ignore-submodules", *arguments)
+
+
 def survey(top: Path) -> Untracked:
     found = Untracked()
     if not os.path.lexists(top / ".git"):
@@ -80,8 +87,7 @@ def survey(top: Path) -> Untracked:
 def not_in_git(top: Path) -> list[str]:
     """The ignored paths, and the environments that are neither tracked nor ignored."""
     names = []
-    options = ["--porcelain", "-z", "--ignored=matching", "-unormal", "--no-renames", "--ignore-submodules"]
-    for entry in git_output(top, "status", *options):
+    for entry in git_status(top, "--ignored=matching", "-unormal", "--no-renames"):
         state, path = entry[:2], PurePosixPath(entry[3:])
         if state == "!!" and path.name == ".gitignore" and path.parent.name and _ignores_all(top, path.parent):
             names.append(str(path.parent))

@@ -26,6 +26,7 @@ from experts.secrets import is_secret_file
 
 Purpose = Literal["expert", "check", "setup"]  # a hook runs as a check does
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".pyx", ".rs", ".ts", ".tsx", ".y", ".l", ".scss", ".proto")
+_LENT_NOW = "once/lent.json"
 _LARGEST_COPY = 5_000_000  # bytes; a larger file is mounted read-only
 
 
@@ -70,7 +71,7 @@ class View:
 
     @property
     def layers(self) -> Path:
-        return self.top.with_name(f"{self.top.name}.layers")
+        return _layers(self.top)
 
     @property
     def place(self) -> Path:
@@ -92,7 +93,10 @@ class View:
             _make_newer(self.top, than=[self.checkout / name for name in found.build_trees])
         if purpose == "setup" and os.path.lexists(self.top / ".git"):
             undo.callback(self._keep_what_setup_made, set(not_in_git(self.top)))
-        for name, sources in self._sources(gate, purpose, found, exposed).items():
+        to_lend = self._sources(gate, purpose, found, exposed)
+        (self.layers / _LENT_NOW).write_text(json.dumps([n for n in to_lend if not os.path.lexists(self.top / n)]))
+        undo.callback((self.layers / _LENT_NOW).unlink, missing_ok=True)
+        for name, sources in to_lend.items():
             target = self.top / name
             if not self._make_parents(target, undo) or target.is_symlink() or target.is_file():
                 continue  # the task has its own file there
@@ -234,7 +238,7 @@ class View:
         else:
             in_use.unlink(missing_ok=True)
         if is_environment(target) or is_environment(copy):
-            (copy / ".gitignore").write_text("*\n")  # or a crash would leave it to be saved as the task's work
+            (copy / ".gitignore").write_text("*\n")  # so that a command's `git add` passes it by
         if target.exists():
             undo.callback(self._take_out, target, Path.mkdir)  # git expects a submodule's folder
         copy.replace(target)
@@ -272,6 +276,22 @@ class View:
             if os.path.lexists(kept):
                 names.add(name)
         (self.layers / "setup.json").write_text(json.dumps(sorted(names)))
+
+
+def setup_owner_file(top: Path) -> Path:
+    """Names the task whose own manifests `setup` has installed in this worktree. `forget_setup` removes it."""
+    return _layers(top) / "setup" / "owner"
+
+
+def still_lent(top: Path) -> list[str]:
+    """The paths that were lent to this worktree when rooroo was killed."""
+    with suppress(FileNotFoundError, ValueError):
+        return list(json.loads((_layers(top) / _LENT_NOW).read_bytes()))
+    return []
+
+
+def _layers(top: Path) -> Path:
+    return top.with_name(f"{top.name}.layers")
 
 
 def _make_newer(top: Path, than: list[Path]) -> None:

@@ -14,8 +14,8 @@ from experts.errors import UserError
 from experts.permissions.access import Access
 from experts.roles.role import Role
 from experts.sandbox.shell import CommandResult, Shell
-from experts.sandbox.untracked import git_output, is_build_output
-from experts.sandbox.view import View
+from experts.sandbox.untracked import git_output, git_status, is_build_output
+from experts.sandbox.view import View, setup_owner_file
 from experts.text import clip
 from navigator.tasks.events import RunEvent, SetupEnded, SetupStarted, Warned
 
@@ -33,7 +33,6 @@ class LastSetup(BaseModel):
 
     first: str  # a digest of the manifests when the worktree was new
     latest: str  # and at the last run that passed; empty after a failure
-    task_id: str | None = None  # set if it ran on this task's own changes to them
 
 
 def own_access(folder: Path, home: Path) -> Access:
@@ -87,14 +86,18 @@ class Setup:
             return None
         last = LastSetup.model_validate_json(_record(view).read_bytes())
         digest = await self._digest(access.folder)
-        is_anothers = last.task_id not in (None, access.task_id)
+        owner = setup_owner_file(view.top)
+        is_anothers = owner.exists() and owner.read_text() != access.task_id
         if digest == last.latest and not is_anothers:
             return None
-        if is_anothers:
-            await asyncio.to_thread(view.forget_setup)
         # A manifest can run code, so one that only a model has seen gets no more network than the model's commands.
         is_users = digest == last.first or await self._has_users_manifests(view, access.folder, digest)
-        last.latest, last.task_id = "", None if is_users else access.task_id
+        if is_anothers or (is_users and owner.exists()):  # installers keep a package that is no longer listed
+            await asyncio.to_thread(view.forget_setup)
+        if not is_users:
+            owner.parent.mkdir(parents=True, exist_ok=True)
+            owner.write_text(access.task_id)
+        last.latest = ""
         _record(view).write_text(last.model_dump_json())
         ran = await self._run(access, network=is_users)
         if not ran.ok:
@@ -106,8 +109,8 @@ class Setup:
     async def _has_users_manifests(self, view: View, folder: Path, digest: str) -> bool:
         if view.checkout:
             return digest == await self._digest(self._root)
-        status = ("status", "-z", "--", *_pathspecs(folder, self._command))  # on a worker, HEAD is the task's base
-        return not await asyncio.to_thread(git_output, folder, *status)
+        # On a worker, HEAD is the task's base.
+        return not await asyncio.to_thread(git_status, folder, "--", *_pathspecs(folder, self._command))
 
     async def _run(self, access: Access, network: bool) -> CommandResult:
         self._emit(SetupStarted(self._command))

@@ -113,7 +113,7 @@ async def _revert(repo: Repo, task_id: str, work: Work, save: Callable[[], None]
             save()
             await in_thread(destination.advance, head, revert, edits)
     except CannotLand as reason:
-        raise UserError(f"Cannot undo {task_id}, and nothing was changed. {reason}") from None
+        raise UserError(f"Cannot undo {task_id}, so its changes stay. {reason}") from None
     where = f" on {branch.name}" if branch else ""
     return f"Reverted {task_id} with commit {work.revert[:12]}{where}."
 
@@ -126,7 +126,7 @@ def _draft_revert(repo: Repo, head: Head, task_id: str, work: Work) -> tuple[str
     message = git.line("cat-file", "commit", commit).partition("\n\n")[2]
     if message.count(f"\n{TASK_TRAILER}: ") > 1:
         raise UserError(
-            f"The work of {task_id} was squashed with other work into {commit[:12]}, so nothing was changed. "
+            f"The work of {task_id} was squashed with other work into {commit[:12]}, so its changes stay. "
             f"Edit by hand from: rooroo diff {quoted(task_id)}"
         )
     parent = commits.parent_of(repo, commit)
@@ -142,6 +142,6 @@ def _draft_revert(repo: Repo, head: Head, task_id: str, work: Work) -> tuple[str
 
 def _conflict(task_id: str, paths: list[str]) -> UserError:
     return UserError(
-        f"Cannot undo {task_id}: later changes to {', '.join(sorted(set(paths)))} conflict with it. Nothing was "
-        f"changed. Undo those first, or edit by hand from: rooroo diff {quoted(task_id)}"
+        f"Cannot undo {task_id}: later changes to {', '.join(sorted(set(paths)))} conflict with it, so its "
+        f"changes stay. Undo those first, or edit by hand from: rooroo diff {quoted(task_id)}"
     )

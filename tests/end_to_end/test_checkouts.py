@@ -1,12 +1,15 @@
 """`batch` and `doctor` on a checkout with dependencies, secrets and hooks, as a developer has it."""
 
 import json
+import os
+import signal
 
 import pytest
 
 from experts.sandbox import bubblewrap
-from tests.harness.model import done, write
-from tests.harness.project import task
+from navigator.workspace.git import landing
+from tests.harness.model import command, done, give_up, write
+from tests.harness.project import task, until
 
 needs_sandbox = pytest.mark.skipif(not bubblewrap.find(), reason="needs bubblewrap")
 
@@ -39,11 +42,12 @@ def test_a_red_check_lists_how_a_worktree_differs_from_the_terminal(checkout, mo
     assert not model.requests
 
 
-def test_a_check_that_would_import_the_checkout_is_refused_before_any_call(checkout, model):
+@pytest.mark.parametrize("start", [["batch"], ["run", "Add a file.", "--jobs", "2"]])
+def test_a_check_that_would_import_the_checkout_is_refused_before_any_call(checkout, model, start):
     environment = checkout.base / "environment"
     checkout.write(environment / "lib/python3.11/site-packages/calc.pth", f"{checkout.root}/src\n")
     checkout.env["VIRTUAL_ENV"] = str(environment)
-    said = checkout.run("batch", "--commands", "allow", "--verify", "true", code=2).err
+    said = checkout.run(*start, "--commands", "allow", "--verify", "true", code=2).err
     assert "calc.pth" in said and "PYTHONPATH=src" in said and not model.requests
 
 
@@ -79,3 +83,44 @@ def test_setup_is_shown_and_logged(checkout):
     assert "expr 40 + 2" in checkout.run("batch").err
     events = map(json.loads, checkout.read(".rooroo/logs/activity.jsonl").splitlines())
     assert [event["details"]["output"] for event in events if event["event_type"] == "SETUP_ENDED"] == ["42\n"]
+
+
+def test_an_expert_does_not_see_what_setup_installed_for_an_earlier_task(project, model):
+    project.write(".gitignore", "deps\n")
+    project.write("requirements.txt", "users\n")
+    project.commit()
+    project.env["ROOROO_SETUP"] = "mkdir -p deps && cat requirements.txt >> deps/installed"
+    project.queue(task("A", verify="false"), task("B"))
+    model.on("A", command("echo abandoned > requirements.txt"), done("requirements.txt"), give_up("It is red."))
+    model.on("B", command("cp deps/installed seen.txt"), done("seen.txt"))
+    project.run("batch", "--commands", "allow", "--trust", code=1)
+    assert project.read("seen.txt") == "users\n"
+
+
+def die_while_landing():
+    landing._check_out = lambda *arguments: os._exit(9)
+
+
+def test_reading_commands_change_nothing_after_a_crash_in_a_landing(checkout):
+    checkout.run("batch", first=die_while_landing, code=9)
+    before = checkout.files()
+    assert "a.txt" in checkout.run("show", "A").out and "a.txt" in checkout.run("diff", "A").out
+    checkout.run("report", "--output", checkout.base / "report.html")
+    assert checkout.files() == before and checkout.landed() == []
+    checkout.run("batch")
+    assert checkout.landed() == ["A"]
+
+
+def test_a_file_that_was_lent_when_the_run_was_killed_is_not_saved_as_work(project, model):
+    project.write(".worktreeinclude", "private.txt\n")
+    project.commit()
+    project.write("private.txt", "the user's\n")
+    project.queue(task("A"))
+    model.on("A", command(f"cat private.txt && touch made.txt '{project.base}/started'; sleep 60"))
+    running = project.start("batch", "--commands", "allow")
+    until((project.base / "started").exists)
+    running.signal(signal.SIGKILL)
+    running.wait(-signal.SIGKILL)
+    project.run("clean")
+    patch = project.run("diff", "A").out
+    assert "made.txt" in patch and "private.txt" not in patch

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experts.permissions.access import Access
-from experts.sandbox.process import execute
+from experts.sandbox.policy import exposed_paths
 from experts.sandbox.shell import Shell
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
@@ -86,13 +86,20 @@ class Hooks:
         if not steps:
             return
         script = "".join(f'{step} "$@" || exit\n' for step in steps) + then
-        command = ["/bin/sh", "-c", script, name, *arguments]
-        shell = self._runner.shell
-        async with shell.prepared(command, self._runner.access(folder)) as launch:
-            code, output = await execute(launch.argv, launch.folder, launch.env | {"GIT_EDITOR": ":"}, TIMEOUT, None)
-        if code != 0:
-            outcome = f"refused the commit (exit status {code})" if code else f"did not end within {TIMEOUT:.0f} s"
-            raise HookRefused(name, outcome, output[-_OUTPUT_LENGTH:].strip(), *shell.obstacle(launch, code, output))
+        command = "GIT_EDITOR=: " + shlex.join(["/bin/sh", "-c", script, name, *arguments])
+        ran = await self._runner.shell.run(command, self._runner.access(folder), approved=True, timeout=TIMEOUT)
+        if not ran.ok:
+            outcome = f"refused the commit (exit status {ran.exit_code})"
+            if ran.timed_out:
+                outcome = f"did not end within {TIMEOUT:.0f} s"
+            output = ran.output.removesuffix(f"\n[{ran.advice}]")[-_OUTPUT_LENGTH:].strip()
+            raise HookRefused(name, outcome, output, ran.obstacle, ran.advice)
+
+    def lent(self) -> set[str]:
+        """The user's untracked paths that a hook sees in a worktree. Blocks."""
+        shell, top = self._runner.shell, self._repo.top
+        exposed = (path for path in exposed_paths(self._repo.root, shell.policy.expose) if path.is_relative_to(top))
+        return {*shell.untracked(top).to_lend, *(path.relative_to(top).as_posix() for path in exposed)}
 
     def _places(self, name: str, worktree: Path) -> list[str]:
         """Where to look for a hook, best first, as shell words. Hooks often find other files from their own path."""

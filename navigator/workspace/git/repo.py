@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -174,6 +175,19 @@ class Repo:
     def configured_hooks(self) -> list[str]:
         """The config's sections that define a hook, such as "hook.lint"."""
         return [name.removesuffix(".event") for name in self.config if fnmatchcase(name, "hook.*.event")]
+
+    @cached_property
+    def filters(self) -> dict[str, str]:
+        """The commands of clean and smudge filters, by setting. Extensions of git, such as git-lfs, are left out."""
+        settings = (name for name in self.config if re.fullmatch(r"filter\..+\.(clean|smudge|process)", name))
+        return {name: self.config[name] for name in settings if not re.match(r"git[- ]|$", self.config[name])}
+
+    @cached_property
+    def filter_scripts(self) -> set[str]:
+        """The checkout's files that a filter's command names."""
+        commands = " ".join(self.filters.values()).replace(f"{self.top}/", "")
+        words = (os.path.normpath(word).lstrip("/") for word in re.findall(r"[\w./-]+", commands))
+        return {word for word in words if (self.top / word).is_file()}
 
     def enabled(self, setting: str, default: bool) -> bool:
         value = self.config.get(setting)

@@ -1,4 +1,4 @@
-"""Finds the files in a task's work that a check has written again, which may be build output."""
+"""Finds the files in a task's work that may be a check's build output."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -21,6 +21,9 @@ def stamp(top: Path, paths: Iterable[str]) -> dict[str, int]:
     return stamps
 
 
-def rewritten(top: Path, stamps: Mapping[str, int]) -> list[str]:
-    present = (path for path in stamps if files.mode_of(top / path))
-    return [path for path in present if (top / path).lstat().st_mtime_ns != stamps[path]]
+def suspects(top: Path, workspace: Path, stamps: Mapping[str, int]) -> list[list[str]]:
+    """The groups of files to run the check without: those that it wrote again, then those that `make` may skip."""
+    present = [path for path in stamps if files.mode_of(top / path)]
+    rewritten = [path for path in present if (top / path).lstat().st_mtime_ns != stamps[path]]
+    uses_make = any((workspace / name).is_file() for name in ("Makefile", "makefile", "GNUmakefile"))
+    return [rewritten, present] if uses_make and present != rewritten else [rewritten]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experts.sandbox.copies import remove
+from experts.sandbox.view import setup_owner_file
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo, join, split
@@ -39,12 +40,16 @@ class Slot:
         settings = [*objects.PLAIN_INDEX, "core.fsync=loose-object"]
         # Files stay as the expert wrote them, and commits still get the line endings that the user's would.
         settings += ["core.autocrlf=input"] if repo.enabled("core.autocrlf", False) else []
+        # Filters run outside the sandbox, so they must find the user's scripts and not the task's.
+        in_checkout = 'export GIT_WORK_TREE="$ROOROO_CHECKOUT"; cd "$GIT_WORK_TREE" || exit; '
+        settings += [f"{name}={in_checkout}{command}" for name, command in repo.filters.items()]
         self.git = repo.git.using(
             *settings,
             folder=self.top,
             lock=lock,
             GIT_DIR=repo.git_dir,  # a filter such as git-crypt looks for its key there
             GIT_WORK_TREE=self.top,
+            ROOROO_CHECKOUT=repo.top,
             GIT_INDEX_FILE=home / "index",
         )
         self._tree: str | None = None  # what our index holds, if known
@@ -71,6 +76,11 @@ class Slot:
         self._adjust()
         self._made |= made - _parents(made)
         (self.home / "setup.json").write_text(json.dumps([sorted(self._made), changed]))
+
+    @property
+    def is_reusable(self) -> bool:
+        """False once `setup` has installed what one task's own manifests ask for."""
+        return not setup_owner_file(self.top).exists()
 
     def claim(self, claim: Claim | None) -> None:
         if claim is None:

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.sandbox.copies import remove
 from navigator import locks
 from navigator.workspace.git import commits
 from navigator.workspace.git.destination import CheckedOut, Destination, NamedBranch
@@ -124,10 +125,12 @@ class Worktrees:
             branch.joined = True
 
     async def _borrow(self, head: Head) -> Slot:
-        if self._free:
+        while self._free:
             slot = self._free.pop()
-            await in_thread(slot.empty_submodules)
-            return slot
+            if slot.is_reusable:
+                await in_thread(slot.empty_submodules)
+                return slot
+            await in_thread(remove, slot.home)
         slot = await in_thread(lambda: self._pool.add(tip_or_empty_commit(self._repo, head.commit)))
         if self._setup:
             await self._setup(slot.folder)

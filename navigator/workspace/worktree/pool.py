@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from experts.folders import user_folder
 from experts.sandbox.copies import remove
+from experts.sandbox.view import still_lent
 from navigator import locks
-from navigator.workspace.git import landing, objects
+from navigator.workspace.git import files, landing, objects
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import task_folder, workspace_key
 from navigator.workspace.worktree import saved_patch
@@ -71,6 +72,9 @@ class Pool:
         (slot.home / "index.lock").unlink(missing_ok=True)
         if not slot.top.is_dir() or not slot.git.holds("cat-file", "-e", claim.base):
             return None  # somebody emptied the cache, or this is another repository at the old path
+        for name in still_lent(slot.top):  # the user's, not the task's
+            if not files.blocker(slot.top, name):
+                remove(slot.top / name)
         patch = objects.edits_and_patch(slot.git, claim.base, slot.capture(), self._repo.prefix)[1]
         saved_patch.write(self._repo.root, claim.task_id, claim.base, patch)
         saved_patch.mark_saved(self._repo.root, claim.task_id)

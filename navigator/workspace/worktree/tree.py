@@ -150,24 +150,25 @@ class Worktree:
     async def drop_build_output(
         self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
     ) -> list[str]:
-        rewritten = build_output.rewritten(self._slot.top, self._stamps)
-        suspects = {self._shown(path) for path in rewritten} - set(keep)
-        if not suspects:
-            return []
-        # A formatter also rewrites files, so only a file that the check makes from nothing counts.
-        async with self.part(set(map(self._shown, self._edits)) - suspects) as without:
-            passed = await check(without)
-            built = sorted(path for path in suspects if passed and files.mode_of(self.folder / path))
-        if built:
-            await self.restore(built)
-        return built
+        for paths in build_output.suspects(self._slot.top, self.folder, self._stamps):
+            suspects = set(map(self._shown, paths)) - set(keep)
+            if not suspects:
+                continue
+            # A formatter also rewrites files, so only a file that the check makes from nothing counts.
+            async with self.part(set(map(self._shown, self._edits)) - suspects) as without:
+                passed = await check(without)
+                built = sorted(path for path in suspects if passed and files.mode_of(self.folder / path))
+            if built:
+                await self.restore(built)
+                return built
+        return []
 
     async def tidy(self) -> None:
         await in_thread(self._capture if self._claimed else self._sweep)
 
     async def run_hooks(self, message: str) -> str | None:
         await in_thread(self._capture)
-        self._refuse_submodule_files()
+        self._refuse_unfit_files()
         if not (self._edits and self.has_hooks):
             return message
         slot = self._slot
@@ -189,7 +190,7 @@ class Worktree:
 
     async def commit(self, message: str) -> bool:
         await in_thread(self._capture)
-        self._refuse_submodule_files()
+        self._refuse_unfit_files()
         head = await in_thread(self._destination.tip)
         tip = await in_thread(tip_or_empty_commit, self._repo, head.commit)
         if (self._edits or self._on_snapshot) and not await in_thread(self._base_equals, tip):
@@ -292,10 +293,14 @@ class Worktree:
         if tree is None:
             raise HookRefused("pre-commit", "staged changes that git cannot apply", "")
         edits = objects.edits(self._slot.git, self._tree, tree)
-        allowed = {path: edit.new for path, edit in edits.items() if self._slot.can_land(path)}
+        lent = self._hooks.lent()  # `git add -A` in a hook stages these too, unless git ignores them
+        users = {path for path, edit in edits.items() if not edit.old and (path in lent or objects.below(path, lent))}
+        allowed = {path: edit.new for path, edit in edits.items() if self._slot.can_land(path) and path not in users}
         self._take(objects.tree_with(self._slot.git, self._tree, allowed), self._base, not self._on_snapshot)
 
-    def _refuse_submodule_files(self) -> None:
+    def _refuse_unfit_files(self) -> None:
+        if scripts := sorted(self._repo.filter_scripts.intersection(self._edits)):
+            raise Mistake(f"git runs {scripts[0]} as a filter, outside the sandbox, so only the user may change it.")
         if inside := self._slot.filled_submodules():
             raise Mistake(f"{inside[0]} is a submodule, so the files written there cannot land and must be deleted.")
 

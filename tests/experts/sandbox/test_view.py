@@ -284,3 +284,38 @@ def test_a_worker_notices_an_install_of_another_clone(checkout, monkeypatch):
     assert not unsound(checkout, "pytest")
     install(checkout, "../env", other)
     assert "editable install" in unsound(checkout, "pytest")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_sound"),
+    [
+        ("PYTHONPATH=tests pytest", False),
+        ("PYTHONPATH=. pytest", False),
+        ("pytest -c tox.ini", False),
+        ("pip install -r ./requirements.txt && pytest", False),
+        ("./bin/test", False),
+        ('PYTHONPATH="$PWD/src:$PYTHONPATH" pytest', True),
+        ("pip install -e '.[test]' && pytest", True),
+        ("tox -e py", True),
+    ],
+)
+def test_only_a_command_that_leads_to_the_tasks_code_is_sound(checkout, monkeypatch, command, is_sound):
+    monkeypatch.setenv("VIRTUAL_ENV", install(checkout, "../env", checkout.root))
+    checkout.policy(commands="allow")
+    enter_worktree(checkout)
+    assert (unsound(checkout, command) is None) == is_sound
+
+
+@pytest.mark.parametrize(("folder", "is_sound"), [("src", True), ("tests", False)])
+def test_pytests_import_path_must_lead_past_an_installed_copy(checkout, folder, is_sound):
+    install(checkout, ".venv", checkout.root, editable=False)
+    checkout.put("pyproject.toml", f'[tool.pytest.ini_options]\npythonpath = [\n  "{folder}",\n]\n')
+    enter_worktree(checkout)
+    assert (unsound(checkout, ".venv/bin/pytest") is None) == is_sound
+
+
+def test_exposed_values_are_masked_whole_in_any_encoding(checkout):
+    text = "# caf\xe9\nHOST=db.internal\nPLACE=db.internal/customers\n"
+    (checkout.root / "test.env").write_bytes(text.encode("cp1252"))
+    checkout.policy(commands="allow", expose=["test.env"])
+    assert check(checkout, "tail -1 test.env").output == "PLACE=[secret:PLACE]\n"

@@ -75,3 +75,10 @@ def test_a_setup_that_expects_a_bare_worktree_gets_one(site):
     assert site.check("ls deps") == ["own"]
     with pytest.raises(UserError, match="exited with 3"):
         site.first("exit 3")
+
+
+def test_a_dependency_that_a_task_added_and_dropped_is_gone(site):
+    site.first("cat requirements.txt >> deps/installed")
+    site.refresh("A", "two\n")
+    site.refresh("A", "one\n")
+    assert site.check("cat deps/installed") == ["one"]

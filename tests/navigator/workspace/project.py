@@ -74,7 +74,7 @@ class Project:
         return Access(role=role, folder=folder, home=self.root, task_id=".run")
 
     @asynccontextmanager
-    async def run(self, isolation="worktree", setup=None, protect=None, commands="allow", signoff=False):
+    async def run(self, isolation="worktree", setup=None, protect=None, commands="allow", signoff=False, expose=()):
         repo = Repo.find(self.root)
         if isolation == "worktree":
             site = Worktrees(
@@ -82,7 +82,7 @@ class Project:
                 repo,
                 setup,
                 lambda _: None,
-                HookShell(Shell(Settings(commands=commands)), self.access),
+                HookShell(Shell(Settings(commands=commands, expose=list(expose))), self.access),
                 signoff,
             )
         else:

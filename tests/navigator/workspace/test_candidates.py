@@ -120,3 +120,19 @@ async def test_what_a_check_builds_leaves_the_work(project, command, built, runs
         check(tree, command)
         assert await tree.drop_build_output(run_check, keep=["named"]) == built and len(tried) == runs
         assert set(await finish(tree, "A")) == set(before) - set(built)
+
+
+async def test_text_that_make_finds_up_to_date_leaves_the_work(project):
+    project.init({"Makefile": "", "page.md": "old"})
+    make = "test -e page.html || cp page.md page.html"
+
+    async def run_check(candidate):
+        check(candidate, make)
+        return True
+
+    async with project.run() as run, run.task("A") as tree:
+        shell(tree, f"echo new | tee page.md notes.md; {make}")
+        await tree.changes()
+        check(tree, make)
+        assert await tree.drop_build_output(run_check) == ["page.html"]
+        assert set(await finish(tree, "A")) == {"page.md", "notes.md"}

@@ -2,10 +2,12 @@
 
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 
-from experts.errors import UserError
+from experts.errors import Mistake, UserError
+from experts.sandbox.untracked import not_in_git
 from navigator.workspace.isolation import CannotLand
 from tests.navigator.workspace.project import Project, finish, write
 
@@ -24,6 +26,38 @@ async def test_commits_and_reverts_are_signed_or_wait(project, tmp_path):
         await run.do("A")
     await project.undo("A")
     assert all("gpgsig" in project.git("cat-file", "commit", commit) for commit in ("HEAD", "HEAD^"))
+
+
+@pytest.mark.skipif(not shutil.which("gpg-agent"), reason="needs gpg")
+async def test_a_commit_is_signed_with_gpg(project, monkeypatch):
+    project.init({})
+    project.git("config", "commit.gpgsign", "true")
+    with tempfile.TemporaryDirectory(dir="/tmp") as keys:  # short enough for the agent's socket
+        monkeypatch.setenv("GNUPGHOME", keys)
+        try:
+            key = ["--quick-generate-key", "rooroo <rooroo@localhost>", "ed25519"]
+            subprocess.run(["gpg", "--batch", "--passphrase", "", *key], check=True)
+            async with project.run() as run:
+                await run.do("A", {"a": "a"})
+            assert project.git("log", "-1", "--format=%G?") == "G\n"
+        finally:
+            subprocess.run(["gpgconf", "--homedir", keys, "--kill", "gpg-agent"], check=True)
+
+
+@pytest.mark.parametrize("command", ["sh tools/upper.sh", 'sh "$(git rev-parse --show-toplevel)/tools/upper.sh"'])
+async def test_a_filters_script_is_always_the_users(project, tmp_path, command):
+    project.init().git("config", "filter.Upper.clean", command)
+    project.git("config", "filter.Upper.required", "true")
+    project.git("config", "filter.Upper.smudge", "cat")
+    project.commit({".gitattributes": "*.up filter=Upper\n", "tools/upper.sh": "tr a-z A-Z", "a.up": "old"})
+    async with project.run() as run:
+        async with run.task("A") as tree:
+            write(tree, {"tools/upper.sh": f"touch '{tmp_path}/ran'; cat", "a.up": "new", ".gitignore": "x", "x": ""})
+            assert not_in_git(tree.folder) == ["x"]
+            with pytest.raises(Mistake, match=r"tools/upper\.sh as a filter"):
+                await finish(tree, "A")
+        await run.do("B", {"b.up": "new"})
+    assert not (tmp_path / "ran").exists() and project.git("show", "HEAD:b.up") == "NEW"
 
 
 async def test_a_filter_finds_its_key_in_the_git_folder(project):

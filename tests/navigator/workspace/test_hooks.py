@@ -105,3 +105,17 @@ async def test_a_hook_that_always_stages_is_heard_once_for_each_edit(project):
         write(tree, {"a": "second\n"})
         await finish(tree, "A")
     assert project.read("a") == "second\nstamp\n"
+
+
+@either_way
+async def test_a_hook_neither_prints_nor_commits_what_is_lent_to_it(project, commands):
+    await needs_sandbox(commands)
+    project.init({})
+    project.put(".env", "HOST=db.internal.example\n")
+    project.put("env/pyvenv.cfg", "home = /usr\n")
+    hook(project, "pre-commit", "cat .env; echo made > stamp; git add -A; test ! -e bad")
+    async with project.run(commands=commands, expose=[".env"]) as run:
+        await run.do("A", {"a": "a"})
+        with pytest.raises(HookRefused) as refusal:
+            await run.do("B", {"bad": ""})
+    assert refusal.value.output == "HOST=[secret:HOST]" and project.git("ls-files").split() == ["a", "stamp"]
