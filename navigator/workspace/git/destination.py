@@ -52,11 +52,7 @@ class NamedBranch:
         old = repo.resolve(self._ref)
         if old not in (None, head.commit):
             return False
-        git = repo.git.using("core.fsync=committed")
-        moved = git.attempt("update-ref", "-m", "rooroo: land", self._ref, new, old or "")
-        if moved.returncode and repo.resolve(self._ref) == old:
-            raise CannotLand(f"{git.failure('update-ref', moved)}. Fix that, then run again.")
-        return not moved.returncode
+        return landing.move_ref(repo, self._ref, old, new)
 
     def include(self, ref: str) -> None:
         """Merge another branch into this one. A branch that does not exist yet starts from it. Raises CannotLand."""

@@ -41,6 +41,19 @@ def fast_forward(repo: Repo, head: Head, new: str, edits: Mapping[str, Edit]) ->
         return _advance(repo, git, head, new, edits)
 
 
+def move_ref(repo: Repo, ref: str, old: str | None, new: str) -> bool:
+    """Move a branch that is not checked out. False if it is no longer at `old`. Raises CannotLand."""
+    with _landing_lock(repo) as git:
+        _finish(repo, git)
+        _work_folder(repo).mkdir()
+        disk.replace(_work_folder(repo) / "ref.json", json.dumps([ref, new]).encode())
+        moved = git.attempt("update-ref", "-m", "rooroo: land", ref, new, old or "")
+        _finish(repo, git)
+    if moved.returncode and repo.resolve(ref) == old:
+        raise CannotLand(f"{git.failure('update-ref', moved)}. Fix that, then run again.")
+    return not moved.returncode
+
+
 def finish(repo: Repo) -> None:
     """Complete the landing that a killed run left, and clear its locks."""
     if _work_folder(repo).exists():
@@ -67,9 +80,12 @@ def _finish(repo: Repo, git: Git) -> None:
         return
     if files.read(repo.git_dir, index_lock.name) in [(mode, _OUR_MARK.encode()) for mode in (files.LINK, files.PLAIN)]:
         index_lock.unlink()
+    if (folder / "ref.json").exists():
+        ref, new = json.loads((folder / "ref.json").read_bytes())
+        _clear_ref_locks([repo.common_dir / f"{ref}.lock"], new, folder / "ref.json")
     if (folder / "intent.json").exists():
         ref, old, new, edits = json.loads((folder / "intent.json").read_bytes())
-        _clear_ref_locks(repo, ref, new, folder / "intent.json")
+        _clear_ref_locks([repo.common_dir / f"{ref}.lock", repo.git_dir / "HEAD.lock"], new, folder / "intent.json")
         edits = {path: Edit(*(Blob(*blob) if blob else None for blob in edit)) for path, edit in edits.items()}
         # If the user has moved on since, the task finds that out when it next tries to land.
         with suppress(CannotLand):
@@ -78,9 +94,9 @@ def _finish(repo: Repo, git: Git) -> None:
     remove(folder)
 
 
-def _clear_ref_locks(repo: Repo, ref: str, new: str, intent: Path) -> None:
+def _clear_ref_locks(paths: list[Path], new: str, intent: Path) -> None:
     """Remove ref locks left by our own killed git: newer than the intent, for our commit, and not changing."""
-    for lock in (repo.common_dir / f"{ref}.lock", repo.git_dir / "HEAD.lock"):
+    for lock in paths:
         with suppress(FileNotFoundError):
             made = lock.stat().st_mtime_ns
             if made >= intent.stat().st_mtime_ns and lock.read_bytes().strip() in (b"", new.encode()):
