@@ -89,6 +89,8 @@ jobs:
           fi
           if [ -d "$previous" ]; then # the branch's own config, rules and roles win
             tar --extract --skip-old-files --file "$previous/state.tar" .rooroo
+          fi
+          if [ -f "$previous/issues.tar" ]; then
             tar --extract --file "$previous/issues.tar" --directory ~ .local/state/rooroo/issues
           fi
 

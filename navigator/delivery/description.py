@@ -106,20 +106,25 @@ def _facts(board: Board, task: Task) -> list[str]:
         facts.append(
             f"{escape.code(without_closing_words(check.command))} {'passed' if check.passed else 'failed'}{flaky}"
         )
+    if pending := _pending_checks(board, task):
+        facts.append(f"**Left to the end of its plan, and not passed:** {_paths(pending)}")
     return facts
 
 
 def _is_verified(board: Board, task: Task) -> bool:
-    return task.verified or _checked_later(board, task)
+    return (task.verified or _checked_later(board, task)) and not _pending_checks(board, task)
 
 
 def _checked_later(board: Board, task: Task) -> bool:
-    deferred = task.attempt.deferred_checks
-    if task.status != "done" or task.evidence != "unchecked" or not deferred:
-        return False
-    later = [other for other in board.plan(task.plan_id) if other.status == "done"]
-    later = [other for other in later if (other.ended_at or 0) >= (task.ended_at or 0)]
-    return all(any(other.passed(command) for other in later) for command in deferred)
+    was_deferred = task.status == "done" and task.evidence == "unchecked" and bool(task.attempt.deferred_checks)
+    return was_deferred and not _pending_checks(board, task)
+
+
+def _pending_checks(board: Board, task: Task) -> list[str]:
+    """The checks that the task left to the end of its plan, and that have not passed since."""
+    done = [other for other in board.plan(task.plan_id) if other.status == "done"]
+    later = [other for other in done if (other.ended_at or 0) >= (task.ended_at or 0)]
+    return [command for command in task.attempt.deferred_checks if not any(other.passed(command) for other in later)]
 
 
 def _closes(board: Board, goal: Task, repository: str) -> str | None:

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.harness.github import REPOSITORY, FakeGitHub
-from tests.harness.model import call, done, question, write
+from tests.harness.model import call, done, plan, question, write
 from tests.harness.project import KEY, task
 
 pytestmark = pytest.mark.skipif(not shutil.which("gh"), reason="needs gh on PATH")
@@ -100,6 +100,24 @@ def test_a_plan_is_a_draft_until_its_check_has_passed(project, model, github):
     project.run("answer", "last", "Metres")
     project.run("resume", *flags)
     assert not pull["isDraft"] and "Which unit? **Answer:** Metres" in pull["body"] and len(github.pulls) == 1
+
+
+def test_a_plan_that_is_cut_short_with_a_red_check_is_a_draft(project, model, github):
+    steps = [
+        {"id": "one", "expert": "rooroo-developer", "goal": "Add it", "verify": "true"},
+        {"id": "two", "expert": "rooroo-developer", "goal": "Remove it", "dependencies": ["one"]},
+    ]
+    model.on("rooroo-planner", plan(*steps))
+    model.on(
+        "*", lambda heard: question("Sure?") if project.git("branch", "--list", "rooroo/*") else write("a") + done()
+    )
+    flags = ("--branch", "rooroo/{id}", "--yes", "--verify", "test ! -e a")
+    ended = project.run("run", "Do both.", "--plan", "--json", *flags, code=3)
+    project.run("cancel", next(task_id for task_id, status in ended.statuses.items() if status == "waiting"))
+    assert "cut short" in project.run("resume", *flags, code=1).err
+    project.run("pr")
+    (pull,) = github.pulls
+    assert pull["isDraft"] and "not passed:** `test ! -e a`" in pull["body"]
 
 
 def test_unverified_work_and_an_unchecked_merge_from_other_branches_make_a_draft(project, model, github):
