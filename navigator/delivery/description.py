@@ -27,29 +27,22 @@ class Description:
     draft: bool
 
 
-@dataclass(frozen=True)
-class Contents:
-    """What a pull request would bring into its base."""
-
-    landed: list[Task]  # the branch's own tasks, oldest first
-    merged_in: list[Task]  # tasks of other branches
-    ends_in_merge: bool
-
-
-def describe(board: Board, contents: Contents, repository: str) -> Description:
-    """`repository` is the remote's address."""
-    landed = contents.landed
+def describe(board: Board, landed: list[Task], merged_in: list[Task], ends_in_merge: bool, remote: str) -> Description:
+    """`landed` are the branch's own tasks, oldest first; `merged_in` are other branches'. `remote` is an address."""
     plans = [list(board.plan(plan_id))[::-1] for plan_id in dict.fromkeys(task.plan_id for task in landed)]
     members = [task for plan in plans for task in plan]
-    complete = [plan for plan in plans if all(task.status == "done" for task in plan)]
     verified = sum(_is_verified(board, task) for task in landed)
     opening = [f"Tasks with changes: {len(landed)}. Verified by a check: {verified}."]
-    if others := dict.fromkeys(task.branch.name for task in contents.merged_in if task.branch):
-        opening.append(f"It also holds work from {_paths(list(others))}.")
-    warnings = _warnings(board, contents, members)
-    opening += [f"**{warning}**" for warning in warnings]
+    if others := dict.fromkeys(task.branch.name for task in merged_in if task.branch):
+        opening.append(f"It also holds work from {_as_code(list(others))}.")
+    if unverified := sum(not _is_verified(board, task) for task in merged_in):
+        opening.append(f"**Tasks of those branches that are not verified: {unverified}.**")
+    if ends_in_merge:
+        opening.append("**Its last commit is a merge, on which no checked change has landed.**")
+    if unfinished := sum(not task.finished for task in members):
+        opening.append(f"**Unfinished tasks of the same plan: {unfinished}.**")
     opening.append(f"Cost: {cost(sum((task.usage for task in members), Usage()))}.")
-    closing = "\n".join(filter(None, (_closes(board, plan[0], repository) for plan in complete)))
+    closing = "\n".join(filter(None, (_closes(board, plan, remote) for plan in plans)))
     parts = [" ".join(opening), closing]
     room = BODY_BYTES - sum(len(part.encode()) for part in parts)
     for part in (part for plan in plans for part in _plan(board, plan, landed)):
@@ -60,18 +53,8 @@ def describe(board: Board, contents: Contents, repository: str) -> Description:
         parts.append(part)
     more = f" (and {len(plans) - 1} more)" if len(plans) > 1 else ""
     title = escape.line(without_closing_words(plans[0][0].goal.partition("\n")[0]), 100) + more
-    return Description(title, "\n\n".join(filter(None, parts)), draft=bool(warnings) or verified < len(landed))
-
-
-def _warnings(board: Board, contents: Contents, members: list[Task]) -> list[str]:
-    warnings = []
-    if unverified := sum(not _is_verified(board, task) for task in contents.merged_in):
-        warnings.append(f"Tasks of those branches that are not verified: {unverified}.")
-    if contents.ends_in_merge:
-        warnings.append("Its last commit is a merge, on which no checked change has landed.")
-    if unfinished := sum(not task.finished for task in members):
-        warnings.append(f"Unfinished tasks of the same plan: {unfinished}.")
-    return warnings
+    is_draft = verified < len(landed) or ends_in_merge or bool(unverified or unfinished)
+    return Description(title, "\n\n".join(filter(None, parts)), is_draft)
 
 
 def _plan(board: Board, plan: list[Task], landed: list[Task]) -> list[str]:
@@ -94,20 +77,18 @@ def _plan(board: Board, plan: list[Task], landed: list[Task]) -> list[str]:
 
 def _facts(board: Board, task: Task) -> list[str]:
     proof = task.attempt.proof
-    facts = [f"Changed: {_paths([change.path for change in task.changes])}"]
+    facts = [f"Changed: {_as_code([change.path for change in task.changes])}"]
     if task.status != "done":
         return [*facts, "**Undone** by a later commit, which no check has seen."]
     if _checked_later(board, task):
         facts.append("Checked at the end of its plan.")
     else:
-        facts.append(f"{_EVIDENCE.get(task.evidence, '')} {_paths(proof.files)} {_words(proof.note, 500)}".strip())
+        facts.append(f"{_EVIDENCE.get(task.evidence, '')} {_as_code(proof.files)} {_words(proof.note, 500)}".strip())
     for check in task.checks:
         flaky = ", but had failed on the same files" if check.flaky else ""
-        facts.append(
-            f"{escape.code(without_closing_words(check.command))} {'passed' if check.passed else 'failed'}{flaky}"
-        )
+        facts.append(f"{_as_code([check.command])} {'passed' if check.passed else 'failed'}{flaky}")
     if pending := _pending_checks(board, task):
-        facts.append(f"**Left to the end of its plan, and not passed:** {_paths(pending)}")
+        facts.append(f"**Left to the end of its plan, and not passed:** {_as_code(pending)}")
     return facts
 
 
@@ -127,18 +108,18 @@ def _pending_checks(board: Board, task: Task) -> list[str]:
     return [command for command in task.attempt.deferred_checks if not any(other.passed(command) for other in later)]
 
 
-def _closes(board: Board, goal: Task, repository: str) -> str | None:
-    number, url = issue_number(board.layout.root, goal.entry), goal.entry.rooroo_issue_url
-    if number is None:
+def _closes(board: Board, plan: list[Task], remote: str) -> str | None:
+    number, url = issue_number(board.layout.root, plan[0].entry), plan[0].entry.rooroo_issue_url
+    if number is None or any(task.status != "done" for task in plan):
         return None
-    here = repository.replace(":", "/").removesuffix("/").removesuffix(".git").lower().split("/")[-2:]
+    here = remote.replace(":", "/").removesuffix("/").removesuffix(".git").lower().split("/")[-2:]
     # A bare number would close this repository's issue, though the task came from another's.
     return f"Closes {url}" if url and url.lower().split("/")[-4:-2] != here else f"Closes #{number}"
 
 
-def _paths(paths: list[str]) -> str:
-    more = f" and {len(paths) - 20} more" if len(paths) > 20 else ""
-    return ", ".join(escape.code(without_closing_words(path)) for path in paths[:20]) + more
+def _as_code(names: list[str]) -> str:
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return ", ".join(escape.code(without_closing_words(name)) for name in names[:20]) + more
 
 
 def _words(text: str, width: int = 200) -> str:

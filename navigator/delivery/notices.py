@@ -24,7 +24,7 @@ class Notices:
     """A Listener that passes everything on to the display. Commands run in order, beside the work."""
 
     def __init__(self, root: Path, config: Config) -> None:
-        self._root, self._config, self._command = root, config, config.settings.notify
+        self._root, self._config, self._command = root, config, config.settings.notify or ""
         self._display: Listener | None = None
         self._sender = ThreadPoolExecutor(max_workers=1)
         self._warnings: list[str] = []
@@ -66,7 +66,6 @@ class Notices:
             self._send(event)
 
     def _send(self, event: dict[str, Any]) -> None:
-        assert self._command
         try:
             with NamedTemporaryFile(prefix="rooroo-notice-", buffering=0) as file:
                 file.write(json.dumps(masked(event)).encode() + b"\n")

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from experts.errors import UserError
 from experts.text import clip
-from navigator.delivery.description import Contents, Description, describe
+from navigator.delivery.description import Description, describe
+from navigator.engine.branches import holds
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.workspace.git import commits
 from navigator.workspace.git.repo import Repo
-from navigator.workspace.isolation import HEADS, Branch
+from navigator.workspace.isolation import HEADS
 
 TIMEOUT = 300
 _FIELDS = "url,state,isDraft,isCrossRepository,headRefOid,baseRefName"
@@ -60,34 +60,30 @@ class PullRequests:
             yield from self._deliver(board, parent.removeprefix(HEADS))
         delivery = Delivery(name)
         try:
-            self._publish(board, delivery, tip, tasks, self._base(records[-1], parents))
+            self._publish(board, delivery, tip, tasks, self._base(name, [*parents, records[-1].start]))
         except UserError as error:
             delivery.error = str(error)
         if delivery.pushed or delivery.error:
             yield delivery
 
     def _publish(self, board: Board, delivery: Delivery, tip: str, tasks: list[Task], base: str | None) -> None:
-        name, listed = delivery.branch, []
-        try:
-            listed = self._listed(name)
-        except UserError as error:  # the branch can still be pushed
-            delivery.error = str(error)
+        repo, name, listed = self._repo, delivery.branch, self._listed(delivery)
         current = next((one for one in listed if one.get("state", "OPEN") == "OPEN"), None)
         merged = [one for one in listed if one.get("state") == "MERGED"]
-        delivered = [one["headRefOid"] for one in merged]
-        delivered += {task.branch.start for task in tasks if task.branch and task.branch.start != HEADS + name}
-        landed = [
-            task for task in tasks if self._holds(tip, task) and not any(self._holds(at, task) for at in delivered)
-        ]
+        records = [task.branch for task in tasks if task.branch]
+        delivered = {one["headRefOid"] for one in merged} | {one.start for one in records if one.start != one.ref}
+        on_branch = [task for task in tasks if holds(repo, tip, task)]
+        landed = [task for task in on_branch if not any(holds(repo, ref, task) for ref in delivered)]
         if merged and not landed:
             self._found_on[name] = merged[0]["baseRefName"]
         was_closed = any(one.get("headRefOid") == tip for one in listed)
-        if not landed or (not current and (was_closed or all(task.status != "done" for task in landed))):
+        is_worth_opening = not was_closed and any(task.status == "done" for task in landed)
+        if not landed or not (current or is_worth_opening):
             return
-        ends_in_merge = any(task.branch and task.branch.builds_on for task in tasks) and self._repo.resolve(f"{tip}^2")
-        outside = [*delivered, *([HEADS + base] if base else [])]
-        contents = Contents(landed, self._merged_in(board, name, outside), bool(ends_in_merge))
-        description = describe(board, contents, self._repo.config.get(f"remote.{self._remote}.url", ""))
+        merged_in = self._merged_in(board, name, [*delivered, HEADS + base] if base else delivered)
+        ends_in_merge = any(one.builds_on for one in records) and bool(repo.resolve(f"{tip}^2"))
+        address = repo.config.get(f"remote.{self._remote}.url", "")
+        description = describe(board, landed, merged_in, ends_in_merge, address)
         self._push(name, tip)
         self._found_on[name] = name
         delivery.pushed, delivery.description = True, f"{description.title}\n\n{description.body}"
@@ -95,26 +91,20 @@ class PullRequests:
             delivery.url = self._update(current, description, tip) if current else self._open(name, base, description)
             delivery.description = None
 
-    def _merged_in(self, board: Board, name: str, outside: list[str]) -> list[Task]:
+    def _merged_in(self, board: Board, name: str, outside: Iterable[str]) -> list[Task]:
         """Other branches' tasks whose commits this branch has, and none of the `outside` refs has."""
         own = set(self._repo.git.line("rev-list", "--ignore-missing", HEADS + name, "--not", *outside, "--").split())
-        already_merged = [branch for branch, found_on in self._found_on.items() if found_on != branch]
-        others = (
-            task for task in board.tasks.values() if task.branch and task.branch.name not in (name, *already_merged)
-        )
-        return [task for task in others if task.work and task.work.commit in own]
+        tasks = [task for task in board.tasks.values() if task.work and task.work.commit in own]
+        left_out = {name} | {branch for branch, found_on in self._found_on.items() if found_on != branch}
+        return [task for task in tasks if task.branch and task.branch.name not in left_out]
 
-    def _holds(self, tip: str, task: Task) -> bool:
-        return bool(task.work and task.work.commit and commits.find(self._repo, task.id, task.work, b"", tip))
-
-    def _base(self, branch: Branch, parents: list[str]) -> str | None:
-        """The first of its parents and its start that the remote has. None leaves it the remote's default branch."""
-        for ref in [*parents, branch.start]:
-            name = ref.removeprefix(HEADS)
-            if name in self._found_on:
-                return self._found_on[name]
-            if name != branch.name and self._repo.resolve(f"refs/remotes/{self._remote}/{name}"):
-                return name
+    def _base(self, name: str, candidates: list[str]) -> str | None:
+        """The first of these refs that the remote has. None stands for the remote's default branch."""
+        for other in (ref.removeprefix(HEADS) for ref in candidates):
+            if other in self._found_on:
+                return self._found_on[other]
+            if other != name and self._repo.resolve(f"refs/remotes/{self._remote}/{other}"):
+                return other
         return None
 
     def _push(self, name: str, tip: str) -> None:
@@ -125,10 +115,15 @@ class PullRequests:
         hooks = ["--no-verify"] if self._repo.head().ref == HEADS + name else []
         self._run("git", "push", "--quiet", "--no-follow-tags", *hooks, "--", self._remote, f"{tip}:{HEADS}{name}")
 
-    def _listed(self, name: str) -> list[Listed]:
+    def _listed(self, delivery: Delivery) -> list[Listed]:
+        """The branch's pull requests. If gh fails, that is noted, and the branch can still be pushed."""
         if not shutil.which("gh"):
             return []
-        listing = self._run("gh", "pr", "list", "--head", name, "--state", "all", "--json", _FIELDS)
+        try:
+            listing = self._run("gh", "pr", "list", "--head", delivery.branch, "--state", "all", "--json", _FIELDS)
+        except UserError as error:
+            delivery.error = str(error)
+            return []
         return [one for one in json.loads(listing or "[]") if not one.get("isCrossRepository")]
 
     def _open(self, name: str, base: str | None, description: Description) -> str:

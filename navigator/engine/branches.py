@@ -14,13 +14,12 @@ from navigator.workspace.git.repo import Repo, in_thread
 from navigator.workspace.isolation import HEADS, Branch, Work
 
 ID = "{id}"
-_FOR_PULL_REQUESTS = f"rooroo/{ID}"
 
 
 class Branches:
     def __init__(self, board: Board, repo: Repo | None, settings: Settings) -> None:
         self._board, self._repo, self._given = board, repo, settings.branch
-        self._default = settings.branch or (_FOR_PULL_REQUESTS if settings.pr else None)
+        self._default = settings.branch or (f"rooroo/{ID}" if settings.pr else None)
         self.shared = self._given if self._given and ID not in self._given else None  # one branch for the whole run
         self._start: str | None = None  # None if no task of this run can have a branch
         if self._default:
@@ -50,13 +49,13 @@ class Branches:
     def _choose(self, task: Task, plan: list[Task], revised: list[Task], needed: list[Task]) -> Branch | None:
         repo, start = self._repo, self._start
         assert repo and start
-        merged = {other.id for other in needed if _holds(repo, start, other)}
-        unmerged = [other for other in needed if other.id not in merged and other.branch]
+        merged = [other for other in needed if holds(repo, start, other)]
+        unmerged = [(other, other.branch) for other in needed if other.branch and other not in merged]
         earlier = [other.branch for other in plan if other.branch]
         earlier += [other.branch for other in revised if other.branch and repo.resolve(other.branch.ref)]
         inherited = next((one for one in earlier if self._given in (None, one.pattern)), None)
         # A run without the flag must not build on a checkout that lacks the work it depends on.
-        pattern = self._given or next((other.branch.pattern for other in unmerged if other.branch), self._default)
+        pattern = self._given or next((theirs.pattern for _, theirs in unmerged), self._default)
         if inherited:
             branch = inherited.model_copy(update={"builds_on": [], "joined": False})
         elif pattern:
@@ -67,11 +66,10 @@ class Branches:
         else:
             return None
         sources = [branch.ref] if repo.resolve(branch.ref) else []
-        for other in [*unmerged, *(other for other in needed if other.id in merged)]:
-            if not any(_holds(repo, source, other) for source in sources):
-                theirs = None if other.id in merged else other.branch
-                branch.builds_on.append(theirs.ref if theirs else start)
-                sources.append(branch.builds_on[-1])
+        for other, ref in [(one, theirs.ref) for one, theirs in unmerged] + [(one, start) for one in merged]:
+            if not any(holds(repo, source, other) for source in sources):
+                branch.builds_on.append(ref)
+                sources.append(ref)
         if sources == [branch.start]:
             branch.builds_on = []
         return branch
@@ -105,8 +103,9 @@ def _needed(board: Board, task: Task) -> list[Task]:
     return list(last.values())
 
 
-def _holds(repo: Repo, ref: str, task: Task) -> bool:
-    return task.work is not None and commits.find(repo, task.id, task.work, b"", ref) is not None
+def holds(repo: Repo, ref: str, task: Task) -> bool:
+    """Whether the task's commit, or a rebased copy of it, is in the history of `ref`."""
+    return bool(task.work and task.work.commit and commits.find(repo, task.id, task.work, b"", ref))
 
 
 def _digest(task_id: str) -> str:
