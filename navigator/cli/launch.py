@@ -90,6 +90,7 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
     as_json, asks = bool(call.flags.get("json")), False
     notices: Notices | None = None
     deliveries: list[Delivery] = []
+    summary = Summary()
     try:
         as_json, notices = call.config.settings.json_output, Notices(call.root, call.config)
         pull_requests = PullRequests(call.root) if call.config.settings.pr else None  # finds a missing remote early
@@ -103,8 +104,8 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
             summary.exit_code, summary.problem = 2, "The work is done, but not every pull request was opened."
     except UserError as error:
         summary = Summary(exit_code=2, problem=str(error))
-    except KeyboardInterrupt:
-        summary = Summary(exit_code=130, problem="Interrupted.")
+    except KeyboardInterrupt:  # during a push, the run's tasks are still to be shown
+        summary.exit_code, summary.problem = 130, "Interrupted."
     event = summary.as_event() | {"pull_requests": [vars(delivery) for delivery in deliveries]}
     with even_unread(sys.stdout):
         if as_json:
