@@ -204,6 +204,13 @@ def test_hints_add_up_and_advice_for_the_model_is_not_shown(project, model):
     assert [model.requests[-1].text.count(hint) for hint in ("Go north.", "Then east.")] == [1, 1]
 
 
+def test_a_refusal_is_worded_for_the_user_too(project, model):
+    project.queue(task("A"))
+    model.on("A", done(next_role="nobody"))
+    ended = project.run("batch", code=1)
+    assert "cannot be passed on: nobody is not one of" in ended.out and "next_role" not in ended.out + ended.err
+
+
 def test_status_says_why_the_last_run_stopped(project, model):
     project.queue(task("A"))
     model.on("A", Turn(status=401, text="Bad key."))

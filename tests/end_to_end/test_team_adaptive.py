@@ -56,7 +56,7 @@ def test_lite_work_is_done_by_the_architect_after_one_plan_file(project, model):
     ended = project.run("run", "Mend the footer", "--verify", "test -e footer.html")
     assert model.roles == [MANAGER, ARCHITECT, VERIFIER, MANAGER] and list(plan_files(project)) == ["plan.md"]
     first, second = model.heard(ARCHITECT)
-    assert "Only the footer." in first.text and "plan.md first" in second.last
+    assert "Only the footer." in first.text and "plan.md, which does not exist" in second.last
     assert re.search(r"The footer is\s+mended\.", ended.out) and "`test -e footer.html` passed" in ended.out
 
 
@@ -65,7 +65,11 @@ def test_a_lite_plan_for_one_worker_needs_only_plan_md(project, model):
     model.on(CODE, done(), working(done()))
     project.run("run", "Mend the footer")
     first, second = model.heard(CODE)
-    assert list(plan_files(project)) == ["plan.md"] and "/plan.md" in first.text and "work-log.md first" in second.last
+    assert (
+        list(plan_files(project)) == ["plan.md"]
+        and "/plan.md" in first.text
+        and "work-log.md, which does not exist" in second.last
+    )
 
 
 def test_a_heavy_plan_is_discussed_filed_reviewed_worked_verified_and_summed_up(project, model):

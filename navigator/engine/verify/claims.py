@@ -22,7 +22,7 @@ class Fault(NamedTuple):
 def next_role_fault(job: Job) -> str | None:
     role = job.outcome.next_role if isinstance(job.outcome, Envelope) else None
     fault = expert_fault(role, job.run.board, job.team) if role else None
-    return fault and f"next_role: {fault}"
+    return fault and f"The work cannot be passed on: {fault}"
 
 
 def faults(job: Job, tree: WorkDir) -> list[Fault]:
@@ -43,7 +43,7 @@ def faults(job: Job, tree: WorkDir) -> list[Fault]:
         found += filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
         if _drops_plan(job, outcome):
             found.append(
-                Fault("Your plan was sent back, so none is queued.", "Submit it again, or do the work yourself.")
+                Fault("The plan was sent back, so none is queued.", "Submit it again, or do the work yourself.")
             )
     if any(entry.route and entry.route.hops > MAX_HOPS for entry in job.next.entries):
         found.append(
@@ -89,7 +89,7 @@ def missing_files(job: Job) -> list[str]:
         for name, folder in folders.items():
             path = path.replace(name, folder)
         if not (job.run.root / path).exists() and all(change.path != path for change in job.task.changes):
-            missing.append(f"Write {path} first.")
+            missing.append(f"This role must write {path}, which does not exist yet.")
     return missing
 
 
