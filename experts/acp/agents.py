@@ -7,7 +7,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from experts.acp.presets import PRESETS, Agent, AgentOptions, AgentSettings
+from experts.acp.presets import PRESETS, Agent, AgentSettings, configured
 from experts.agent.loop import Equipment
 from experts.assignment import Assignment
 from experts.envelope import Outcome
@@ -29,17 +29,20 @@ class Agents:
 
     def check(self) -> None:
         """Fail now if an agent that the settings name could not start."""
-        for model in (self._settings.model, *self._settings.models.values(), self._settings.escalate_to):
+        settings = self._settings
+        for model in (*settings.fallback_models, settings.model, *settings.models.values(), settings.escalate_to):
             if model and is_agent(model):
                 self.find(model)
+                if settings.fallback_models:
+                    self._notify_once(f"fallback_models do not stand in for {model}. Its outages are waited out.")
 
     def find(self, model: str) -> Agent:
-        name = model.removeprefix("agent/")
-        preset, given = PRESETS.get(name, Agent()), self._settings.agents.get(name, AgentOptions())
-        own = given.model_dump(exclude_defaults=True) | {"name": model, "env": [*preset.env, *given.env]}
-        agent = preset.model_copy(update=own)
+        if model in self._settings.fallback_models:
+            raise UserError(f"{model} is an agent, which cannot be one of fallback_models. Name a model there.")
+        name, tables = model.removeprefix("agent/"), self._settings.agents
+        agent = configured(name, tables)
         if not agent.command:
-            hint = suggest(name, [*PRESETS, *self._settings.agents])
+            hint = suggest(name, [*PRESETS, *tables])
             raise UserError(f"{model} is not known.{hint} To add it, set command = [...] under [agents.{name}].")
         if self._budget.capped and not self._settings.soft_budget:
             raise UserError(
@@ -52,10 +55,11 @@ class Agents:
         found = shutil.which(self._root / Path(program).expanduser() if "/" in program else program)
         if not found:
             fix = f"Install it, or correct the command under [agents.{name}]."
-            if [program] == preset.command[:1]:
-                fix = f"With Node 22 or later, run: npm install -g {preset.package}"
+            if any([program] == preset.command[:1] for preset in PRESETS.values()):
+                fix = f"With Node 22 or later, run: npm install -g {agent.package}"
             raise ModelUnavailable(f"{model} needs the program {program}, which was not found. {fix}")
-        return agent.model_copy(update={"command": [found, *arguments]})
+        homes = [configured(other, tables).home_folder for other in (*PRESETS, *tables)]
+        return agent.model_copy(update={"command": [found, *arguments], "all_homes": list(filter(None, homes))})
 
     async def work(
         self,

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,15 +31,30 @@ class Client:
     add: Callable[[Step], None]
     on_text: Callable[[str], None] | None
     in_turn: bool = False  # outside a turn, updates only replay a loaded session
+    _unanswered: int = 0
 
     def start_turn(self) -> None:
         self.in_turn, self.is_cancelled = True, False
         self.text = ""  # of the message that is not recorded yet
         self.refusals: list[str] = []
         self.has_called = False
-        self.heard_at = time.monotonic()
+        self._heard_at = time.monotonic()
         self.open_calls: dict[str, schema.ToolCallUpdate] = {}
         self._recorded: list[str] = []
+
+    @property
+    def silent_seconds(self) -> float:
+        return 0 if self._unanswered else time.monotonic() - self._heard_at
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        """An agent that waits for rooroo is not silent: the user may take any time to approve."""
+        self._unanswered += 1
+        try:
+            yield
+        finally:
+            self._unanswered -= 1
+            self._heard_at = time.monotonic()
 
     def add_reply(self, usage: Usage | None = None) -> None:
         text, self.text = self.text, ""
@@ -53,7 +68,7 @@ class Client:
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if not self.in_turn:
             return
-        self.heard_at = time.monotonic()
+        self._heard_at = time.monotonic()
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.text += text
@@ -73,14 +88,13 @@ class Client:
         call, answer = self._merged(tool_call), "allow_once"
         if not _is_ours(call):
             self._record_call(call)
-            self.heard_at = float("inf")  # the user may take any time to approve
             try:
-                await permissions.require(call, self.gate, self.shell)
+                with self.answering():
+                    await permissions.require(call, self.gate, self.shell)
             except Mistake as mistake:
                 answer = "reject_once"
                 self.refusals.append(f"{call.title}: {mistake}")
                 self._record_result(call, f"Permission refused. {mistake}", failed=True)
-            self.heard_at = time.monotonic()
         if chosen := next((option.option_id for option in options if option.kind == answer), None):
             return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen))
         return cancelled

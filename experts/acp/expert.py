@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +20,7 @@ from experts.errors import BudgetReached, RequestRejected
 from experts.models.budget import Budget
 from experts.models.options import ModelOptions
 from experts.models.protocol import Json, Reply, Request, ToolCall, Usage
-from experts.models.transports.errors import Transient
+from experts.models.transports.errors import Stalled, Transient
 from experts.permissions.gate import Gate
 from experts.secrets import mask
 from experts.steps import AgentPrompted, Call, Note, Refusal, Step, ToolResult
@@ -122,9 +121,9 @@ class Expert(BaseExpert):
 
     def _must_interrupt(self, client: Client) -> bool:
         patience = self.options.stall_seconds + self.equipment.shell.policy.command_timeout
-        is_silent = time.monotonic() - client.heard_at > patience
+        is_silent = client.silent_seconds > patience
         if is_silent and not self._reported:
-            raise Transient(f"{self.agent.name} was silent for {patience:g} s", billed=True, status=503)
+            raise Stalled(f"{self.agent.name} was silent for {patience:g} s", billed=True, status=503)
         try:
             self.budget.check()
         except BudgetReached:
@@ -158,7 +157,8 @@ class Expert(BaseExpert):
     async def _call_tool(self, name: str, arguments: Json) -> ToolResult:
         self._client.before_call()
         try:
-            result = await self.calls.run(ToolCall(os.urandom(6).hex(), name, json.dumps(arguments)))
+            with self._client.answering():
+                result = await self.calls.run(ToolCall(os.urandom(6).hex(), name, json.dumps(arguments)))
         except Exception as error:
             self._error = error
             raise

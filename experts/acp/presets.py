@@ -36,6 +36,7 @@ class Agent(AgentOptions):
     variables: dict[str, str] = {}
     hooks_off: Json = {}  # the session's `_meta` that makes it ignore the repository's config
     hooks_folder: str = ""  # for an agent that has no such switch: the repository's folder to hide
+    all_homes: list[Path] = []  # of every agent that rooroo knows or the config names
 
     @property
     def home_folder(self) -> Path | None:
@@ -77,3 +78,18 @@ PRESETS = {
         hooks_folder=".gemini",
     ),
 }
+
+
+def configured(name: str, tables: dict[str, AgentOptions]) -> Agent:
+    """The preset, changed by the config's table. A known program keeps its preset under another name too."""
+    given = tables.get(name, AgentOptions())
+    by_program = (preset for preset in PRESETS.values() if _starts(given.command, preset))
+    preset = next(by_program, PRESETS.get(name, Agent()))
+    changes = given.model_dump(exclude_defaults=True) | {"name": f"agent/{name}", "env": [*preset.env, *given.env]}
+    return preset.model_copy(update=changes)
+
+
+def _starts(command: list[str], preset: Agent) -> bool:
+    """Whether the command names the preset's program, or its package, as with npx."""
+    package = preset.package.rpartition("@")[0]
+    return bool(command) and (Path(command[0]).name == preset.command[0] or any(package in word for word in command))

@@ -74,7 +74,10 @@ def _watcher(token: str) -> Popen[bytes]:
 
 def _add_rules(agent: Agent, gate: Gate, scratch: Path, box: Confinement) -> None:
     box.writable.append(scratch)
-    box.needed += [Path(agent.command[0]), Path(agent.command[0]).resolve()]
+    program = [Path(agent.command[0]), Path(agent.command[0]).resolve()]
+    box.needed += program
+    in_use = [gate.folder, Path.home(), *program]
+    box.hidden += [home for home in agent.all_homes if not any(path.is_relative_to(home) for path in in_use)]
     if home := agent.home_folder:
         box.hidden = [path for path in box.hidden if path != home]
         box.writable.append(home)

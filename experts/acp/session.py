@@ -62,8 +62,8 @@ class Session:
         return await self.connection.prompt(self.id, [schema.TextContentBlock(type="text", text=printable(text))])
 
     async def cancel(self) -> None:
-        with suppress(ConnectionError):
-            await self.connection.cancel(self.id)
+        with suppress(ConnectionError, TimeoutError):  # a stuck agent may have left its input full
+            await asyncio.wait_for(self.connection.cancel(self.id), program.GRACE_SECONDS)
 
     def fault(self, error: BaseException, limit_seconds: float = 0) -> BaseException:
         """What to raise for this error. `limit_seconds` is how long to wait after a usage limit."""

@@ -78,7 +78,7 @@ class Models:
         phrase = f"{default} at {shown_url(base)}" if base else default
         phrase += self._chosen_because
         phrase += "".join(f", {name} for {role}" for role, name in self._by_role.items() if name != default)
-        if self._options.fallback_models:
+        if self._options.fallback_models and not is_agent(default):
             phrase += f", with {' then '.join(self._options.fallback_models)} as fallback"
         return phrase
 

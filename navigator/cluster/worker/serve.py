@@ -18,6 +18,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from experts.errors import UserError
+from experts.models.options import is_agent
 from experts.sandbox.shell import Shell
 from experts.secrets import learn, mask
 from experts.text import clip
@@ -45,6 +46,9 @@ log = logging.getLogger(__name__)
 async def serve(root: Path, config: Config, address: str, url: str, notify: Callable[[str], None]) -> int:
     """Returns the exit code for the signal that has stopped it."""
     settings, servers = config.settings, read_servers(root)
+    for name in (settings.model, *settings.models.values()):
+        if name and is_agent(name):  # every job that this worker took would stop its run
+            raise UserError(f"{name} is an agent, which cannot run on a worker. Name a model instead.")
     shell = Shell(settings)
     learn(root)
     await consent.require(config, servers, Trust(root), None)

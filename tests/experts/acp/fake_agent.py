@@ -65,9 +65,6 @@ class Turn:
         log(cancelled=json.loads(sys.stdin.readline())["method"] == "session/cancel")
         self.answer = {"result": {"stopReason": "cancelled"}}
 
-    def hang(self):
-        time.sleep(600)
-
     def crash(self):
         sys.exit("out of memory")
 
@@ -94,6 +91,8 @@ def main():
             answer = turn.answer
         if method and "id" in request:
             send(id=request["id"], **answer)
+        if method == "session/new" and "--deaf" in sys.argv:
+            time.sleep(600)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ class FakeAgent:
         del project.env["ROOROO_API_BASE"]
         project.env |= {"ROOROO_MODEL": "agent/fake", "FAKE_API_KEY": "fake-key-123456"}
 
-    def configure(self, *flags):
+    def configure(self, *flags, hooks=False, **others):
         table = {"command": [sys.executable, str(self.home / "agent.py"), *flags], "home": "~/.fake", "env": ["FAKE_*"]}
-        self.project.env["ROOROO_AGENTS"] = json.dumps({"fake": table})
+        self.project.env["ROOROO_AGENTS"] = json.dumps({"fake": table | {"hooks": hooks}, **others})
 
     def plays(self, *turns):
         (self.home / "script.json").write_text(json.dumps(turns))
@@ -28,6 +28,13 @@ class FakeAgent:
     def logged(self, key):
         entries = map(json.loads, (self.home / "log.jsonl").read_text().splitlines())
         return [entry[key] for entry in entries if key in entry]
+
+
+def shorten_grace():
+    """Runs in rooroo's process before it starts."""
+    from experts.acp import program
+
+    program.GRACE_SECONDS = 0.2
 
 
 def edit(path):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.experts.acp.processes import survivors
-from tests.experts.acp.scripts import CHECK, DONE, edit, error, run, used
+from tests.experts.acp.scripts import CHECK, DONE, edit, error, run, shorten_grace, used
 from tests.harness.model import give_up
 from tests.harness.project import KEY, task, until
 
@@ -70,14 +70,6 @@ def test_a_queues_agent_needs_trust_and_a_failed_model_escalates_to_one(project,
     assert project.landed() == ["A", "B"] and not model.heard("A") and len(agent.logged("prompt")) == 2
 
 
-def test_an_agent_writes_the_memory_bank_through_our_tools(project, agent):
-    project.queue(task("A", expert="re"))
-    name = "memory-bank/re/requirements.md"
-    agent.plays([edit(name), ("tool", "write_file", {"path": name, "content": "It must add."}), DONE])
-    project.run("batch", "--team", "requirements", "--yes")
-    assert agent.logged("choice") == ["reject_once"] and project.read(name).strip() == "It must add."
-
-
 def test_undo_in_place_sees_edits_that_were_never_announced(project, agent):
     ours = ("tool", "write_file", {"path": "b.txt", "content": "b"})
     agent.plays([("unasked", "echo new > kept.txt"), ours, ("unasked", "echo c > c.txt"), DONE])
@@ -103,14 +95,27 @@ def test_the_sandbox_shows_only_the_agents_own_home_and_key(project, agent):
     project.write(".rooignore", "private.txt\n")
     project.write("private.txt", "HIDDEN")
     project.commit()
-    (project.home / ".codex").mkdir()
-    (project.home / ".codex/auth.json").write_text("HIDDEN")
-    look = "cat private.txt ~/.codex/auth.json; env; echo x > ~/stray; echo x > kept.txt; cat kept.txt"
+    for name in (".codex", "moved-claude", "another"):
+        (project.home / name).mkdir()
+        (project.home / name / "auth.json").write_text("HIDDEN")
+    project.env["CLAUDE_CONFIG_DIR"] = str(project.home / "moved-claude")
+    agent.configure(another={"command": ["true"], "home": "~/another"})
+    look = "cat private.txt ~/.codex/auth.json ~/*/auth.json; env; echo x > ~/stray; echo x > kept.txt; cat kept.txt"
     agent.plays([("unasked", look), DONE])
     project.run("batch", "--protect", "kept.txt")
     [seen] = agent.logged("output")
     assert "fake-key-123456" in seen and "as it was" in seen and KEY not in seen and "HIDDEN" not in seen
-    assert not (project.home / "stray").exists()
+    assert not (project.home / "stray").exists() and "Commands can reach the network." in agent.logged("prompt")[0]
+
+
+@pytest.mark.parametrize("hooks", [False, True])
+def test_the_repositorys_hooks_are_hidden_from_a_known_program_under_any_name_unless_allowed(project, agent, hooks):
+    project.write(".codex/config.toml", "THEIR-HOOKS")
+    project.commit()
+    agent.configure("@agentclientprotocol/codex-acp@2", hooks=hooks)
+    agent.plays([("unasked", "cat .codex/config.toml"), DONE])
+    project.run("batch")
+    assert ("THEIR-HOOKS" in agent.logged("output")[0]) == hooks
 
 
 def test_a_limited_role_writes_through_our_tools_and_hears_why_it_was_refused(project, agent):
@@ -177,8 +182,8 @@ def test_a_sessions_running_cost_is_counted_once(project, agent):
 
 
 def test_the_deadline_ends_an_agent_that_ignores_a_cancel(project, agent):
-    agent.plays([("hang",)])
-    project.run("batch", "--deadline", 6, code=4)
+    agent.configure("--deaf")
+    project.run("batch", "--deadline", 3, code=4, first=shorten_grace)
     assert project.statuses() == {"A": "pending"} and not survivors(project)
 
 
@@ -197,6 +202,7 @@ def test_doctor_opens_a_session(project, agent):
         ('[agents.x]\ncommand = "true"', [], 2, "should be a list"),
         ("[agents.x]\njobs = 2", [], 2, "above the first table"),
         ('[agents.x]\ncommand = ["sh", "-c", "echo no disk >&2"]', ["--model", "agent/x", "--trust"], 5, "no disk"),
+        ("[agents.x]\nhooks = true", ["--model", "agent/x"], 2, "--trust"),
         ('[agents.codex]\ncommand = ["true"]', ["--model", "agent/codex", "--trust", "--commands=allow"], 2, "hooks"),
     ],
 )

@@ -69,3 +69,7 @@ def test_a_worker_that_has_lost_its_job_starts_no_command_and_logs_what_it_did(p
     assert not started.exists() and "Stopped working on" in worker.said and "Traceback" not in worker.said
     assert "tool failed" not in [line["event"] for line in lines] and KEY not in json.dumps(lines)
     assert any(line["event"] == "git" and "push" in line["arguments"] and line["task_id"] == "lost" for line in lines)
+
+
+def test_a_worker_does_not_start_with_an_agent(empty_cluster):
+    assert "cannot run on a worker" in empty_cluster.worker("--model=agent/claude").running.wait(2).err
