@@ -7,6 +7,7 @@ import pytest
 from tests.experts.acp.scripts import DONE, edit, error, run, shorten_grace
 from tests.harness.model import done, give_up
 from tests.harness.project import KEY, task
+from tests.navigator.cluster.rig import slow
 
 pytest.importorskip("acp", reason="needs the agents extra")
 
@@ -21,6 +22,7 @@ def write(path):
     return ("tool", "write_file", {"path": path, "content": "Notes."})
 
 
+@slow
 def test_a_conflict_goes_back_to_the_session(project, agent):
     agent.plays(
         [edit("kept.txt"), QUESTION],
@@ -39,6 +41,7 @@ def test_a_conflict_goes_back_to_the_session(project, agent):
     assert project.landed() == ["A"] and project.read("kept.txt") == "both\n"
 
 
+@slow
 def test_retry_gives_a_failed_task_to_an_agent_and_it_lands_on_a_branch(project, model, agent):
     project.env |= {"ROOROO_MODEL": "openai/fake", "ROOROO_API_BASE": model.url}
     model.on("A", give_up())
@@ -50,6 +53,7 @@ def test_retry_gives_a_failed_task_to_an_agent_and_it_lands_on_a_branch(project,
     assert "Work on A." in agent.logged("prompt")[0] and len(model.requests) == 1
 
 
+@slow
 def test_a_model_takes_over_from_an_agent_that_was_stopped(project, model, agent):
     agent.plays([edit("a.txt"), write("b.txt"), error(-32000, "Authentication required")])
     project.run("batch", code=5)
@@ -58,6 +62,7 @@ def test_a_model_takes_over_from_an_agent_that_was_stopped(project, model, agent
     assert project.run("batch", "--json", "--model", "openai/fake").tasks["A"]["changed_files"] == ["a.txt", "b.txt"]
 
 
+@slow
 def test_the_flow_team_passes_work_on_with_no_key(project, agent):
     del project.env["OPENAI_API_KEY"]
     project.queue()
@@ -68,6 +73,7 @@ def test_the_flow_team_passes_work_on_with_no_key(project, agent):
     assert [each["changed_files"] for each in ended.tasks.values()] == [["design.md"], ["a.txt"], ["tests/test_a.py"]]
 
 
+@slow
 def test_the_adaptive_team_plans_works_and_verifies_with_no_key(project, agent):
     del project.env["OPENAI_API_KEY"]
     project.queue()
@@ -92,6 +98,7 @@ def test_the_requirements_team_cascades_with_no_key(project, agent):
     assert project.read("a.txt") == "changed\n"
 
 
+@slow
 def test_its_steps_are_in_the_live_view_the_transcript_and_the_report(project, agent):
     wait = "until test -e ~/.fake/go; do sleep 0.1; done"
     agent.plays([("say", f"Looking around. {KEY}"), run(wait), DONE])
@@ -104,6 +111,7 @@ def test_its_steps_are_in_the_live_view_the_transcript_and_the_report(project, a
         assert "Looking around." in shown and "until test -e" in shown and KEY not in shown
 
 
+@slow
 def test_a_silent_agent_is_restarted_twice_and_then_stops_the_run(project, agent):
     project.env |= {"ROOROO_STALL_SECONDS": "0.1", "ROOROO_COMMAND_TIMEOUT": "0.1", "ROOROO_RETRY_SECONDS": "0"}
     agent.configure("--deaf")
