@@ -7,6 +7,7 @@ import pytest
 
 from navigator.engine.branches import branch_name
 from navigator.workspace.git.destination import NamedBranch
+from navigator.workspace.git.repo import Git
 from tests.harness.model import done, give_up, plan, question, write
 from tests.harness.project import task
 
@@ -152,6 +153,29 @@ def test_a_killed_landing_is_finished_once(project, model, death):
     project.run("batch", "--branch", "night", first=death, code=-signal.SIGKILL)
     commit = project.run("batch", "--json").tasks["A"]["commit"]
     assert project.git("rev-list", "main..night").split() == [commit] and len(model.requests) == 1
+
+
+def die_with_git_holding_the_ref():
+    attempt = Git.attempt
+
+    def dying(git, *arguments, **options):
+        if arguments[0] == "update-ref" and "refs/heads/night" in arguments:
+            (git.folder / ".git/refs/heads/night.lock").write_text(f"{arguments[-2]}\n")
+            os.kill(os.getpid(), signal.SIGKILL)
+        return attempt(git, *arguments, **options)
+
+    Git.attempt = dying
+
+
+def test_only_a_ref_lock_that_our_own_git_left_is_removed(project, model):
+    project.queue(task("A"))
+    model.on("*", own_file)
+    project.run("batch", "--branch", "night", first=die_with_git_holding_the_ref, code=-signal.SIGKILL)
+    project.run("batch")
+    assert files_on(project, "night") == "A" and len(model.requests) == 1
+    project.queue(task("B"))
+    project.write(".git/refs/heads/night.lock", "")
+    assert "night.lock" in project.run("batch", "--branch", "night", code=3).out
 
 
 def test_a_repository_with_no_commit_and_a_task_called_main(project, model):

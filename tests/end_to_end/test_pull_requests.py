@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+import signal
 
 import pytest
 from markdown_it import MarkdownIt
 
+from navigator.delivery.pull_requests import PullRequests
 from tests.harness.github import REPOSITORY, FakeGitHub
 from tests.harness.model import call, done, plan, question, write
 from tests.harness.project import KEY, task
@@ -168,6 +170,17 @@ def test_pre_push_runs_unless_the_tasks_work_is_in_the_checkout(project, model):
     assert "Not today" in project.run("batch", "--pr", code=2).err and pushed(project) == ["main"]
     project.git("switch", "--quiet", "rooroo/A")
     assert "/pull/1" in project.run("pr").out
+
+
+def interrupt_the_push():
+    PullRequests._push = lambda *_: signal.raise_signal(signal.SIGINT)
+
+
+def test_an_interrupted_push_still_reports_the_work(project, model):
+    model.on("*", own_file)
+    project.queue(task("A"))
+    ended = project.run("batch", "--pr", first=interrupt_the_push, code=130)
+    assert "rooroo pr" in ended.out and "before any work" not in ended.err
 
 
 def test_a_long_description_is_cut_between_its_parts(project, model, github):
