@@ -67,3 +67,8 @@ def remove(path: Path) -> None:
     for child in list(path.iterdir()):
         remove(child)
     path.rmdir()
+
+
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -19,9 +19,14 @@ class GitFolders:
     common: Path  # holds what all worktrees share
 
 
+def top_of(start: Path) -> Path:
+    """The nearest folder that holds a .git, or else `start`."""
+    return next((folder for folder in (start, *start.parents) if os.path.lexists(folder / ".git")), start)
+
+
 def find(start: Path) -> GitFolders | None:
-    top = next((folder for folder in (start, *start.parents) if os.path.lexists(folder / ".git")), None)
-    if top is None:
+    top = top_of(start)
+    if not os.path.lexists(top / ".git"):
         return None
     own = common = top / ".git"
     with suppress(OSError, ValueError):

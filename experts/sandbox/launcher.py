@@ -15,18 +15,8 @@ from pathlib import Path
 from experts.folders import user_folder
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.gate import Gate
-from experts.sandbox import bubblewrap, copies, seatbelt
-from experts.sandbox.obstacles import Obstacle, recognise
-from experts.sandbox.policy import (
-    Confinement,
-    add_view,
-    confine,
-    discard_writes,
-    expose,
-    exposed_paths,
-    home_folders,
-    project_only,
-)
+from experts.sandbox import bubblewrap, copies, policy, seatbelt
+from experts.sandbox.policy import Confinement
 from experts.sandbox.process import execute
 from experts.sandbox.untracked import Untracked, command_env, survey
 from experts.sandbox.view import Abilities, Overlay, Purpose, View
@@ -55,14 +45,10 @@ class Launch:
     env: dict[str, str]
     box: Confinement | None
 
-    @property
-    def sandboxed(self) -> bool:
-        return self.box is not None
-
 
 class Launcher:
-    def __init__(self, policy: CommandPolicy) -> None:
-        self.policy = policy
+    def __init__(self, command_policy: CommandPolicy) -> None:
+        self.policy = command_policy
         self._testing = asyncio.Lock()
         self._program = ""
         self._why_not: str | None = None  # empty if there is a sandbox; None until the self-test
@@ -83,8 +69,8 @@ class Launcher:
         async with self._testing:
             if self._overlays is None:
                 self._overlays = _SANDBOX is bubblewrap and await self._overlay_test()
-                if self._overlays:
-                    self._homes = [folder for folder in home_folders() if await self._can_overlay(folder, None, "true")]
+                folders = policy.home_folders() if self._overlays else []
+                self._homes = [folder for folder in folders if await self._can_overlay(folder, None, "true")]
         return Abilities(sandbox=True, mounts=_SANDBOX is bubblewrap, overlays=self._overlays)
 
     async def view(self, access: Access) -> View | None:
@@ -107,52 +93,41 @@ class Launcher:
     ) -> AsyncIterator[Launch]:
         """Lend the checkout's dependencies to the folder, and wrap a program, such as a commit hook, in the sandbox."""
         can, gate = await self.abilities(), Gate(access)
-        has_sandbox = can.sandbox or (not _may_edit(gate, purpose) and await self.sandboxed())
+        may_edit = purpose != "expert" or access.role.edits_freely
+        has_sandbox = can.sandbox or (not may_edit and await self.sandboxed())
+        network = network or self.policy.network
+
+        def prepare(undo: ExitStack) -> Launch:
+            exposed = [] if purpose == "expert" else policy.exposed_paths(gate.home, self.policy.expose)
+            env = command_env() | _UNATTENDED | {"PWD": str(gate.folder)}
+            if view := View.of(gate, can):
+                view.open(gate, purpose, self.untracked(view.checkout), exposed, undo)
+                env |= _search_paths(env, view)
+            if not has_sandbox:
+                return Launch(argv, gate.folder, env, None)
+            if can.sandbox:
+                temp, more = self._temp_for(gate, purpose, undo), self.policy.sandbox_writable
+                box = policy.confine(gate, temp, edits=may_edit, network=network, also_writable=more)
+            else:
+                box = policy.project_only(gate)
+            if purpose == "expert":
+                _open_outbox(gate, box, undo)
+            policy.expose(box, exposed, view)
+            if add_rules and can.sandbox:
+                add_rules(box)
+            policy.discard_writes(box, self._homes)
+            if view and can.sandbox:
+                policy.add_view(box, view, may_write_git=purpose != "expert")
+            env |= box.env | {"PWD": str(box.folder)}
+            return Launch([*_SANDBOX.wrap(self._program, box), *argv], gate.folder, env, box)
+
         with ExitStack() as undo:
-            arguments = (gate, purpose, can, has_sandbox, network or self.policy.network, add_rules, undo)
-            preparing = asyncio.create_task(asyncio.to_thread(self._prepare, *arguments))
+            preparing = asyncio.create_task(asyncio.to_thread(prepare, undo))
             try:
-                box, env = await asyncio.shield(preparing)
+                launch = await asyncio.shield(preparing)
             finally:
                 await asyncio.wait([preparing])  # after a cancellation too, or `undo` would race with the thread
-            yield Launch([*(_SANDBOX.wrap(self._program, box) if box else []), *argv], gate.folder, env, box)
-
-    def obstacle(self, launch: Launch, code: int | None, output: str) -> tuple[Obstacle | None, str]:
-        return recognise(launch.box, code, output, seatbelt=_SANDBOX is seatbelt)
-
-    def _prepare(
-        self,
-        gate: Gate,
-        purpose: Purpose,
-        can: Abilities,
-        has_sandbox: bool,
-        network: bool,
-        add_rules: Callable[[Confinement], None] | None,
-        undo: ExitStack,
-    ) -> tuple[Confinement | None, dict[str, str]]:
-        exposed = [] if purpose == "expert" else exposed_paths(gate.home, self.policy.expose)
-        env = command_env() | _UNATTENDED | {"PWD": str(gate.folder)}
-        if view := View.of(gate, can):
-            view.open(gate, purpose, self.untracked(view.checkout), exposed, undo)
-            env |= _search_paths(env, view)
-        if not has_sandbox:
-            return None, env
-        if can.sandbox:
-            temp, more = self._temp_for(gate, purpose, undo), self.policy.sandbox_writable
-            box = confine(gate, temp, edits=_may_edit(gate, purpose), network=network, also_writable=more)
-        else:
-            box = project_only(gate)
-        if purpose == "expert":
-            _open_outbox(gate, box, undo)
-        expose(box, exposed, view)
-        if add_rules and can.sandbox:
-            add_rules(box)
-        discard_writes(box, self._homes)
-        if view and can.sandbox:
-            add_view(box, view, may_write_git=purpose != "expert")
-        if not network and can.sandbox:
-            env["UV_NO_SYNC"] = "1"  # or `uv run` tries to rebuild the project, which takes a download
-        return box, env | box.env | {"PWD": str(box.folder)}
+            yield launch
 
     def _temp_for(self, gate: Gate, purpose: Purpose, undo: ExitStack) -> Path:
         """A task's commands share a temp folder. Each check gets a new one, so it cannot depend on leftovers."""
@@ -208,26 +183,17 @@ def task_folder(gate: Gate) -> Path | None:
     return folder if folder.is_dir() and folder.resolve() == folder else None
 
 
-def _may_edit(gate: Gate, purpose: Purpose) -> bool:
-    return purpose != "expert" or gate.access.role.edits_freely
-
-
 def _open_outbox(gate: Gate, box: Confinement, undo: ExitStack) -> None:
     """Open a subfolder for artifacts. The task's folder itself holds the engine's state, so it stays read-only."""
     folder = task_folder(gate)
     if not folder or (folder / "out").is_symlink() or (folder / "out").is_file():
         return
     (folder / "out").mkdir(exist_ok=True)
-    undo.callback(_remove_if_empty, folder / "out")
+    undo.callback(copies.remove_if_empty, folder / "out")
     box.outbox = f"{gate.task_folder}out/"
     box.writable.append(folder / "out")
     if gate.folder / ".rooroo" in box.aliases:
         box.writable.append(gate.folder / box.outbox)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
 
 
 def _search_paths(env: dict[str, str], view: View) -> dict[str, str]:

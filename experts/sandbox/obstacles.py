@@ -1,6 +1,7 @@
 """Recognises a command that failed because of its surroundings, and names the setting that would let it pass."""
 
 import re
+import sys
 from typing import Literal
 
 from experts.sandbox.policy import Confinement
@@ -20,15 +21,15 @@ _NO_FILE = re.compile(r"no such file|not found|ENOENT|cannot (?:open|find)|does 
 _ALLOW_NETWORK = "The sandbox has no network. The user can allow it with `network = true` in .rooroo/config.toml."
 
 
-def recognise(box: Confinement | None, code: int | None, output: str, seatbelt: bool) -> tuple[Obstacle | None, str]:
+def recognise(box: Confinement | None, code: int | None, output: str) -> tuple[Obstacle | None, str]:
     """The kind of obstacle, and advice. A command that passed, or that may be at fault itself, gets advice only."""
-    obstacle, advice = _in_sandbox(box, output, seatbelt) if box else (None, "")
+    obstacle, advice = _in_sandbox(box, output) if box else (None, "")
     if code == _NOT_FOUND and not obstacle:
         return "missing-program", "A program was not found. The user can install it, or have `setup` do so."
     return (obstacle if code != 0 else None), advice
 
 
-def _in_sandbox(box: Confinement, output: str, seatbelt: bool) -> tuple[Obstacle | None, str]:
+def _in_sandbox(box: Confinement, output: str) -> tuple[Obstacle | None, str]:
     if not box.network and _OFFLINE.search(output):
         return "network", _ALLOW_NETWORK
     if not box.network and _REFUSED.search(output):
@@ -38,7 +39,7 @@ def _in_sandbox(box: Confinement, output: str, seatbelt: bool) -> tuple[Obstacle
         if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", complaints):
             setting = f'`expose = ["{name}"]` in .rooroo/config.toml'
             return "hidden-file", f"{name} is hidden from commands. The user can let checks read it with {setting}."
-    if not _READ_ONLY.search(output) and not (seatbelt and _SEATBELT_DENIAL.search(output)):
+    if not _READ_ONLY.search(output) and not (sys.platform == "darwin" and _SEATBELT_DENIAL.search(output)):
         return None, ""
     if box.folder in box.read_only:
         return None, f"Your role's commands cannot change the project. They can write in {box.outbox or '$TMPDIR'}."

@@ -87,6 +87,8 @@ def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable
         cache.mkdir(parents=True, exist_ok=True)
         box.writable.append(cache.resolve())
         box.env = {name: str(cache / name.lower()) for name in _CACHES + (() if edits else _IN_PROJECT)}
+    if not network:
+        box.env["UV_NO_SYNC"] = "1"  # or `uv run` tries to rebuild the project, which takes a download
     box.read_only += _git_folders(folder)
     _make_read_only(box, [folder / ".rooignore", *(home / name for name in HOME_FOLDERS)])
     if home != folder:
@@ -94,8 +96,7 @@ def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable
         _share_home_folders(box, home)
     _hide_project_secrets(box, gate)
     _hide_user_secrets(box)
-    programs = [Path(entry) for entry in os.environ.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
-    libraries = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry.startswith("/")]
+    programs, libraries = _folders_in("PATH"), _folders_in("PYTHONPATH")
     box.needed = [*programs, *libraries, *_real(path / "python3" for path in programs), _user_home(), home]
     box.needed += [gate.access.folder, Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf").resolve()]
     return box
@@ -184,7 +185,7 @@ def _share_home_folders(box: Confinement, home: Path) -> None:
 
 def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
     found = [path for root in {gate.folder, gate.home} for path in _hidden_by_gate(gate, root)]
-    top = next((above for above in (gate.home, *gate.home.parents) if os.path.lexists(above / ".git")), gate.home)
+    top = git_folder.top_of(gate.home)
     for above in gate.home.parents:
         if above.is_relative_to(top):
             found += [path for path in above.glob(".env*") if is_secret_file(path.name) and path.is_file()]
@@ -224,12 +225,8 @@ def _hidden_by_gate(gate: Gate, root: Path) -> Iterator[Path]:
 
 
 def _hide_user_secrets(box: Confinement) -> None:
-    own = [
-        user_folder("config"),
-        user_folder("state"),
-        user_folder("cache"),
-    ]
-    for path in map(Path.resolve, own):
+    config, state, cache = user_folder("config"), user_folder("state"), user_folder("cache")
+    for path in map(Path.resolve, (config, state, cache)):
         around = [root for root in box.writable if path.is_relative_to(root)]
         if around:
             # For a workspace that is the home folder: make each parent a mount point, which cannot be renamed.
@@ -237,9 +234,9 @@ def _hide_user_secrets(box: Confinement) -> None:
                 path.mkdir(parents=True, exist_ok=True)
             box.writable += [above for above in path.parents if above.is_relative_to(around[0]) and above.exists()]
     named = [os.environ.get(name, "").removeprefix("unix://") for name in _NAMES_A_SECRET.split()]
-    secrets = [*own[:2], *(_user_home() / name for name in _CREDENTIALS.split()), *map(Path, named)]
+    secrets = [config, state, *(_user_home() / name for name in _CREDENTIALS.split()), *map(Path, named)]
     box.hidden += [path for path in _real(filter(Path.is_absolute, secrets)) if path != box.folder]
-    box.read_only += _real(own[2:])
+    box.read_only += _real([cache])
 
 
 def _git_folders(folder: Path) -> list[Path]:
@@ -250,6 +247,10 @@ def _git_folders(folder: Path) -> list[Path]:
     dot_git = git.top / ".git"
     link_file = [dot_git] if dot_git.is_file() and not dot_git.is_symlink() else []
     return link_file + [path for path in (git.own, git.common) if os.path.lexists(path / "HEAD")]
+
+
+def _folders_in(variable: str) -> list[Path]:
+    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry.startswith("/")]
 
 
 def _user_home() -> Path:

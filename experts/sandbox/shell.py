@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from experts.errors import Mistake
@@ -17,7 +16,7 @@ from experts.permissions.gate import Gate
 from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
 from experts.sandbox.launcher import Launcher, task_folder
-from experts.sandbox.obstacles import Obstacle
+from experts.sandbox.obstacles import Obstacle, recognise
 from experts.sandbox.policy import exposed_paths
 from experts.sandbox.process import Process, end_survivors, execute
 from experts.sandbox.view import Purpose
@@ -112,12 +111,13 @@ class Shell(Launcher):
         if not approved:
             await self.clear(command, access.task_id)
         purpose: Purpose = "setup" if setup else "check" if approved else "expert"
+        shell = shutil.which("bash") or "/bin/sh"
         seconds = timeout or self.policy.command_timeout
-        async with self.prepared([self._interpreter, "-c", "--", command], access, purpose, network) as launch:
+        async with self.prepared([shell, "-c", "--", command], access, purpose, network) as launch:
             code, output = await execute(launch.argv, launch.folder, launch.env, seconds, on_process)
         output = _mask_exposed(output, exposed_paths(access.home, self.policy.expose))
         shown = clip(output, ROOM)
-        obstacle, advice = self.obstacle(launch, code, shown)
+        obstacle, advice = recognise(launch.box, code, shown)
         notes = [_spill(Gate(access), output) if shown != output else "", f"[{advice}]" if advice else ""]
         return CommandResult(code, "\n".join(filter(None, [shown, *notes])), code is None, obstacle, advice)
 
@@ -133,10 +133,6 @@ class Shell(Launcher):
             raise Mistake(f"The command was not run: it needs approval, and there is nobody to ask. {others}")
         if not await self._approve(task_id, command):
             raise Mistake("The user refused this command. Find another way, or ask them.")
-
-    @cached_property
-    def _interpreter(self) -> str:
-        return shutil.which("bash") or "/bin/sh"
 
 
 def _mask_exposed(output: str, exposed: list[Path]) -> str:

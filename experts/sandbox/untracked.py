@@ -61,10 +61,10 @@ def git_status(folder: Path, *arguments: str) -> list[str]:
 
 
 def survey(top: Path) -> Untracked:
-    found = Untracked()
     if not os.path.lexists(top / ".git"):
-        found.needed = _installed_outside_git(top)
-        return found
+        candidates = [*top.glob("*"), *top.glob("*/*"), *top.glob("*/*/*")]
+        return Untracked(_outermost([path.relative_to(top).as_posix() for path in candidates if is_environment(path)]))
+    found = Untracked()
     for name in not_in_git(top):
         if _is_build_tree(top / name):
             found.build_trees.append(name)
@@ -104,11 +104,6 @@ def is_environment(folder: Path) -> bool:
 def _ignores_all(top: Path, folder: PurePosixPath) -> bool:
     """Whether a folder ignores itself, as virtual environments do, with a .gitignore inside it."""
     return not git_output(top, "ls-files", "-z", "--", f":(literal){folder}")
-
-
-def _installed_outside_git(top: Path) -> list[str]:
-    candidates = [*top.glob("*"), *top.glob("*/*"), *top.glob("*/*/*")]
-    return _outermost([path.relative_to(top).as_posix() for path in candidates if is_environment(path)])
 
 
 def _may_be_shown(name: str) -> bool:

@@ -174,10 +174,19 @@ class View:
             folder = self.top / parent
             if parent.name == ".." or folder.is_symlink() or folder.is_file():
                 return False
-            if not folder.exists():
-                folder.mkdir()
-                undo.callback(self._take_out, folder, Path.rmdir)
+            self._make_folder(folder, undo)
         return True
+
+    def _make_folder(self, folder: Path, undo: ExitStack) -> None:
+        if not folder.exists():
+            folder.mkdir()
+            undo.callback(self._take_out, folder, Path.rmdir)
+
+    def _clear_place(self, folder: Path, undo: ExitStack) -> None:
+        """Remove the empty folder that git keeps for a submodule, until the command ends."""
+        if folder.exists():
+            folder.rmdir()
+            undo.callback(self._take_out, folder, Path.mkdir)
 
     def _take_out(self, target: Path, how: Callable[[Path], object]) -> None:
         if target.parent.resolve() == target.parent:  # the command may have replaced a parent with a symlink
@@ -199,9 +208,7 @@ class View:
     def _lend_overlay(self, name: str, sources: list[Path], purpose: Purpose, undo: ExitStack) -> None:
         target = self.top / name
         scratch = self.layers / {"expert": "task", "check": "once", "setup": "setup"}[purpose] / _key(name)
-        if not target.exists():
-            target.mkdir()
-            undo.callback(self._take_out, target, Path.rmdir)
+        self._make_folder(target, undo)
         for part in ("upper", "work"):
             (scratch / part).mkdir(parents=True, exist_ok=True)
         # The worktree's own folder is on top: it holds what the task wrote there with its file tools.
@@ -216,15 +223,13 @@ class View:
 
     def _lend_original(self, name: str, source: Path, undo: ExitStack) -> None:
         target = self.top / name
-        if target.exists():
-            target.rmdir()
-            undo.callback(self._take_out, target, Path.mkdir)  # git expects a submodule's folder
         if self.can.mounts:
-            target.mkdir()
+            self._make_folder(target, undo)
             self.read_only[self.place / name] = source
         else:
+            self._clear_place(target, undo)
             target.symlink_to(source)
-        undo.callback(self._take_out, target, Path.rmdir if self.can.mounts else Path.unlink)
+            undo.callback(self._take_out, target, Path.unlink)
 
     def _lend_copy(self, name: str, source: Path, purpose: Purpose, undo: ExitStack) -> None:
         target, copy = self.top / name, self.layers / "copies" / _key(name)
@@ -239,8 +244,7 @@ class View:
             in_use.unlink(missing_ok=True)
         if is_environment(target) or is_environment(copy):
             (copy / ".gitignore").write_text("*\n")  # so that a command's `git add` passes it by
-        if target.exists():
-            undo.callback(self._take_out, target, Path.mkdir)  # git expects a submodule's folder
+        self._clear_place(target, undo)
         copy.replace(target)
         undo.callback(self._take_out, target, lambda folder: folder.rename(copy))
         self.lent.append(name)

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from experts.errors import UserError
 from experts.permissions.access import Access
 from experts.roles.role import Role
@@ -25,14 +23,9 @@ _MANIFESTS = """
     environment.y*ml pixi.toml Cargo.toml go.mod go.sum go.work Gemfile *.gemspec composer.json mix.exs pubspec.yaml
     pom.xml *.gradle *.gradle.kts *.versions.toml *.csproj Package.swift conanfile.* vcpkg.json .gitmodules
 """
+# Digests of the manifests, among a worktree's layers: when it was new, and at the last run, if that passed.
+_FIRST, _LATEST = "first-manifests", "latest-manifests"
 _OWN_ROLE = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
-
-
-class LastSetup(BaseModel):
-    """Kept with a worktree's layers."""
-
-    first: str  # a digest of the manifests when the worktree was new
-    latest: str  # and at the last run that passed; empty after a failure
 
 
 def own_access(folder: Path, home: Path) -> Access:
@@ -68,7 +61,8 @@ class Setup:
                 f"The setup command `{self._command}` {failure(ran)} in a new worktree. "
                 f"Fix `setup` in the config.\n{clip(ran.output, 2000)}"
             )
-        _record(view).write_text(LastSetup(first=digest, latest=digest).model_dump_json())
+        (view.layers / _FIRST).write_text(digest)
+        (view.layers / _LATEST).write_text(digest)
         self._warn_of_output(view)
 
     async def before_check(self, command: str, access: Access) -> CommandResult | None:
@@ -82,28 +76,26 @@ class Setup:
     async def refresh(self, access: Access) -> CommandResult | None:
         """Run it again if the manifests have changed since it ran in this worktree. Returns the result if it failed."""
         view = await self._shell.view(access) if self._command else None
-        if view is None or not _record(view).exists():
+        if view is None or not (view.layers / _LATEST).exists():
             return None
-        last = LastSetup.model_validate_json(_record(view).read_bytes())
+        first, latest = view.layers / _FIRST, view.layers / _LATEST
         digest = await self._digest(access.folder)
         owner = setup_owner_file(view.top)
         is_anothers = owner.exists() and owner.read_text() != access.task_id
-        if digest == last.latest and not is_anothers:
+        if digest == latest.read_text() and not is_anothers:
             return None
         # A manifest can run code, so one that only a model has seen gets no more network than the model's commands.
-        is_users = digest == last.first or await self._has_users_manifests(view, access.folder, digest)
+        is_users = digest == first.read_text() or await self._has_users_manifests(view, access.folder, digest)
         if is_anothers or (is_users and owner.exists()):  # installers keep a package that is no longer listed
             await asyncio.to_thread(view.forget_setup)
         if not is_users:
             owner.parent.mkdir(parents=True, exist_ok=True)
             owner.write_text(access.task_id)
-        last.latest = ""
-        _record(view).write_text(last.model_dump_json())
+        latest.write_text("")
         ran = await self._run(access, network=is_users)
         if not ran.ok:
             return ran
-        last.latest = digest
-        _record(view).write_text(last.model_dump_json())
+        latest.write_text(digest)
         return None
 
     async def _has_users_manifests(self, view: View, folder: Path, digest: str) -> bool:
@@ -128,10 +120,6 @@ class Setup:
             self._has_warned = True
             message = f"`setup` builds {built[0]}, but not from each task's code. Put the build step in the check."
             self._emit(Warned(message))
-
-
-def _record(view: View) -> Path:
-    return view.layers / "last-setup.json"
 
 
 def _pathspecs(folder: Path, command: str) -> list[str]:

@@ -3,12 +3,13 @@
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from experts.folders import user_folder
+from experts.sandbox.copies import remove_if_empty
 from experts.sandbox.policy import download_cache
 from experts.sandbox.shell import Shell
 from experts.text import clip
@@ -78,5 +79,4 @@ def _leaving_no_folders(root: Path, repo: Repo) -> Iterator[None]:
         for folder in ours:
             shutil.rmtree(folder, ignore_errors=True)
         for folder in shared:
-            with suppress(OSError):
-                folder.rmdir()
+            remove_if_empty(folder)

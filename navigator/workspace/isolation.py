@@ -93,6 +93,7 @@ class WorkDir(Protocol):
     """One task's folder, from when it starts or resumes until it finishes or parks.
 
     To land work: `catch_up`, `changes`, the checks, `drop_build_output`, `tidy`, `run_hooks`, `commit`.
+    The defaults are for work in place, where nothing is merged or committed.
     """
 
     folder: Path
@@ -123,18 +124,22 @@ class WorkDir(Protocol):
         A later call drops the other task's changes unless they have landed. Returns the paths that hold conflict
         markers, old or new.
         """
+        return []
 
     async def settle(self) -> None:
         """The snapshot under the work has landed. Until this call, what gates edit on a snapshot is not saved."""
 
     async def merges_cleanly(self, onto: str | None) -> bool:
         """Whether `catch_up(onto)` would add no conflict."""
+        return True
 
     async def conflict_hunks(self, path: str) -> str:
         """The marked conflicts in a path that `catch_up` returned."""
+        return ""
 
     async def snapshot(self) -> str | None:
         """A commit, on no branch, that holds the work. None in place."""
+        return None
 
     def part(self, paths: Collection[str]) -> AbstractAsyncContextManager[Candidate]:
         """Lend a folder that holds the base and only the changes to these paths.
@@ -146,6 +151,7 @@ class WorkDir(Protocol):
         self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
     ) -> list[str]:
         """Call after the checks have passed. Removes from the work, and returns, the new files that they build."""
+        return []
 
     async def tidy(self) -> None:
         """Call after the checks, to remove what they made or changed."""
@@ -155,6 +161,7 @@ class WorkDir(Protocol):
 
         Returns the message as they leave it, or None if they changed the work, which must then be checked again.
         """
+        return message
 
     async def commit(self, message: str) -> bool:
         """Land the work as one commit, with the task's trailers. False if the tip has moved. Raises CannotLand."""
@@ -169,8 +176,6 @@ class WorkDir(Protocol):
 class Isolation(Protocol):
     async def open(self, task_id: str, work: Work, save: Callable[[], None]) -> WorkDir:
         """Start or resume a task. `work` is changed in place, and `save` makes it durable. Raises CannotLand."""
-
-    async def close(self) -> None: ...
 
 
 def task_folder(root: Path, task_id: str) -> Path:

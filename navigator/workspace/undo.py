@@ -91,11 +91,9 @@ def _reverse_edits(edits: EditLog, task_id: str) -> str:
     if conflicts:
         raise _conflict(task_id, conflicts)
     files.write(edits.root, versions)
-    return (
-        f"Took back the edits of {task_id} to {', '.join(sorted(versions))}."
-        if versions
-        else f"{task_id} changed no file."
-    )
+    if not versions:
+        return f"{task_id} changed no file."
+    return f"Took back the edits of {task_id} to {', '.join(sorted(versions))}."
 
 
 async def _revert(repo: Repo, task_id: str, work: Work, save: Callable[[], None]) -> str:

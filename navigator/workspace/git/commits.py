@@ -28,16 +28,6 @@ def make_signed(repo: Repo, tree: str, parents: list[str], message: str) -> str:
         ) from error
 
 
-def signing_problem(repo: Repo) -> str | None:
-    """Sign a trial commit, on no branch, if the user's config asks for signing."""
-    try:
-        if repo.enabled("commit.gpgsign", False):
-            make_signed(repo, repo.git.line("mktree"), [], "Try signing")
-    except CannotLand as problem:
-        return str(problem)
-    return None
-
-
 def committer(repo: Repo) -> str:
     """As a sign-off names them: Name <address>."""
     return _with_identity(repo).line("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
@@ -61,10 +51,8 @@ def find(repo: Repo, task_id: str, work: Work, patch: bytes, tip: str) -> str | 
             return commit
         if identities or not (work.commit and patch):
             continue
-        theirs = repo.git.attempt(
-            "diff-tree", *objects.PATCH_OPTIONS, "--root", f"--relative={repo.prefix}", commit
-        ).stdout
-        if _patch_id(repo, theirs) == _patch_id(repo, patch):
+        theirs = repo.git.attempt("diff-tree", *objects.PATCH_OPTIONS, "--root", f"--relative={repo.prefix}", commit)
+        if _patch_id(repo, theirs.stdout) == _patch_id(repo, patch):
             return commit
     return None
 

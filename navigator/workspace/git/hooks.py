@@ -127,10 +127,9 @@ class Hooks:
         return f"\n{TASK_TRAILER}: ".encode() in message
 
     def _read(self) -> dict[str, Version | None]:
-        found = (file for folder in {self._home, self._folder} for file in folder.glob("*") if file.is_file())
-        return {
-            str(file.relative_to(self._home)): files.read(file.resolve().parent, file.resolve().name) for file in found
-        }
+        found = [file for folder in {self._home, self._folder} for file in folder.glob("*") if file.is_file()]
+        targets = {str(file.relative_to(self._home)): file.resolve() for file in found}
+        return {name: files.read(target.parent, target.name) for name, target in targets.items()}
 
 
 def _from_config(repo: Repo) -> list[tuple[str, str]]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from experts.errors import UserError
+from experts.sandbox.git_folder import top_of
 from experts.secrets import keyless_env
 from navigator.workspace.isolation import is_cache, is_engine_path
 
@@ -141,8 +142,8 @@ class Repo:
     @classmethod
     def find(cls, root: Path) -> "Repo | None":
         root = root.resolve()
-        top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
-        if top is None or not shutil.which("git"):
+        top = top_of(root)
+        if not os.path.lexists(top / ".git") or not shutil.which("git"):
             return None
         git = Git(top, environment())
         found = git.using(LC_ALL="C").attempt("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from experts import disk
 from experts.errors import UserError
@@ -18,14 +17,6 @@ from navigator.workspace.git.repo import Git, Repo, split
 from navigator.workspace.isolation import is_cache, is_engine_path
 
 _CLOCK_SLACK_NS = 10_000_000  # file times come from a coarser clock than ours
-
-
-class Snapshots(Protocol):
-    def take(self) -> str | None:
-        """The snapshot's name, or None if there is nothing to watch."""
-
-    def changed_since(self, name: str) -> dict[str, Version | None]:
-        """The paths that differ from the snapshot, each as it was then."""
 
 
 class GitSnapshots:
@@ -40,6 +31,7 @@ class GitSnapshots:
         return f"{self._write_tree()} {time.time_ns() - _CLOCK_SLACK_NS}"
 
     def changed_since(self, name: str) -> dict[str, Version | None]:
+        """The paths that differ from the snapshot that `take` named, each as it was then."""
         tree, _, taken = name.partition(" ")
         if not self._folder.exists() or (now := self._write_tree()) == tree:
             return {}
@@ -125,6 +117,9 @@ class ProtectedSnapshots:
                 for path in spec.match_files([here + name for name in names if not is_cache(name)]):
                     if _readable(self._root / path) and (version := files.read(self._root, str(path))):
                         yield str(path), version
+
+
+Snapshots = GitSnapshots | ProtectedSnapshots
 
 
 def _fixed_folder(glob: str) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -19,8 +19,8 @@ from navigator.workspace.isolation import (
     EDITS_LOG,
     Candidate,
     Change,
-    LeftOut,
     Work,
+    WorkDir,
     is_cache,
     is_engine_path,
     task_folder,
@@ -83,16 +83,15 @@ class InPlace:
             self._lock = self._snapshots = None
 
 
-class InPlaceTree:
-    """Implements `WorkDir`. The edit log has either file writes or commands pending, never both."""
+class InPlaceTree(WorkDir):
+    """The edit log has either file writes or commands pending, never both."""
 
     def __init__(self, edits: EditLog, repo: Repo | None, snapshots: Snapshots, marker: Path, work: Work) -> None:
         self.folder = edits.root
         self.has_hooks = False
-        self.left_out: LeftOut = {}
+        self.left_out = {}
         self._edits, self._snapshots, self._marker = edits, snapshots, marker
         self._repo, self._work = repo, work
-        self._marked = False
 
     def note(self, path: Path) -> None:
         file = self.folder / path
@@ -129,21 +128,6 @@ class InPlaceTree:
         version = self._edits.steps[path][0][0]
         return version.data if version else None
 
-    async def catch_up(self, onto: str | None = None) -> list[str]:
-        return []
-
-    async def settle(self) -> None:
-        """In place, work is never on a snapshot."""
-
-    async def merges_cleanly(self, onto: str | None) -> bool:
-        return True
-
-    async def conflict_hunks(self, path: str) -> str:
-        return ""
-
-    async def snapshot(self) -> None:
-        return None
-
     @asynccontextmanager
     async def part(self, paths: Collection[str]) -> AsyncIterator[Candidate]:
         def fill() -> Path:
@@ -162,16 +146,11 @@ class InPlaceTree:
         finally:
             await in_thread(remove, home)
 
-    async def drop_build_output(
-        self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
-    ) -> list[str]:
-        return []  # nothing is committed
+    async def settle(self) -> None:
+        """In place, work is never on a snapshot."""
 
     async def tidy(self) -> None:
         """Does nothing: in place, files made by a check cannot be told from the user's."""
-
-    async def run_hooks(self, message: str) -> str:
-        return message
 
     async def commit(self, message: str) -> bool:
         if patch := self._edits.patch():
@@ -190,18 +169,14 @@ class InPlaceTree:
 
     async def close(self) -> None:
         await self.changes()
-        if self._marked:
-            self._marker.unlink(missing_ok=True)
-            self._marked = False
+        self._marker.unlink(missing_ok=True)
 
     def _digest(self, paths: Collection[str]) -> str:
         edits = sorted((path, steps) for path, steps in self._edits.steps.items() if path in paths)
         return hashlib.sha256(ascii(edits).encode()).hexdigest()
 
     def _begin(self, record: Record) -> None:
-        if not self._marked:
-            self._marker.touch()
-            self._marked = True
+        self._marker.touch()
         self._edits.record([record])
 
 

@@ -4,9 +4,9 @@ import json
 import os
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
+from experts import disk
 from experts.sandbox.copies import remove
 from experts.sandbox.view import setup_owner_file
 from navigator.workspace.git import files, objects
@@ -15,14 +15,6 @@ from navigator.workspace.git.repo import Repo, join, split
 from navigator.workspace.isolation import LeftOut, is_cache, is_engine_path
 
 _ADMIN_KEPT = {"HEAD", "commondir", "gitdir", "index", "logs", "config.worktree", "info", "reftable", "modules"}
-
-
-@dataclass(frozen=True)
-class Claim:
-    """Marks a worktree that may hold a task's unsaved edits."""
-
-    task_id: str
-    base: str
 
 
 class Slot:
@@ -36,6 +28,7 @@ class Slot:
         self.repo, self.home = repo, home
         self.top = home / home.name  # git names the worktree's folder in .git after this one
         self.folder = self.top / repo.prefix
+        self.claim_file = home / "claim.json"
         self.admin = repo.common_dir / "worktrees" / home.name
         settings = [*objects.PLAIN_INDEX, "core.fsync=loose-object"]
         # Files stay as the expert wrote them, and commits still get the line endings that the user's would.
@@ -55,7 +48,7 @@ class Slot:
         self._tree: str | None = None  # what our index holds, if known
         self._submodules: tuple[Version | None, set[str]] = None, set()  # .gitmodules, and the paths in it
         self.left_out: LeftOut = {}  # what the last capture removed
-        self._made: set[str] = set()  # by the set-up command; a folder's name ends in a slash
+        self._made: set[str] = set()  # by `setup`; a folder's name ends in a slash
         self._adjusted: dict[str, tuple[Version | None, Version | None]] = {}  # tracked files, before and after it
         if (home / "setup.json").exists():
             made, adjusted = json.loads((home / "setup.json").read_bytes())
@@ -82,23 +75,13 @@ class Slot:
         """False once `setup` has installed what one task's own manifests ask for."""
         return not setup_owner_file(self.top).exists()
 
-    def claim(self, claim: Claim | None) -> None:
-        if claim is None:
-            (self.home / "claim.json").unlink(missing_ok=True)
-        else:
-            (self.home / "claim.new").write_text(json.dumps([claim.task_id, claim.base]))
-            (self.home / "claim.new").replace(self.home / "claim.json")
-
-    def claimed(self) -> Claim | None:
-        try:
-            return Claim(*json.loads((self.home / "claim.json").read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return None
+    def claim(self, task_id: str, base: str) -> None:
+        """Mark the worktree as one that may hold this task's unsaved edits."""
+        disk.replace(self.claim_file, json.dumps([task_id, base]).encode(), sync=False)
 
     def note(self, path: str) -> None:
         """Record that a file tool writes this path, which makes it part of the work even if git ignores it."""
-        with (self.home / "noted").open("ab") as file:
-            file.write(os.fsencode(path) + b"\0")
+        disk.append(self.home / "noted", join([path]), sync=False)
 
     def check_out(self, tree: str, head: str | None = None) -> None:
         """Make the folder equal to `tree`, and show the expert's own git a clean, detached `head`."""
@@ -166,7 +149,11 @@ class Slot:
         listing = split(self.git.run("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
         strays = self._not_from_setup([item[2:] for item in listing if item[0] == "?"], _parents(self._made))
         notable = [path for path in strays if self.can_land(path) and _holds_data(self.top, path)]
-        self._remove(strays)
+        for path in strays:
+            if path.endswith("/"):
+                remove(self.top / path)
+            else:
+                files.delete(self.top, path, keep=self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         if not keep_edits:
             self._restore(self._edited(item[2:] for item in listing if item[0] != "?"))
@@ -206,15 +193,13 @@ class Slot:
 
     def filled_submodules(self) -> list[str]:
         """The submodules that are not checked out but hold files. git does not see those files."""
-        absent = (
-            path for path in self.submodules() if self._is_inside(path) and not (self.top / path / ".git").exists()
-        )
-        return sorted(path for path in absent if files.obstacle(self.top, path, ()) and self._is_gitlink(path))
+        return sorted(filter(self._is_filled_submodule, self.submodules()))
 
-    def _is_inside(self, path: str) -> bool:
-        return (self.top / path).resolve() == self.top / path and (self.top / path).is_relative_to(self.top)
-
-    def _is_gitlink(self, path: str) -> bool:
+    def _is_filled_submodule(self, path: str) -> bool:
+        folder = self.top / path
+        is_inside = folder.resolve() == folder and folder.is_relative_to(self.top)
+        if not is_inside or (folder / ".git").exists() or not files.obstacle(self.top, path, ()):
+            return False
         return self.git.run("ls-files", "--stage", "--", f":(literal){path}").startswith(files.SUBMODULE.encode())
 
     def _noted(self) -> list[str]:
@@ -238,13 +223,6 @@ class Slot:
             path: after for path, (before, after) in self._adjusted.items() if files.read(self.top, path) == before
         }
         files.write(self.top, pristine)
-
-    def _remove(self, paths: list[str]) -> None:
-        for path in paths:
-            if path.endswith("/"):
-                remove(self.top / path)
-            else:
-                files.delete(self.top, path, keep=self.folder)
 
     def _restore(self, paths: list[str]) -> None:
         if paths:

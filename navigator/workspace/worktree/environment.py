@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Collection
 from pathlib import Path
 
-from experts.sandbox import git_folder
+from experts.sandbox.git_folder import top_of
 from experts.sandbox.policy import exposed_paths
 from experts.sandbox.shell import Shell
-from experts.sandbox.untracked import INCLUDE_FILE, Untracked
+from experts.sandbox.untracked import INCLUDE_FILE
 from experts.secrets import is_secret_file
 from navigator.workspace.isolation import IsolationKind
 
@@ -18,11 +18,10 @@ async def differences(shell: Shell, root: Path, isolation: IsolationKind, uncomm
     lines = []
     exposed = exposed_paths(root, shell.policy.expose)
     hidden = [path for path in sorted(root.glob(".env*")) if is_secret_file(path.name) and path.is_file()]
-    for path in hidden if can.sandbox or in_worktree else ():
-        if path not in exposed:
-            lines.append(f'{path.name} is hidden. Set expose = ["{path.name}"].')
+    if can.sandbox or in_worktree:
+        lines += [f'{path.name} is hidden. Set expose = ["{path.name}"].' for path in hidden if path not in exposed]
     if in_worktree:
-        found = await _untracked(shell, root)
+        found = await asyncio.to_thread(shell.untracked, top_of(root))
         if unseen := await unseen_files(shell, root, uncommitted):
             lines.append(f"Uncommitted changes are left out: {some_of(unseen)}. Commit them.")
         if not can.mounts:
@@ -44,17 +43,12 @@ async def unseen_files(shell: Shell, root: Path, uncommitted: Collection[str]) -
     """The uncommitted files, less those that are lent to worktrees, such as a .venv that git does not ignore."""
     if not uncommitted:
         return []
-    git = git_folder.find(root)
-    top = git.top if git else root
-    lent = tuple(f"{top / name}/" for name in (await _untracked(shell, root)).needed)
+    top = top_of(root)
+    found = await asyncio.to_thread(shell.untracked, top)
+    lent = tuple(f"{top / name}/" for name in found.needed)
     return sorted(name for name in uncommitted if not f"{root / name}/".startswith(lent))
 
 
 def some_of(names: list[str]) -> str:
     more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return ", ".join(names[:10]) + more
-
-
-async def _untracked(shell: Shell, root: Path) -> Untracked:
-    git = git_folder.find(root)
-    return await asyncio.to_thread(shell.untracked, git.top if git else root)

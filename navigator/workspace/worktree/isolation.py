@@ -8,12 +8,13 @@ from pathlib import Path
 
 from experts.errors import UserError
 from experts.sandbox.copies import remove
+from experts.sandbox.git_folder import top_of
 from navigator import locks
 from navigator.workspace.git import commits
 from navigator.workspace.git.destination import CheckedOut, Destination, NamedBranch
 from navigator.workspace.git.hooks import Hooks, HookShell
 from navigator.workspace.git.repo import Head, Repo, in_thread
-from navigator.workspace.isolation import Branch, Candidate, Work
+from navigator.workspace.isolation import Branch, Candidate, CannotLand, Work
 from navigator.workspace.worktree import saved_patch
 from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.pool import Pool, tip_or_empty_commit
@@ -97,7 +98,14 @@ class Worktrees:
             self._free.append(slot)
 
     async def signing_problem(self) -> str | None:
-        return await in_thread(commits.signing_problem, self._repo)
+        """Sign a trial commit, on no branch, if the user's config asks for signing."""
+        repo = self._repo
+        try:
+            if repo.enabled("commit.gpgsign", False):
+                await in_thread(lambda: commits.make_signed(repo, repo.git.line("mktree"), [], "Try signing"))
+        except CannotLand as problem:
+            return str(problem)
+        return None
 
     async def try_pre_commit(self) -> None:
         """Run pre-commit on the tip, with nothing staged. Raises HookRefused."""
@@ -105,8 +113,7 @@ class Worktrees:
         assert self._hooks
         if "pre-commit" in self._hooks.present:
             async with self.checkout() as tip:
-                levels = self._repo.prefix.count("/")
-                await self._hooks.run("pre-commit", [tip.folder, *tip.folder.parents][levels])
+                await self._hooks.run("pre-commit", top_of(tip.folder))
 
     async def close(self) -> None:
         if self._hooks:

@@ -1,12 +1,12 @@
 """The worktrees of one workspace: made on demand, rescued after a crash, removed at the end."""
 
 import itertools
+import json
 import os
 import threading
-from contextlib import suppress
 
 from experts.folders import user_folder
-from experts.sandbox.copies import remove
+from experts.sandbox.copies import remove, remove_if_empty
 from experts.sandbox.view import still_lent
 from navigator import locks
 from navigator.workspace.git import files, landing, objects
@@ -59,27 +59,29 @@ class Pool:
         records = self._repo.common_dir / "worktrees"
         for record in records.glob(f"{self._name}-*"):
             remove(record)
-        with suppress(OSError):
-            records.rmdir()
+        remove_if_empty(records)
         remove(self.folder)
         return done
 
     def _rescue(self, slot: Slot) -> str | None:
         """Save the edits that a killed run left in a worktree. Returns their task's id."""
-        claim = slot.claimed()
-        if claim is None or not task_folder(self._repo.root, claim.task_id).is_dir():
+        try:
+            task_id, base = json.loads(slot.claim_file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        if not task_folder(self._repo.root, task_id).is_dir():
             return None
         (slot.home / "index.lock").unlink(missing_ok=True)
-        if not slot.top.is_dir() or not slot.git.holds("cat-file", "-e", claim.base):
+        if not slot.top.is_dir() or not slot.git.holds("cat-file", "-e", base):
             return None  # somebody emptied the cache, or this is another repository at the old path
         for name in still_lent(slot.top):  # the user's, not the task's
             if not files.blocker(slot.top, name):
                 remove(slot.top / name)
-        patch = objects.edits_and_patch(slot.git, claim.base, slot.capture(), self._repo.prefix)[1]
-        saved_patch.write(self._repo.root, claim.task_id, claim.base, patch)
-        saved_patch.mark_saved(self._repo.root, claim.task_id)
-        slot.claim(None)
-        return claim.task_id if patch else None
+        patch = objects.edits_and_patch(slot.git, base, slot.capture(), self._repo.prefix)[1]
+        saved_patch.write(self._repo.root, task_id, base, patch)
+        saved_patch.mark_saved(self._repo.root, task_id)
+        slot.claim_file.unlink()
+        return task_id if patch else None
 
 
 def tip_or_empty_commit(repo: Repo, tip: str | None) -> str:

@@ -17,7 +17,7 @@ def write(root: Path, task_id: str, base: str, patch: bytes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         disk.replace(file, _BASE + base.encode() + b"\n" + patch)
     else:
-        discard(root, task_id)
+        file.unlink(missing_ok=True)
 
 
 def read(root: Path, task_id: str) -> tuple[str | None, bytes]:
@@ -68,13 +68,9 @@ def unsaved(root: Path, task_id: str) -> list[str] | None:
     return sorted(set(split(marker.read_bytes()))) if marker.exists() else None
 
 
-def discard(root: Path, task_id: str) -> None:
-    (task_folder(root, task_id) / WORK_PATCH).unlink(missing_ok=True)
-
-
 def retire(root: Path, task_id: str) -> None:
     """The work has landed or been dropped: keep it only for people to read."""
     if patch := read(root, task_id)[1]:
         disk.replace(task_folder(root, task_id) / CHANGES_PATCH, patch)
-    discard(root, task_id)
+    (task_folder(root, task_id) / WORK_PATCH).unlink(missing_ok=True)
     mark_saved(root, task_id)

@@ -13,7 +13,7 @@ from navigator.workspace.git.repo import Head, in_thread
 from navigator.workspace.isolation import Candidate, CannotLand, Change, HookRefused, LeftOut, Work
 from navigator.workspace.message import with_trailers
 from navigator.workspace.worktree import build_output, saved_patch
-from navigator.workspace.worktree.checkout import Claim, Slot
+from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.pool import tip_or_empty_commit
 
 
@@ -221,7 +221,7 @@ class Worktree:
 
     def _claim(self) -> None:
         if not self._claimed:
-            self._slot.claim(Claim(self._id, self._base))
+            self._slot.claim(self._id, self._base)
             self._claimed = True
 
     def _capture(self) -> None:
@@ -233,7 +233,7 @@ class Worktree:
             self._take(tree, self._base)
             self._hook_edited = False
         saved_patch.mark_saved(self._repo.root, self._id)
-        self._slot.claim(None)
+        self._slot.claim_file.unlink(missing_ok=True)
         self._claimed = False
         self.left_out = {self._shown(path): reason for path, reason in self._slot.left_out.items()}
         self._stamp()
