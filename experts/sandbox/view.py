@@ -11,6 +11,7 @@ import filecmp
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -21,11 +22,12 @@ from typing import Literal
 from experts.folders import user_folder
 from experts.permissions.gate import Gate
 from experts.sandbox import copies, git_folder
-from experts.sandbox.untracked import Untracked, is_environment, not_in_git
+from experts.sandbox.untracked import Untracked, git_status, is_environment, not_in_git
 from experts.secrets import is_secret_file
 
 Purpose = Literal["expert", "check", "setup"]  # a hook runs as a check does
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".pyx", ".rs", ".ts", ".tsx", ".y", ".l", ".scss", ".proto")
+_COMPILED = ("*.c", "*.cc", "*.cpp", "*.h", "*.hpp", "*.pyx", "*.pxd", "*.rs")
 _LENT_NOW = "once/lent.json"
 _LARGEST_COPY = 5_000_000  # bytes; a larger file is mounted read-only
 
@@ -141,11 +143,12 @@ class View:
         sources: dict[str, list[Path]] = {}
         is_alone = (self.layers / "setup-alone").exists()
         if self.checkout:
-            ignored = set(found.needed)
+            ignored, stale_modules = set(found.needed), _stale_modules(found.needed, self.top)
             for name in [] if is_alone and purpose == "setup" else found.to_lend:
                 # A build tree records absolute paths, so at another path it would build the user's sources.
                 is_misplaced = self.moved and name in found.build_trees
                 is_outdated = (self.checkout / name).is_file() and _is_outdated(name, self.checkout, self.top, ignored)
+                is_outdated |= name in stale_modules
                 if not is_misplaced and not is_outdated and self._may_lend(gate, self.checkout / name):
                     sources[name] = [self.checkout / name]
             for path in exposed:
@@ -321,6 +324,13 @@ def _is_outdated(name: str, checkout: Path, top: Path, ignored: set[str]) -> boo
         if not (top / source).is_file() or not filecmp.cmp(checkout / source, top / source):
             return True
     return False
+
+
+def _stale_modules(names: list[str], top: Path) -> list[str]:
+    """Python's extension modules, if the task changed any compiled source: their names need not match."""
+    modules = [name for name in names if re.search(r"\.(cpython-[\w-]+|abi3)\.so$", name)]
+    is_stale = modules and os.path.lexists(top / ".git") and git_status(top, "-unormal", "--", *_COMPILED)
+    return modules if is_stale else []
 
 
 def _key(name: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from experts.errors import UserError
 from experts.folders import user_folder
+from experts.sandbox.copies import remove
 from navigator import locks
 from navigator.cluster.checkpoint import Code, digest
 from navigator.workspace.git import objects
@@ -77,7 +78,11 @@ class Clone:
         finally:
             if (slot.home / "noted").exists():  # interrupted: keep its ignored files from the next task
                 await in_thread(slot.capture)
-            free.append(slot)
+            if slot.is_reusable:
+                free.append(slot)
+            else:
+                await in_thread(remove, slot.home)
+                await in_thread(remove, slot.admin)
 
     def close(self) -> None:
         for pool, _ in self._pools.values():

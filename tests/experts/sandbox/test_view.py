@@ -130,6 +130,17 @@ def test_an_extension_module_is_left_out_once_its_source_changes(anywhere):
     assert not check(anywhere, "test -e fast.cpython.so").ok
 
 
+def test_an_extension_module_is_left_out_once_a_source_of_another_name_changes(checkout):
+    checkout.put("rust/lib.rs")
+    checkout.put("src/_core.abi3.so")
+    commit(checkout)
+    top = enter_worktree(checkout)
+    (top / "src/calc.py").write_text("changed")
+    assert check(checkout, "test -e src/_core.abi3.so").ok
+    (top / "rust/lib.rs").write_text("changed")
+    assert not check(checkout, "test -e src/_core.abi3.so").ok
+
+
 def test_a_large_folder_of_data_is_not_copied(anywhere, monkeypatch):
     monkeypatch.setattr(copies, "LARGE_BYTES", 1)
     anywhere.put(".git/info/exclude", "data\n")
