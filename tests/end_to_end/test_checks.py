@@ -20,10 +20,9 @@ def test_a_red_check_goes_back_with_its_output(project, model):
 
 def test_with_no_check_a_task_is_done_but_not_verified(project, model):
     project.queue(task("A"))
-    model.on("A", done(message="All tests pass."))
-    assert (
-        "nothing is verified" in project.run("batch").out and not project.run("status", "--json").tasks["A"]["verified"]
-    )
+    model.on("A", write("a.txt") + done(message="All tests pass."))
+    assert "nothing is verified" in project.run("batch").out
+    assert not project.run("status", "--json").tasks["A"]["verified"]
 
 
 def test_a_check_gets_no_keys(project, model):
@@ -130,8 +129,9 @@ def test_changes_to_existing_tests_are_listed(project, model):
     project.commit()
     project.queue(task("A"))
     model.on("A", write("tests/test_old.py", "# skipped") + write("tests/test_new.py") + done())
-    line = next(line for line in project.run("batch").out.splitlines() if "tests changed" in line)
-    assert "test_old.py" in line and "test_new.py" not in line
+    out = " ".join(project.run("batch").out.split())
+    assert "It changed tests/test_old.py, and the old tests were not run" in out
+    assert project.run("status", "--json").tasks["A"]["changed_tests"] == ["tests/test_old.py"]
 
 
 @needs_sandbox
@@ -140,7 +140,7 @@ def test_by_default_commands_and_checks_run_in_the_sandbox(project, model):
     project.commit()
     outside = project.home / "outside"
     model.on("*", command(f"touch inside '{outside}'; rm -rf .git .rooroo"), done("inside"))
-    project.run("run", "Go.", "--expert", "developer", "--verify", f"! touch '{outside}'")
+    project.run("run", "Go.", "--expert", "developer", "--verify", f"touch '{outside}'; test -e inside")
     assert not outside.exists() and project.git("show", "HEAD:mine.txt") == "committed"
 
 

@@ -1,6 +1,7 @@
 """What a task's commit says, before the hooks have seen it."""
 
 from navigator.engine.job import Job
+from navigator.store.queue.issues import without_closing_words
 from navigator.workspace.message import commit_message
 
 
@@ -10,10 +11,10 @@ def draft_message(job: Job) -> str:
     facts = [f"By {task.role}.", *(checked or ["No check ran."]), proof.note]
     if proof.finding == "tests-changed":
         facts.append(f"It passes only with the changes to {', '.join(proof.files[:10])}.")
-    goal, override = (
-        task.entry.goal or description or task.id,
-        job.without_false_claims(job.report.commit_message or ""),
-    )
-    return commit_message(
-        goal, [description, "\n".join(filter(None, facts))], {"Rooroo-Evidence": task.evidence}, override
-    )
+    # Only the user's own goal may close an issue once the commit is pushed.
+    goal, first = task.entry.goal, job.run.board.tasks.get(task.plan_id)
+    if not (goal and first and goal == first.entry.goal):
+        goal = without_closing_words(goal or description or task.id)
+    body = map(without_closing_words, [description, "\n".join(filter(None, facts))])
+    override = without_closing_words(job.without_false_claims(job.report.commit_message or ""))
+    return commit_message(goal, body, {"Rooroo-Evidence": task.evidence}, override)
