@@ -130,7 +130,7 @@ def test_changes_to_existing_tests_are_listed(project, model):
     project.queue(task("A"))
     model.on("A", write("tests/test_old.py", "# skipped") + write("tests/test_new.py") + done())
     out = " ".join(project.run("batch").out.split())
-    assert "It changed tests/test_old.py, and the old tests were not run" in out
+    assert "It changed tests/test_old.py, and the old tests could not be tried" in out
     assert project.run("status", "--json").tasks["A"]["changed_tests"] == ["tests/test_old.py"]
 
 
