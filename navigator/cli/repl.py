@@ -21,7 +21,7 @@ from experts.models.registry import Models
 from experts.text import suggest
 from navigator.cli.ask.attendance import PromptState
 from navigator.cli.ask.keyboard import CtrlC, read_line, screen, take_unread
-from navigator.cli.display.output import has_keyboard, note, one_line, short
+from navigator.cli.display.output import complain, has_keyboard, note, one_line, short
 from navigator.cli.display.summary import tally
 from navigator.cli.launch import brainstorm_request, correction_request, goal_request, launch
 from navigator.cli.options import Invocation
@@ -70,7 +70,7 @@ def converse(call: Invocation) -> int:
         except (CtrlC, KeyboardInterrupt):
             note("Type `quit` or press Ctrl-D to leave.", screen())
         except (UserError, OSError) as error:
-            note(f"rooroo: {explain(error)}", screen())
+            complain(explain(error), screen())
 
 
 def _leave_on_signals() -> None:
@@ -122,14 +122,17 @@ class _Prompt:
 
     def handle(self, line: str) -> int:
         word, rest = _first_word(line)
+        word = word.lower()
         # "/status" is a command for certain, but "/etc/hosts is ignored" is a goal.
-        is_marked = re.fullmatch(r"/[a-z?-]+", word) is not None and (not rest or word[1:] in (*self.commands, *_WORDS))
-        word = word.lower().removeprefix("/") if is_marked else word.lower()
+        is_marked = re.fullmatch(r"/[\w?-]*", word) is not None and (not rest or word[1:] in (*self.commands, *_WORDS))
+        word = word.removeprefix("/") if is_marked else word
         if word == "rooroo" and (not rest or rest.startswith("-") or rest.split()[0] in self.commands):
             return self._command(*_words(rest or "--help"))
         if (switch := _SWITCH.fullmatch(line)) and self._switch_to(switch[1], must_exist=bool(switch[2])):
             return 0
-        if word in ("help", "?", "--help", "-h") and (not rest or rest in self.commands):
+        if word == "umb" and is_marked:
+            return self._launch(lambda: self._request(word))
+        if word in ("help", "", "?", "--help", "-h") and (not rest or rest in self.commands):
             if rest:
                 return self._command(rest, "--help")
             note(HELP, screen())

@@ -324,3 +324,18 @@ def test_an_escalation_says_who_failed_and_why_and_a_flaky_check_is_named(projec
     assert "passed to openai/big, because rooroo-developer failed: Too hard." in ended.err
     assert all("Flaky, passed only on a second run: `test -e" in out for out in (ended.out, project.run("status").out))
     assert "(flaky)" in project.run("show", "A").out
+
+
+def test_slashes_reach_no_model_and_messages_at_the_prompt_use_short_ids(project, model):
+    model.on("*", write("a.txt") + done())
+    project.run("run", "Draw it.", "--expert", "developer")
+    name = model.requests[0].task[-6:]
+    terminal = project.terminal(columns=80)
+    terminal.reply("Type a goal", "/")
+    terminal.reply("start a new subject", "/Status")
+    terminal.reply("1 done", "/v2")
+    terminal.reply("is not a command", "tell last to hurry")
+    terminal.reply(f"`rooroo revise {name} ", "undo")
+    terminal.reply(f"edits of {name} to a.txt", "quit")
+    terminal.ends_with(0)
+    assert len(model.requests) == 1

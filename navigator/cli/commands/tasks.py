@@ -1,5 +1,6 @@
 """The commands that change tasks with no model call."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +9,7 @@ from experts.errors import UserError
 from experts.text import quoted
 from navigator.cli import completion
 from navigator.cli.commands.run import GoalFile, GoalWords, read_goal
-from navigator.cli.display.output import label, say_json, say_prose
+from navigator.cli.display.output import label, say_json, say_prose, with_labels
 from navigator.cli.hints import command_to_run
 from navigator.cli.options import AsJson, Invocation, TaskId
 from navigator.config.last_run import LastRun
@@ -141,4 +142,4 @@ def _confirm(call: Invocation, tasks: "list[Task]", as_json: bool, text: str) ->
         summary = Summary(blocked=board.blocked())
         say_json({"tasks": [summary.describe(board.tasks.get(task.id, task)) for task in tasks]})
     else:
-        say_prose(text)
+        say_prose(with_labels(text, sys.stdout))

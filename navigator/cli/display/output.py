@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import sys
 import termios
 from collections.abc import Iterator
@@ -54,8 +55,8 @@ def note(text: str, stream: TextIO | None = None) -> None:
         print(wrap(safe(text), columns(stream)), file=stream)
 
 
-def complain(text: str) -> None:
-    note(f"rooroo: {text}")
+def complain(text: str, stream: TextIO | None = None) -> None:
+    note(f"rooroo: {with_labels(text, stream or sys.stderr)}", stream)
 
 
 @contextmanager
@@ -123,6 +124,11 @@ def columns(stream: TextIO | None = None) -> int | None:
 def label(task_id: str) -> str:
     """An id in a result: short on a terminal, and whole for a program."""
     return short(task_id) if sys.stdout.isatty() else task_id
+
+
+def with_labels(text: str, stream: TextIO) -> str:
+    """On a terminal, shorten the generated ids in a message. One inside a path stays whole."""
+    return re.sub(r"(?<![\w/])ROO#\w++(?![/-]|\.\w)", lambda found: short(found[0]), text) if stream.isatty() else text
 
 
 def count(number: int, noun: str) -> str:
