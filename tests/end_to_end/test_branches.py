@@ -1,6 +1,7 @@
 """--branch, through the real command."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -135,6 +136,17 @@ def test_a_branch_in_use_elsewhere_is_never_moved(project, model):
     assert files_on(project, "night") == ""
     project.run("batch", "--branch", "day")
     assert files_on(project, "day") == "A" and len(model.requests) == 1
+
+
+def test_only_the_users_own_goal_can_close_an_issue_from_a_commit(project, model):
+    model.on("rooroo-planner", plan({"id": "one", "expert": "rooroo-developer", "goal": "Half, closes #1"}))
+    model.on("A", write("A.txt") + done(message="Resolves #2", commit_message="Fixes #3"))
+    model.on("*", write("B.txt") + done(message="Fixed: other/project#4"))
+    project.queue(task("A", goal="Fix #5"))
+    project.run("batch", "--branch", "night")
+    project.run("run", "Do it.", "--plan", "--yes", "--branch", "night")
+    messages = project.git("log", "--format=%B", "night")
+    assert sorted(re.findall(r"issue \S*#(\d)", messages)) == list("1234") and "Fix #5" in messages
 
 
 def die_after_landing():
