@@ -51,6 +51,15 @@ def test_a_check_that_would_import_the_checkout_is_refused_before_any_call(check
     assert "calc.pth" in said and "PYTHONPATH=src" in said and not model.requests
 
 
+def test_in_place_a_red_check_goes_back_to_the_expert_even_if_no_copy_can_be_checked(checkout, model):
+    environment = checkout.base / "environment"
+    checkout.write(environment / "lib/python3.11/site-packages/calc.pth", f"{checkout.root}/src\n")
+    checkout.env["VIRTUAL_ENV"] = str(environment)
+    model.on("A", write("bad"), done("bad"), command("mv bad good"), done("good"))
+    checkout.run("batch", "--isolation", "inplace", "--commands", "allow", "--verify", "test ! -e bad")
+    assert checkout.exists("good")
+
+
 def test_a_hook_that_lacks_a_program_stops_the_batch_before_any_call(checkout, model):
     hook(checkout, "no-such-linter")
     assert "no-such-linter" in checkout.run("batch", code=2).err and not model.requests

@@ -1,5 +1,6 @@
 """The gate that runs the checks which are due, and finds out whose fault a red one is."""
 
+from experts.errors import UserError
 from experts.permissions.gate import BANK, STATE
 from experts.text import clip, quoted
 from navigator.engine.job import Job
@@ -118,6 +119,10 @@ async def _red_on_base(job: Job, command: str) -> Ran | None:
         ran = await run_on_part(job, command, [], "without its changes")
     except TooLargeToCopy:
         return None
+    except UserError:
+        if job.task.work and job.task.work.isolation == "inplace":  # in a copy, the check would test the user's folder
+            return None
+        raise
     return ran if ran.fault else None
 
 
