@@ -13,6 +13,7 @@ from pathlib import Path
 from experts.errors import Mistake
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.gate import Gate
+from experts.roles.role import Role
 from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
 from experts.sandbox.launcher import Launcher, task_folder
@@ -50,6 +51,12 @@ class Surroundings:
     sandboxed: bool
     network: bool
     timeout_seconds: float
+
+
+def own_access(folder: Path, home: Path) -> Access:
+    """For the user's commands that belong to no task."""
+    role = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
+    return Access(role=role, folder=folder, home=home, task_id=".run")
 
 
 class Shell(Launcher):

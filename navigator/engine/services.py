@@ -12,14 +12,14 @@ from experts.errors import UserError
 from experts.models.budget import Budget
 from experts.models.registry import Models
 from experts.permissions.access import Access
-from experts.sandbox.shell import CommandResult, Shell, Surroundings
+from experts.sandbox.shell import CommandResult, Shell, Surroundings, own_access
 from experts.tools.mcp.config import Server
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
 from navigator.engine.emitter import Events
 from navigator.engine.executor import Executor, LocalExecutor
 from navigator.engine.interfaces import User
-from navigator.engine.setup import Setup, own_access
+from navigator.engine.setup import Setup
 from navigator.memory.bank import Bank
 from navigator.tasks.board import Board
 from navigator.tasks.test_files import watched_globs
@@ -84,14 +84,12 @@ class Services:
 
     @cached_property
     def worktrees(self) -> "Worktrees":
-        from navigator.workspace.git.hooks import HookShell
         from navigator.workspace.worktree.isolation import Worktrees
 
         if self.repo is None:
             raise UserError(f"Worktrees need git, and {self._root} is not in a repository. Run `git init` there.")
         set_up = self.setup.first if self._settings.setup else None
-        hook_shell = HookShell(self.shell, self.own_access)
-        worktrees = Worktrees(self._root, self.repo, set_up, self._events.notify, hook_shell, self._settings.signoff)
+        worktrees = Worktrees(self.repo, self.shell, set_up, self._events.notify, self._settings.signoff)
         self._started.push_async_callback(worktrees.close)
         return worktrees
 

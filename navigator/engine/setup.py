@@ -10,8 +10,7 @@ from pathlib import Path
 
 from experts.errors import UserError
 from experts.permissions.access import Access
-from experts.roles.role import Role
-from experts.sandbox.shell import CommandResult, Shell
+from experts.sandbox.shell import CommandResult, Shell, own_access
 from experts.sandbox.untracked import git_output, git_status, is_build_output
 from experts.sandbox.view import View, setup_owner_file
 from experts.text import clip
@@ -25,12 +24,6 @@ _MANIFESTS = """
 """
 # Digests of the manifests, among a worktree's layers: when it was new, and at the last run, if that passed.
 _FIRST, _LATEST = "first-manifests", "latest-manifests"
-_OWN_ROLE = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
-
-
-def own_access(folder: Path, home: Path) -> Access:
-    """For the user's commands that belong to no task."""
-    return Access(role=_OWN_ROLE, folder=folder, home=home, task_id=".run")
 
 
 def failure(ran: CommandResult) -> str:

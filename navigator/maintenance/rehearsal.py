@@ -4,20 +4,18 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from experts.folders import user_folder
 from experts.sandbox.copies import remove_if_empty
 from experts.sandbox.policy import download_cache
-from experts.sandbox.shell import Shell
+from experts.sandbox.shell import Shell, own_access
 from experts.text import clip
 from navigator.config.settings import Settings
 from navigator.engine import preflight
-from navigator.engine.setup import Setup, failure, own_access
+from navigator.engine.setup import Setup, failure
 from navigator.maintenance.finding import Finding
-from navigator.workspace.git.hooks import HookShell
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import HookRefused
 from navigator.workspace.worktree.environment import differences, some_of
@@ -27,8 +25,7 @@ from navigator.workspace.worktree.isolation import Worktrees
 async def rehearse(root: Path, repo: Repo, settings: Settings) -> AsyncIterator[Finding]:
     shell = Shell(settings)
     set_up = Setup(shell, settings.setup, root).first if settings.setup else None
-    hook_shell = HookShell(shell, partial(own_access, home=root))
-    worktrees = Worktrees(root, repo, set_up, lambda notice: None, hook_shell)
+    worktrees = Worktrees(repo, shell, set_up, lambda notice: None)
     with _leaving_no_folders(root, repo):
         try:
             async with worktrees.checkout() as tip:

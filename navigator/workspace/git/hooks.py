@@ -2,13 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from experts.permissions.access import Access
 from experts.sandbox.policy import exposed_paths
-from experts.sandbox.shell import Shell
+from experts.sandbox.shell import Shell, own_access
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo, split
@@ -22,18 +19,10 @@ _OUTPUT_LENGTH = 8000
 _MESSAGE_FILE, _STAGED_FILE = ".COMMIT_EDITMSG", ".rooroo-staged"
 
 
-@dataclass(frozen=True)
-class HookShell:
-    """Where hooks run: the shell of the checks, and what it may touch in a given folder."""
-
-    shell: Shell
-    access: Callable[[Path], Access]
-
-
 class Hooks:
-    def __init__(self, repo: Repo, copy: Path, runner: HookShell) -> None:
+    def __init__(self, repo: Repo, copy: Path, shell: Shell) -> None:
         """`copy` is a folder for a copy of the hooks as they are now."""
-        self._repo, self._copy, self._runner = repo, copy, runner
+        self._repo, self._copy, self._shell = repo, copy, shell
         setting = repo.config.get("core.hookspath")
         self._folder = repo.top / Path(setting).expanduser() if setting else repo.common_dir / "hooks"
         self._scripts = [name for name in _NAMES if os.access(self._folder / name, os.X_OK)]
@@ -51,7 +40,7 @@ class Hooks:
 
     async def skip_if_untrusted(self) -> str | None:
         """Hooks that a task wrote never run outside a sandbox. Returns a warning if they are skipped."""
-        if not self._edited_by_a_task or (await self._runner.shell.abilities()).sandbox:
+        if not self._edited_by_a_task or (await self._shell.abilities()).sandbox:
             return None
         self._scripts = []
         return (
@@ -87,7 +76,7 @@ class Hooks:
             return
         script = "".join(f'{step} "$@" || exit\n' for step in steps) + then
         command = "GIT_EDITOR=: " + shlex.join(["/bin/sh", "-c", script, name, *arguments])
-        ran = await self._runner.shell.run(command, self._runner.access(folder), approved=True, timeout=TIMEOUT)
+        ran = await self._shell.run(command, own_access(folder, self._repo.root), approved=True, timeout=TIMEOUT)
         if not ran.ok:
             outcome = f"refused the commit (exit status {ran.exit_code})"
             if ran.timed_out:
@@ -97,7 +86,7 @@ class Hooks:
 
     def lent(self) -> set[str]:
         """The user's untracked paths that a hook sees in a worktree. Blocks."""
-        shell, top = self._runner.shell, self._repo.top
+        shell, top = self._shell, self._repo.top
         exposed = (path for path in exposed_paths(self._repo.root, shell.policy.expose) if path.is_relative_to(top))
         return {*shell.untracked(top).to_lend, *(path.relative_to(top).as_posix() for path in exposed)}
 

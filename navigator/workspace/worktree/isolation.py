@@ -9,10 +9,11 @@ from pathlib import Path
 from experts.errors import UserError
 from experts.sandbox.copies import remove
 from experts.sandbox.git_folder import top_of
+from experts.sandbox.shell import Shell
 from navigator import locks
 from navigator.workspace.git import commits
 from navigator.workspace.git.destination import CheckedOut, Destination, NamedBranch
-from navigator.workspace.git.hooks import Hooks, HookShell
+from navigator.workspace.git.hooks import Hooks
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.isolation import Branch, Candidate, CannotLand, Work
 from navigator.workspace.worktree import saved_patch
@@ -24,15 +25,14 @@ from navigator.workspace.worktree.tree import Worktree
 class Worktrees:
     def __init__(
         self,
-        root: Path,
         repo: Repo,
+        shell: Shell,
         setup: Callable[[Path], Awaitable[None]] | None,
         notify: Callable[[str], None],
-        hook_shell: HookShell,
         signoff: bool = False,
     ) -> None:
         self._repo, self._setup, self._notify = repo, setup, notify
-        self._hook_shell, self._signoff = hook_shell, signoff
+        self._shell, self._signoff = shell, signoff
         self._pool = Pool(repo)
         self._free: list[Slot] = []
         self._starting = asyncio.Lock()
@@ -50,7 +50,7 @@ class Worktrees:
                 if await in_thread(self._pool.empty):
                     self._notify("Recovered the worktrees of a run that was cut short.")
                 self._checked_out = await in_thread(CheckedOut, self._repo)
-                self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._hook_shell)
+                self._hooks = await in_thread(Hooks, self._repo, self._pool.folder / "hooks", self._shell)
                 if warning := await self._hooks.skip_if_untrusted():
                     self._notify(warning)
             except BaseException:

@@ -16,9 +16,7 @@ from unittest import mock
 import yaml
 
 from experts.permissions.access import CommandPolicy
-from experts.sandbox.shell import Shell
-from navigator.engine.setup import own_access
-from navigator.workspace.git.hooks import HookShell
+from experts.sandbox.shell import Shell, own_access
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.worktree.isolation import Worktrees
 from tests.harness.model import FakeModel, call, command, done, give_up, write
@@ -119,7 +117,7 @@ class Trial:
     async def _preparation(self, commands):
         """The time and CPU to make a new worktree and run an empty check in it, as the first task of a run does."""
         shell, access = Shell(CommandPolicy(commands=commands)), partial(own_access, home=self.root)
-        worktrees = Worktrees(self.root, Repo.find(self.root), None, print, HookShell(shell, access))
+        worktrees = Worktrees(Repo.find(self.root), shell, None, print)
         start, cpu_at_start = time.monotonic(), _cpu_seconds()
         try:
             async with worktrees.checkout() as tip:

@@ -5,8 +5,8 @@ import pytest
 
 from experts.errors import UserError
 from experts.permissions.access import CommandPolicy
-from experts.sandbox.shell import Shell
-from navigator.engine.setup import Setup, own_access
+from experts.sandbox.shell import Shell, own_access
+from navigator.engine.setup import Setup
 
 
 class Site:

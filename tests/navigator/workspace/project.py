@@ -5,12 +5,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from experts import disk
-from experts.permissions.access import Access
-from experts.roles.role import Role
 from experts.sandbox.shell import Shell
 from navigator.config.settings import Settings
 from navigator.workspace import undo
-from navigator.workspace.git.hooks import HookShell
 from navigator.workspace.git.repo import Repo, environment
 from navigator.workspace.inplace.tree import InPlace
 from navigator.workspace.isolation import Work, task_folder
@@ -69,22 +66,12 @@ class Project:
             save()
         return work, save
 
-    def access(self, folder):
-        role = Role(slug="hooks", name="Hooks", prompt="", groups=("read", "edit", "command"))
-        return Access(role=role, folder=folder, home=self.root, task_id=".run")
-
     @asynccontextmanager
     async def run(self, isolation="worktree", setup=None, protect=None, commands="allow", signoff=False, expose=()):
         repo = Repo.find(self.root)
         if isolation == "worktree":
-            site = Worktrees(
-                self.root,
-                repo,
-                setup,
-                lambda _: None,
-                HookShell(Shell(Settings(commands=commands, expose=list(expose))), self.access),
-                signoff,
-            )
+            shell = Shell(Settings(commands=commands, expose=list(expose)))
+            site = Worktrees(repo, shell, setup, lambda _: None, signoff)
         else:
             site = InPlace(self.root, repo, protect)
         try:
