@@ -9,14 +9,14 @@ from navigator.store.task import Task
 _TYPES: dict[str, type["RunEvent"]] = {}
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform()
 class RunEvent:
     event_type: ClassVar[str]
     severity: ClassVar[str]
 
     def __init_subclass__(cls, name: str, severity: str = "info") -> None:
         cls.event_type, cls.severity = name, severity
-        _TYPES[name] = dataclass(frozen=True, repr=False, eq=False)(cls)
+        _TYPES[name] = dataclass(repr=False, eq=False)(cls)  # each generated method adds to the start-up time
 
 
 def write(activity: Activity, event: RunEvent, task: Task | None = None, role: str | None = None) -> Event:
