@@ -1,6 +1,7 @@
 """The kinds of line in a transcript."""
 
 import time
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
@@ -142,7 +143,7 @@ class Ending(_Step):
     usage: Usage | None = None
     overflowed: bool = Field(default=False, validation_alias="failed", serialization_alias="failed")  # forced a handoff
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
         return OUTCOMES[self.tool].model_validate(self.arguments)
 

@@ -122,10 +122,10 @@ class Gate:
         return real, names
 
     def _name_inside(self, path: Path, *more_roots: Path) -> str | None:
-        roots = [root for root in (self.folder, *more_roots) if path.is_relative_to(root)]
-        if roots:
-            return path.relative_to(max(roots, key=lambda root: len(root.parts))).as_posix()
-        name = path.relative_to(self.home).as_posix() if path.is_relative_to(self.home) else ""
+        names = [name for root in (self.folder, *more_roots) if (name := _below(root, path)) is not None]
+        if names:
+            return min(names, key=lambda name: 0 if name == "." else len(name))  # from the innermost root
+        name = _below(self.home, path) or ""
         return name if fold(name.partition("/")[0]) in HOME_FOLDERS else None
 
     def _suggestion(self, name: str) -> str:
@@ -184,6 +184,12 @@ class Gate:
     def _owner(self, name: str) -> Role | None:
         roles = (self.access.role, *self.access.others)
         return next((role for role in roles if fold(f"{name}/").startswith(tuple(map(fold, _owned(role))))), None)
+
+
+def _below(root: Path, path: Path) -> str | None:
+    """Like `relative_to`, which takes many times as long. None if the path is not inside the root."""
+    prefix, text = str(root).rstrip("/") + "/", f"{path}/"
+    return (text.removeprefix(prefix).rstrip("/") or ".") if text.startswith(prefix) else None
 
 
 def _real_path(path: Path, name: str) -> Path:

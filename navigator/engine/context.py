@@ -73,4 +73,5 @@ class RunContext:
             lambda: MergeQueue(self.jobs, self.baseline.seconds)
         )
         self.check_slots = asyncio.Semaphore(settings.check_jobs or 1)  # raised once checks are known not to collide
+        self.prompts: dict[tuple[str, str], str] = {}  # by role and team: the same bytes let providers cache them
         self.refused: dict[str, Task] = {}  # for each obstacle in the tasks' surroundings, the first task that met it

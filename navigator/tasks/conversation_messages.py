@@ -7,9 +7,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from experts import disk
 from experts.errors import UserError
+from experts.permissions.gate import STATE
 from experts.secrets import mask
 from navigator import locks
-from navigator.config.layout import Layout
 
 
 class Messages:
@@ -17,7 +17,7 @@ class Messages:
 
     def __init__(self, root: Path, task_id: str) -> None:
         # Not in the task's folder, which may not exist yet and which its expert can write to.
-        self.path = Layout(root).folder / "messages" / f"{task_id}.json"
+        self.path = root / f"{STATE}/messages/{task_id}.json"
 
     def read(self) -> list[str]:
         if not self.path.exists():

@@ -95,9 +95,12 @@ async def _work(job: Job) -> Outcome:
     run, task, tree = job.run, job.task, await job.tree()
     _tell_of_lost_edits(job)
     job.save_phase()
+    key = (task.role, job.team.name)
+    if key not in run.prompts:
+        run.prompts[key] = system_prompt(job.role, job.teammates, rules_for(run.root, job.role))
     assignment = Assignment(
         access=job.access(tree),
-        system=system_prompt(job.role, job.teammates, rules_for(run.root, job.role)),
+        system=run.prompts[key],
         steps=job.steps,
         model=job.model,
         steps_used=job.steps_used(before_turn=task.turn),

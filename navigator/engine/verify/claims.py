@@ -66,8 +66,9 @@ def may_have_unseen_changes(job: Job) -> bool:
 
 
 def is_false(job: Job, claimed: str) -> bool:
+    if not (false := [name for name in job.task.attempt.false_claims if not _is_changed(job, name)]):
+        return False
     path = _in_project(job, job.run.root, claimed) or posixpath.normpath(claimed)  # a worktree's path stays absolute
-    false = (name for name in job.task.attempt.false_claims if not _is_changed(job, name))
     return any(path == name or (path.startswith("/") and path.endswith(f"/{name}")) for name in false)
 
 
