@@ -126,3 +126,9 @@ def clip(text: str, limit: int = 32_000) -> str:
     if half <= 0:
         return data[:limit].decode(errors="ignore")
     return data[:half].decode(errors="ignore") + gap.format(len(data) - 2 * half) + data[-half:].decode(errors="ignore")
+
+
+def some_of(names: Iterable[str], most: int = 10) -> str:
+    """The names for a message, as in "a, b and 3 more"."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -8,6 +8,7 @@ from pathlib import Path
 from experts.errors import UserError
 from experts.roles import project_files
 from experts.roles.role import Role
+from experts.text import some_of
 
 MAX_RULES_BYTES = 32_000
 MAX_FILES = 200
@@ -25,8 +26,7 @@ def rules_for(root: Path, role: Role) -> str:
             sections.append(section[:room].decode(errors="ignore"))
         room -= len(section) + 2
     if cut:
-        more = f" and {len(cut) - 5} more" if len(cut) > 5 else ""
-        sections.append(f"(These rules did not fit. Read them if they bear on your task: {', '.join(cut[:5])}{more}.)")
+        sections.append(f"(These rules did not fit. Read them if they bear on your task: {some_of(cut, 5)}.)")
     return "\n\n".join(sections)
 
 

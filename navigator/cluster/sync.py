@@ -8,6 +8,7 @@ from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.secrets import mask, masked
 from experts.steps import STEP, Step
+from experts.text import some_of
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import Allowance, Artifacts, Checkpoint, Code
 from navigator.workspace.git import merge
@@ -63,7 +64,7 @@ class LocalCopy:
         before = self._applied.get(checkpoint.dispatch, checkpoint.sent)
         # Not in a thread: other jobs write to the memory bank too.
         if refused := artifacts.apply_changes(self._gate, before, checkpoint.artifacts):
-            self._notify(f"{self._gate.access.task_id} may not change {', '.join(refused[:10])}. That was left out.")
+            self._notify(f"{self._gate.access.task_id} may not change {some_of(refused)}. That was left out.")
         self._applied[checkpoint.dispatch] = checkpoint.artifacts
         for step in checkpoint.job.steps[len(self.steps) :]:
             self._record(step)

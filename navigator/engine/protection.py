@@ -9,6 +9,7 @@ from experts.permissions import globs
 from experts.permissions.access import Access
 from experts.permissions.gate import Gate
 from experts.permissions.walk import Walk
+from experts.text import some_of
 from navigator.engine.context import RunContext
 from navigator.store.task import Task
 from navigator.workspace.isolation import WorkDir
@@ -27,7 +28,7 @@ async def take_back(run: RunContext, task: Task, tree: WorkDir, paths: list[str]
     kept = _keep_copies(run, task, tree.folder, paths)
     await tree.restore(paths)
     task.changes = await tree.changes()
-    run.events.warn(f"Put back {', '.join(paths[:10])}: {why}. Copies: {kept}/", task)
+    run.events.warn(f"Put back {some_of(paths)}: {why}. Copies: {kept}/", task)
 
 
 class Watch:

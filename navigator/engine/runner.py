@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from experts.errors import RequestRejected, UserError, explain
+from experts.text import some_of
 from navigator.engine.context import RunContext
 from navigator.engine.job import ChangedExternally, Job
 from navigator.engine.phases.dispatch import working_phase
@@ -203,8 +204,7 @@ class Runner:
             board.lay_over(ParsedQueue(entries=known, warnings=[], errors=[]))
         known_ids = {entry.task_id for entry in known}
         if gone := [task_id for task_id in self.scope if task_id not in board.tasks]:
-            more = f" and {len(gone) - 10} more" if len(gone) > 10 else ""
-            self.run.events.warn(f"These entries have left the queue, and will not run: {', '.join(gone[:10])}{more}.")
+            self.run.events.warn(f"These entries have left the queue, and will not run: {some_of(gone)}.")
         new = [task for task in board.tasks.values() if task.id not in known_ids]
         # An entry that an editor has cut may be pasted back, so what was asked for is not forgotten.
         self._asked.update(self.scope, (task.id for task in new if self._follows_queue or task.updates_memory))

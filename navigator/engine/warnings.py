@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from experts.text import suggest
+from experts.text import some_of, suggest
 from navigator.config.loader import Config
 from navigator.engine.context import RunContext
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.workspace.worktree.environment import some_of, unseen_files
+from navigator.workspace.worktree.environment import unseen_files
 
 MOST = 20
 _WORKERS_OWN = ("model", "api_base", "transport", "tool_calls", "commands", "command_timeout")

@@ -11,14 +11,14 @@ from experts.folders import user_folder
 from experts.sandbox.copies import remove_if_empty
 from experts.sandbox.policy import download_cache
 from experts.sandbox.shell import Shell, own_access
-from experts.text import clip
+from experts.text import clip, some_of
 from navigator.config.settings import Settings
 from navigator.engine import preflight
 from navigator.engine.setup import Setup, failure
 from navigator.maintenance.finding import Finding
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import HookRefused
-from navigator.workspace.worktree.environment import differences, some_of
+from navigator.workspace.worktree.environment import differences
 from navigator.workspace.worktree.isolation import Worktrees
 
 

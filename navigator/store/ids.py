@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from experts.errors import UserError
-from experts.text import printable, suggest
+from experts.text import printable, some_of, suggest
 
 # A file name has 255 bytes, and an id also starts longer names such as <ID>_plan_overview.md.
 MAX_ID_BYTES = 200
@@ -63,5 +63,4 @@ def match_id(part: str, ids: Iterable[str]) -> str:
         return found[0]
     if not found:
         raise UserError(f"No task matches {part!r}.{suggest(part, known[-500:])} `rooroo status` lists the tasks.")
-    more = f" and {len(found) - 8} more" if len(found) > 8 else ""
-    raise UserError(f"{part!r} matches {len(found)} tasks: {', '.join(found[:8])}{more}. Give more of the id.")
+    raise UserError(f"{part!r} matches {len(found)} tasks: {some_of(found, 8)}. Give more of the id.")

@@ -5,7 +5,7 @@ import time
 from itertools import islice
 from textwrap import indent, shorten
 
-from experts.text import clip, read_text
+from experts.text import clip, read_text, some_of
 from navigator.memory.entry import read_entry
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
@@ -102,7 +102,7 @@ def _report(task: Task, room: int) -> str:
     files = list(dict.fromkeys([*artifacts, *(change.path for change in task.changes)]))
     lines = [f"- {task.id} ({task.role}): {task.description or 'Done.'}"]
     lines += [f"  {said}" for said in _users_words(task)]
-    return clip("\n".join([*lines, f"  Files: {', '.join(files[:20])}"] if files else lines), room)
+    return clip("\n".join([*lines, f"  Files: {some_of(files, 20)}"] if files else lines), room)
 
 
 def _users_words(task: Task) -> list[str]:

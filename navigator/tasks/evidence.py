@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
+from experts.text import some_of
 from navigator.store.task import Proof
 from navigator.tasks.test_files import Sorted
 
@@ -24,11 +25,11 @@ async def examine(
         if results[-1] is False:
             return Proof(finding="proved", command=command)
     if changes.inline:
-        files, which = ", ".join(changes.inline[:10]), "changed" if changes.edits_inline else "new"
+        files, which = some_of(changes.inline), "changed" if changes.edits_inline else "new"
         return Proof(note=f"The {which} tests in {files} share a file with the code, so the two cannot be run apart.")
     was_compared = bool(results) and None not in results
     if not was_compared and (changes.removes_lines or (changes.old_tests and changes.adds_skips)):
-        return Proof(note=f"It changed {', '.join(changes.old_tests[:10])}, and the old tests could not be tried.")
+        return Proof(note=f"It changed {some_of(changes.old_tests)}, and the old tests could not be tried.")
     if None in results and commands:
         return Proof(note="A check could not be run on a part of the change, so not everything was compared.")
     return Proof()

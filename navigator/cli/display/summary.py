@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from experts.models.protocol import Usage
-from experts.text import quoted
+from experts.text import quoted, some_of
 from navigator.cli.display.lines import cells
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import columns, count, label, one_line, say, say_prose, say_status
@@ -198,8 +198,7 @@ def _paths(tasks: list[Task]) -> str:
 
 
 def _some_of(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:20]) + (f" and {len(unique) - 20} more" if len(unique) > 20 else "")
+    return some_of(dict.fromkeys(names), 20)
 
 
 def _evidence(done: list[Task]) -> str:

@@ -11,6 +11,7 @@ from experts.models.options import is_agent
 from experts.roles.rules import rules_for
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
+from experts.text import some_of
 from experts.tools.project_map import project_map
 from navigator.config.layout import write_text
 from navigator.engine import protection
@@ -168,7 +169,7 @@ async def _surroundings(job: Job) -> str:
 def _tell_of_lost_edits(job: Job) -> None:
     work = job.task.work
     if work and work.lost is not None:
-        which = f"those to {', '.join(work.lost[:20])}" if work.lost else "perhaps all"
+        which = f"those to {some_of(work.lost, 20)}" if work.lost else "perhaps all"
         text = f"Some of your earlier edits were lost when the run was stopped: {which}."
         job.send_note(Note(text=f"{text} Look at the files, make those edits again, and report when all is there."))
         job.run.events.warn("Some of its edits were lost, and it is told to make them again.", job.task)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from experts.errors import Mistake
 from experts.steps import Note
-from experts.text import clip
+from experts.text import clip, some_of
 from navigator.engine import protection
 from navigator.engine.job import Job
 from navigator.engine.merge_queue import Place
@@ -97,7 +97,7 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.CHANGED, 
     job.merge_queue.green_on_tip = passed if task.changes else job.merge_queue.green_on_tip | passed
     run.baseline.green |= passed
     if tree.left_out and not task.checks:
-        run.events.warn(f"Git ignores {', '.join(list(tree.left_out)[:10])}, so that did not land.", task)
+        run.events.warn(f"Git ignores {some_of(tree.left_out)}, so that did not land.", task)
     return Event.LANDED
 
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from experts.envelope import Envelope, Plan, Triage
+from experts.text import some_of
 from navigator.engine import protection
 from navigator.engine.job import Job
 from navigator.engine.phases.triage import offer_plan
@@ -41,7 +42,7 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
             "Make those changes, or leave the files out. Your next report replaces this one: describe all the work."
         )
         return job.ask_again(
-            f"It reports {', '.join(unchanged[:20])}, which it did not change.", "unchanged-files", advice
+            f"It reports {some_of(unchanged, 20)}, which it did not change.", "unchanged-files", advice
         )
     if leaves_chain:
         attempt.relay = []

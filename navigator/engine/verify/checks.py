@@ -2,7 +2,7 @@
 
 from experts.errors import UserError
 from experts.permissions.gate import BANK, STATE
-from experts.text import clip, quoted
+from experts.text import clip, quoted, some_of
 from navigator.engine.job import Job
 from navigator.engine.verify.commands import Ran, run_check, run_on_part
 from navigator.engine.verify.repairs import repair_for
@@ -72,7 +72,7 @@ async def _drop_build_output(job: Job, command: str) -> bool:
 
     built = await (await job.tree()).drop_build_output(passes, job.report.output_artifact_paths)
     if built:
-        job.run.events.notify(f"{job.task.id}: left out {', '.join(built[:10])}, which `{command}` builds.")
+        job.run.events.notify(f"{job.task.id}: left out {some_of(built)}, which `{command}` builds.")
     return bool(built)
 
 
@@ -129,7 +129,7 @@ async def _red_on_base(job: Job, command: str) -> Ran | None:
 async def _advice(job: Job) -> str:
     advice = "" if job.task.changes else "You have changed no file yet. "
     if ignored := list((await job.tree()).left_out):
-        advice += f"Git ignores {', '.join(ignored[:10])}, so the check did not see that, and it would not land. "
+        advice += f"Git ignores {some_of(ignored)}, so the check did not see that, and it would not land. "
     advice += "Fix the cause in the project's files, not the check, and then report again."
     if not job.role.edits_freely:
         advice += " If you may not change them, pass the work on with next_role."

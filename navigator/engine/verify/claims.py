@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
+from experts.text import some_of
 from navigator.engine import protection
 from navigator.engine.job import Job
 from navigator.store.transcript import ran_commands
@@ -30,12 +31,10 @@ def faults(job: Job, tree: WorkDir) -> list[Fault]:
     found: list[Fault] = []
     if changed := protection.changed_by(job.task):
         found.append(
-            Fault(f"These protected files were changed: {', '.join(changed[:20])}.", "Put them back as they were.")
+            Fault(f"These protected files were changed: {some_of(changed, 20)}.", "Put them back as they were.")
         )
     if refused := [path for path, reason in tree.left_out.items() if reason == "refused"]:
-        found.append(
-            Fault(f"Git refuses the name of {', '.join(refused[:10])}, so that was removed.", "Use another name.")
-        )
+        found.append(Fault(f"Git refuses the name of {some_of(refused)}, so that was removed.", "Use another name."))
         tree.left_out = {path: reason for path, reason in tree.left_out.items() if path not in refused}
     if isinstance(outcome, Envelope | Plan):
         found += map(Fault, missing_files(job))

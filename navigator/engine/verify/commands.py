@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from experts.sandbox.shell import CommandResult
+from experts.text import some_of
 from navigator.engine.job import Job
 from navigator.engine.protection import Watch
 from navigator.engine.setup import failure
@@ -54,7 +55,7 @@ async def _run(job: Job, command: str, candidate: Candidate) -> Ran:
     finally:
         tampered = watch.put_back(job.run, job.task)
     if tampered:
-        return Ran(result, f"changed the protected {', '.join(tampered[:10])} as it ran")
+        return Ran(result, f"changed the protected {some_of(tampered)} as it ran")
     if not result.ok:
         return Ran(result, failure(result))
     job.merge_queue.passed_in(command, time.monotonic() - started)

@@ -5,7 +5,7 @@ import time
 from experts.errors import Mistake
 from experts.secrets import mask
 from experts.steps import Refusal
-from experts.text import clip
+from experts.text import clip, some_of
 from navigator.engine.job import Job
 from navigator.engine.verify.commands import slow_gate
 from navigator.engine.verify.message import draft_message
@@ -32,7 +32,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
     if message is None:
         before = {change.path for change in job.task.changes}
         added = [change.path for change in await tree.changes() if change.path not in before]
-        also = f", and to {', '.join(added[:10])}" if added else ""
+        also = f", and to {some_of(added)}" if added else ""
         job.run.events.warn(f"The pre-commit hook staged changes to its work{also}. Checking again.", job.task)
         return Edited()
     job.task.attempt.commit_message = message

@@ -1,5 +1,6 @@
 """What a task's commit says, before the hooks have seen it."""
 
+from experts.text import some_of
 from navigator.engine.job import Job
 from navigator.store.queue.issues import without_closing_words
 from navigator.workspace.message import commit_message
@@ -10,7 +11,7 @@ def draft_message(job: Job) -> str:
     checked = [f"Checked with: {check.command}{' (flaky)' if check.flaky else ''}" for check in task.checks]
     facts = [f"By {task.role}.", *(checked or ["No check ran."]), proof.note]
     if proof.finding == "tests-changed":
-        facts.append(f"It passes only with the changes to {', '.join(proof.files[:10])}.")
+        facts.append(f"It passes only with the changes to {some_of(proof.files)}.")
     # Only the user's own goal may close an issue once the commit is pushed.
     goal, first = task.entry.goal, job.run.board.tasks.get(task.plan_id)
     if not (goal and first and goal == first.entry.goal):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from experts.errors import UserError
 from experts.permissions.walk import Walk
-from experts.text import quoted
+from experts.text import quoted, some_of
 from navigator.engine.job import Job
 from navigator.engine.verify import checks, claims
 from navigator.engine.verify.commands import run_on_part
@@ -116,7 +116,7 @@ def _text(data: bytes | None) -> str | None:
 
 def _require(job: Job, changes: test_files.Sorted, proof: Proof) -> Verdict:
     if proof.finding == "tests-changed":
-        text = f"`{proof.command}` passes only because this task changed {', '.join(proof.files[:10])}."
+        text = f"`{proof.command}` passes only because this task changed {some_of(proof.files)}."
         see = f"See `rooroo diff {quoted(job.task.id)}`."
         return NeedsApproval(f"{text} {see} Was that meant? (yes, or say what must change)")
     if proof.finding == "proved" or not job.role.edits_freely:

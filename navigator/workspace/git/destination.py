@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from experts.errors import UserError
-from experts.text import quoted
+from experts.text import quoted, some_of
 from navigator.workspace.git import commits, files, landing, merge, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo
@@ -71,7 +71,7 @@ class NamedBranch:
         tree, conflicts = merge.trees(self._repo, self._repo.git.line("merge-base", ours, theirs), ours, theirs)
         if conflicts:
             raise CannotLand(
-                f"It builds on the branch {other}, which conflicts with {self._name} in {', '.join(conflicts[:10])}. "
+                f"It builds on the branch {other}, which conflicts with {self._name} in {some_of(conflicts)}. "
                 f"Run `git switch {quoted(self._name)} && git merge {quoted(other)}`, resolve that, then run again."
             )
         return commits.make_signed(self._repo, tree, [ours, theirs], f"Merge {other} into {self._name}")

@@ -11,6 +11,7 @@ from pathlib import Path
 from experts import disk
 from experts.errors import UserError
 from experts.sandbox.copies import remove
+from experts.text import some_of
 from navigator import locks
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.objects import Blob, Edit
@@ -114,9 +115,8 @@ def _advance(repo: Repo, git: Git, head: Head, new: str, edits: Mapping[str, Edi
             if now.commit != head.commit:
                 return False
             if blocked := _in_the_way(repo, edits):
-                more = " and more" if len(blocked) > 5 else ""
                 raise CannotLand(
-                    f"It would overwrite your uncommitted {', '.join(blocked[:5])}{more} "
+                    f"It would overwrite your uncommitted {some_of(blocked, 5)} "
                     f"in {repo.top}. Commit, stash or move that, then run again."
                 )
             disk.replace(folder / "intent.json", json.dumps([head.ref, head.commit, new, edits]).encode())

@@ -9,6 +9,7 @@ from experts.sandbox.policy import exposed_paths
 from experts.sandbox.shell import Shell
 from experts.sandbox.untracked import INCLUDE_FILE
 from experts.secrets import is_secret_file
+from experts.text import some_of
 from navigator.workspace.isolation import IsolationKind
 
 
@@ -47,8 +48,3 @@ async def unseen_files(shell: Shell, root: Path, uncommitted: Collection[str]) -
     found = await asyncio.to_thread(shell.untracked, top)
     lent = tuple(f"{top / name}/" for name in found.needed)
     return sorted(name for name in uncommitted if not f"{root / name}/".startswith(lent))
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-    return ", ".join(names[:10]) + more
