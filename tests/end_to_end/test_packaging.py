@@ -100,7 +100,7 @@ def test_an_installed_copy_does_the_main_job(way, project, model, monkeypatch, r
     ended = project.run_installed("run", "Fix the failing test.", "--verify", "python3 -m unittest", "--json")
     assert [task["verified"] for task in ended.tasks.values() if task["changed_files"]] == [True]
     heard = model.heard("rooroo-developer")[0].text
-    for name in ("roles/rooroo/rooroo-developer.md", "prompts/conduct.md"):
+    for name in ("roles/rooroo/rooroo-developer.md", "agent/prompts/conduct.md"):
         assert (CHECKOUT / "experts" / name).read_text().strip().splitlines()[-1] in heard
     assert all(role in project.run_installed("roles", "list").out for role in ("flow-code", "adaptive-manager"))
     for kind in ("html", "md", "junit"):

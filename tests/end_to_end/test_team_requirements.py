@@ -79,7 +79,7 @@ def test_re_sees_an_existing_projects_manifest_and_must_write_the_requirements(p
     project.write("package.json", "{}")
     model.on("re", done(), requirements())
     project.run("run", "Add dark mode", code=3)
-    assert "package.json" in model.requests[0].text and "Write memory-bank/re/requirements.md" in model.requests[1].last
+    assert "package.json" in model.requests[0].text and "memory-bank/re/requirements.md" in model.requests[1].last
 
 
 def test_each_role_writes_its_own_folder_and_only_dev_writes_code(project, model):
