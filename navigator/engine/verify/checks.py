@@ -1,6 +1,5 @@
 """The gate that runs the checks which are due, and finds out whose fault a red one is."""
 
-from experts.errors import UserError
 from experts.permissions.gate import BANK, STATE
 from experts.text import clip, quoted, some_of
 from navigator.engine.job import Job
@@ -10,7 +9,7 @@ from navigator.engine.verify.verdicts import Edited, Pass, SendBack, Stale, Verd
 from navigator.store.task import Check
 from navigator.store.transcript import ran_commands
 from navigator.tasks.due_checks import Due, distinct, due_checks
-from navigator.workspace.isolation import Candidate, TooLargeToCopy
+from navigator.workspace.isolation import Candidate
 
 
 def due(job: Job) -> Due:
@@ -115,15 +114,8 @@ def _was_green(job: Job, command: str, checks: Due) -> bool:
 async def _red_on_base(job: Job, command: str) -> Ran | None:
     if job.place and job.place.ahead and command in job.place.ahead.checks:
         return None
-    try:
-        ran = await run_on_part(job, command, [], "without its changes")
-    except TooLargeToCopy:
-        return None
-    except UserError:
-        if job.task.work and job.task.work.isolation == "inplace":  # in a copy, the check would test the user's folder
-            return None
-        raise
-    return ran if ran.fault else None
+    ran = await run_on_part(job, command, [], "without its changes")
+    return ran if ran and ran.fault else None
 
 
 async def _advice(job: Job) -> str:

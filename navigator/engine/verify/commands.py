@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from experts.errors import UserError
 from experts.sandbox.shell import CommandResult
 from experts.text import some_of
 from navigator.engine.job import Job
 from navigator.engine.protection import Watch
 from navigator.engine.setup import failure
 from navigator.tasks.events import CheckCompared, CheckFailed, CheckPassed, CheckStarted
-from navigator.workspace.isolation import Candidate
+from navigator.workspace.isolation import Candidate, TooLargeToCopy
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,18 @@ async def run_check(job: Job, command: str, candidate: Candidate) -> Ran:
     return ran
 
 
-async def run_on_part(job: Job, command: str, paths: Collection[str], what: str) -> Ran:
-    """Run it on the base with only these of the task's changes. `what` says that in words. Raises TooLargeToCopy."""
-    async with (await job.tree()).part(paths) as part, slow_gate(job, command):
-        job.emit(CheckCompared(command, what))
-        return await _run(job, command, part)
+async def run_on_part(job: Job, command: str, paths: Collection[str], what: str) -> Ran | None:
+    """Run it on the base with only these of the task's changes, which `what` says in words. None if it cannot be."""
+    try:
+        async with (await job.tree()).part(paths) as part, slow_gate(job, command):
+            job.emit(CheckCompared(command, what))
+            return await _run(job, command, part)
+    except TooLargeToCopy:
+        return None
+    except UserError:
+        if job.task.work and job.task.work.isolation == "inplace":  # in a copy, the check would test the user's folder
+            return None
+        raise
 
 
 @asynccontextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from experts.errors import UserError
 from experts.permissions.walk import Walk
 from experts.text import quoted, some_of
 from navigator.engine.job import Job
@@ -14,7 +13,7 @@ from navigator.store.transcript import times_sent_back
 from navigator.tasks import test_files
 from navigator.tasks.evidence import examine
 from navigator.workspace.git import files
-from navigator.workspace.isolation import Candidate, TooLargeToCopy
+from navigator.workspace.isolation import Candidate
 
 
 async def note_red_checks(job: Job) -> None:
@@ -87,15 +86,8 @@ class _Runs:
 
 async def passes_on_part(job: Job, command: str, paths: Collection[str], what: str) -> bool | None:
     """None if that cannot be found out."""
-    try:
-        ran = await run_on_part(job, command, paths, what)
-        return not ran.fault if ran.started else None
-    except TooLargeToCopy:
-        return None
-    except UserError:
-        if job.task.work and job.task.work.isolation == "inplace":  # in a copy, the check would test the user's folder
-            return None
-        raise
+    ran = await run_on_part(job, command, paths, what)
+    return not ran.fault if ran and ran.started else None
 
 
 async def _sorted(job: Job, commands: list[str]) -> test_files.Sorted:
