@@ -90,9 +90,7 @@ async def run_deferred_checks(run: RunContext, tasks: list[Task]) -> None:
             continue
         if any(task.passed(command) and (task.ended_at or 0) >= (last.ended_at or 0) for task in plan):
             continue
-        if command == run.baseline.left_out_check or not (
-            run.services.trust.knows(command) or await run.services.executor.permits(command)
-        ):
+        if command == run.baseline.left_out_check or not await run.services.may_run(command):
             run.events.warn(f"The plan {plan_id} was cut short, and its check `{command}` has not run.")
             continue
         in_place = any(task.work and task.work.isolation == "inplace" for task in plan)

@@ -96,6 +96,10 @@ class Services:
     def own_access(self, folder: Path) -> Access:
         return own_access(folder, self._root)
 
+    async def may_run(self, check: str) -> bool:
+        """Whether it can run without asking the user."""
+        return self.trust.knows(check) or await self.executor.permits(check)
+
     async def before_check(self, command: str, access: Access) -> CommandResult | None:
         """Run `setup` again if it is due, and return its result if it fails. Raises UserError for an unsound check."""
         return None if self._settings.temporal else await self.setup.before_check(command, access)

@@ -193,7 +193,7 @@ async def _approve_checks(job: Job) -> Literal[Event.PARKED, Event.GIVEN_UP] | N
     inherited = [task.entry.verify for task in handed_on(job.run.board, job.task)]
     earlier = [task.entry.verify for task in job.run.board.plan(job.task.plan_id) if task.status == "done"]
     for command in distinct([job.task.entry.verify, job.route.verify, *inherited, *earlier]):
-        while not services.trust.knows(command) and not await services.executor.permits(command):
+        while not await services.may_run(command):
             text = f"Its check has not been approved, and cannot run unasked here: `{command}`. Allow it? (yes or no)"
             if (question := await job.ask("check", text, command)) is None:
                 return Event.PARKED

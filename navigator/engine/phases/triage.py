@@ -96,21 +96,19 @@ async def _unrunnable(job: Job, plan: Plan) -> list[str]:
     """Checks that would only park their tasks, since nobody is there to approve them."""
     if job.run.user or times_sent_back(job.steps, "unrunnable-check"):
         return []
-    commands = {task.verify for task in plan.tasks if task.verify and not job.run.services.trust.knows(task.verify)}
-    refused = [command for command in sorted(commands) if not await job.run.services.executor.permits(command)]
+    commands = {task.verify for task in plan.tasks if task.verify}
+    refused = [command for command in sorted(commands) if not await job.run.services.may_run(command)]
     allowed = ", ".join(job.run.settings.allow_commands) or "none"
     return [f"The check `{command}` cannot run here (allowed: {allowed}); leave it out." for command in refused]
 
 
 async def _already_green(job: Job, plan: Plan) -> str:
     """The planner is told once, and may keep them: a refactoring has no check that is red before it."""
-    services = job.run.services
     if job.run.settings.proof == "off" or times_sent_back(job.steps, "green-check"):
         return ""
     green = []
     for command in distinct(task.verify for task in plan.tasks if task.verify != job.route.verify):
-        may_run = services.trust.knows(command) or await services.executor.permits(command)
-        if may_run and await proof.passes_on_part(job, command, [], "before the plan"):
+        if await job.run.services.may_run(command) and await proof.passes_on_part(job, command, [], "before the plan"):
             green.append(f"`{command}`")
     return ", ".join(green)
 
