@@ -13,7 +13,7 @@ from experts.acp import permissions
 from experts.acp.meter import Meter
 from experts.errors import Mistake
 from experts.models.protocol import Json, Usage
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import Shell
 from experts.secrets import mask, masked
 from experts.steps import Call, ModelReply, Step, ToolResult
@@ -23,7 +23,7 @@ from experts.tools.tool import Tool
 
 @dataclass
 class Client:
-    gate: Gate
+    guard: PathGuard
     shell: Shell
     meter: Meter
     tools: list[Tool]
@@ -90,7 +90,7 @@ class Client:
             self._record_call(call)
             try:
                 with self.answering():
-                    await permissions.require(call, self.gate, self.shell)
+                    await permissions.require(call, self.guard, self.shell)
             except Mistake as mistake:
                 answer = "reject_once"
                 self.refusals.append(f"{call.title}: {mistake}")
@@ -134,7 +134,7 @@ class Client:
     def _subject(self, call: schema.ToolCallUpdate) -> str:
         with suppress(Mistake):
             if call.kind in permissions.EDITS and (paths := permissions.paths_of(call)):
-                return ", ".join(dict.fromkeys(map(self.gate.name, paths)))
+                return ", ".join(dict.fromkeys(map(self.guard.name, paths)))
         return permissions.command_of(call) or call.title or ""
 
     def _record_result(self, call: schema.ToolCallUpdate, text: str, failed: bool) -> None:

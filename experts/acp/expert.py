@@ -21,7 +21,7 @@ from experts.models.budget import Budget
 from experts.models.options import ModelOptions
 from experts.models.protocol import Json, Reply, Request, ToolCall, Usage
 from experts.models.transports.errors import Stalled, Transient
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask
 from experts.steps import AgentPrompted, Call, Note, Refusal, Step, ToolResult
 from experts.text import clip, printable
@@ -60,7 +60,7 @@ class Expert(BaseExpert):
     async def _run_process(self) -> None:
         access, shell, name = self.assignment.access, self.equipment.shell, self.agent.name
         steps, tools, meter = self.conversation.steps, await self._our_tools(), Meter(self.budget)
-        client = self._client = Client(Gate(access), shell, meter, tools, self._call_tool, self._add, self.on_text)
+        client = self._client = Client(PathGuard(access), shell, meter, tools, self._call_tool, self._add, self.on_text)
         earlier, _ = messages.standing(steps, name)
         self._expect_edits()
         async with connect(self.agent, shell, access, client, earlier) as session:

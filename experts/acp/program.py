@@ -12,8 +12,8 @@ from subprocess import DEVNULL, PIPE, Popen
 
 from experts.acp.presets import Agent
 from experts.errors import UserError
-from experts.permissions.gate import Gate
 from experts.permissions.globs import matches
+from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.sandbox import git_folder
 from experts.sandbox.policy import Confinement
@@ -26,10 +26,10 @@ _CLEAN_UP = "from experts.sandbox.process import Process, end_survivors; end_sur
 
 
 async def start(
-    agent: Agent, shell: Shell, gate: Gate, log: Path, stack: AsyncExitStack
+    agent: Agent, shell: Shell, guard: PathGuard, log: Path, stack: AsyncExitStack
 ) -> tuple[asyncio.subprocess.Process, Process, Path]:
     """The agent ends with `stack`, and can reach the folder of `log`. The path is the task's folder as it sees it."""
-    if not (await shell.abilities()).sandbox and (folders := _hook_folders(agent, gate)):
+    if not (await shell.abilities()).sandbox and (folders := _hook_folders(agent, guard)):
         raise UserError(
             f"{agent.name} would run the hooks and servers in this project's {folders[0].name}/, and no sandbox hides "
             f"it. If you trust them, set hooks = true under [agents.{agent.name.removeprefix('agent/')}]."
@@ -39,8 +39,8 @@ async def start(
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if agent.home_variable:
             own[agent.home_variable] = str(home)
-    rules = partial(_add_rules, agent, gate, log.parent)
-    prepared = shell.prepared(agent.command, gate.access, "expert", network=True, add_rules=rules)
+    rules = partial(_add_rules, agent, guard, log.parent)
+    prepared = shell.prepared(agent.command, guard.access, "expert", network=True, add_rules=rules)
     launch, token = await stack.enter_async_context(prepared), os.urandom(16).hex()
     stack.callback(stack.enter_context(_watcher(token)).kill)
     env = launch.env | own | agent.variables | {"NO_BROWSER": "1", MARK: token}
@@ -72,27 +72,29 @@ def _watcher(token: str) -> Popen[bytes]:
     return Popen(argv, cwd=source_root, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
 
 
-def _add_rules(agent: Agent, gate: Gate, scratch: Path, box: Confinement) -> None:
+def _add_rules(agent: Agent, guard: PathGuard, scratch: Path, box: Confinement) -> None:
     box.writable.append(scratch)
     program = [Path(agent.command[0]), Path(agent.command[0]).resolve()]
     box.needed += program
-    in_use = [gate.folder, Path.home(), *program]
+    in_use = [guard.folder, Path.home(), *program]
     box.hidden += [home for home in agent.all_homes if not any(path.is_relative_to(home) for path in in_use)]
     if home := agent.home_folder:
         box.hidden = [path for path in box.hidden if path != home]
         box.writable.append(home)
         box.read_only += [(home / agent.settings_file).resolve()] if agent.settings_file else []
-    box.hidden += _hook_folders(agent, gate)
-    if protect := tuple(gate.access.protect):
-        protected = (Path(path) for name, path in Walk(gate, ".", limit=100_000) if matches(protect, name))
+    box.hidden += _hook_folders(agent, guard)
+    if protect := tuple(guard.access.protect):
+        protected = (Path(path) for name, path in Walk(guard, ".", limit=100_000) if matches(protect, name))
         box.read_only += islice(filter(Path.is_file, protected), _MOST_PROTECTED)
 
 
-def _hook_folders(agent: Agent, gate: Gate) -> list[Path]:
+def _hook_folders(agent: Agent, guard: PathGuard) -> list[Path]:
     """The repository's config that the agent would load, though the user has not allowed it."""
     if agent.hooks or not agent.hooks_folder:
         return []
-    git = git_folder.find(gate.folder)
-    top = git.top if git else gate.folder
-    places = [above / agent.hooks_folder for above in (gate.folder, *gate.folder.parents) if above.is_relative_to(top)]
+    git = git_folder.find(guard.folder)
+    top = git.top if git else guard.folder
+    places = [
+        above / agent.hooks_folder for above in (guard.folder, *guard.folder.parents) if above.is_relative_to(top)
+    ]
     return [real for real in map(Path.resolve, places) if real != agent.home_folder and any(real.glob("*"))]

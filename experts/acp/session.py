@@ -22,7 +22,7 @@ from experts.acp.presets import Agent
 from experts.errors import ModelUnavailable, RequestRejected
 from experts.models.transports.errors import Transient
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import Shell
 from experts.secrets import mask
 from experts.steps import ProcessStarted
@@ -105,7 +105,7 @@ async def connect(
         # In /tmp, because a socket's path holds only about 100 bytes.
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rooroo-", dir="/tmp"))).resolve()
         server = await tool_server.serve(client, scratch / "tools", stack)
-        child, process, folder = await program.start(agent, shell, Gate(access), scratch / "stderr", stack)
+        child, process, folder = await program.start(agent, shell, PathGuard(access), scratch / "stderr", stack)
         if client:
             client.add(ProcessStarted(process=process))
         connection = acp.connect_to_agent(cast(acp.Client, client), child.stdin, child.stdout)

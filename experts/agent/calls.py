@@ -8,7 +8,7 @@ from experts import disk
 from experts.errors import BudgetReached, Mistake, ModelUnavailable, UserError
 from experts.models.protocol import MAX_DEPTH, Json, ToolCall
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import Process, Shell, end_survivors
 from experts.secrets import mask
 from experts.steps import Call, ProcessStarted, Step, ToolResult
@@ -25,9 +25,9 @@ _STOP_THE_WORK = (UserError, ModelUnavailable, BudgetReached, StopWork)
 class Calls:
     def __init__(self, access: Access, shell: Shell, steps: list[Step], record: Callable[[Step], None]) -> None:
         self._access, self._shell, self._record = access, shell, record
-        self._gate = Gate(access)
+        self._guard = PathGuard(access)
         self._running = ""
-        self.tools = {tool.name: tool for tool in self._built_in_tools(self._gate)}
+        self.tools = {tool.name: tool for tool in self._built_in_tools(self._guard)}
         self._recall_seen_files(steps)
 
     def add(self, tools: list[Tool]) -> None:
@@ -64,17 +64,17 @@ class Calls:
             end_survivors(started.process)
         elif started.effect == "edit":
             with suppress(Mistake, OSError):
-                disk.drop_drafts(self._gate.writable(started.path))
+                disk.drop_drafts(self._guard.writable(started.path))
         return ToolResult(call_id=call.id, tool=call.name, text=INTERRUPTED, failed=True)
 
     def file_exists(self, path: str) -> bool:
         try:
-            return self._gate.readable(path).is_file()
+            return self._guard.readable(path).is_file()
         except (Mistake, OSError):
             return False
 
-    def _built_in_tools(self, gate: Gate) -> list[Tool]:
-        return toolbox(gate, self._shell, self._record_process) if "report" in gate.access.role.finishes else []
+    def _built_in_tools(self, guard: PathGuard) -> list[Tool]:
+        return toolbox(guard, self._shell, self._record_process) if "report" in guard.access.role.finishes else []
 
     def _record_process(self, process: Process) -> None:
         self._record(ProcessStarted(call_id=self._running, process=process))
@@ -87,7 +87,7 @@ class Calls:
                 path = step.path
             elif isinstance(step, ToolResult) and step.checksum is not None:
                 with suppress(Mistake):
-                    self._gate.seen[self._gate.readable(path)] = step.checksum
+                    self._guard.seen[self._guard.readable(path)] = step.checksum
 
     def _no_such_tool(self, name: str) -> str:
         finishes = self._access.role.finishes
@@ -95,7 +95,7 @@ class Calls:
             return f"Call handoff only when you are asked to. Carry on, or call {' or '.join(finishes)} to finish."
         advice = ""
         for mate in self._access.others:
-            theirs = self._built_in_tools(Gate(self._access.model_copy(update={"role": mate})))
+            theirs = self._built_in_tools(PathGuard(self._access.model_copy(update={"role": mate})))
             if any(tool.name == name for tool in theirs):
                 advice = f" {mate.slug} has it: pass the work on with next_role."
                 break

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from experts.errors import Mistake
-from experts.permissions.gate import BANK, STATE, Gate
 from experts.permissions.globs import Globs, globs_in, verdict
+from experts.permissions.path_guard import BANK, STATE, PathGuard
 
 INSTALLED = frozenset({"node_modules", "__pycache__", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 Rules = tuple[tuple[str, Globs], ...]  # each .gitignore with its folder, innermost first
@@ -24,10 +24,10 @@ class Found(NamedTuple):
 class Walk:
     """Looks at up to `limit` entries, and sets `partial` if there are more."""
 
-    def __init__(self, gate: Gate, path: str, limit: int, top_only: bool = False) -> None:
-        self._gate, self._left, self._top_only = gate, limit, top_only
-        self._start = gate.readable(path)
-        name = gate.name(str(self._start))
+    def __init__(self, guard: PathGuard, path: str, limit: int, top_only: bool = False) -> None:
+        self._guard, self._left, self._top_only = guard, limit, top_only
+        self._start = guard.readable(path)
+        name = guard.name(str(self._start))
         self._prefix = "" if name == "." else f"{name}/"
         self.partial = False
 
@@ -40,13 +40,13 @@ class Walk:
                 rules = (self._rule(prefix), *rules)
             for leaf, (is_folder, is_link) in sorted(entries.items(), key=_folders_first if self._top_only else None):
                 name = prefix + leaf
-                if self._gate.hidden(name, is_folder) or leaf in INSTALLED or name == STATE:
+                if self._guard.hidden(name, is_folder) or leaf in INSTALLED or name == STATE:
                     continue
                 shown = f"{name}/" if is_folder else name
                 if name != BANK and _ignores(rules, shown):
                     continue
                 try:
-                    path = str(self._gate.readable(name)) if is_link or name == BANK else f"{folder}/{leaf}"
+                    path = str(self._guard.readable(name)) if is_link or name == BANK else f"{folder}/{leaf}"
                 except Mistake:
                     continue
                 yield Found(shown, path)
@@ -65,7 +65,7 @@ class Walk:
                 if (folder / ".gitignore").is_file():
                     entries[".gitignore"] = (False, False)
         self._left -= len(entries)
-        if not prefix and self._gate.home != self._gate.folder and (self._gate.home / BANK).is_dir():
+        if not prefix and self._guard.home != self._guard.folder and (self._guard.home / BANK).is_dir():
             entries[BANK] = (True, False)
         return entries
 
@@ -82,7 +82,7 @@ class Walk:
 
     def _rule(self, prefix: str) -> tuple[str, Globs]:
         try:
-            return prefix, globs_in(self._gate.place(f"{prefix}.gitignore"))
+            return prefix, globs_in(self._guard.place(f"{prefix}.gitignore"))
         except OSError:
             return prefix, ()
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from experts.folders import user_folder
 from experts.permissions.access import Access, CommandPolicy
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox import bubblewrap, copies, policy, seatbelt
 from experts.sandbox.policy import Confinement
 from experts.sandbox.process import execute
@@ -74,7 +74,7 @@ class Launcher:
         return Abilities(sandbox=True, mounts=_SANDBOX is bubblewrap, overlays=self._overlays)
 
     async def view(self, access: Access) -> View | None:
-        return View.of(Gate(access), await self.abilities())
+        return View.of(PathGuard(access), await self.abilities())
 
     def untracked(self, checkout: Path | None) -> Untracked:
         """Surveyed once in a run. Blocks."""
@@ -92,26 +92,26 @@ class Launcher:
         add_rules: Callable[[Confinement], None] | None = None,
     ) -> AsyncIterator[Launch]:
         """Lend the checkout's dependencies to the folder, and wrap a program, such as a commit hook, in the sandbox."""
-        can, gate = await self.abilities(), Gate(access)
+        can, guard = await self.abilities(), PathGuard(access)
         may_edit = purpose != "expert" or access.role.edits_freely
         has_sandbox = can.sandbox or (not may_edit and await self.sandboxed())
         network = network or self.policy.network
 
         def prepare(undo: ExitStack) -> Launch:
-            exposed = [] if purpose == "expert" else policy.exposed_paths(gate.home, self.policy.expose)
-            env = command_env() | _UNATTENDED | {"PWD": str(gate.folder)}
-            if view := View.of(gate, can):
-                view.open(gate, purpose, self.untracked(view.checkout), exposed, undo)
+            exposed = [] if purpose == "expert" else policy.exposed_paths(guard.home, self.policy.expose)
+            env = command_env() | _UNATTENDED | {"PWD": str(guard.folder)}
+            if view := View.of(guard, can):
+                view.open(guard, purpose, self.untracked(view.checkout), exposed, undo)
                 env |= _search_paths(env, view)
             if not has_sandbox:
-                return Launch(argv, gate.folder, env, None)
+                return Launch(argv, guard.folder, env, None)
             if can.sandbox:
-                temp, more = self._temp_for(gate, purpose, undo), self.policy.sandbox_writable
-                box = policy.confine(gate, temp, edits=may_edit, network=network, also_writable=more)
+                temp, more = self._temp_for(guard, purpose, undo), self.policy.sandbox_writable
+                box = policy.confine(guard, temp, edits=may_edit, network=network, also_writable=more)
             else:
-                box = policy.project_only(gate)
+                box = policy.project_only(guard)
             if purpose == "expert":
-                _open_outbox(gate, box, undo)
+                _open_outbox(guard, box, undo)
             policy.expose(box, exposed, view)
             if add_rules and can.sandbox:
                 add_rules(box)
@@ -119,7 +119,7 @@ class Launcher:
             if view and can.sandbox:
                 policy.add_view(box, view, may_write_git=purpose != "expert")
             env |= box.env | {"PWD": str(box.folder)}
-            return Launch([*_SANDBOX.wrap(self._program, box), *argv], gate.folder, env, box)
+            return Launch([*_SANDBOX.wrap(self._program, box), *argv], guard.folder, env, box)
 
         with ExitStack() as undo:
             preparing = asyncio.create_task(asyncio.to_thread(prepare, undo))
@@ -129,10 +129,10 @@ class Launcher:
                 await asyncio.wait([preparing])  # after a cancellation too, or `undo` would race with the thread
             yield launch
 
-    def _temp_for(self, gate: Gate, purpose: Purpose, undo: ExitStack) -> Path:
+    def _temp_for(self, guard: PathGuard, purpose: Purpose, undo: ExitStack) -> Path:
         """A task's commands share a temp folder. Each check gets a new one, so it cannot depend on leftovers."""
         if purpose == "expert":
-            return self._temp(gate.access.task_id)
+            return self._temp(guard.access.task_id)
         temp = self._temp(os.urandom(8).hex())
         undo.callback(shutil.rmtree, temp, ignore_errors=True)
         return temp
@@ -177,23 +177,23 @@ class Launcher:
         return tempfile.TemporaryDirectory(prefix="rooroo-", dir=_SANDBOX.TEMP_PARENT, ignore_cleanup_errors=True)
 
 
-def task_folder(gate: Gate) -> Path | None:
+def task_folder(guard: PathGuard) -> Path | None:
     """The task's folder, if the navigator has created it."""
-    folder = gate.home / gate.task_folder
+    folder = guard.home / guard.task_folder
     return folder if folder.is_dir() and folder.resolve() == folder else None
 
 
-def _open_outbox(gate: Gate, box: Confinement, undo: ExitStack) -> None:
+def _open_outbox(guard: PathGuard, box: Confinement, undo: ExitStack) -> None:
     """Open a subfolder for artifacts. The task's folder itself holds the engine's state, so it stays read-only."""
-    folder = task_folder(gate)
+    folder = task_folder(guard)
     if not folder or (folder / "out").is_symlink() or (folder / "out").is_file():
         return
     (folder / "out").mkdir(exist_ok=True)
     undo.callback(copies.remove_if_empty, folder / "out")
-    box.outbox = f"{gate.task_folder}out/"
+    box.outbox = f"{guard.task_folder}out/"
     box.writable.append(folder / "out")
-    if gate.folder / ".rooroo" in box.aliases:
-        box.writable.append(gate.folder / box.outbox)
+    if guard.folder / ".rooroo" in box.aliases:
+        box.writable.append(guard.folder / box.outbox)
 
 
 def _search_paths(env: dict[str, str], view: View) -> dict[str, str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from experts.errors import UserError
 from experts.folders import user_folder
-from experts.permissions.gate import HOME_FOLDERS, STATE, Gate
+from experts.permissions.path_guard import HOME_FOLDERS, STATE, PathGuard
 from experts.permissions.walk import INSTALLED
 from experts.sandbox import git_folder
 from experts.sandbox.view import Overlay, View
@@ -67,9 +67,9 @@ class Confinement:
         return sorted(rules, key=lambda rule: len(rule[1].parts))
 
 
-def project_only(gate: Gate) -> Confinement:
+def project_only(guard: PathGuard) -> Confinement:
     """Nothing is limited, except that the project cannot be changed."""
-    return Confinement(gate.folder, network=True, read_only=[gate.folder, gate.home, *_git_folders(gate.folder)])
+    return Confinement(guard.folder, network=True, read_only=[guard.folder, guard.home, *_git_folders(guard.folder)])
 
 
 def download_cache(home: Path) -> Path:
@@ -77,8 +77,8 @@ def download_cache(home: Path) -> Path:
     return user_folder("cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
 
 
-def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable: list[str]) -> Confinement:
-    folder, home = gate.folder, gate.home
+def confine(guard: PathGuard, temp: Path, *, edits: bool, network: bool, also_writable: list[str]) -> Confinement:
+    folder, home = guard.folder, guard.home
     cache = download_cache(home)
     box = Confinement(folder, temp, network)
     box.writable = _real(home / os.path.expanduser(path) for path in also_writable)  # noqa: PTH111 - never raises
@@ -94,11 +94,11 @@ def confine(gate: Gate, temp: Path, *, edits: bool, network: bool, also_writable
     if home != folder:
         box.read_only.append(home)
         _share_home_folders(box, home)
-    _hide_project_secrets(box, gate)
+    _hide_project_secrets(box, guard)
     _hide_user_secrets(box)
     programs, libraries = _folders_in("PATH"), _folders_in("PYTHONPATH")
     box.needed = [*programs, *libraries, *_real(path / "python3" for path in programs), _user_home(), home]
-    box.needed += [gate.access.folder, Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf").resolve()]
+    box.needed += [guard.access.folder, Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf").resolve()]
     return box
 
 
@@ -183,10 +183,10 @@ def _share_home_folders(box: Confinement, home: Path) -> None:
                 box.read_only.append(place)
 
 
-def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
-    found = [path for root in {gate.folder, gate.home} for path in _hidden_by_gate(gate, root)]
-    top = git_folder.top_of(gate.home)
-    for above in gate.home.parents:
+def _hide_project_secrets(box: Confinement, guard: PathGuard) -> None:
+    found = [path for root in {guard.folder, guard.home} for path in _hidden_by_guard(guard, root)]
+    top = git_folder.top_of(guard.home)
+    for above in guard.home.parents:
         if above.is_relative_to(top):
             found += [path for path in above.glob(".env*") if is_secret_file(path.name) and path.is_file()]
     if len(found) > MOST_HIDDEN:
@@ -197,8 +197,8 @@ def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
     for path in found:
         if is_secret_file(path.name):
             learn_file(path)
-            if path.is_relative_to(gate.home):
-                box.secret_files.append(path.relative_to(gate.home).as_posix())
+            if path.is_relative_to(guard.home):
+                box.secret_files.append(path.relative_to(guard.home).as_posix())
         if path.name.lower() == ".git":
             _make_read_only(box, [path])
         else:
@@ -207,8 +207,8 @@ def _hide_project_secrets(box: Confinement, gate: Gate) -> None:
         box.hidden += [place / path.relative_to(source) for path in box.hidden if path.is_relative_to(source)]
 
 
-def _hidden_by_gate(gate: Gate, root: Path) -> Iterator[Path]:
-    """All that the gate hides. Installed dependencies stay, though .rooignore often lists them: checks need them."""
+def _hidden_by_guard(guard: PathGuard, root: Path) -> Iterator[Path]:
+    """All that the guard hides. Installed dependencies stay, though .rooignore often lists them: checks need them."""
     folders = deque([(str(root), "")])
     while folders:
         folder, prefix = folders.popleft()
@@ -217,7 +217,7 @@ def _hidden_by_gate(gate: Gate, root: Path) -> Iterator[Path]:
                 name, is_folder = prefix + entry.name, os.path.isdir(entry)  # noqa: PTH112 - never raises
                 if name in (STATE, ".rooignore") or entry.name in INSTALLED or entry.name == "site-packages":
                     continue
-                if gate.hidden(name, is_folder):
+                if guard.hidden(name, is_folder):
                     if not os.path.lexists(f"{entry.path}/pyvenv.cfg"):
                         yield Path(entry.path)
                 elif is_folder and not entry.is_symlink():

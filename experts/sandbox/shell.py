@@ -12,7 +12,7 @@ from pathlib import Path
 
 from experts.errors import Mistake
 from experts.permissions.access import Access, CommandPolicy
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.roles.role import Role
 from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
@@ -125,7 +125,7 @@ class Shell(Launcher):
         output = _mask_exposed(output, exposed_paths(access.home, self.policy.expose))
         shown = clip(output, ROOM)
         obstacle, advice = recognise(launch.box, code, shown)
-        notes = [_spill(Gate(access), output) if shown != output else "", f"[{advice}]" if advice else ""]
+        notes = [_spill(PathGuard(access), output) if shown != output else "", f"[{advice}]" if advice else ""]
         return CommandResult(code, "\n".join(filter(None, [shown, *notes])), code is None, obstacle, advice)
 
     async def clear(self, command: str, task_id: str) -> None:
@@ -158,8 +158,8 @@ def _mask_exposed(output: str, exposed: list[Path]) -> str:
     return output
 
 
-def _spill(gate: Gate, output: str) -> str:
-    if not (folder := task_folder(gate)):
+def _spill(guard: PathGuard, output: str) -> str:
+    if not (folder := task_folder(guard)):
         return ""
     name = f".output-{os.urandom(4).hex()}.log"
     try:
@@ -169,4 +169,4 @@ def _spill(gate: Gate, output: str) -> str:
             file.write(output)
     except OSError:
         return ""  # the command has run, and its result matters more than the copy
-    return f"[More of the output is in {gate.task_folder}{name}]"
+    return f"[More of the output is in {guard.task_folder}{name}]"

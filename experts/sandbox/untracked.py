@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from experts.permissions.gate import HOME_FOLDERS
+from experts.permissions.path_guard import HOME_FOLDERS
 from experts.secrets import keyless_env
 
 INCLUDE_FILE = ".worktreeinclude"

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Literal
 
 from experts.folders import user_folder
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox import copies, git_folder
 from experts.sandbox.untracked import Untracked, git_status, is_environment, not_in_git
 from experts.secrets import is_secret_file
@@ -58,9 +58,9 @@ class View:
     read_only: dict[Path, Path] = field(default_factory=dict)  # a place -> what to mount there
 
     @classmethod
-    def of(cls, gate: Gate, can: Abilities) -> "View | None":
+    def of(cls, guard: PathGuard, can: Abilities) -> "View | None":
         """None for work in place."""
-        folder, home = gate.folder, gate.home
+        folder, home = guard.folder, guard.home
         if folder == home:
             return None
         ours, theirs = git_folder.find(folder), git_folder.find(home)
@@ -88,14 +88,14 @@ class View:
         """The checkout's path and the one to use for it, if they differ."""
         return (self.checkout, self.top) if self.checkout and self.place != self.checkout else None
 
-    def open(self, gate: Gate, purpose: Purpose, found: Untracked, exposed: list[Path], undo: ExitStack) -> None:
+    def open(self, guard: PathGuard, purpose: Purpose, found: Untracked, exposed: list[Path], undo: ExitStack) -> None:
         """Lend everything to the worktree. `undo` takes it all out again."""
-        self._reset_layers(gate.access.task_id, purpose)
+        self._reset_layers(guard.access.task_id, purpose)
         if purpose == "check" and self.checkout and found.build_trees and not self.moved:
             _make_newer(self.top, than=[self.checkout / name for name in found.build_trees])
         if purpose == "setup" and os.path.lexists(self.top / ".git"):
             undo.callback(self._keep_what_setup_made, set(not_in_git(self.top)))
-        to_lend = self._sources(gate, purpose, found, exposed)
+        to_lend = self._sources(guard, purpose, found, exposed)
         (self.layers / _LENT_NOW).write_text(json.dumps([n for n in to_lend if not os.path.lexists(self.top / n)]))
         undo.callback((self.layers / _LENT_NOW).unlink, missing_ok=True)
         for name, sources in to_lend.items():
@@ -138,7 +138,9 @@ class View:
         if purpose == "expert":
             owner.mkdir(parents=True, exist_ok=True)
 
-    def _sources(self, gate: Gate, purpose: Purpose, found: Untracked, exposed: list[Path]) -> dict[str, list[Path]]:
+    def _sources(
+        self, guard: PathGuard, purpose: Purpose, found: Untracked, exposed: list[Path]
+    ) -> dict[str, list[Path]]:
         """For each path to lend, where its content comes from: the checkout, then setup."""
         sources: dict[str, list[Path]] = {}
         is_alone = (self.layers / "setup-alone").exists()
@@ -149,7 +151,7 @@ class View:
                 is_misplaced = self.moved and name in found.build_trees
                 is_outdated = (self.checkout / name).is_file() and _is_outdated(name, self.checkout, self.top, ignored)
                 is_outdated |= name in stale_modules
-                if not is_misplaced and not is_outdated and self._may_lend(gate, self.checkout / name):
+                if not is_misplaced and not is_outdated and self._may_lend(guard, self.checkout / name):
                     sources[name] = [self.checkout / name]
             for path in exposed:
                 if self.checkout in path.parents:
@@ -159,7 +161,7 @@ class View:
             sources[name] = [*below, self.setup_layer(name)]
         return sources
 
-    def _may_lend(self, gate: Gate, source: Path) -> bool:
+    def _may_lend(self, guard: PathGuard, source: Path) -> bool:
         if not os.path.lexists(source) or self.top.is_relative_to(source):
             return False
         if self.checkout and Path.home().is_relative_to(self.checkout):
@@ -167,7 +169,7 @@ class View:
         if is_environment(source):
             return True
         is_folder = os.path.isdir(source)  # noqa: PTH112 - never raises
-        if source.is_relative_to(gate.home) and gate.hidden(source.relative_to(gate.home).as_posix(), is_folder):
+        if source.is_relative_to(guard.home) and guard.hidden(source.relative_to(guard.home).as_posix(), is_folder):
             return False
         return is_folder or not is_secret_file(source.name)
 

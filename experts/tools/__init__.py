@@ -1,1 +1,1 @@
-"""What an expert can do to a project, behind one permission gate."""
+"""What an expert can do to a project, behind one path guard."""

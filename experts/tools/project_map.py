@@ -4,7 +4,7 @@ import heapq
 from contextlib import suppress
 
 from experts.errors import Mistake
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.secrets import mask
 
@@ -19,7 +19,7 @@ _DEMOTED = {
 }
 
 
-def project_map(gate: Gate) -> str:
+def project_map(guard: PathGuard) -> str:
     """One line a folder. Source comes first, then tests, then examples and documents."""
     lines: list[str] = []
     folders, room, is_partial = [(0, "")], _BYTES - len(_MORE), False
@@ -27,7 +27,7 @@ def project_map(gate: Gate) -> str:
         if not folders:
             break
         depth, folder = heapq.heappop(folders)
-        shown, subfolders = _listing(gate, folder, 160 if folder else 700)
+        shown, subfolders = _listing(guard, folder, 160 if folder else 700)
         line = mask(f"{folder or './'}: {' '.join(shown)}") if shown else ""
         room -= len(line.encode()) + 1
         is_partial |= room < 0 or line.endswith(" ...")
@@ -35,18 +35,18 @@ def project_map(gate: Gate) -> str:
             break
         lines.append(line)
         for name in subfolders:
-            if not gate.place(folder + name).is_symlink():
+            if not guard.place(folder + name).is_symlink():
                 heapq.heappush(folders, (depth + 1 + _DEMOTED.get(name[:-1].lower(), 0), folder + name))
     if is_partial or folders:
         lines.append(_MORE)
     return "\n".join(filter(None, lines)) or "(no files yet)"
 
 
-def _listing(gate: Gate, folder: str, room: int) -> tuple[list[str], list[str]]:
+def _listing(guard: PathGuard, folder: str, room: int) -> tuple[list[str], list[str]]:
     """The names that fit in `room` bytes, and all of the subfolders to list later."""
     shown, subfolders = [], []
     with suppress(Mistake):
-        names = (found.name.removeprefix(folder) for found in Walk(gate, folder or ".", limit=200, top_only=True))
+        names = (found.name.removeprefix(folder) for found in Walk(guard, folder or ".", limit=200, top_only=True))
         for name in filter(str.isprintable, names):
             room -= len(name.encode()) + 1
             if room >= 0:

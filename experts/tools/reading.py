@@ -11,7 +11,7 @@ from pydantic import Field
 from experts.envelope import Arguments
 from experts.errors import Mistake
 from experts.file_text import decode, lines_of
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.secrets import mask
 from experts.text import ROOM, clip
@@ -47,11 +47,11 @@ def load(path: Path, name: str) -> bytes:
         return file.read(LARGEST_FILE + 1) if status.st_size > LARGEST_FILE else file.read()
 
 
-async def read_file(gate: Gate, call: ReadFile) -> Result:
-    path = gate.readable(call.path)
+async def read_file(guard: PathGuard, call: ReadFile) -> Result:
+    path = guard.readable(call.path)
     data = load(path, call.path)
-    gate.seen[path] = crc32(data)
-    return Result(_page(data, call, path.stat().st_size), checksum=gate.seen[path])
+    guard.seen[path] = crc32(data)
+    return Result(_page(data, call, path.stat().st_size), checksum=guard.seen[path])
 
 
 def _page(data: bytes, call: ReadFile, size: int) -> str:
@@ -78,10 +78,10 @@ def _page(data: bytes, call: ReadFile, size: int) -> str:
     return "\n".join(page) + f"\n[Lines {first}-{end} of {extent}.{onward}]"
 
 
-async def list_files(gate: Gate, call: ListFiles) -> Result:
-    if not stat.S_ISDIR(gate.readable(call.path).stat().st_mode):
-        return Result(gate.name(call.path))
-    walk = Walk(gate, call.path, limit=20_000)
+async def list_files(guard: PathGuard, call: ListFiles) -> Result:
+    if not stat.S_ISDIR(guard.readable(call.path).stat().st_mode):
+        return Result(guard.name(call.path))
+    walk = Walk(guard, call.path, limit=20_000)
     names = [found.name for found in islice(walk, MOST_LISTED + 1)]
     shown = sorted(fitting(names[:MOST_LISTED]))
     if walk.partial or len(shown) < len(names):

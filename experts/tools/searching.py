@@ -15,8 +15,8 @@ from pydantic import Field
 from experts.envelope import Arguments
 from experts.errors import Mistake
 from experts.file_text import decode, flatten
-from experts.permissions.gate import Gate
 from experts.permissions.globs import Globs, verdict
+from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Found, Walk
 from experts.secrets import mask
 from experts.tools.reading import LARGEST_FILE, fitting, load
@@ -36,12 +36,12 @@ class SearchFiles(Arguments, str_strip_whitespace=False):
     context: int = Field(0, ge=0)
 
 
-async def search_files(gate: Gate, call: SearchFiles) -> Result:
-    pattern, start = _compile(call.pattern), gate.readable(call.path)
-    walk = Walk(gate, call.path, limit=MOST_SEARCHED)
-    files: Iterable[Found] = walk if stat.S_ISDIR(start.stat().st_mode) else [Found(gate.name(call.path), str(start))]
+async def search_files(guard: PathGuard, call: SearchFiles) -> Result:
+    pattern, start = _compile(call.pattern), guard.readable(call.path)
+    walk = Walk(guard, call.path, limit=MOST_SEARCHED)
+    files: Iterable[Found] = walk if stat.S_ISDIR(start.stat().st_mode) else [Found(guard.name(call.path), str(start))]
     if call.glob:
-        files = _selected(files, _globs(call.glob), f"{gate.name(call.path)}/")
+        files = _selected(files, _globs(call.glob), f"{guard.name(call.path)}/")
     context = min(call.context, MOST_CONTEXT)
     most_rows = MOST_MATCHES * (1 + 2 * context)
     rows: list[str] = []

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from experts.envelope import Arguments
 from experts.models.protocol import ToolUse
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import Process, Shell
 from experts.tools.reading import ListFiles, ReadFile, list_files, read_file
 from experts.tools.searching import SearchFiles, search_files
@@ -22,13 +22,13 @@ class RunCommand(Arguments):
     timeout: float = Field(0, ge=0, description="Seconds")
 
 
-def toolbox(gate: Gate, shell: Shell, on_process: Callable[[Process], None]) -> list[Tool]:
-    role = gate.access.role
+def toolbox(guard: PathGuard, shell: Shell, on_process: Callable[[Process], None]) -> list[Tool]:
+    role = guard.access.role
 
     async def run_command(call: RunCommand) -> Result:
         longest = shell.policy.command_timeout
         limit = min(call.timeout or longest, longest)
-        ran = await shell.run(call.command, gate.access, timeout=limit, on_process=on_process)
+        ran = await shell.run(call.command, guard.access, timeout=limit, on_process=on_process)
         ending = f"[Exit code {ran.exit_code}.]"
         if ran.timed_out:
             ending = f"[Timed out after {limit:g} s and was ended. The longest timeout allowed is {longest:g} s.]"
@@ -37,14 +37,14 @@ def toolbox(gate: Gate, shell: Shell, on_process: Callable[[Process], None]) -> 
 
     tools = []
     if "read" in role.groups:
-        tools.append(define("read_file", "read", ReadFile, partial(read_file, gate), ToolUse.READ_FILE))
-        tools.append(define("list_files", "read", ListFiles, partial(list_files, gate)))
-        tools.append(define("search_files", "read", SearchFiles, partial(search_files, gate)))
+        tools.append(define("read_file", "read", ReadFile, partial(read_file, guard), ToolUse.READ_FILE))
+        tools.append(define("list_files", "read", ListFiles, partial(list_files, guard)))
+        tools.append(define("search_files", "read", SearchFiles, partial(search_files, guard)))
     if role.finishes != ("triage",) or "edit" in role.groups:  # every role that does a task may leave artifacts
-        tools.append(define("write_file", "edit", WriteFile, partial(write_file, gate), ToolUse.WRITE_FILE))
-        tools.append(define("edit_file", "edit", EditFile, partial(edit_file, gate), ToolUse.EDIT_FILE))
+        tools.append(define("write_file", "edit", WriteFile, partial(write_file, guard), ToolUse.WRITE_FILE))
+        tools.append(define("edit_file", "edit", EditFile, partial(edit_file, guard), ToolUse.EDIT_FILE))
     if "edit" in role.groups or role.owns:
-        tools.append(define("delete_file", "edit", DeleteFile, partial(delete_file, gate)))
+        tools.append(define("delete_file", "edit", DeleteFile, partial(delete_file, guard)))
     if "command" in role.groups and shell.policy.commands != "deny":
         tools.append(define("run_command", "execute", RunCommand, run_command))
     return tools

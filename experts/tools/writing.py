@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from experts import disk
 from experts.errors import Mistake
 from experts.file_text import Text, decode, lines_of
-from experts.permissions.gate import BANK, Gate
+from experts.permissions.path_guard import BANK, PathGuard
 from experts.secrets import mask
 from experts.text import clip
 from experts.tools.edit_match import edited, refuse_placeholders, replaced_everywhere
@@ -46,26 +46,26 @@ class DeleteFile(Change):
     """Delete a file."""
 
 
-async def write_file(gate: Gate, call: WriteFile) -> Result:
+async def write_file(guard: PathGuard, call: WriteFile) -> Result:
     if call.path.endswith("/"):
         raise Mistake(f"{call.path} names a folder. Write a file in it, and the folder is made for you.")
-    path = gate.writable(call.path)
+    path = guard.writable(call.path)
     before = _current_bytes(path, call.path)
     text = decode(before or b"") or Text("")
     refuse_placeholders(text.content, call.content)
-    gate.allow_change(path, text.content, call.content)
+    guard.allow_change(path, text.content, call.content)
     after = text.encode(text.in_own_endings(call.content))
     if after == before:
         return Result(f"{call.path} already holds exactly that.")
-    if before and path.is_relative_to(gate.home / BANK) and gate.seen.get(path, crc32(before)) != crc32(before):
+    if before and path.is_relative_to(guard.home / BANK) and guard.seen.get(path, crc32(before)) != crc32(before):
         raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
     _save(path, call.path, before, after)
     notes = syntax_note(call.path, text.content, call.content)
-    if path not in gate.seen and (lost := _lost_lines(text.content, call.content)):
+    if path not in guard.seen and (lost := _lost_lines(text.content, call.content)):
         notes += f"\nThese lines, which you may not have read, are gone. Put back any that should stay:\n{lost}"
-    gate.seen[path] = crc32(after)
+    guard.seen[path] = crc32(after)
     verb = "Created" if before is None else "Replaced"
-    return Result(f"{verb} {call.path}.{notes}", edited=True, checksum=gate.seen[path])
+    return Result(f"{verb} {call.path}.{notes}", edited=True, checksum=guard.seen[path])
 
 
 def _lost_lines(before: str, after: str) -> str:
@@ -73,11 +73,11 @@ def _lost_lines(before: str, after: str) -> str:
     return clip(mask("\n".join(line for line in lines_of(before) if line.strip() not in kept)), 1000)
 
 
-async def edit_file(gate: Gate, call: EditFile) -> Result:
-    path = gate.writable(call.path)
+async def edit_file(guard: PathGuard, call: EditFile) -> Result:
+    path = guard.writable(call.path)
     before = _current_bytes(path, call.path)
     if not before and not call.old:
-        return await write_file(gate, WriteFile(path=call.path, content=call.new))
+        return await write_file(guard, WriteFile(path=call.path, content=call.new))
     if before is None:
         raise FileNotFoundError(errno.ENOENT, "No such file")
     if not call.old:
@@ -91,12 +91,12 @@ async def edit_file(gate: Gate, call: EditFile) -> Result:
         place = f"at line {line}"
     if content == text.content:
         raise Mistake(NO_CHANGE)
-    gate.allow_change(path, text.content, content)
+    guard.allow_change(path, text.content, content)
     after = text.encode(content)
     _save(path, call.path, before, after)
     checksum = None
-    if gate.seen.get(path) == crc32(before):
-        checksum = gate.seen[path] = crc32(after)
+    if guard.seen.get(path) == crc32(before):
+        checksum = guard.seen[path] = crc32(after)
     notes = _echo(text.content, content, count > 1) + syntax_note(call.path, text.content, content)
     return Result(f"Edited {call.path} {place}.{notes}", edited=True, checksum=checksum)
 
@@ -117,11 +117,11 @@ def _shared_lines(first: list[str], second: list[str]) -> int:
     return next((number for number in range(shortest) if first[number] != second[number]), shortest)
 
 
-async def delete_file(gate: Gate, call: DeleteFile) -> Result:
-    path = gate.writable(call.path, follow=False)
+async def delete_file(guard: PathGuard, call: DeleteFile) -> Result:
+    path = guard.writable(call.path, follow=False)
     if stat.S_ISDIR(path.lstat().st_mode):
         raise Mistake(f"{call.path} is a folder. Delete its files one by one.")
-    gate.allow_change(path, "", None)
+    guard.allow_change(path, "", None)
     path.unlink()
     return Result(f"Deleted {call.path}.", edited=True)
 

@@ -11,7 +11,7 @@ from experts.envelope import Outcome
 from experts.errors import UserError
 from experts.models.budget import Budget
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import CommandResult
 from experts.secrets import mask
 from experts.steps import Step, outcome_of
@@ -96,8 +96,8 @@ class ClusterExecutor:
         await in_thread(_refuse_checkout_paths, self._repo, command, code.tree)
         name = _name(access.task_id, f"check-{digest(command, approved, code.tree, version)}")
         await self._discard_others(name, _name(access.task_id, "check-"))  # its review may still be running
-        gate = Gate(access)
-        sent = await in_thread(artifacts.gather, gate, command)
+        guard = PathGuard(access)
+        sent = await in_thread(artifacts.gather, guard, command)
         job = CheckJob(command=command, access=without_folders(access), approved=approved)
         about = f"The check of {access.task_id}" if candidate else "The project's check"
         question = Checkpoint(job=job, code=code, sent=sent, artifacts=sent)
@@ -112,7 +112,7 @@ class ClusterExecutor:
                 "Give every worker the same --commands, and one that allows it."
             )
         if candidate:  # long output is kept in the task's folder
-            await in_thread(artifacts.apply_changes, gate, checkpoint.sent, checkpoint.artifacts)
+            await in_thread(artifacts.apply_changes, guard, checkpoint.sent, checkpoint.artifacts)
         return answer.ran
 
     async def cancel(self, task_id: str) -> None:

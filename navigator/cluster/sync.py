@@ -5,7 +5,7 @@ from pathlib import Path
 
 from experts.assignment import Assignment
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask, masked
 from experts.steps import STEP, Step
 from experts.text import some_of
@@ -29,7 +29,7 @@ class LocalCopy:
     ) -> None:
         self.steps, self.is_review = list(assignment.steps), assignment.is_review
         self._repo, self._assignment, self._tree, self._record, self._notify = repo, assignment, tree, record, notify
-        self._gate = Gate(assignment.access)
+        self._guard = PathGuard(assignment.access)
         self._applied: dict[str, Artifacts] = {}  # for each dispatch, its artifacts as last applied
 
     @property
@@ -39,7 +39,7 @@ class LocalCopy:
 
     async def pack(self, allowance: Allowance) -> Checkpoint:
         links_in = "\n".join(step.text for step in self.steps if step.kind in _MAY_LINK)
-        sent = await in_thread(artifacts.gather, self._gate, links_in)
+        sent = await in_thread(artifacts.gather, self._guard, links_in)
         parts = {
             "access": without_folders(self._assignment.access),
             "system": mask(self._assignment.system),
@@ -63,8 +63,8 @@ class LocalCopy:
             await self._adopt(checkpoint.code)
         before = self._applied.get(checkpoint.dispatch, checkpoint.sent)
         # Not in a thread: other jobs write to the memory bank too.
-        if refused := artifacts.apply_changes(self._gate, before, checkpoint.artifacts):
-            self._notify(f"{self._gate.access.task_id} may not change {some_of(refused)}. That was left out.")
+        if refused := artifacts.apply_changes(self._guard, before, checkpoint.artifacts):
+            self._notify(f"{self._guard.access.task_id} may not change {some_of(refused)}. That was left out.")
         self._applied[checkpoint.dispatch] = checkpoint.artifacts
         for step in checkpoint.job.steps[len(self.steps) :]:
             self._record(step)

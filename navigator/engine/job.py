@@ -8,7 +8,7 @@ from typing import Literal
 from experts.envelope import Envelope, Outcome, Plan
 from experts.errors import Mistake
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.roles.role import Role
 from experts.roles.team import Team
 from experts.secrets import mask
@@ -141,8 +141,8 @@ class Job:
             others=self.teammates,
         )
 
-    def gate(self, tree: WorkDir) -> Gate:
-        return Gate(self.access(tree))
+    def guard(self, tree: WorkDir) -> PathGuard:
+        return PathGuard(self.access(tree))
 
     def load_transcript(self) -> None:
         self.steps = read_steps(self.folder, repair=True)
@@ -329,7 +329,7 @@ class Job:
         """Let the working folder record the state that this call is about to change."""
         if step.effect == "edit":
             try:
-                path = self.gate(tree).writable(step.path)
+                path = self.guard(tree).writable(step.path)
                 tree.note(path)
                 self.bank_edits.note(path)
             except (Mistake, OSError) as error:  # the tool meets the same error, and tells the model

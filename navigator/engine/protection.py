@@ -7,7 +7,7 @@ from pathlib import Path
 from experts import disk
 from experts.permissions import globs
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.text import some_of
 from navigator.engine.context import RunContext
@@ -37,7 +37,7 @@ class Watch:
     def __init__(self, access: Access) -> None:
         self._folder = access.folder
         self._before: dict[str, bytes] = {}
-        for name, path in Walk(Gate(access), ".", limit=500_000) if access.protect else ():
+        for name, path in Walk(PathGuard(access), ".", limit=500_000) if access.protect else ():
             with suppress(OSError):
                 file = Path(path)
                 if (

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from experts.errors import Mistake, UserError
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.roles.catalog import Catalog
 from experts.roles.role import Role
 from experts.roles.team import Team
@@ -148,13 +148,13 @@ class Board:
         return causes
 
     def context_file(self, task: Task) -> Path | None:
-        """The briefing that the entry names, if it exists. The queue may be a stranger's, so it passes the gate."""
+        """The briefing that the entry names, if it exists. The queue may be a stranger's, so it passes the guard."""
         if not task.entry.context_file_path:
             return None
         root = self.layout.root
         access = Access(role=_READER, folder=root, home=root, task_id=task.id)
         try:
-            path = Gate(access).readable(task.entry.context_file_path)
+            path = PathGuard(access).readable(task.entry.context_file_path)
         except Mistake as refusal:
             raise UserError(f"its context file cannot be used. {refusal}") from None
         return path if path.is_file() else None

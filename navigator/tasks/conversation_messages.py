@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from experts import disk
 from experts.errors import UserError
-from experts.permissions.gate import STATE
+from experts.permissions.path_guard import STATE
 from experts.secrets import mask
 from navigator import locks
 

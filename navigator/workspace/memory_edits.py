@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from experts.permissions.gate import BANK
+from experts.permissions.path_guard import BANK
 from navigator.workspace.git import files
 from navigator.workspace.inplace.edit_log import EditLog
 from navigator.workspace.isolation import Change, task_folder

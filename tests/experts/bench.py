@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from experts.permissions.access import Access, CommandPolicy
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.roles.role import Role
 from experts.sandbox.shell import Shell
 from experts.tools.toolbox import toolbox
@@ -27,12 +27,12 @@ class Bench:
         self.shell = Shell(CommandPolicy(**settings), approve)
 
     @property
-    def gate(self):
-        return Gate(self.access)
+    def guard(self):
+        return PathGuard(self.access)
 
     @property
     def tools(self):
-        return {tool.name: tool for tool in toolbox(self.gate, self.shell, lambda process: None)}
+        return {tool.name: tool for tool in toolbox(self.guard, self.shell, lambda process: None)}
 
     def put(self, name, content="x\n"):
         path = self.root / name

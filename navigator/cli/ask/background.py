@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from experts.envelope import Envelope, Outcome, Plan
-from experts.permissions.gate import HOME_FOLDERS
+from experts.permissions.path_guard import HOME_FOLDERS
 from experts.steps import outcome_of
 from experts.text import read_text
 from navigator.config.layout import Layout

@@ -12,7 +12,7 @@ from experts.assignment import Assignment
 from experts.errors import BudgetReached, Mistake, ModelUnavailable, RequestRejected, UserError
 from experts.models.protocol import Json
 from experts.permissions.access import Access, CommandPolicy
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import CommandResult, Shell
 from experts.secrets import mask
 from experts.steps import Step
@@ -123,13 +123,13 @@ class WorkerAttempt:
         if permitted and check.access and checkpoint.code:
             self._worker.notify(f"[{check.access.task_id}] checking: {check.command}")
             async with self._worker.clone.borrow(checkpoint.code) as slot:
-                gate = await _write_artifacts(slot, check.access, checkpoint)
+                guard = await _write_artifacts(slot, check.access, checkpoint)
                 try:
-                    ran = await self._before_check(slot, checkpoint.code, check.command, gate.access)
-                    ran = ran or await shell.run(check.command, gate.access, approved=True)
+                    ran = await self._before_check(slot, checkpoint.code, check.command, guard.access)
+                    ran = ran or await shell.run(check.command, guard.access, approved=True)
                 except Mistake as mistake:
                     raise UserError(f"The check cannot run. {mistake}") from None
-                self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, gate, checkpoint.artifacts)
+                self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, guard, checkpoint.artifacts)
         self._changes["job"] = check.model_copy(update={"permitted": permitted, "ran": ran})
 
     async def _before_check(self, slot: WorkerSlot, code: Code, command: str, access: Access) -> CommandResult | None:
@@ -155,13 +155,13 @@ class WorkerAttempt:
                 is_dirty = True
             if step.kind == "call" and step.effect == "edit":
                 with suppress(Mistake):
-                    _note(slot, gate, step.path)
+                    _note(slot, guard, step.path)
 
         async def collect_changes(read_tree: Callable[[], str]) -> None:
             nonlocal is_dirty
             if is_dirty:
                 self._changes["code"] = code.model_copy(update={"tree": await in_thread(read_tree)})
-                self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, gate, checkpoint.artifacts)
+                self._changes["artifacts"] = await in_thread(artifacts.gather_on_worker, guard, checkpoint.artifacts)
             self._changes["job"] = assignment.model_copy(update={"steps": list(steps)})
             self._changes["allowance"] = budget.allowance
             is_dirty = False
@@ -171,16 +171,16 @@ class WorkerAttempt:
             await self._push()
 
         async with worker.clone.borrow(code) as slot:
-            gate = await _write_artifacts(slot, assignment.access, checkpoint)
+            guard = await _write_artifacts(slot, assignment.access, checkpoint)
             budget = AttemptBudget(checkpoint.allowance, push)
             equipment = loop.Equipment(
                 await worker.models.charged_to(budget),
                 _CheckpointingShell(worker.settings, push),
-                Bank(gate.home, worker.notify).search,
+                Bank(guard.home, worker.notify).search,
                 partial(_checkpointing_tools, worker.mcp_tools, push),
             )
             try:
-                await loop.work(assignment.model_copy(update={"access": gate.access}), equipment, record)
+                await loop.work(assignment.model_copy(update={"access": guard.access}), equipment, record)
             finally:
                 is_dirty = True
                 await collect_changes(slot.capture)
@@ -208,15 +208,15 @@ async def _checkpointing_tools(
     return [replace(tool, run=partial(run, tool)) for tool in await offer(task_id)]
 
 
-async def _write_artifacts(slot: WorkerSlot, access: Access, checkpoint: Checkpoint) -> Gate:
-    gate = Gate(access.model_copy(update={"folder": slot.folder, "home": slot.workspace}))
-    await in_thread(artifacts.write_out, gate, checkpoint.artifacts)
-    return gate
+async def _write_artifacts(slot: WorkerSlot, access: Access, checkpoint: Checkpoint) -> PathGuard:
+    guard = PathGuard(access.model_copy(update={"folder": slot.folder, "home": slot.workspace}))
+    await in_thread(artifacts.write_out, guard, checkpoint.artifacts)
+    return guard
 
 
-def _note(slot: WorkerSlot, gate: Gate, path: str) -> None:
+def _note(slot: WorkerSlot, guard: PathGuard, path: str) -> None:
     """Count a file that a file tool writes as work, even if git ignores it."""
-    if (file := gate.writable(path)).is_relative_to(slot.top):
+    if (file := guard.writable(path)).is_relative_to(slot.top):
         name = file.relative_to(slot.top).as_posix()
         if not objects.below(name, slot.submodules()):
             slot.note(name)

@@ -85,7 +85,7 @@ async def _brief(job: Job) -> None:
     if working_phase(job) is Phase.DISPATCH:
         await proof.note_red_checks(job)
     memory = bank.select(task.goal, run.settings.memory_bytes) if bank.active else ""
-    briefing = first_message(run.board, task, memory, project_map(job.gate(tree)), await _surroundings(job))
+    briefing = first_message(run.board, task, memory, project_map(job.guard(tree)), await _surroundings(job))
     told = Messages(run.root, task.id).read()
     text = mask(f"{briefing}\n\n{for_model(told)}".strip())
     job.record(Briefing(role=task.role, turn=task.turn, text=text, told=len(told)))

@@ -6,7 +6,7 @@ from typing import Literal
 from experts.envelope import Envelope, Plan
 from experts.errors import Mistake
 from experts.permissions.access import Access
-from experts.permissions.gate import Gate
+from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask
 from experts.text import quoted
 from navigator.config.layout import write_text
@@ -66,10 +66,10 @@ def _credit_the_last_change(job: Job) -> None:
 def _start_kept_files(job: Job, report: Envelope) -> None:
     """The later stages read these files, so one that the role has not written at least holds its report."""
     root, role = job.run.root, job.role
-    gate = Gate(Access(role=role, folder=root, home=root, task_id=job.task.id, protect=list(job.route.protect)))
+    guard = PathGuard(Access(role=role, folder=root, home=root, task_id=job.task.id, protect=list(job.route.protect)))
     for name in role.keeps:
         with suppress(Mistake):
-            if not (path := gate.writable(name)).exists():
+            if not (path := guard.writable(name)).exists():
                 origin = f"{role.slug} has not written this file yet. Its report on {job.task.id} was:"
                 job.bank_edits.note(path)
                 write_text(path, mask(f"# {path.stem}\n\n{origin}\n\n{report.message or 'Done.'}\n"))

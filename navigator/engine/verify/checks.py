@@ -1,6 +1,6 @@
 """The gate that runs the checks which are due, and finds out whose fault a red one is."""
 
-from experts.permissions.gate import BANK, STATE
+from experts.permissions.path_guard import BANK, STATE
 from experts.text import clip, quoted, some_of
 from navigator.engine.job import Job
 from navigator.engine.verify.commands import Ran, run_check, run_on_part

@@ -95,10 +95,10 @@ def missing_files(job: Job) -> list[str]:
 
 def forbidden_changes(job: Job, tree: WorkDir) -> list[str]:
     """What this role's commands changed that its file tools could not have."""
-    gate, found = job.gate(tree), []
+    guard, found = job.guard(tree), []
     for change in job.task.changes:
         try:
-            gate.writable(change.path, follow=False)
+            guard.writable(change.path, follow=False)
         except Mistake:
             found.append(change.path)
     return [path for path in found if path not in job.task.inherited]
@@ -114,7 +114,7 @@ def _drops_plan(job: Job, report: Envelope) -> bool:
 
 def _artifact_fault(job: Job, tree: WorkDir, claimed: str) -> Fault | None:
     try:
-        path = job.gate(tree).readable(claimed)
+        path = job.guard(tree).readable(claimed)
     except Mistake as refusal:
         return Fault(f"The artifact {claimed} cannot be checked.", str(refusal))
     folder = tree.folder.resolve()

@@ -98,7 +98,7 @@ async def _sorted(job: Job, commands: list[str]) -> test_files.Sorted:
             version = files.read(tree.folder, change.path)
             old, new = _text(await tree.original(change.path)), _text(version.data if version else None)
         texts[change.path] = (old, new)
-    project = (found.name for found in Walk(job.gate(tree), ".", 20_000))
+    project = (found.name for found in Walk(job.guard(tree), ".", 20_000))
     return test_files.sort_changes(texts, globs, commands, project)
 
 

@@ -28,7 +28,7 @@ def box(bench):
 def written(box, *names, **options):
     """Which of these files a command can really change."""
     box.run("; ".join(f"echo changed > {shlex.quote(name)}" for name in names), **options)
-    paths = {name: box.gate.place(name) for name in names}
+    paths = {name: box.guard.place(name) for name in names}
     return [name for name, path in paths.items() if path.is_file() and path.read_text() == "changed\n"]
 
 

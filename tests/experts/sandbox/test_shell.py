@@ -104,7 +104,7 @@ def test_long_output_keeps_its_ends_and_spills_masked(bench, monkeypatch):
     monkeypatch.setenv("SOME_KEY", "dummy-0123456789")
     text = bench.call("run_command", command="echo first; yes dummy-0123456789 | head -n 300000; echo last").text
     assert len(text.encode()) <= 32_000 and text.startswith("first\n") and "\nlast\n" in text
-    spill = bench.gate.readable(re.search(r"is in (.*)\]", text)[1]).read_text()
+    spill = bench.guard.readable(re.search(r"is in (.*)\]", text)[1]).read_text()
     assert 32_000 < len(spill) < 2_500_000 and "dummy" not in spill and "456789" not in spill
 
 

@@ -56,7 +56,7 @@ def test_list_search_and_map_share_the_ignore_rules(bench, tmp_path):
     assert bench.call("search_files", pattern="^ne+dle").text.split("\n") == [f"{name}:2: needle" for name in shown]
     listed = set(bench.call("list_files").text.split("\n"))
     assert listed == {*shown, ".gitignore", ".rooignore", "src/.gitignore", "src/", "src/round/", "memory-bank/"}
-    assert project_map(bench.gate).split("\n") == [
+    assert project_map(bench.guard).split("\n") == [
         "./: memory-bank/ src/ .gitignore .rooignore",
         "memory-bank/: progress.md",
         "src/: round/ a.py kept.log .gitignore",
@@ -77,7 +77,7 @@ def test_large_projects_give_bounded_answers(bench):
         bench.put(f"package{n % 30}/module{n}.py", "needle\n")
     listing, found = bench.call("list_files").text, bench.call("search_files", pattern="needle").text
     assert listing.count("\n") == 500 and found.count("\n") == 200 and "more" in listing and "more" in found
-    assert len(project_map(bench.gate).encode()) <= 1500 and project_map(bench.gate).endswith("list_files)")
+    assert len(project_map(bench.guard).encode()) <= 1500 and project_map(bench.guard).endswith("list_files)")
 
 
 @pytest.mark.parametrize(
@@ -131,5 +131,5 @@ def test_the_map_shows_source_before_examples(bench):
         bench.put(f"examples/number{n}/a_long_example_name_{n}.py")
     bench.put("tests/test_core.py")
     bench.put("src/main/java/shop/Core.java")
-    shown = project_map(bench.gate)
+    shown = project_map(bench.guard)
     assert max(shown.index("Core.java"), shown.index("test_core.py")) < shown.index("examples/:")

@@ -26,11 +26,11 @@ _ONLY_GROW = (f"{BANK}/decisionlog.md", f"{BANK}/progress.md")
 
 @lru_cache(maxsize=256)
 def _resolved(folder: Path) -> Path:
-    """Cached, because a task creates several gates for the same folders."""
+    """Cached, because a task creates several guards for the same folders."""
     return folder.resolve()
 
 
-class Gate:
+class PathGuard:
     """A *name* is a path relative to the workspace. Rules that deny ignore case; rules that allow do not."""
 
     def __init__(self, access: Access) -> None:
