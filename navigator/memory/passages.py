@@ -2,8 +2,10 @@
 
 import html
 import re
+import zlib
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from experts.text import printable
@@ -11,6 +13,8 @@ from navigator.memory.entry import UNDONE_MARK, read_entry
 from navigator.memory.sections import ACTIVE, BRIEF, FOCUS, FOLDER, PRODUCT, QUESTIONS
 
 _LONGEST = 2000
+_ENTRIES_PER_BLOCK = 64  # on average
+_ITEM_BEFORE_ANOTHER = re.compile(rb"\n(\* \[.*(?:\n  .*)*)(?=\n\* )")
 _TIME = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[ T]+(\d\d?):(\d\d)(?::(\d\d))?)?")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(.*)")
 _STARTS_ENTRY = re.compile(r"(?:[-*+]|\d+[.)])\s|\W{0,3}\d{4}[-/]\d\d[-/]\d\d")
@@ -32,20 +36,46 @@ class Passage(NamedTuple):
     text: str
 
 
+def blocks(content: bytes) -> Iterator[bytes]:
+    """Split a file into blocks that give the same passages one by one, so that each can be indexed alone.
+
+    A block ends after a lasting entry of the engine's, where no code fence is open. The entry's checksum decides which,
+    so an edit elsewhere does not move the end. Each block starts with the headings above it.
+    """
+    chosen = (item for item in _ITEM_BEFORE_ANOTHER.finditer(content) if zlib.crc32(item[1]) % _ENTRIES_PER_BLOCK == 0)
+    ends = [item.end() for item in chosen if _is_lasting_entry(item[1])]
+    trail: list[str] = []
+    for start, end in pairwise([0, *ends, len(content)]):
+        part = content[start:end]
+        yield "\n".join(trail).encode() + part
+        if start == 0 or b"\n#" in part:
+            for heading in filter(_HEADING.fullmatch, _paragraphs(part.decode(errors="replace"))):
+                trail = _trail_to(heading, trail)
+
+
+def _is_lasting_entry(item: bytes) -> bool:
+    entry = read_entry(item.decode(errors="replace"))
+    return entry is not None and not entry.sealed
+
+
 def passages(file: str, content: str) -> Iterator[Passage]:
     trail: list[str] = []  # the headings above the current paragraph
     bare = None  # a heading with no text under it, which may itself be a note
-    for text in _paragraphs(printable(content)):
+    for text in _paragraphs(content):
         if heading := _HEADING.fullmatch(text):
             if bare and len(heading[1]) <= _level(bare):
                 yield from _passages_of(file, trail[:-1], bare.lstrip("# "))
-            trail = [*(above for above in trail if _level(above) < len(heading[1])), text[:_LONGEST]]
+            trail = _trail_to(text, trail)
             bare = text if len(heading[1]) > 2 or len(heading[2].split()) > 4 else None
         elif text.strip("*-_= \n"):
             bare = None
             yield from _passages_of(file, trail, text)
     if bare:
         yield from _passages_of(file, trail[:-1], bare.lstrip("# "))
+
+
+def _trail_to(heading: str, trail: list[str]) -> list[str]:
+    return [*(above for above in trail if _level(above) < _level(heading)), heading[:_LONGEST]]
 
 
 def _level(heading: str) -> int:
@@ -56,7 +86,7 @@ def _paragraphs(content: str) -> Iterator[str]:
     """Headings, list items with what is indented under them, paragraphs and fenced code."""
     lines: list[str] = []
     fenced = closed = False
-    for line in content.split("\n"):
+    for line in printable(content).split("\n"):
         is_entry = read_entry(line) is not None
         fenced &= not is_entry
         heading = not fenced and _HEADING.match(line) is not None
