@@ -136,7 +136,8 @@ def reopen(board: Board, task: Task, hint: str | None) -> None:
     if hint:
         Messages(board.layout.root, task.id).add(hint)
     if task.work and task.work.undone:
-        task.work, task.changes, task.undone_turns = task.work.fresh(), [], task.turn
+        task.work = task.work.discard(board.layout.root, task.id)
+        task.changes, task.undone_turns = [], task.turn
     task.pass_to(role, "\n\n".join(parts))
     task.attempt = Attempt(first_turn=task.turn)
     task.questions = [question for question in task.questions if question.kind == "question" and question.answer]

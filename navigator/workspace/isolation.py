@@ -49,8 +49,11 @@ class Work(BaseModel):
     has_patch: bool = False  # so that a deleted patch is noticed
     lost: list[str] | None = None  # edits are gone, to these paths at least; the engine tells the expert and clears it
 
-    def fresh(self) -> "Work | None":
-        """What a new attempt keeps of work that was undone: only its branch."""
+    def discard(self, root: Path, task_id: str) -> "Work | None":
+        """Forget work that was undone, in its task's folder too. Returns what a new attempt keeps: only its branch."""
+        if self.isolation == "inplace":
+            for name in (EDITS_LOG, CHANGES_PATCH):
+                (task_folder(root, task_id) / name).unlink(missing_ok=True)
         return Work(isolation=self.isolation, branch=self.branch) if self.branch else None
 
 

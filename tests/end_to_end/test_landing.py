@@ -182,6 +182,20 @@ def test_undo_takes_back_one_task_which_can_then_be_redone(project, model, how):
     assert project.read("list.txt") == "first\nsecond\n"
 
 
+@pytest.mark.parametrize("before_retry", ["first\n", "mine\n"])
+def test_a_retry_in_place_knows_nothing_of_the_undone_edits(project, model, before_retry):
+    project.queue(task("A"))
+    model.on("A", write("list.txt", "old try\n") + done(), write("new.txt") + done())
+    project.run("resume")
+    project.run("undo", "A")
+    (project.root / "list.txt").write_text(before_retry)
+    project.run("retry", "A")
+    assert "lost" not in project.run("resume").err
+    assert "list.txt" not in project.run("diff", "A").out
+    project.run("undo", "A")
+    assert project.read("list.txt") == before_retry and not project.exists("new.txt")
+
+
 @pytest.mark.parametrize("how", ["batch", "resume"])
 def test_undo_refuses_a_conflict_and_changes_nothing(project, model, how):
     project.queue(task("A"))

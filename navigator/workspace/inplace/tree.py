@@ -14,17 +14,7 @@ from navigator.workspace.git.repo import Repo, in_thread
 from navigator.workspace.inplace import scratch
 from navigator.workspace.inplace.edit_log import EditLog, Record
 from navigator.workspace.inplace.snapshots import GitSnapshots, ProtectedSnapshots, Snapshots
-from navigator.workspace.isolation import (
-    CHANGES_PATCH,
-    EDITS_LOG,
-    Candidate,
-    Change,
-    Work,
-    WorkDir,
-    is_cache,
-    is_engine_path,
-    task_folder,
-)
+from navigator.workspace.isolation import CHANGES_PATCH, Candidate, Change, Work, WorkDir, is_cache, is_engine_path
 
 
 class InPlace:
@@ -40,11 +30,6 @@ class InPlace:
         if self._snapshots is None and not self.recover(locks.PATIENCE):
             raise UserError(f"Another rooroo is editing {self._root}. Wait for it to end, then run this again.")
         assert self._snapshots
-        if work.undone:
-            for name in (EDITS_LOG, CHANGES_PATCH):  # a fresh attempt
-                (task_folder(self._root, task_id) / name).unlink(missing_ok=True)
-            work.landed = work.undone = False
-            save()
         edits = EditLog(self._root, task_id)
         if not work.landed and (lost := edits.reverted()):
             work.lost = lost

@@ -60,9 +60,6 @@ class Worktrees:
     async def open(self, task_id: str, work: Work, save: Callable[[], None]) -> Worktree:
         await self.recover()
         assert self._hooks and self._checked_out
-        if work.undone:  # a fresh attempt
-            work.base = work.commit = work.revert = work.identity = work.lost = None
-            work.landed = work.undone = work.has_patch = False
         await reconcile(self._repo, task_id, work, save)
         if not (work.identity or work.landed):
             work.identity = secrets.token_hex(12)  # saved with the base, and again before the branch moves

@@ -93,6 +93,8 @@ async def test_an_undone_task_starts_afresh(project, isolation):
     async with project.run(isolation) as run, run.task("A") as tree:
         write(tree, {"first": "x"})
     await project.undo("A")
+    assert project.state("A")[0].discard(project.root, "A") is None
+    (project.root / ".rooroo/tasks/A/state.json").unlink()
     async with project.run(isolation) as run:
         assert await run.do("A", {"second": "x"}) == {"second": "added"}
     assert not project.has("first")
