@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from experts.errors import UserError
@@ -33,18 +34,25 @@ def rules_for(root: Path, role: Role) -> str:
 def _texts(root: Path, role: Role) -> Iterator[tuple[str, str]]:
     seen = set()  # people link or copy one set of rules to each tool's name for it
     for choices in _places(role):
-        for path in next(filter(None, (_files(root, root / choice) for choice in choices)), []):
-            try:
-                text = project_files.read(root, path).strip()
-            except UserError:
-                continue
-            if text and "\0" not in text and text not in seen:
+        for path, text in next(filter(None, (_read(root, root / choice) for choice in choices)), []):
+            if text not in seen:
                 seen.add(text)
                 yield os.fsencode(path.relative_to(root)).decode(errors="replace"), text
 
 
+def _read(root: Path, place: Path) -> list[tuple[Path, str]]:
+    """The place's files and their text, without those that are empty, binary or unreadable."""
+    found = []
+    for path in _files(root, place):
+        with suppress(UserError):
+            text = project_files.read(root, path).strip()
+            if text and "\0" not in text:
+                found.append((path, text))
+    return found
+
+
 def _places(role: Role) -> Iterator[tuple[str, ...]]:
-    """Where rules may be, in prompt order. In each tuple, only the first place that has files is used."""
+    """Where rules may be, in prompt order. In each tuple, only the first place that has rules is used."""
     for slug in (role.slug, *role.rules_as):
         yield f".roo/rules-{slug}", f".roorules-{slug}", f".clinerules-{slug}"
     yield "AGENTS.md", "CLAUDE.md"
@@ -54,7 +62,7 @@ def _places(role: Role) -> Iterator[tuple[str, ...]]:
 
 def _files(root: Path, place: Path) -> list[Path]:
     if not os.path.isdir(place):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-        return [place] if os.path.isfile(place) and project_files.is_safe(root, place) else []  # noqa: PTH113
+        return [place] if os.path.isfile(place) else []  # noqa: PTH113
     found: list[Path] = []
     visited = set()
     for folder, folders, names in os.walk(place, followlinks=True):

@@ -23,6 +23,14 @@ def test_claude_md_stands_in_for_agents_md(root, put):
     assert rules_for(root, CODE) == "# Rules from AGENTS.md\nUse spaces."
 
 
+def test_an_empty_place_does_not_hide_the_next(root, put):
+    put("AGENTS.md", " \n")
+    put("CLAUDE.md", "Use tabs.")
+    put(".roo/rules/empty.md", "")
+    put(".roorules", "Be brief.")
+    assert rules_for(root, CODE) == "# Rules from CLAUDE.md\nUse tabs.\n\n# Rules from .roorules\nBe brief."
+
+
 def test_no_rules_add_nothing(root):
     assert rules_for(root, CODE) == ""
 
