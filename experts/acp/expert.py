@@ -180,7 +180,7 @@ class Expert(BaseExpert):
     def _add_reply(self, client: Client, prompt: str, usage: Usage) -> None:
         if not usage.tokens:  # sums would take a turn with no tokens for free, when its cost is unknown
             usage = Usage(input_tokens=1 + len(prompt) // 4, output_tokens=len(client.text) // 4, usd=usage.usd)
-        self.budget.charge(usage)
+        self.budget.charge(usage, unreported=Usage())
         self._spent += usage
         client.add_reply(usage)
 

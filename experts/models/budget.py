@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from experts.errors import BudgetReached
 from experts.models.protocol import Usage
@@ -15,18 +15,18 @@ ROOMY_REPLY = 4096  # tokens; with this much room a call starts at once instead 
 _TOO_LATE = "The deadline has passed. Run again, or give a later --deadline."
 
 
-@dataclass
+@dataclass(eq=False)
 class Hold:
     """A reserved part of the budget. All of it counts as used unless `settle` is called."""
 
     max_tokens: int | None
     max_usd: float | None
     usage: Usage | None = None
-    unreported: Usage | None = None
+    unreported: Usage = field(default_factory=Usage)
 
     def settle(self, usage: Usage, unreported: Usage | None = None) -> None:
         """Record what was really used. A worker also passes on its own budget's `unreported`."""
-        self.usage, self.unreported = usage, unreported
+        self.usage, self.unreported = usage, unreported or Usage()
 
 
 class Budget:
@@ -36,9 +36,11 @@ class Budget:
         self.max_tokens = max_tokens
         self.max_usd = max_usd
         self.spent = Usage()  # the provider's own figures
+        # The worst-case cost of calls that reported no usage. It counts against the caps, on top of `spent`.
+        self.unreported = Usage(usd=0)
+        self._known_usd = 0.0  # of the priced calls; one unpriced call makes `spent.usd` None
         self._ends_at = None if deadline is None else time.monotonic() + deadline
-        self._tokens = _Account(max_tokens)
-        self._usd = _Account(max_usd)
+        self._holds: list[Hold] = []
         self._released = asyncio.Event()
 
     @property
@@ -49,23 +51,21 @@ class Budget:
     def seconds_left(self) -> float | None:
         return None if self._ends_at is None else max(0.0, self._ends_at - time.monotonic())
 
-    @property
-    def unreported(self) -> Usage:
-        """The worst-case cost of calls that reported no usage. It counts against the caps, on top of `spent`."""
-        return Usage(input_tokens=int(self._tokens.unreported), usd=self._usd.unreported)
-
     def check(self) -> None:
         if self.seconds_left == 0:
             raise BudgetReached(_TOO_LATE)
-        if self._tokens.left < 1:
+        if self._tokens_left < 1:
             raise self._out_of_tokens()
-        if self._usd.left <= 0:
+        if self._usd_left <= 0:
             raise self._out_of_dollars()
 
-    def charge(self, usage: Usage, unreported: Usage | None = None) -> None:
-        """Count what was used with no reservation, as by an agent. A negative `unreported` takes an estimate back."""
-        with self._holding(0, 0) as hold:
-            hold.settle(usage, unreported)
+    def charge(self, usage: Usage, unreported: Usage) -> None:
+        """Count what was used. A negative `unreported` takes an earlier estimate back."""
+        self.spent += usage
+        self._known_usd += usage.usd or 0
+        self.unreported += Usage(input_tokens=unreported.tokens, usd=unreported.usd or 0)
+        self._released.set()
+        self._released = asyncio.Event()
 
     @asynccontextmanager
     async def until_deadline(self) -> AsyncIterator[None]:
@@ -93,13 +93,13 @@ class Budget:
         shortest = min(output_tokens, SHORTEST_REPLY)
         while True:
             self.check()
-            if room(self._tokens.left, math.inf) < shortest:
+            if room(self._tokens_left, math.inf) < shortest:
                 raise self._out_of_tokens(f", and the next call may need {input_tokens + shortest:,} more")
-            at_best = room(self._tokens.left, self._usd.left)
+            at_best = room(self._tokens_left, self._usd_left)
             if at_best < shortest:
                 need = input_usd + shortest * usd_per_output_token
                 raise self._out_of_dollars(f", and the next call may need ${need:.4f} more")
-            limit = int(room(self._tokens.free, self._usd.free))
+            limit = int(room(*self._free()))
             if limit >= int(min(at_best, ROOMY_REPLY)):
                 break
             await self._next_release()
@@ -111,13 +111,27 @@ class Budget:
         """Reserve one of `parts` shares of what is left, for a worker that keeps a budget of its own."""
         while True:
             self.check()
-            tokens, usd = max(1, self._tokens.left / parts), self._usd.left / parts
+            tokens, usd = max(1, self._tokens_left / parts), self._usd_left / parts
+            free_tokens, free_usd = self._free()
             # Half a share is worth starting with; insisting on a whole one would leave workers idle.
-            if self._tokens.free >= max(1, tokens / 2) and self._usd.free >= usd / 2:
+            if free_tokens >= max(1, tokens / 2) and free_usd >= usd / 2:
                 break
             await self._next_release()
-        with self._holding(min(tokens, self._tokens.free), min(usd, self._usd.free)) as hold:
+        with self._holding(min(tokens, free_tokens), min(usd, free_usd)) as hold:
             yield hold
+
+    @property
+    def _tokens_left(self) -> float:
+        return math.inf if self.max_tokens is None else self.max_tokens - self.spent.tokens - self.unreported.tokens
+
+    @property
+    def _usd_left(self) -> float:
+        return math.inf if self.max_usd is None else self.max_usd - self._known_usd - (self.unreported.usd or 0)
+
+    def _free(self) -> tuple[float, float]:
+        """The tokens and dollars that are left and not reserved."""
+        tokens = self._tokens_left - sum(hold.max_tokens or 0 for hold in self._holds)
+        return tokens, self._usd_left - sum(hold.max_usd or 0 for hold in self._holds)
 
     async def _next_release(self) -> None:
         async with self.until_deadline():
@@ -126,61 +140,27 @@ class Budget:
     @contextmanager
     def _holding(self, tokens: float, usd: float) -> Iterator[Hold]:
         hold = Hold(None if self.max_tokens is None else int(tokens), None if self.max_usd is None else usd)
-        tokens, usd = hold.max_tokens or 0, hold.max_usd or 0
-        self._tokens.hold(tokens)
-        self._usd.hold(usd)
+        self._holds.append(hold)
         try:
             yield hold
         finally:
-            usage, unreported = hold.usage, hold.unreported or Usage()
-            if usage is None:
-                usage, unreported = Usage(), Usage(input_tokens=int(tokens), usd=usd)
-            self.spent += usage
-            self._tokens.release(tokens, usage.tokens, unreported.tokens)
-            unpriced = usage.usd is None and usage.tokens > 0
-            self._usd.release(usd, usage.usd or 0, usd if unpriced else unreported.usd or 0)
-            self._released.set()
-            self._released = asyncio.Event()
+            self._holds.remove(hold)
+            if hold.usage is None:
+                self.charge(Usage(), Usage(input_tokens=hold.max_tokens or 0, usd=hold.max_usd))
+            elif hold.usage.tokens and hold.usage.usd is None:  # unpriced, so all of its dollars count
+                self.charge(hold.usage, Usage(input_tokens=hold.unreported.tokens, usd=hold.max_usd))
+            else:
+                self.charge(hold.usage, hold.unreported)
 
     def _out_of_tokens(self, need: str = "") -> BudgetReached:
-        unsure = f"{self._tokens.unreported:,.0f}" if self._tokens.unreported else ""
+        unsure = f"{self.unreported.tokens:,}" if self.unreported.tokens else ""
         return _reached("token", f"{self.spent.tokens:,} of {self.max_tokens:,}", unsure, need, "--max-tokens")
 
     def _out_of_dollars(self, need: str = "") -> BudgetReached:
-        unsure = f"${self._usd.unreported:.4f}" if self._usd.unreported else ""
-        return _reached("dollar", f"${self._usd.reported:.4f} of ${self.max_usd:g}", unsure, need, "--max-usd")
+        unsure = f"${self.unreported.usd:.4f}" if self.unreported.usd else ""
+        return _reached("dollar", f"${self._known_usd:.4f} of ${self.max_usd:g}", unsure, need, "--max-usd")
 
 
 def _reached(kind: str, used: str, unsure: str, need: str, flag: str) -> BudgetReached:
     note = f" (and up to {unsure} by calls that reported nothing)" if unsure else ""
     return BudgetReached(f"The {kind} budget is reached: {used} used{note}{need}. Run again, or raise {flag}.")
-
-
-@dataclass
-class _Account:
-    """The running totals for one cap: tokens or dollars."""
-
-    cap: float | None
-    reported: float = 0
-    unreported: float = 0
-    held: float = 0
-    holds: int = 0
-
-    @property
-    def left(self) -> float:
-        return math.inf if self.cap is None else self.cap - self.reported - self.unreported
-
-    @property
-    def free(self) -> float:
-        return self.left - self.held
-
-    def hold(self, amount: float) -> None:
-        self.held += amount
-        self.holds += 1
-
-    def release(self, amount: float, reported: float, unreported: float) -> None:
-        self.holds -= 1
-        # A rounding error left behind would look like a call in flight, and be waited for forever.
-        self.held = self.held - amount if self.holds else 0
-        self.reported += reported
-        self.unreported += unreported
