@@ -15,8 +15,7 @@ from experts.errors import ModelUnavailable, UserError
 from experts.extras import install_command
 from experts.models.budget import Budget
 from experts.models.options import is_agent
-from experts.models.protocol import Request
-from experts.models.retries import Backoff, Retrying
+from experts.models.retries import Backoff
 from experts.steps import Step, outcome_of
 from experts.text import suggest
 
@@ -70,17 +69,13 @@ class Agents:
         on_text: Callable[[str], None],
         inbox: Callable[[], list[Step]],
     ) -> Outcome:
-        """What `experts.agent.loop.work` does with a model."""
+        """Like `experts.agent.loop.work`, with the named agent in place of a model."""
         if outcome := outcome_of(assignment.steps[-1]):
             return outcome
         agent = self.find(model)
         from experts.acp.expert import Expert
 
-        expert = Expert(assignment, equipment, record, on_text, agent, self._settings, self._budget, inbox)
-        retrying = Retrying(expert, self._backoffs[model], self._budget, self._settings.retry_seconds)
-        while not (outcome := outcome_of(expert.conversation.steps[-1])):
-            reply = await retrying.complete(Request(assignment.access.role.slug, assignment.access.task_id, []))
-            if self._budget.max_usd and reply.usage.tokens and reply.usage.usd is None:
-                advice = "Use --max-tokens or --deadline."
-                self._notify_once(f"{model} reports no cost, so --max-usd cannot stop it. {advice}")
-        return outcome
+        expert = Expert(
+            assignment, equipment, record, on_text, inbox, agent, self._settings, self._budget, self._notify_once
+        )
+        return await expert.work(self._backoffs[model])

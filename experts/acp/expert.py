@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from experts.acp import messages
@@ -12,14 +12,14 @@ from experts.acp.client import Client
 from experts.acp.meter import Meter
 from experts.acp.presets import Agent
 from experts.acp.program import GRACE_SECONDS
-from experts.acp.session import Session, connect, outage
+from experts.acp.session import Session, connect, temporary_fault
 from experts.agent.loop import BaseExpert
-from experts.agent.plain_reply import offered_outcome
 from experts.envelope import OUTCOMES, Outcome
 from experts.errors import BudgetReached, RequestRejected
 from experts.models.budget import Budget
 from experts.models.options import ModelOptions
 from experts.models.protocol import Json, Reply, Request, ToolCall, Usage
+from experts.models.retries import Backoff, Retrying
 from experts.models.transports.errors import Stalled, Transient
 from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask
@@ -39,13 +39,18 @@ class Expert(BaseExpert):
     agent: Agent
     options: ModelOptions
     budget: Budget
-    inbox: Callable[[], list[Step]]
+    notify_once: Callable[[str], None]
 
     window = None
     _reported: tuple[str, Outcome] | None = None
     _error: Exception | None = None  # raised in a callback, where the SDK would swallow it
     _idle_turns: int = 0
-    _spent: Usage = field(default_factory=Usage)
+
+    async def work(self, backoff: Backoff) -> Outcome:
+        retrying = Retrying(self, backoff, self.budget, self.options.retry_seconds)
+        while not (outcome := self.outcome):
+            await retrying.complete(Request(self.role.slug, self.assignment.access.task_id, []))
+        return outcome
 
     async def complete(self, request: Request) -> Reply:
         """Run the agent's process once. It ends before the checks start, since they need the folder to themselves."""
@@ -55,13 +60,13 @@ class Expert(BaseExpert):
             self._end(*self._reported)
         elif reached := self.limits.reached:
             self._fail(*reached)
-        return Reply({}, self._spent)
+        return Reply({}, Usage())
 
     async def _run_process(self) -> None:
         access, shell, name = self.assignment.access, self.equipment.shell, self.agent.name
         steps, tools, meter = self.conversation.steps, await self._our_tools(), Meter(self.budget)
         client = self._client = Client(PathGuard(access), shell, meter, tools, self._call_tool, self._add, self.on_text)
-        earlier, _ = messages.standing(steps, name)
+        earlier, _ = messages.session_and_unread(steps, name)
         self._expect_edits()
         async with connect(self.agent, shell, access, client, earlier) as session:
             if session.has_history:
@@ -70,7 +75,7 @@ class Expert(BaseExpert):
             while can_go_on and not (self._reported or self.limits.reached):
                 self.budget.check()
                 self._read_inbox()
-                known, unread = messages.standing(steps, name)
+                known, unread = messages.session_and_unread(steps, name)
                 if known == session.id and session.has_history:
                     text = messages.follow_up(unread)
                 else:
@@ -109,11 +114,10 @@ class Expert(BaseExpert):
                 return False  # it made progress, so `retry_seconds` start anew
             raise fault
         if response and response.stop_reason == "end_turn":
-            tool_output = (step.text for step in self.conversation.steps if isinstance(step, ToolResult))
-            self._reported = offered_outcome(said, self.role.finishes, tool_output)
+            self._reported = self._outcome_in(said)
         if is_idle:
-            if not self._reported and (transient := outage(self.agent.name, said, wait)):
-                raise transient
+            if not self._reported and (outage := temporary_fault(self.agent.name, said, wait)):
+                raise outage
             self._add_reply(client, text, usage)
         if not self._reported:
             self._ask_to_finish(client.refusals, said, is_idle)
@@ -171,18 +175,14 @@ class Expert(BaseExpert):
         """An agent can edit without asking. To the working folder it is one long command, announced beforehand."""
         self._add(Call(tool=self.agent.name, effect="execute"))
 
-    def _read_inbox(self) -> bool:
-        told = self.inbox()
-        for step in told:
-            self._add(step)
-        return bool(told)
-
     def _add_reply(self, client: Client, prompt: str, usage: Usage) -> None:
         if not usage.tokens:  # sums would take a turn with no tokens for free, when its cost is unknown
             usage = Usage(input_tokens=1 + len(prompt) // 4, output_tokens=len(client.text) // 4, usd=usage.usd)
         self.budget.charge(usage, unreported=Usage())
-        self._spent += usage
         client.add_reply(usage)
+        if self.budget.max_usd and usage.usd is None:
+            advice = "Use --max-tokens or --deadline."
+            self.notify_once(f"{self.agent.name} reports no cost, so --max-usd cannot stop it. {advice}")
 
     def _add(self, step: Step) -> None:
         try:

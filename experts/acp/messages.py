@@ -12,7 +12,7 @@ from experts.steps import AgentPrompted, Answer, Call, FreshContext, ModelReply,
 from experts.tools.tool import Tool
 
 
-def standing(steps: list[Step], agent: str) -> tuple[str | None, list[str]]:
+def session_and_unread(steps: list[Step], agent: str) -> tuple[str | None, list[str]]:
     """The latest session in which this agent has replied, and the messages that no reply has followed."""
     session: str | None = None
     unread: list[str] = []

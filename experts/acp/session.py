@@ -80,10 +80,10 @@ class Session:
             advice = "Sign in with the agent's own program, or set its key."
             return ModelUnavailable(f"{name} is not signed in ({_quote(words)}). {advice}")
         refused = RequestRejected(f"{name} failed ({_quote(words)}). Run again, or try another --model.")
-        return outage(name, f"{words} (code {error.code})", limit_seconds) or refused
+        return temporary_fault(name, f"{words} (code {error.code})", limit_seconds) or refused
 
 
-def outage(name: str, words: str, limit_seconds: float) -> Transient | None:
+def temporary_fault(name: str, words: str, limit_seconds: float) -> Transient | None:
     """The fault that these words describe, if waiting can end it."""
     if _LIMITED.search(words):
         return Transient(f"{name} is at a limit ({_quote(words)})", billed=False, status=429, retry_after=limit_seconds)

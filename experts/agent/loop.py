@@ -58,7 +58,7 @@ async def work(
 
     `inbox` is called before each model call. The steps that it returns are recorded and reach the model.
     """
-    return await _Expert(assignment, equipment, record, on_text).work(inbox or list)
+    return await _Expert(assignment, equipment, record, on_text, inbox or list).work()
 
 
 @dataclass
@@ -69,22 +69,39 @@ class BaseExpert:
     equipment: Equipment
     record: Callable[[Step], None]
     on_text: Callable[[str], None] | None
+    inbox: Callable[[], list[Step]]
 
     def __post_init__(self) -> None:
-        assignment, equipment = self.assignment, self.equipment
+        assignment = self.assignment
         self.role = assignment.access.role
         steps = this_turn(assignment.steps)
         self.conversation = Conversation(steps)
-        self.calls = Calls(assignment.access, equipment.shell, steps, self._add)
+        self.calls = Calls(assignment.access, self.equipment.shell, steps, self._add)
         self.limits = Limits(assignment.max_steps, assignment.steps_used)
         for step in steps:
             self.limits.add(step)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """None until the turn has ended."""
+        return outcome_of(self.conversation.steps[-1])
 
     async def _add_optional_tools(self) -> None:
         if self.calls.tools and self.assignment.has_memory:
             self.calls.add(memory_tools(self.equipment.search_memory))
         if "mcp" in self.role.groups and self.equipment.mcp_tools:
             self.calls.add(await self.equipment.mcp_tools(self.assignment.access.task_id))
+
+    def _read_inbox(self) -> bool:
+        """Whether it held anything."""
+        told = self.inbox()
+        for step in told:
+            self._add(step)
+        return bool(told)
+
+    def _outcome_in(self, plain_reply: str) -> tuple[str, Outcome] | None:
+        tool_output = (step.text for step in self.conversation.steps if isinstance(step, ToolResult))
+        return offered_outcome(plain_reply, self.role.finishes, tool_output)
 
     def _fail(self, message: str, details: str) -> None:
         self._end("report", Envelope(status="Failed", message=printable(message), error_details=printable(details)))
@@ -99,21 +116,19 @@ class BaseExpert:
 
 
 class _Expert(BaseExpert):
-    async def work(self, inbox: Callable[[], list[Step]]) -> Outcome:
+    async def work(self) -> Outcome:
         self.model = self.equipment.models.get(self.role.slug, self.assignment.model)
         await self._add_optional_tools()
-        while True:
+        while not (outcome := self.outcome):
             last = self.conversation.steps[-1]
-            if outcome := outcome_of(last):
-                return outcome
             if self.conversation.open_calls:
                 await self._run_next_call()
             elif isinstance(last, ModelReply):
                 self._read_plain_reply(last)
             else:
-                for step in inbox():
-                    self._add(step)
+                self._read_inbox()
                 await self._think()
+        return outcome
 
     async def _think(self) -> None:
         if reached := self.limits.reached:
@@ -226,7 +241,6 @@ class _Expert(BaseExpert):
         advice = f"Use a tool, or call {' or '.join(self.role.finishes)} to finish."
         if reply.is_empty:
             return self._add(Note(text=f"The reply was empty. {advice}"))
-        tool_output = (step.text for step in self.conversation.steps if isinstance(step, ToolResult))
-        if offered := offered_outcome(str(reply.message["content"]), self.role.finishes, tool_output):
+        if offered := self._outcome_in(str(reply.message["content"])):
             return self._end(*offered)
         return self._add(Refusal(cause="form", text="The reply called no tool.", advice=advice))
