@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from experts.roles.team import Team
 from experts.roles.team_file import read_team
 from experts.text import suggest
 
-BUILT_IN = "built-in"
 DEFAULT_TEAM = "rooroo"
 _HERE = Path(__file__).parent
 
@@ -38,7 +36,7 @@ class Catalog:
 
     def role(self, name: str, team: Team | None = None) -> Role:
         slug = self._slug(name, team)
-        role = self._own[slug.lower()].role if slug.lower() in self._own else _built_in(slug)
+        role = self._definition(slug).role
         if isinstance(role, UserError):
             raise UserError(f"The role {slug} is broken. {role}")
         return role
@@ -60,21 +58,12 @@ class Catalog:
         return [*map(self.role, team.roles), *(role for role in self._teamless if role.slug not in team.roles)]
 
     def source(self, slug: str) -> str:
-        own = self._own.get(self._slug(slug, None).lower())
-        return own.source if own else BUILT_IN
+        return self._definition(self._slug(slug, None)).source
 
     @cached_property
     def roles(self) -> list[Role]:
         roles = {slug: _built_in(slug) for slug in _built_in_files() if slug not in self._own}
         return [*roles.values(), *(role for role, _ in self._own.values() if isinstance(role, Role))]
-
-    @property
-    def teams(self) -> list[Team]:
-        teams = []
-        for name in self._team_files:
-            with suppress(UserError):  # named in the warnings
-                teams.append(self.team(name))
-        return teams
 
     @property
     def warnings(self) -> list[str]:
@@ -83,6 +72,9 @@ class Catalog:
         if any(self.root.glob(".roo/system-prompt-*")):
             broken.append("Ignoring .roo/system-prompt-*: those files describe another program's tools.")
         return [*self._warnings, *broken]
+
+    def _definition(self, slug: str) -> _Defined:
+        return self._own.get(slug.lower()) or _Defined(_built_in(slug), "built-in")
 
     def _slug(self, name: str, team: Team | None) -> str:
         """Resolve a role's name. Slugs are tried before display names, which need role files to be read."""
@@ -110,8 +102,7 @@ class Catalog:
         raise UserError(f"Unknown role {name[:100]!r}.{fix}")
 
     def _aliases(self, slug: str) -> set[str]:
-        own = self._own.get(slug.lower())
-        role = own.role if own else _built_in(slug)
+        role = self._definition(slug).role
         names = {_key(role.name)} if isinstance(role, Role) else set()
         if path := _built_in_files().get(slug.lower()):
             names.add(slug.removeprefix(f"{path.parent.name}-"))
@@ -172,9 +163,8 @@ class Catalog:
 
     @cached_property
     def _team_files(self) -> dict[str, Path]:
-        built_in = {path.parent.name: path for path in _built_in_files().values()}
-        own = self._files("teams", (".yaml", ".yml"))
-        return {name: path.with_name("team.yaml") for name, path in built_in.items()} | own
+        built_in = {path.parent.name: path.with_name("team.yaml") for path in _built_in_files().values()}
+        return built_in | self._files("teams", (".yaml", ".yml"))
 
     @cached_property
     def _own_teams(self) -> list[Team]:
@@ -191,16 +181,18 @@ class Catalog:
             fix = suggest(name, self._team_files) or f" The teams are {', '.join(self._team_files)}."
             raise UserError(f"Unknown team {name[:100]!r}.{fix}")
         if path.parent.parent == _HERE:
-            return read_team(name, path.read_text("utf-8"), f"team {name}", self._slug)
+            return self._built_in_team(name)
         place = str(path.relative_to(self.root))
         team = read_team(name, project_files.read(self.root, path), place, self._slug)
         for job, slug, tool in (("planner", team.planner, "submit_plan"), ("triage", team.triage, "triage")):
             if tool not in self.role(slug).finishes:
                 raise UserError(f"{place}: {slug} cannot be the `{job}`. Add {tool} to that role's `finishes`.")
         if name == DEFAULT_TEAM:  # every other team falls back on this one's pipelines
-            original = read_team(name, (_HERE / name / "team.yaml").read_text("utf-8"), f"team {name}", self._slug)
-            return team.model_copy(update={"pipelines": original.pipelines | team.pipelines})
+            return team.model_copy(update={"pipelines": self._built_in_team(name).pipelines | team.pipelines})
         return team
+
+    def _built_in_team(self, name: str) -> Team:
+        return read_team(name, (_HERE / name / "team.yaml").read_text("utf-8"), f"team {name}", self._slug)
 
     def _files(self, folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:
         paths = sorted(self.root.glob(f".rooroo/{folder}/[!.]*"))

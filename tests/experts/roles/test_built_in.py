@@ -25,8 +25,9 @@ def test_limited_roles_match_only_their_files(root, slug, allowed, refused):
 
 def test_every_team_can_do_what_its_files_promise(root):
     catalog = Catalog(root)
-    assert {team.name for team in catalog.teams} == {"rooroo", "flow", "requirements", "adaptive"}
-    for team in catalog.teams:
+    names = {catalog.team_of(role.slug).name for role in catalog.roles}
+    assert names == {"rooroo", "flow", "requirements", "adaptive"}
+    for team in map(catalog.team, names):
         assert "submit_plan" in catalog.role(team.planner).finishes
         assert catalog.role(team.triage).finishes == ("triage",)
         for role in catalog.members(team):

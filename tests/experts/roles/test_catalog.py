@@ -220,7 +220,7 @@ def test_a_broken_team_is_named_and_the_others_load(root, put, content, message)
     catalog = Catalog(root)
     with pytest.raises(UserError, match=f"teams/mine.yaml.*{message}"):
         catalog.team("mine")
-    assert len(catalog.teams) == 4 and len(catalog.warnings) == 1
+    assert len({catalog.team_of(role.slug).name for role in catalog.roles}) == 4 and len(catalog.warnings) == 1
 
 
 def test_a_replaced_default_team_keeps_the_pipelines_that_others_fall_back_on(root, put):
