@@ -75,6 +75,26 @@ def doubtful_line(data: bytes) -> int:
     return 1 + good.count("\n") + good.count("\r") - good.count("\r\n")
 
 
+def _looks_like_text(sample: str) -> bool:
+    """In the wrong width or byte order, almost no character comes out as ASCII."""
+    return not re.search(r"[\x00-\x08]", sample) and 4 * len(re.findall(r"[\t-~]", sample)) > len(sample)
+
+
+def _western_codec(data: bytes) -> str:
+    """Windows-1252 or Mac Roman. charset-normalizer cannot choose: it reads Mac Roman's "café" as "cafŽ"."""
+    other_script = re.search(rb"[\x80-\xff]{4}|\0", data)
+    partly_utf8 = not data.decode("utf-8", "ignore").isascii()
+    if other_script or partly_utf8:
+        return UNKNOWN_ENCODING
+    windows, mac = data.decode("cp1252", "replace"), data.decode("mac-roman")
+    return "mac-roman" if "\ufffd" in windows or _plausibility(mac) > _plausibility(windows) else "cp1252"
+
+
+def _plausibility(text: str) -> int:
+    out_of_place = re.findall(r"[a-z][À-Þ]|\w[‘“]\w", text)
+    return sum(map(text.count, _COMMON_IN_WESTERN_TEXT)) - len(out_of_place)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A "Did you mean" sentence to add to an error. Empty if no choice is close to the word."""
     from difflib import get_close_matches
@@ -94,26 +114,6 @@ def quoted(name: str) -> str:
 def printable(text: str) -> str:
     """The text without anything that could control a terminal or reorder a line. Newlines and tabs stay."""
     return _UNPRINTABLE.sub("", text)
-
-
-def _looks_like_text(sample: str) -> bool:
-    """In the wrong width or byte order, almost no character comes out as ASCII."""
-    return not re.search(r"[\x00-\x08]", sample) and 4 * len(re.findall(r"[\t-~]", sample)) > len(sample)
-
-
-def _western_codec(data: bytes) -> str:
-    """Windows-1252 or Mac Roman. charset-normalizer confuses the two when a file has only a few accents."""
-    other_script = re.search(rb"[\x80-\xff]{4}|\0", data)
-    partly_utf8 = not data.decode("utf-8", "ignore").isascii()
-    if other_script or partly_utf8:
-        return UNKNOWN_ENCODING
-    windows, mac = data.decode("cp1252", "replace"), data.decode("mac-roman")
-    return "mac-roman" if "\ufffd" in windows or _plausibility(mac) > _plausibility(windows) else "cp1252"
-
-
-def _plausibility(text: str) -> int:
-    out_of_place = re.findall(r"[a-z][À-Þ]|\w[‘“]\w", text)
-    return sum(map(text.count, _COMMON_IN_WESTERN_TEXT)) - len(out_of_place)
 
 
 def clip(text: str, limit: int = 32_000) -> str:

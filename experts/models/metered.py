@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
 from experts.models.budget import Budget
 from experts.models.prices import FREE, Facts
-from experts.models.protocol import Model, Reply, Request, Usage
+from experts.models.protocol import Layer, Reply, Request, Usage
 from experts.models.transports.errors import Transient
 from experts.models.transports.openai_format import encode
 
@@ -16,8 +16,7 @@ OUTPUT_TOKENS_IF_UNKNOWN = 4096
 
 
 @dataclass
-class Metered:
-    model: Model
+class Metered(Layer):
     facts: Facts
     budget: Budget
     max_output_tokens: int | None = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from experts.models.budget import SHORTEST_REPLY
-from experts.models.protocol import Json, Model, Reply, Request, Usage
+from experts.models.protocol import Json, Layer, Model, Reply, Request, Usage
 from experts.models.transports.errors import BadCall, InvalidRequest, NeedsResponses, OverTokenRate
 from experts.models.transports.openai_format import encode, without_reasoning
 
@@ -24,10 +24,9 @@ Change = Literal["no forced tool", "no user after tool"] | int
 
 
 @dataclass
-class Workarounds:
+class Workarounds(Layer):
     """A refused request is not billed, so all the forms of one request share one reservation in the budget."""
 
-    model: Model
     over_responses: Callable[[], Model] | None = None  # builds the same model on OpenAI's responses protocol
     _changes: set[Change] = field(default_factory=set)
     _tokens_per_minute: int | None = None

@@ -25,7 +25,10 @@ _ELISION = re.compile(
 def edited(text: Text, old: str, new: str) -> tuple[str, int]:
     """The file's content after the edit, and the line at which the edit starts."""
     flat, old, new = flatten(text.content), flatten(old), flatten(new)
-    start, end, new = _exact(flat, old, new) or _loose(flat, old, new) or _miss(flat, old)
+    match = _exact(flat, old, new) or _loose(flat, old, new)
+    if not match:
+        raise Mistake(_why_no_match(flat, old))
+    start, end, new = match
     refuse_placeholders(flat[start:end], new)
     before, after = text.content[: _offset(text.content, flat, start)], text.content[_offset(text.content, flat, end) :]
     return before + text.in_own_endings(new) + after, flat.count("\n", 0, start) + 1
@@ -59,6 +62,7 @@ def refuse_placeholders(before: str, after: str) -> None:
 
 
 def _exact(flat: str, old: str, new: str) -> tuple[int, int, str] | None:
+    """The start and end of the one exact match, and the text that replaces it."""
     starts: list[int] = []
     while len(starts) < 6 and (start := flat.find(old, starts[-1] + 1 if starts else 0)) >= 0:
         starts.append(start)
@@ -133,14 +137,14 @@ def _refuse_several(lines: list[int]) -> None:
         raise Mistake(f"`old` matches more than once, at lines {places}. Add nearby lines, or set replace_all.")
 
 
-def _miss(flat: str, old: str) -> tuple[int, int, str]:
+def _why_no_match(flat: str, old: str) -> str:
     if masked := PLACEHOLDER.search(old):
-        raise Mistake(f"{masked[0]} masks a real value. Choose an `old` that leaves it out.")
+        return f"{masked[0]} masks a real value. Choose an `old` that leaves it out."
     lines, wanted = lines_of(mask(flat)), lines_of(old)
     start = _nearest([line.strip()[:200] for line in lines], [line.strip()[:200] for line in wanted])
     first, last = max(start - 2, 0), min(max(start, 0) + min(len(wanted), 40) + 2, len(lines))
     nearest = clip("\n".join(lines[first:last]), 4000)
-    raise Mistake(f"`old` is not in the file. Copy it exactly. The nearest lines are {first + 1}-{last}:\n{nearest}")
+    return f"`old` is not in the file. Copy it exactly. The nearest lines are {first + 1}-{last}:\n{nearest}"
 
 
 def _nearest(lines: list[str], wanted: list[str]) -> int:

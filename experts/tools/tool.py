@@ -14,7 +14,7 @@ from experts.secrets import mask
 from experts.steps import Effect
 from experts.text import clip
 
-Model = TypeVar("Model", bound=BaseModel)
+Args = TypeVar("Args", bound=BaseModel)
 
 MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
@@ -47,7 +47,7 @@ class Tool:
 
 
 def define(
-    name: str, effect: Effect, model: type[Model], act: Callable[[Model], Awaitable[Result]], use: ToolUse | None = None
+    name: str, effect: Effect, model: type[Args], act: Callable[[Args], Awaitable[Result]], use: ToolUse | None = None
 ) -> Tool:
     """A built-in tool. The pydantic model gives its description and checks its arguments."""
 
@@ -80,7 +80,7 @@ def schema_of(name: str, model: type[BaseModel]) -> Json:
     return _function(name, parameters.pop("description", ""), parameters)
 
 
-def parse(model: type[Model], arguments: Json) -> Model:
+def parse(model: type[Args], arguments: Json) -> Args:
     try:
         return model.model_validate(arguments)
     except ValidationError as error:

@@ -176,7 +176,6 @@ def _message_in(body: str) -> str:
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     """Seconds until a limit ends, wherever the provider states it."""
-
     named = {name.lower(): value for name, value in headers.items()}
     now = time.time()
     readings: tuple[Callable[[], float], ...] = (

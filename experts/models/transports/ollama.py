@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from experts.errors import ContextOverflow, ModelUnavailable
 from experts.models.budget import SHORTEST_REPLY
 from experts.models.endpoint import Endpoint, check_url, shown_url
-from experts.models.protocol import Json, Model, Reply, Request
+from experts.models.protocol import Json, Layer, Reply, Request
 from experts.models.transports.openai_format import OLLAMA_FINGERPRINT, encode, text_of
 
 PORT = 11434
@@ -70,13 +70,12 @@ async def capabilities(url: str, name: str) -> list[str]:
 
 
 @dataclass
-class WindowGuard:
+class WindowGuard(Layer):
     """Ollama drops the oldest messages of a prompt that is too long, the goal among them, and still answers 200.
 
     This recognises Ollama by its first reply, learns the window, and raises `ContextOverflow` for such a prompt.
     """
 
-    model: Model
     endpoint: Endpoint
     notify: Callable[[str], None]
     _served: int | None = None
