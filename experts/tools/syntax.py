@@ -3,6 +3,8 @@
 import ast
 import warnings
 
+from experts.secrets import mask
+
 LARGEST = 200_000  # characters; parsing holds up the other jobs
 
 
@@ -10,7 +12,7 @@ def syntax_note(name: str, before: str, after: str) -> str:
     """Silent if the file did not parse before: it may be written for a newer Python than this one."""
     if not name.endswith(".py") or len(after) > LARGEST or not (error := _error(after)) or _error(before):
         return ""
-    return f"\nIt does not parse now. Line {error.lineno}: {error.msg}: {(error.text or '').strip()[:200]}"
+    return f"\nIt does not parse now. Line {error.lineno}: {error.msg}: {mask(error.text or '').strip()[:200]}"
 
 
 def _error(source: str) -> SyntaxError | None:

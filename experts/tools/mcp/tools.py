@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from experts.errors import Mistake
 from experts.extras import install_command
+from experts.secrets import mask
 from experts.text import clip
 from experts.tools.mcp.config import SERVERS_FILE, Server
 from experts.tools.mcp.schemas import portable
@@ -87,7 +88,7 @@ class Connections:
             text, failed = await self._sessions[name].call(tool, arguments)
         except ServerFault as fault:
             text, failed = f"The MCP server {name} failed: {fault}. The call may or may not have taken effect.", True
-        return Result(clip(text), failed=failed, edited=not failed)
+        return Result(clip(mask(text)), failed=failed, edited=not failed)
 
     async def _permit(self, task_id: str, name: str, tool: str, arguments: dict[str, Any]) -> None:
         if tool in self._servers[name].always_allow:

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from experts.errors import Mistake
+from experts.secrets import mask
 from experts.tools.mcp.config import Server
 from experts.tools.mcp.tools import Connections
 
@@ -152,6 +153,15 @@ def test_tools_get_distinct_legal_names_and_bounded_results(use):
         assert (await tools["mcp_my_s_fail"].run({})).failed
 
     use({"my s": python(PLAIN_SERVER, disabledTools=["die"])}, scenario)
+
+
+def test_cutting_a_long_result_leaves_no_part_of_a_secret(use, monkeypatch):
+    monkeypatch.setenv("FLOOD_TOKEN", "x" * 1000)
+
+    async def scenario(tools):
+        assert "x" not in mask((await tools["mcp_s_flood"].run({})).text)
+
+    use({"s": python(PLAIN_SERVER)}, scenario)
 
 
 @pytest.mark.parametrize("headless", [True, False])
