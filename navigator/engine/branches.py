@@ -37,11 +37,11 @@ class Branches:
         work, recorded = task.work, task.branch
         if not (self._repo and self._start) or (recorded and self._given in (None, recorded.pattern)):
             return
-        if work and (work.isolation == "inplace" or work.landed or work.commit):
+        if task.in_place or (work and (work.landed or work.commit)):
             return
-        board, after = self._board, task.entry.route.after if task.entry.route else ()
+        board = self._board
         plan = [other for other in board.plan(task.plan_id) if other is not task]
-        revised = [board.tasks[other] for other in reversed(after) if other in board.tasks]
+        revised = board.among(reversed(task.after))
         if branch := await in_thread(self._choose, task, plan, revised, _needed(board, task)):
             task.work = work or Work(isolation="worktree")
             task.work.branch = branch
@@ -86,19 +86,16 @@ def branch_name(pattern: str, task_id: str) -> str:
 
 def _needed(board: Board, task: Task) -> list[Task]:
     """For each branch that holds work which this task depends on, the last such task. Latest first."""
-    found: list[Task] = []
-    seen: set[str] = set()
-    fresh = [*task.entry.dependencies, *(task.entry.route.after if task.entry.route else ())]
-    while earlier := [other for other in board.family(fresh) if other.id not in seen]:
-        seen.update(other.id for other in earlier)
-        fresh = []
-        for other in (other for other in earlier if other.status == "done"):
-            if other.work and other.work.commit:
-                found.append(other)
-            else:  # it may have no branch, so look at what it depended on
-                fresh += other.entry.dependencies
+
+    def has_commit(other: Task) -> bool:
+        return bool(other.work and other.work.commit)
+
+    # A task that made no commit may have no branch, so look at what it depended on.
+    ids = [*task.entry.dependencies, *task.after]
+    earlier = board.family(ids, with_dependencies_of=lambda other: other.status == "done" and not has_commit(other))
+    found = [other for other in earlier if other.status == "done" and has_commit(other)]
     last: dict[str, Task] = {}
-    for other in sorted(found, key=lambda other: -(other.ended_at or 0)):
+    for other in sorted(found, key=lambda other: -other.end_time):
         last.setdefault(other.branch.name if other.branch else "", other)
     return list(last.values())
 

@@ -94,7 +94,7 @@ class Job:
     def without_false_claims(self, text: str) -> str:
         if not self.task.changes and not self.role.edits_freely:  # it names what it has read, and has no commit
             return text
-        changed = {change.path for change in self.task.changes}
+        changed = self.task.changed_paths
         return without_mentions(text, [path for path in self.task.attempt.false_claims if path not in changed])
 
     @property
@@ -285,11 +285,11 @@ class Job:
     async def tree(self) -> WorkDir:
         if self._tree is None:
             work = self.task.work = self.task.work or Work(isolation=self.run.isolation)
-            if work.isolation == "inplace" and self.run.services.repo:
+            if self.task.in_place and self.run.services.repo:
                 await self._closers.enter_async_context(self.run.in_place)
             self._tree = await self.run.services.isolation(work.isolation).open(self.task.id, work, self.save)
             self._closers.push_async_callback(self._tree.close)
-            if work.isolation == "inplace":  # the user may have edited other files since the gates last ran
+            if self.task.in_place:  # the user may have edited other files since the gates last ran
                 self.task.attempt.verdicts.clear()
         return self._tree
 
@@ -318,7 +318,7 @@ class Job:
         self.merge_queue.give_up_turn(self.task.id)
         tree, self._tree, work = self._tree, None, self.task.work
         async with self._closers.pop_all():
-            if tree and work and work.isolation == "inplace" and not work.landed:
+            if tree and self.task.in_place and work and not work.landed:
                 # Revert protected files now, so that the next task's check does not see these edits.
                 changed = protection.changed_by(self.task)
                 await protection.take_back(self.run, self.task, tree, changed, "that is protected")

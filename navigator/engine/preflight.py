@@ -85,15 +85,15 @@ async def run_deferred_checks(run: RunContext, tasks: list[Task]) -> None:
         for command in task.attempt.deferred_checks if task.status == "done" else ():
             deferred[task.plan_id, command].append(task)
     for (plan_id, command), deferrers in deferred.items():
-        plan, last = list(run.board.plan(plan_id)), max(deferrers, key=lambda task: task.ended_at or 0)
+        plan, last = list(run.board.plan(plan_id)), max(deferrers, key=lambda task: task.end_time)
         if not all(task.finished for task in plan) or not any(task.status == "done" and task.changes for task in plan):
             continue
-        if any(task.passed(command) and (task.ended_at or 0) >= (last.ended_at or 0) for task in plan):
+        if any(task.passed(command) and task.end_time >= last.end_time for task in plan):
             continue
         if command == run.baseline.left_out_check or not await run.services.may_run(command):
             run.events.warn(f"The plan {plan_id} was cut short, and its check `{command}` has not run.")
             continue
-        in_place = any(task.work and task.work.isolation == "inplace" for task in plan)
+        in_place = any(task.in_place for task in plan)
         ran = await _check(run, command, in_place, last.branch.name if last.branch else None)
         if not ran.ok:
             advice = f"Fix that, retry its cancelled tasks, or undo its finished ones, such as {last.id}."
@@ -107,12 +107,12 @@ async def run_deferred_checks(run: RunContext, tasks: list[Task]) -> None:
 
 def _is_midway(run: RunContext, task: Task) -> bool:
     """Half-done work in the folder, or half a plan on the branch, may be red with good reason."""
-    if task.work and task.work.isolation == "inplace":
+    if task.in_place:
         # After a kill, only the transcript knows of its edits.
         steps = read_steps(run.board.store.folder(task.id))
         if task.changes or any(step.kind == "process" or (step.kind == "result" and step.edited) for step in steps):
             return True
-    earlier = run.board.family(task.entry.dependencies or (task.entry.route.after if task.entry.route else ()))
+    earlier = run.board.family(task.entry.dependencies or task.after)
     return any(other.status == "done" and other.changes and other.plan_id == task.plan_id for other in earlier)
 
 

@@ -18,7 +18,7 @@ LARGEST_WATCHED = 5_000_000  # bytes; such a file is held in memory while a chec
 
 
 def changed_by(task: Task) -> list[str]:
-    return [change.path for change in task.changes if globs.matches(task.protected, change.path)]
+    return [path for path in task.changed_paths if globs.matches(task.protected, path)]
 
 
 async def take_back(run: RunContext, task: Task, tree: WorkDir, paths: list[str], why: str) -> None:

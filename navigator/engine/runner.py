@@ -201,7 +201,7 @@ class Runner:
         if board.errors:
             self.run.stop.deferred[""] = (2, board.errors[0])
             self.run.events.warn(f"{board.errors[0]} Until that is fixed, the queue is used as it was.")
-            board.lay_over(ParsedQueue(entries=known, warnings=[], errors=[]))
+            board.lay_over(ParsedQueue(entries=known))
         known_ids = {entry.task_id for entry in known}
         if gone := [task_id for task_id in self.scope if task_id not in board.tasks]:
             self.run.events.warn(f"These entries have left the queue, and will not run: {some_of(gone)}.")

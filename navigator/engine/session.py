@@ -104,13 +104,7 @@ def _scope(board: Board, request: RunRequest) -> list[str]:
     if request.whole_queue:
         return [task.id for task in board.tasks.values() if not task.finished or task.id in board.queued]
     asked = [entry.task_id for entry in request.goals] + (request.file.ids if request.file else [])
-    needed: set[str] = set()
-    fresh = asked
-    while fresh:  # with what they have planned, and what they wait for
-        family = [task for task in board.family(fresh) if task.id not in needed]
-        needed.update(task.id for task in family)
-        waits = (other for task in family if not task.finished for other in task.entry.dependencies)
-        fresh = [other for other in waits if other not in needed]
+    needed = {task.id for task in board.family(asked, with_dependencies_of=lambda task: not task.finished)}
     return list(dict.fromkeys([*asked, *(task_id for task_id in board.tasks if task_id in needed)]))
 
 
@@ -159,7 +153,7 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake)
 async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None:
     settings = run.settings
     model = await run.services.executor.prepare()
-    if any(task.entry.route and task.entry.route.stage and run.board.role_of(task).keeps for task in tasks):
+    if any(task.stage and run.board.role_of(task).keeps for task in tasks):
         effects.create_bank(run.board, run.services.bank)  # now, so that the first stage's answers reach it
     if settings.check_jobs is None and run.jobs > 1 and not await _checks_could_collide(run):
         run.check_slots = asyncio.Semaphore(run.jobs)
@@ -179,8 +173,8 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
     if run.services.repo and run.isolation == "worktree":
         run.baseline.uncommitted = set(await run.services.repo.uncommitted())
     for task in run.board.tasks.values():
-        is_uncommitted = not task.finished or any(change.path in run.baseline.uncommitted for change in task.changes)
-        if task.work and task.work.isolation == "inplace" and is_uncommitted:
+        is_uncommitted = not task.finished or run.baseline.uncommitted.intersection(task.changed_paths)
+        if task.in_place and is_uncommitted:
             run.baseline.edited_in_place.add(task.id)
 
 

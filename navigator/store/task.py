@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from experts.envelope import Envelope
 from experts.models.protocol import Usage
+from experts.roles.team import Stage
 from navigator.machine import Phase, Status, require_move
 from navigator.memory.note import Note
 from navigator.store.queue.entry import Entry
@@ -128,6 +129,33 @@ class Task(BaseModel):
         return self.work.branch if self.work else None
 
     @property
+    def in_place(self) -> bool:
+        """Whether it has started work in the user's own folder."""
+        return self.work is not None and self.work.isolation == "inplace"
+
+    @property
+    def landed_commit(self) -> str | None:
+        return self.work.commit if self.work and self.work.landed else None
+
+    @property
+    def changed_paths(self) -> list[str]:
+        return [change.path for change in self.changes]
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.entry.route.stage if self.entry.route else None
+
+    @property
+    def after(self) -> tuple[str, ...]:
+        """The finished tasks that led to this one, oldest first."""
+        return self.entry.route.after if self.entry.route else ()
+
+    @property
+    def end_time(self) -> float:
+        """For sorting: 0 if it has not ended."""
+        return self.ended_at or 0
+
+    @property
     def protected(self) -> tuple[str, ...]:
         return self.entry.route.protect if self.entry.route else ()
 
@@ -184,4 +212,4 @@ class Task(BaseModel):
     def pass_to(self, role: str, handover: str) -> None:
         """Begin a new turn, in a fresh context."""
         self.role, self.handover, self.turn = role, handover, self.turn + 1
-        self.inherited = [change.path for change in self.changes]
+        self.inherited = self.changed_paths

@@ -38,7 +38,7 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
         raise UserError(f"There is already a task {entry.task_id}. Choose another --id, or leave it out.")
     entry.dependencies = [match_id(part, board.tasks) for part in entry.dependencies]
     entry.context_file_path = f".rooroo/tasks/{entry.task_id}/context.md"
-    board.lay_over(ParsedQueue(entries=[*(task.entry for task in board.tasks.values()), entry], warnings=[], errors=[]))
+    board.lay_over(ParsedQueue(entries=[*(task.entry for task in board.tasks.values()), entry]))
     task = board.require_sound().tasks[entry.task_id]
     board.layout.create()
     if by_user:
@@ -155,7 +155,7 @@ def cancel(board: Board, bank: Bank, task: Task, holds_lock: bool = False) -> li
                 raise UserError(
                     f"{member.id} is being landed. Let a run finish it, then `rooroo undo {quoted(member.id)}`."
                 )
-            if member.entry.route and member.entry.route.stage and member.entry.route.stage.approval:
+            if member.stage and member.stage.approval:
                 BankEdits(board.layout.root, member.id).take_back()  # later tasks would take that text as approved
             effects.add_note(bank, member, "cancelled", member.goal)
             member.become("cancelled")
@@ -192,9 +192,8 @@ async def undo(board: Board, bank: Bank, task: Task) -> str:
 
 def _built_on(board: Board, ids: set[str]) -> list[str]:
     found = set(ids)
-    for task in sorted(board.tasks.values(), key=lambda task: task.ended_at or 0):
-        earlier = [*task.entry.dependencies, *(task.entry.route.after if task.entry.route else ())]
-        if task.status == "done" and found.intersection(earlier):
+    for task in sorted(board.tasks.values(), key=lambda task: task.end_time):
+        if task.status == "done" and found.intersection([*task.entry.dependencies, *task.after]):
             found.add(task.id)
     return [task_id for task_id in board.tasks if task_id in found - ids]
 

@@ -1,7 +1,7 @@
 """Every task that a workspace knows: those in the queue, and those that have a recorded state."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -108,8 +108,11 @@ class Board:
     def role_of(self, task: Task) -> Role:
         team = task.entry.route.team if task.entry.route else self.team_name
         role = self.catalog.role(task.role, self.catalog.team(team))
-        stage = task.entry.route.stage if task.entry.route else None
-        return role.model_copy(update={"writes": ()}) if stage and stage.read_only else role
+        return role.model_copy(update={"writes": ()}) if task.stage and task.stage.read_only else role
+
+    def among(self, ids: Iterable[str]) -> list[Task]:
+        """The tasks with these ids. An id may name one that has been removed."""
+        return [self.tasks[task_id] for task_id in ids if task_id in self.tasks]
 
     def plan(self, plan_id: str) -> Iterator[Task]:
         """A plan's tasks and the task that made it, latest first."""
@@ -117,13 +120,18 @@ class Board:
         if plan_id in self.tasks and self.tasks[plan_id].entry.plan_id != plan_id:
             yield self.tasks[plan_id]
 
-    def family(self, ids: Iterable[str]) -> Iterator[Task]:
-        """These tasks and all that they have planned or passed on, last first."""
+    def family(self, ids: Iterable[str], with_dependencies_of: Callable[[Task], bool] | None = None) -> Iterator[Task]:
+        """These tasks and all that they have planned or passed on, last first.
+
+        The walk also goes on to the dependencies of each task that `with_dependencies_of` accepts.
+        """
         stack, seen = list(ids), set()
         while stack:
             task = self.tasks.get(stack.pop())
             if task and task.id not in seen:
                 seen.add(task.id)
+                if with_dependencies_of and with_dependencies_of(task):
+                    stack += task.entry.dependencies
                 stack += task.children
                 yield task
 

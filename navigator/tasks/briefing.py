@@ -22,14 +22,14 @@ def context_of(board: Board, task: Task) -> str:
     if route and route.verify not in (None, entry.verify) and route.pipeline in (None, "goal"):
         checks.append(f"- `{route.verify}` must pass{' once the whole plan is done' if entry.plan_id else ''}.")
     links = [entry.context_file_path] if entry.context_file_path and _has_own_briefing(board, task) else []
-    for planner in dict.fromkeys([task.plan_id, *(route.after if route else ())]):
+    for planner in dict.fromkeys([task.plan_id, *task.after]):
         if planner != task.id and (path := overview_path(board.layout, planner)).exists():
             links.append(board.layout.relative(path))
     links += map(board.layout.relative, files_for(board.layout, task))
     return _sections(
         {
             "Goal": entry.goal,
-            "Your step": route.stage.brief if route and route.stage else None,
+            "Your step": task.stage.brief if task.stage else None,
             "Part of": route.goal if route and route.after and route.goal != entry.goal else None,
             "Left to other tasks": _others(board, task),
             "Notes": entry.notes,
@@ -37,12 +37,12 @@ def context_of(board: Board, task: Task) -> str:
             "Links": "\n".join(f"- {link}" for link in links),
             "What earlier tasks reported": _reports(board, task),
             "The plan under review": indent(overview(route.goal, route.plan), "> ") if route and route.plan else None,
-            "Since the last update": _activity(board) if route and route.updates_memory else None,
+            "Since the last update": _activity(board) if task.updates_memory else None,
         }
     )
 
 
-def first_message(board: Board, task: Task, memory: str, project_map: str, surroundings: str = "") -> str:
+def first_message(board: Board, task: Task, memory: str, project_map: str, surroundings: str) -> str:
     """`surroundings` says what the task's commands can and cannot reach."""
     context = context_of(board, task)
     board.store.write_context(task.id, context)
@@ -85,8 +85,7 @@ def _others(board: Board, task: Task) -> str:
 
 
 def _reports(board: Board, task: Task) -> str:
-    earlier_ids = task.entry.route.after if task.entry.route else ()
-    others = [board.tasks[other] for other in earlier_ids if other in board.tasks]
+    others = board.among(task.after)
     others += reversed(list(board.family(task.entry.dependencies)))
     done = [other for other in others if other.status == "done"]
     # With many dependencies each gets less room, and the earliest get only a pointer.
@@ -99,7 +98,7 @@ def _reports(board: Board, task: Task) -> str:
 
 def _report(task: Task, room: int) -> str:
     artifacts = task.envelope.output_artifact_paths if task.envelope else []
-    files = list(dict.fromkeys([*artifacts, *(change.path for change in task.changes)]))
+    files = list(dict.fromkeys([*artifacts, *task.changed_paths]))
     lines = [f"- {task.id} ({task.role}): {task.description or 'Done.'}"]
     lines += [f"  {said}" for said in _users_words(task)]
     return clip("\n".join([*lines, f"  Files: {some_of(files, 20)}"] if files else lines), room)
@@ -139,12 +138,10 @@ def _without_reports(memory: str, tasks: list[Task]) -> str:
 def _since_last_update(board: Board) -> list[Task]:
     """The tasks that have worked since the last full memory update began, interrupted ones included."""
     started = [task for task in board.tasks.values() if task.started_at]
-    updates = [task for task in started if task.updates_memory]
-    whole = [task for task in updates if task.entry.route and task.entry.route.pipeline == "memory"]
+    whole = [task for task in started if task.entry.route and task.entry.route.pipeline == "memory"]
     complete = [task for task in whole if all(other.status == "done" for other in board.family([task.id]))]
     since = max((task.started_at or 0 for task in complete if not task.entry.plan_id), default=0)
-    skipped = {task.id for task in updates}
-    return [task for task in started if task.id not in skipped and (task.ended_at or time.time()) > since]
+    return [task for task in started if not task.updates_memory and (task.ended_at or time.time()) > since]
 
 
 def _activity(board: Board) -> str:

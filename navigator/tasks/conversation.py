@@ -44,8 +44,7 @@ def covered_by(board: Board, task: Task) -> list[Task]:
 
 def replaced_by_revision(board: Board, task: Task, same_role: bool) -> list[Task]:
     """The tasks whose work a revision of this one takes over. For a pipeline's stage, that includes the later ones."""
-    is_stage = task.entry.route is not None and task.entry.route.stage is not None
-    return list(board.family([task.id])) if is_stage and same_role else covered_by(board, task)
+    return list(board.family([task.id])) if task.stage and same_role else covered_by(board, task)
 
 
 def last_change_instead(board: Board, goal: Task) -> str:
@@ -111,7 +110,7 @@ async def make_revision(board: Board, earlier: Task, entry: Entry, same_role: bo
     """Give the new entry the earlier task's goal, reports, answers, patch, checks and place in a pipeline."""
     members, route, old_route = covered_by(board, earlier), entry.route, earlier.entry.route
     assert route is not None
-    route.after = (*(old_route.after if old_route else ()), *(member.id for member in members))
+    route.after = (*earlier.after, *(member.id for member in members))
     entry.verify = earlier.entry.verify
     if old_route:
         route.verify = route.verify or old_route.verify
@@ -119,7 +118,7 @@ async def make_revision(board: Board, earlier: Task, entry: Entry, same_role: bo
         if same_role and old_route.stage:
             route.team, route.pipeline = old_route.team, old_route.pipeline
             route.stages, route.at = old_route.stages, old_route.at
-    before = [board.tasks[other] for other in route.after if other in board.tasks]
+    before = board.among(route.after)
     earlier_goals = dict.fromkeys(task.goal for task in before if task.plan_id == task.id and task is not earlier)
     parts = ["The goal revises earlier work. Change what it asks for, and keep the rest."]
     parts += [f"Before that work, the user had asked: {clip(goal, 2000)}" for goal in earlier_goals]
@@ -142,7 +141,7 @@ def _account(board: Board, goal: Task, room: int, with_reports: bool = True) -> 
             facts += [task.description] if task.description else []
             facts += [f"Asked: {one.text} Answer: {one.answer or 'none yet'}" for one in task.questions]
         facts += [f"The user added: {message}" for message in Messages(board.layout.root, task.id).read()]
-        facts += [f"Changed: {', '.join(change.path for change in task.changes[:20])}"] if task.changes else []
+        facts += [f"Changed: {', '.join(task.changed_paths[:20])}"] if task.changes else []
         lines.append(indent(clip("\n".join(facts), max(room * 2 // 3 // len(members), 200)), "  "))
     return clip("\n".join(lines), room)
 

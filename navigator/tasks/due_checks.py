@@ -47,22 +47,21 @@ def due_checks(board: Board, task: Task, outcome: Outcome, passes_on: bool, ahea
             deferred.append(route.verify)
         elif is_bound:
             now.append(route.verify)
-    paths = {change.path for change in task.changes}
+    paths = set(task.changed_paths)
     rechecks = {
         other.entry.verify: other
         for other in earlier
         if other.entry.verify
         and other.entry.verify not in now
         and (other.passed(other.entry.verify) or other.id in ahead)
-        and (ends_plan or any(change.path in paths for change in other.changes))
+        and (ends_plan or not paths.isdisjoint(other.changed_paths))
     }
     return Due(distinct(now), distinct(deferred), rechecks, left_by_plan, ends_plan)
 
 
 def handed_on(board: Board, task: Task) -> list[Task]:
     """Earlier tasks on this route whose own check was left to the tasks after them."""
-    earlier = filter(None, map(board.tasks.get, task.entry.route.after if task.entry.route else ()))
-    return [other for other in earlier if other.entry.verify and not other.passed(other.entry.verify)]
+    return [other for other in board.among(task.after) if other.entry.verify and not other.passed(other.entry.verify)]
 
 
 def distinct(commands: Iterable[str | None]) -> list[str]:

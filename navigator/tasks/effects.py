@@ -13,8 +13,8 @@ from navigator.tasks.briefing import context_of
 
 def add_note(bank: Bank, task: Task, kind: Kind, text: str, question: str | None = None) -> None:
     if bank.active:
-        commit = task.work.commit if task.work and task.work.landed else None
-        note = Note(kind=kind, text=mask(text), task_id=task.id, commit=commit, question=question, goal=mask(task.goal))
+        commit, goal = task.landed_commit, mask(task.goal)
+        note = Note(kind=kind, text=mask(text), task_id=task.id, commit=commit, question=question, goal=goal)
         task.pending_notes.append(note)
 
 
@@ -27,7 +27,7 @@ def create_bank(board: Board, bank: Bank) -> list[str]:
     """Returns the files that it made. A new bank starts with what the workspace's tasks have done so far."""
     is_new, made = not bank.active, bank.init()
     if is_new:
-        ended = sorted((task for task in board.tasks.values() if task.ended_at), key=lambda task: task.ended_at or 0)
+        ended = sorted((task for task in board.tasks.values() if task.ended_at), key=lambda task: task.end_time)
         bank.record([note for task in ended for note in _history(task)])
         list_queued(board, bank)
     return made
@@ -38,8 +38,7 @@ def _history(task: Task) -> list[Note]:
     answered = (asked for asked in task.questions if asked.kind == "question" and asked.answer)
     notes = [note(kind="answer", text=asked.answer or "", question=asked.text) for asked in answered]
     if task.status == "done" or task.status == "failed":
-        commit = task.work.commit if task.work and task.work.landed else None
-        notes.append(note(kind=task.status, text=mask(task.description), commit=commit))
+        notes.append(note(kind=task.status, text=mask(task.description), commit=task.landed_commit))
     return notes
 
 

@@ -109,7 +109,7 @@ def part_files(board: Board, task: Task, plan: Plan) -> dict[str, Path]:
 
 def files_for(layout: Layout, task: Task) -> list[Path]:
     """The plan's files that a briefing links to. A stage sees them all; a worker is told its own part."""
-    pattern = "plan*.md" if task.entry.route and task.entry.route.stage else "plan.md"
+    pattern = "plan*.md" if task.stage else "plan.md"
     return sorted((layout.plans / task.plan_id).glob(pattern), key=lambda path: path.stem)
 
 

@@ -54,9 +54,9 @@ class Summary:
             "flaky_checks": [check.command for check in task.checks if check.flaky],
             "last_report": task.attempt.last_report or None,
             "plan_id": task.entry.plan_id,
-            "commit": task.work.commit if task.work and task.work.landed else None,
+            "commit": task.landed_commit,
             "branch": task.branch.name if task.branch else None,
-            "changed_files": [change.path for change in task.changes],
+            "changed_files": task.changed_paths,
             "changed_tests": sorted(set(filter(_TEST_FILE.search, edited))),
             "usage": describe_usage(task.usage),
         }

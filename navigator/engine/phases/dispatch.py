@@ -153,10 +153,9 @@ async def hand_off(job: Job) -> Literal[Event.HANDED_OFF]:
 
 
 async def _surroundings(job: Job) -> str:
-    in_worktree = job.task.work is not None and job.task.work.isolation == "worktree"
-    facts = [
-        "You work in a git worktree; the engine commits for you." if in_worktree else "You edit the user's folder."
-    ]
+    facts = ["You work in a git worktree; the engine commits for you."]
+    if job.task.in_place:
+        facts = ["You edit the user's folder."]
     if "command" in job.role.groups and (around := await job.run.services.surroundings()):
         if is_agent(job.run.services.models.name_for(job.role.slug, job.model)):
             facts.append("Commands can reach the network.")  # they run in the agent's own sandbox, with no time limit
@@ -212,13 +211,6 @@ async def _unseen_edits(job: Job) -> str:
         return ""
     if not run.baseline.edited_in_place:  # the usual case, which must not cost a walk through a long chain
         return ""
-    paths: set[str] = set()
-    seen: set[str] = set()
-    fresh = [*task.entry.dependencies, *job.route.after]
-    while earlier := [other for other in run.board.family(fresh) if other.id not in seen]:
-        seen.update(other.id for other in earlier)
-        paths.update(
-            change.path for other in earlier if other.id in run.baseline.edited_in_place for change in other.changes
-        )
-        fresh = [other_id for other in earlier for other_id in other.entry.dependencies]
+    earlier = run.board.family([*task.entry.dependencies, *task.after], with_dependencies_of=lambda other: True)
+    paths = {path for other in earlier if other.id in run.baseline.edited_in_place for path in other.changed_paths}
     return ", ".join(sorted(paths.intersection(await run.services.repo.uncommitted()))[:10]) if paths else ""

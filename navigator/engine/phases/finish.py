@@ -39,8 +39,7 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     job.mark("done")
     _credit_the_last_change(job)
     job.leave_queue()  # only now, so that the next in line finds this task done
-    commit = task.work.commit if task.work else None
-    job.emit(events.TaskDone(report.message, task.verified, commit, task.children, task.evidence))
+    job.emit(events.TaskDone(report.message, task.verified, task.landed_commit, task.children, task.evidence))
     if Inbox(run.root, task.id, job.steps).take():
         run.events.warn(f"It had landed before your message came. Use `rooroo revise {quoted(task.id)}`.", task)
     if task.children:
@@ -58,7 +57,7 @@ def _credit_the_last_change(job: Job) -> None:
     if task.changes or not task.checks:
         return
     changers = [other for other in board.plan(task.plan_id) if other.status == "done" and other.changes]
-    if last := max(changers, key=lambda other: other.ended_at or 0, default=None):
+    if last := max(changers, key=lambda other: other.end_time, default=None):
         last.attempt.checks += [check for check in task.checks if check.command in last.attempt.deferred_checks]
         board.store.save(last)
 

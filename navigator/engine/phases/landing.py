@@ -21,7 +21,7 @@ async def prepare(job: Job) -> Literal[Event.PREPARED, Event.REFUSED]:
     tree, queue = await job.tree(), job.merge_queue
     job.leave_queue()
     was_queued, job.place = job.place is not None, None  # if so, it may still be stacked on another task
-    paths = {change.path for change in job.task.changes}
+    paths = set(job.task.changed_paths)
     if marked := [path for path in sorted(paths) if await tree.conflict_hunks(path)]:
         return await _refuse_markers(job, marked)
     due = checks.due(job)
@@ -121,7 +121,7 @@ async def _move_to_the_tip(job: Job) -> None:
 
 async def _join(job: Job, ahead: Place | None) -> bool:
     tree = await job.tree()
-    job.place = place = Place(job.task.id, {change.path for change in job.task.changes}, ahead)
+    job.place = place = Place(job.task.id, set(job.task.changed_paths), ahead)
     place.checks = checks.due(job).now
     # Alone in line and with no gate to wait for, it lands at once, and stacking on it would only cost time.
     if job.run.jobs > 1 and (ahead or await gates.next_gate(job, await tree.candidate())):
@@ -167,7 +167,7 @@ async def _refuse_markers(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
 
 async def _send_back_conflicts(job: Job, paths: list[str]) -> Literal[Event.REFUSED]:
     """Being overtaken is no fault of the expert's, so this is a note, which does not count as a refusal."""
-    job.merge_queue.hold_turn(job.task.id, {change.path for change in job.task.changes})
+    job.merge_queue.hold_turn(job.task.id, set(job.task.changed_paths))
     text = (
         f"Other work has landed and conflicts with yours. There are now conflict markers in {', '.join(paths)}. "
         "Keep what both sides meant, remove the markers and report again."

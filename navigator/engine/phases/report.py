@@ -27,7 +27,7 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
     if fault := claims.next_role_fault(job):
         return job.refuse(fault)
     leaves_chain = bool(attempt.relay) and job.next.next_role not in (None, *job.team.escalation)
-    if (leaves_chain or isinstance(job.outcome, Plan)) and task.work and task.work.isolation == "worktree":
+    if (leaves_chain or isinstance(job.outcome, Plan)) and not task.in_place:
         # Drop the failed attempt's edits. Otherwise they would be committed unchecked, with the plan or the hand-over.
         await protection.take_back(job.run, task, tree, task.inherited, "the attempt that made those edits failed")
         task.inherited = []

@@ -88,7 +88,7 @@ def missing_files(job: Job) -> list[str]:
     for path in job.role.must_write:
         for name, folder in folders.items():
             path = path.replace(name, folder)
-        if not (job.run.root / path).exists() and all(change.path != path for change in job.task.changes):
+        if not (job.run.root / path).exists() and path not in job.task.changed_paths:
             missing.append(f"This role must write {path}, which does not exist yet.")
     return missing
 

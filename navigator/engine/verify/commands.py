@@ -39,7 +39,7 @@ async def run_on_part(job: Job, command: str, paths: Collection[str], what: str)
     except TooLargeToCopy:
         return None
     except UserError:
-        if job.task.work and job.task.work.isolation == "inplace":  # in a copy, the check would test the user's folder
+        if job.task.in_place:  # in a copy, the check would test the user's folder
             return None
         raise
 

@@ -30,7 +30,7 @@ async def judge(job: Job, candidate: Candidate) -> Verdict:
         return SendBack("hook", str(mistake))
     job.merge_queue.passed_in("hooks", time.monotonic() - started)
     if message is None:
-        before = {change.path for change in job.task.changes}
+        before = set(job.task.changed_paths)
         added = [change.path for change in await tree.changes() if change.path not in before]
         also = f", and to {some_of(added)}" if added else ""
         job.run.events.warn(f"The pre-commit hook staged changes to its work{also}. Checking again.", job.task)

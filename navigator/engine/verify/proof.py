@@ -60,8 +60,8 @@ class _Runs:
     """Runs checks on parts of a task's change, unless the result is known already."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.whole = job, frozenset(change.path for change in job.task.changes)
-        self.in_copies = job.task.work is not None and job.task.work.isolation == "inplace"
+        self.job, self.whole = job, frozenset(job.task.changed_paths)
+        self.in_copies = job.task.in_place
         self.results: dict[tuple[str, frozenset[str]], bool | None] = {}
 
     async def passes(self, command: str, paths: Collection[str] | None, what: str) -> bool | None:

@@ -28,16 +28,12 @@ async def repair_for(job: Job, owner: Task) -> Entry:
 
 async def _culprit(job: Job, owner: Task) -> Task:
     done = (task for task in job.run.board.plan(job.task.plan_id) if task.status == "done" and task.changes)
-    later = sorted((task for task in done if _ended(task) > _ended(owner)), key=_ended)
+    later = sorted((task for task in done if task.end_time > owner.end_time), key=lambda task: task.end_time)
     for task in later[:-1]:
         if task.work and task.work.commit:
             async with job.run.services.worktrees.checkout(task.work.commit) as commit:
                 if (await run_check(job, owner.entry.verify or "", commit)).fault:
                     return task
-        elif {change.path for change in task.changes} & {change.path for change in owner.changes}:
+        elif set(task.changed_paths) & set(owner.changed_paths):
             return task  # in place, earlier states cannot be run
     return later[-1] if later else owner
-
-
-def _ended(task: Task) -> float:
-    return task.ended_at or 0

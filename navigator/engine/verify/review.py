@@ -75,7 +75,7 @@ async def _review(job: Job, key: str) -> Envelope:
     async with AsyncExitStack() as held:
         folder, allowed = tree.folder, {"read"}
         with suppress(TooLargeToCopy):  # it may run commands only where their edits are thrown away
-            folder = (await held.enter_async_context(tree.part([change.path for change in task.changes]))).folder
+            folder = (await held.enter_async_context(tree.part(task.changed_paths))).folder
             allowed.add("command")
         groups = tuple(group for group in role.groups if group in allowed)
         role = role.model_copy(update={"groups": groups, "owns": (), "updates_memory": False, "finishes": ("report",)})
