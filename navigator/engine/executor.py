@@ -11,7 +11,7 @@ from experts.models.options import is_agent
 from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult
 from experts.steps import Step
-from navigator.engine.inbox import Inbox
+from navigator.tasks.conversation_messages import Inbox
 from navigator.workspace.isolation import Candidate, WorkDir
 
 

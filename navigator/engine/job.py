@@ -1,8 +1,6 @@
 """One task while a run works on it: its state, its transcript and its folder."""
 
-import math
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 from typing import Literal
 
 from experts.envelope import Envelope, Outcome, Plan
@@ -17,16 +15,15 @@ from experts.text import clip
 from experts.tools.tool import MACHINE_FAULTS, StopWork
 from navigator.engine import protection
 from navigator.engine.context import RunContext
-from navigator.engine.inbox import Inbox
 from navigator.engine.merge_queue import MergeQueue, Place
 from navigator.machine import Event, Status
 from navigator.memory.note import Kind
 from navigator.store.queue.entry import Entry, Route
-from navigator.store.task import Question, QuestionKind, Task
+from navigator.store.task import Task
 from navigator.store.transcript import REVIEW, append_step, read_steps, usage_in
 from navigator.tasks import effects, events
+from navigator.tasks.conversation_messages import Inbox
 from navigator.tasks.follow_ups import NextSteps, next_steps
-from navigator.tasks.reports import describe_work, without_mentions
 from navigator.workspace.isolation import Work, WorkDir
 from navigator.workspace.memory_edits import BankEdits
 
@@ -87,17 +84,6 @@ class Job:
                 return Envelope(status="Done", message="Triaged and queued.")
 
     @property
-    def description(self) -> str:
-        """The whole work of this turn, with no claim that was found to be false."""
-        return self.without_false_claims(describe_work(self.steps) or self.report.message)
-
-    def without_false_claims(self, text: str) -> str:
-        if not self.task.changes and not self.role.edits_freely:  # it names what it has read, and has no commit
-            return text
-        changed = self.task.changed_paths
-        return without_mentions(text, [path for path in self.task.attempt.false_claims if path not in changed])
-
-    @property
     def next(self) -> NextSteps:
         """What would follow if the latest outcome were accepted."""
         if self._next is None or self._next[0] != len(self.steps):
@@ -108,15 +94,6 @@ class Job:
     def model(self) -> str | None:
         """In place of the model that the settings give its role."""
         return self.task.attempt.model or self.task.model or self.task.entry.model or None
-
-    def steps_used(self, before_turn: float = math.inf) -> int:
-        """The model calls of this attempt."""
-        used, turn = 0, 0
-        for step in self.steps:
-            turn = step.turn if step.kind == "briefing" else turn
-            if self.task.attempt.first_turn <= turn < before_turn and (step.kind == "reply" or usage_of(step)):
-                used += 1
-        return used
 
     @property
     def teammates(self) -> list[Role]:
@@ -177,18 +154,6 @@ class Job:
             self.record(step)
         return bool(steps)
 
-    def has_asked(self) -> bool:
-        """Whether the latest outcome has been put to the user."""
-        return any(asked.at == len(self.steps) and asked.kind != "landing" for asked in self.task.questions)
-
-    def answered(self, text: str) -> Question | None:
-        """This question about the latest outcome, if the user has answered it."""
-        about_it = (asked for asked in self.task.questions if asked.at == len(self.steps) and asked.answer)
-        # Only the start is compared, since the choices at the end differ between releases.
-        return next(
-            (asked for asked in about_it if asked.text.rpartition("(")[0] == mask(text).rpartition("(")[0]), None
-        )
-
     def refuse(self, why: str, cause: Cause = "report", advice: str = "") -> Literal[Event.REFUSED]:
         """Send the outcome back. The user may see `why`; the advice is for the model alone."""
         self.record(Refusal(text=clip(mask(why)), cause=cause, advice=mask(advice)))
@@ -232,49 +197,6 @@ class Job:
         self.save()
         if effects.apply(self.run.board, self.run.services.bank, self.task):
             self.save()
-
-    async def ask(self, kind: QuestionKind, text: str, command: str | None = None) -> Question | None:
-        """The question with its answer, given now or earlier. None if the task must wait."""
-        if kind == "approval" and (answered := self.answered(text)):
-            return answered
-        text, at = mask(text), len(self.steps)
-        question = next((asked for asked in self.task.questions if (asked.at, asked.text) == (at, text)), None)
-        if question and question.answer and kind != "landing":
-            return question
-        if question:
-            self.task.questions.remove(question)
-        elif kind == "question":
-            self.remember("question", text)
-        question = Question(kind=kind, text=text, at=at, command=command)
-        self.task.questions.append(question)
-        self.mark("waiting")
-        self.emit(events.TaskWaiting(kind, text))
-        if self.run.user is None or kind == "landing":
-            return None
-        async with self.waiting_for_user():
-            answer = await self.run.user.ask(self.task.id, text)
-        if not answer:
-            return None
-        effects.take_answer(self.run.services.bank, self.run.services.trust, self.task, answer)
-        self.mark("running")
-        self.emit(events.QuestionAnswered(text, answer))
-        return question
-
-    async def park(self, obstacle: str) -> Literal[Event.PARKED]:
-        """Wait for something that only the user can clear away. Each run looks again, with no model call."""
-        await self.ask("landing", obstacle)
-        return Event.PARKED
-
-    @asynccontextmanager
-    async def waiting_for_user(self) -> AsyncIterator[None]:
-        """While the user thinks, the task holds no folder and lets another job have its slot."""
-        await self.close()
-        if self.run.jobs > 1:
-            self.release_slot()
-        yield
-        if not self.holds_slot:
-            await self.run.slots.acquire()
-            self.holds_slot = True
 
     def release_slot(self) -> None:
         if self.holds_slot:

@@ -55,3 +55,12 @@ def ran_commands(steps: list[Step]) -> bool:
 def times_sent_back(steps: list[Step], cause: Cause) -> int:
     """In the latest turn."""
     return sum(isinstance(step, Refusal | Note) and step.cause == cause for step in this_turn(steps))
+
+
+def model_calls(steps: list[Step], turns: range) -> int:
+    calls, turn = 0, 0
+    for step in steps:
+        turn = step.turn if step.kind == "briefing" else turn
+        if turn in turns and (step.kind == "reply" or usage_of(step)):
+            calls += 1
+    return calls

@@ -9,6 +9,7 @@ from experts import disk
 from experts.errors import UserError
 from experts.permissions.path_guard import STATE
 from experts.secrets import mask
+from experts.steps import Answer, Step, messages_read
 from navigator import locks
 
 
@@ -31,6 +32,19 @@ class Messages:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with locks.held(self.path.parent):
             disk.replace(self.path, json.dumps([*self.read(), mask(text.encode(errors="replace").decode())]).encode())
+
+
+class Inbox:
+    """Delivers each message once."""
+
+    def __init__(self, root: Path, task_id: str, steps: list[Step]) -> None:
+        self._messages, self._read = Messages(root, task_id), messages_read(steps)
+
+    def take(self) -> list[Step]:
+        """The step for the caller to record, if any message is unread."""
+        unread = self._messages.read()[self._read :]
+        self._read += len(unread)
+        return [Answer(text=for_model(unread), told=self._read)] if unread else []
 
 
 def for_model(messages: list[str]) -> str:

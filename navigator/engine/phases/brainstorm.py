@@ -6,6 +6,7 @@ from typing import Literal
 from experts.envelope import Envelope
 from experts.secrets import mask
 from navigator.config.layout import write_text
+from navigator.engine.asking import waiting_for_user
 from navigator.engine.job import Job
 from navigator.machine import Event
 from navigator.tasks import events
@@ -28,7 +29,7 @@ async def save_idea(job: Job) -> Literal[Event.ACCEPTED, Event.REFUSED]:
     write_text(run.root / path, document + "\n")
     job.emit(events.IdeaSaved(path))
     if run.user:
-        async with job.waiting_for_user():
+        async with waiting_for_user(job):
             choice = await run.user.choose(task.id, f"{report.message}\n\nRun this as a goal?", ["run", "later"])
         if choice == "run":
             goal = f"Carry out what the brainstorm decided on: {task.goal}"

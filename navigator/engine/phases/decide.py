@@ -3,6 +3,7 @@
 from typing import Literal
 
 from experts.text import clip
+from navigator.engine.asking import waiting_for_user
 from navigator.engine.job import Job
 from navigator.machine import Event
 from navigator.tasks import events
@@ -18,7 +19,7 @@ async def offer_choices(job: Job) -> Literal[Event.ENDED, Event.REASSIGNED]:
     if task.status == "failed":
         return await _after_failure(job)
     if not task.entry.auto_proceed_plan and not all(other.finished for other in run.board.tasks.values()):
-        async with job.waiting_for_user():
+        async with waiting_for_user(job):
             if await run.user.choose(task.id, "Done. Go on with the rest?", ["proceed", "stop"]) == "stop":
                 run.stop.set(3, "You stopped the run.")
     return Event.ENDED
@@ -39,7 +40,7 @@ async def _after_failure(job: Job) -> Literal[Event.ENDED, Event.REASSIGNED]:
         clip(task.envelope.error_details or "", 1200).strip(),
         "Retry it with a hint, have it planned anew, skip it, or stop the run?",
     ]
-    async with job.waiting_for_user():
+    async with waiting_for_user(job):
         choice = await run.user.choose(task.id, "\n".join(filter(None, text)), ["retry", "replan", "skip", "stop"])
         hint = await run.user.ask(task.id, "Any hint?") if choice in ("retry", "replan") else None
     if choice == "stop":

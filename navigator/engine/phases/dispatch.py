@@ -15,11 +15,12 @@ from experts.text import some_of
 from experts.tools.project_map import project_map
 from navigator.config.layout import write_text
 from navigator.engine import protection
+from navigator.engine.asking import ask_user, has_asked, park, waiting_for_user
 from navigator.engine.consent import model_request
 from navigator.engine.job import Job
 from navigator.engine.verify import claims, proof
 from navigator.machine import Event, Phase
-from navigator.store.transcript import ran_commands
+from navigator.store.transcript import model_calls, ran_commands
 from navigator.tasks import events
 from navigator.tasks.briefing import first_message
 from navigator.tasks.conversation_messages import Messages, for_model
@@ -35,11 +36,11 @@ async def begin(job: Job) -> Literal[Event.TOPIC, Event.GOAL, Event.WORK, Event.
         try:
             await job.tree()  # opening it also finds out whether a killed run's commit reached the branch
         except CannotLand as obstacle:
-            return await job.park(str(obstacle))
+            return await park(job, str(obstacle))
         if task.work.landed:
             return Event.LANDED
     if unseen := await _unseen_edits(job):
-        return await job.park(f"It builds on uncommitted edits to {unseen}. Commit them and run again.")
+        return await park(job, f"It builds on uncommitted edits to {unseen}. Commit them and run again.")
     if blocked := await _approve_model(job) or await _approve_checks(job):
         return blocked
     phase = working_phase(job)
@@ -63,7 +64,7 @@ async def consult(
         await _brief(job)
     outcome = await _work(job)
     # An open question is answered first, and a handoff passes the user's messages on by itself.
-    while not isinstance(outcome, Handoff) and not job.has_asked() and job.deliver_messages():
+    while not isinstance(outcome, Handoff) and not has_asked(job) and job.deliver_messages():
         outcome = await _work(job)
     match outcome:
         case Handoff():
@@ -104,7 +105,7 @@ async def _work(job: Job) -> Outcome:
         system=run.prompts[key],
         steps=job.steps,
         model=job.model,
-        steps_used=job.steps_used(before_turn=task.turn),
+        steps_used=model_calls(job.steps, range(task.attempt.first_turn, task.turn)),
         max_steps=run.settings.max_steps,
         handoff_tokens=task.handoff_tokens or run.settings.handoff_tokens,
         has_memory=run.services.bank.active,
@@ -127,7 +128,7 @@ async def hand_off(job: Job) -> Literal[Event.HANDED_OFF]:
     assert isinstance(handoff, Handoff)
     overflowed = job.steps[-1].kind == "outcome" and job.steps[-1].overflowed
     if run.settings.confirm_handoff and run.user and not run.settings.yes and not overflowed:
-        async with job.waiting_for_user():
+        async with waiting_for_user(job):
             text = f"Its context is large. So far: {handoff.status}\nContinue in a fresh context?"
             choice = await run.user.choose(task.id, text, ["no", "yes"])
         if choice == "no":
@@ -181,7 +182,7 @@ async def _approve_model(job: Job) -> Literal[Event.PARKED] | None:
     request = model_request(job.task)
     if request and not job.task.model and not job.run.services.trust.knows(request):
         if not job.run.settings.trust:
-            return await job.park(f"Its entry names the model {job.task.entry.model}. Run again with --trust.")
+            return await park(job, f"Its entry names the model {job.task.entry.model}. Run again with --trust.")
         job.run.services.trust.grant([request])
     return None
 
@@ -194,7 +195,7 @@ async def _approve_checks(job: Job) -> Literal[Event.PARKED, Event.GIVEN_UP] | N
     for command in distinct([job.task.entry.verify, job.route.verify, *inherited, *earlier]):
         while not await services.may_run(command):
             text = f"Its check has not been approved, and cannot run unasked here: `{command}`. Allow it? (yes or no)"
-            if (question := await job.ask("check", text, command)) is None:
+            if (question := await ask_user(job, "check", text, command)) is None:
                 return Event.PARKED
             if not question.agreed:
                 job.task.attempt.envelope = Envelope(status="Failed", message=f"Its check was not approved: {command}")

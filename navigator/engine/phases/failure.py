@@ -4,18 +4,20 @@ from typing import Literal
 
 from experts.steps import Note, Refusal, ToolResult, this_turn
 from experts.text import clip
+from navigator.engine.asking import park
 from navigator.engine.job import Job
 from navigator.machine import Event
+from navigator.store.transcript import model_calls
 from navigator.tasks import events
 
 
 async def escalate(job: Job) -> Literal[Event.REASSIGNED, Event.GIVEN_UP, Event.REFUSED, Event.PARKED]:
     """Pass a failed task up its team's chain of roles, and then to a stronger model."""
-    if job.steps_used() >= job.run.settings.max_steps:
+    task, attempt, chain = job.task, job.task.attempt, job.team.escalation
+    if model_calls(job.steps, range(attempt.first_turn, task.turn + 1)) >= job.run.settings.max_steps:
         return Event.GIVEN_UP
     if _failed_offline(job):
         return await _wait_for_the_network(job)
-    task, attempt, chain = job.task, job.task.attempt, job.team.escalation
     failure = job.report
     cause = "\n".join(filter(None, [failure.message, failure.error_details]))
     handover = f"{task.handover}\n\n{task.role} could not finish: {cause}".strip()
@@ -56,6 +58,8 @@ async def _wait_for_the_network(job: Job) -> Literal[Event.REFUSED, Event.PARKED
     job.task.attempt.envelope = None
     if not job.run.settings.network:
         setting = "Allow it with `network = true` in .rooroo/config.toml, or download what it needs and retry the task."
-        return await job.park(f"It needs the network, which the sandbox lacks. {setting} It said: {job.report.message}")
+        return await park(
+            job, f"It needs the network, which the sandbox lacks. {setting} It said: {job.report.message}"
+        )
     job.send_note(Note(text="The network is now available. Try again."))
     return Event.REFUSED

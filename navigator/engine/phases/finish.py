@@ -10,11 +10,11 @@ from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask
 from experts.text import quoted
 from navigator.config.layout import write_text
-from navigator.engine.inbox import Inbox
 from navigator.engine.job import Job
 from navigator.engine.verify import claims
 from navigator.machine import Event
 from navigator.tasks import effects, events, plans
+from navigator.tasks.conversation_messages import Inbox
 from navigator.tasks.follow_ups import next_steps
 from navigator.tasks.remembered import remembered
 
@@ -23,7 +23,7 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     run, task, outcome, report = job.run, job.task, job.outcome, job.report
     artifacts = [path for path in report.output_artifact_paths if not claims.is_false(job, path)]
     task.attempt.envelope = report.model_copy(update={"output_artifact_paths": artifacts})
-    task.attempt.description = job.description
+    task.attempt.description = claims.description(job)
     following = next_steps(run.board, task, outcome)  # made anew, since the user may have edited the plan
     is_idea = task.role == job.team.brainstorm and isinstance(outcome, Envelope)
     task.pending_entries = job.adopted if is_idea else following.entries + task.attempt.repairs

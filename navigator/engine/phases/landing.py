@@ -7,6 +7,7 @@ from experts.errors import Mistake
 from experts.steps import Note
 from experts.text import clip, some_of
 from navigator.engine import protection
+from navigator.engine.asking import ask_user, park
 from navigator.engine.job import Job
 from navigator.engine.merge_queue import Place
 from navigator.engine.verify import checks, gates, hooks
@@ -63,7 +64,7 @@ async def check(
         case Wait():
             return await _wait(job, verdict)
         case NeedsApproval():
-            if (question := await job.ask("approval", verdict.text)) is None:
+            if (question := await ask_user(job, "approval", verdict.text)) is None:
                 return Event.PARKED
             if question.agreed:
                 return Event.STALE
@@ -92,7 +93,7 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.CHANGED, 
         await _move_to_the_tip(job)
         return job.refuse(str(mistake))
     except CannotLand as obstacle:
-        return await job.park(str(obstacle))
+        return await park(job, str(obstacle))
     passed = {check.command for check in task.checks}
     job.merge_queue.green_on_tip = passed if task.changes else job.merge_queue.green_on_tip | passed
     run.baseline.green |= passed
@@ -152,7 +153,7 @@ async def _wait(job: Job, verdict: Wait) -> Literal[Event.PARKED]:
     run = job.run
     first = run.refused.setdefault(verdict.refuses_all, job.task) if verdict.refuses_all else job.task
     if first is job.task:
-        return await job.park(verdict.text)
+        return await park(job, verdict.text)
     run.stop.set(2, f"{first.id} and {job.task.id} were refused in the same way, and stay pending. {verdict.text}")
     if first.status == "waiting":
         first.become("pending")

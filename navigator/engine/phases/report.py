@@ -5,6 +5,7 @@ from typing import Literal
 from experts.envelope import Envelope, Plan, Triage
 from experts.text import some_of
 from navigator.engine import protection
+from navigator.engine.asking import answered, ask_user
 from navigator.engine.job import Job
 from navigator.engine.phases.triage import offer_plan
 from navigator.engine.verify import claims
@@ -16,7 +17,7 @@ from navigator.tasks.remembered import remembered
 async def ask(job: Job) -> Literal[Event.ANSWERED, Event.PARKED]:
     outcome = job.outcome
     assert isinstance(outcome, Envelope | Triage) and outcome.question
-    if (question := await job.ask("question", outcome.question)) is None:
+    if (question := await ask_user(job, "question", outcome.question)) is None:
         return Event.PARKED
     job.task.attempt.envelope = None
     return job.relay(f"You asked: {question.text}\nThe user answered: {question.answer}")
@@ -58,8 +59,8 @@ async def approve(job: Job) -> Literal[Event.APPROVED, Event.ANSWERED, Event.DRO
     files = "".join(f"\n- {path}" for path in report.output_artifact_paths)
     text = f"{task.role} reports: {report.message}{files}\nDo you approve? (yes, drop, or say what must change)"
     # --yes settles an open approval, never one that the user has answered.
-    if _needs_approval(job) and (job.answered(text) or not job.run.settings.yes):
-        if (question := await job.ask("approval", text)) is None:
+    if _needs_approval(job) and (answered(job, text) or not job.run.settings.yes):
+        if (question := await ask_user(job, "approval", text)) is None:
             return Event.PARKED
         if (question.answer or "").lower().strip(" .!") == "drop":
             job.bank_edits.take_back()  # later tasks would take that text as approved

@@ -8,6 +8,7 @@ from experts.errors import Mistake
 from experts.secrets import mask
 from experts.steps import Ending
 from experts.tools.tool import parse
+from navigator.engine.asking import waiting_for_user
 from navigator.engine.job import Job
 from navigator.engine.verify import claims, proof
 from navigator.machine import Event
@@ -55,7 +56,7 @@ async def offer_plan(
     run = job.run
     if run.user is None or run.settings.yes or (plan := job.next.plan) is None:
         return Event.ACCEPTED
-    async with job.waiting_for_user():
+    async with waiting_for_user(job):
         while True:
             shown = f"{_outline(plan)}\n\nRun it, only queue it, ask for a change, edit it yourself, or drop it?"
             match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):

@@ -12,6 +12,7 @@ from navigator.engine.job import Job
 from navigator.store.transcript import ran_commands
 from navigator.tasks.follow_ups import MAX_HOPS
 from navigator.tasks.plans import expert_fault
+from navigator.tasks.reports import describe_work, without_mentions
 from navigator.workspace.isolation import WorkDir, is_engine_path
 
 
@@ -69,6 +70,18 @@ def is_false(job: Job, claimed: str) -> bool:
         return False
     path = _in_project(job, job.run.root, claimed) or posixpath.normpath(claimed)  # a worktree's path stays absolute
     return any(path == name or (path.startswith("/") and path.endswith(f"/{name}")) for name in false)
+
+
+def description(job: Job) -> str:
+    """The whole work of this turn, with no claim that was found to be false."""
+    return without_false_claims(job, describe_work(job.steps) or job.report.message)
+
+
+def without_false_claims(job: Job, text: str) -> str:
+    task = job.task
+    if not task.changes and not job.role.edits_freely:  # it names what it has read, and has no commit
+        return text
+    return without_mentions(text, set(task.attempt.false_claims) - set(task.changed_paths))
 
 
 def _in_project(job: Job, folder: Path, claimed: str) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from navigator.engine.asking import answered
 from navigator.engine.job import Job
 from navigator.engine.verify import checks, hooks, proof, review
 from navigator.engine.verify.verdicts import NeedsApproval, Pass, Verdict
@@ -48,7 +49,7 @@ async def run_gates(job: Job, candidate: Candidate) -> Verdict:
         job.save_phase()
         job.task.attempt.verdicts.pop(gate.name, None)
         verdict = await gate.judge(job, candidate)
-        question = job.answered(verdict.text) if isinstance(verdict, NeedsApproval) else None
+        question = answered(job, verdict.text) if isinstance(verdict, NeedsApproval) else None
         if not isinstance(verdict, Pass) and not (question and question.agreed):
             return verdict
         job.task.attempt.verdicts[gate.name] = subject

@@ -13,6 +13,7 @@ from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Refusal, Step
 from experts.text import clip
 from navigator.engine.job import Job
+from navigator.engine.verify import claims
 from navigator.engine.verify.verdicts import NeedsApproval, Pass, SendBack, Verdict
 from navigator.store.transcript import REVIEW, append_step, read_steps
 from navigator.tasks.briefing import context_of
@@ -105,7 +106,7 @@ async def _briefing(job: Job) -> str:
     earlier = [step.text for step in job.steps if isinstance(step, Refusal) and step.cause == "review"]
     sections = {
         "The user's answers": "\n".join(f"{asked.text} {asked.answer}" for asked in task.questions if asked.answer),
-        "The expert's report": job.description,
+        "The expert's report": claims.description(job),
         "Evidence": "\n".join(evidence),
         "What the last review found": "".join(earlier[-1:]),
         "The change": clip(await (await job.tree()).patch(), _DIFF_BYTES),
