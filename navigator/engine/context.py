@@ -47,24 +47,23 @@ class Baseline:
     edited_in_place: set[str] = field(default_factory=set)  # tasks whose edits may be among those
 
 
+@dataclass
 class RunContext:
-    def __init__(
-        self,
-        request: RunRequest,
-        settings: Settings,
-        board: Board,
-        user: User | None,
-        events: Events,
-        services: Services,
-        isolation: IsolationKind,
-    ) -> None:
-        self.request, self.settings, self.board, self.user = request, settings, board, user
-        self.events, self.services, self.isolation = events, services, isolation
+    request: RunRequest
+    settings: Settings
+    board: Board
+    user: User | None
+    events: Events
+    services: Services
+    isolation: IsolationKind
+
+    def __post_init__(self) -> None:
+        board, services, settings = self.board, self.services, self.settings
         self.layout, self.root = board.layout, board.layout.root
         self.baseline = Baseline()
         self.wake = asyncio.Event()  # makes the runner look for a task to start
-        self.stop = StopReason(self.wake)
-        self.jobs = 1 if services.repo and isolation == "inplace" else settings.jobs
+        self.stop = StopReason()
+        self.jobs = 1 if services.repo and self.isolation == "inplace" else settings.jobs
         self.slots = asyncio.Semaphore(self.jobs)
         self.in_place = asyncio.Lock()  # in one git checkout, two tasks' edits cannot be told apart
         self.branches = Branches(board, services.repo, settings)

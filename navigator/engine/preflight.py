@@ -3,15 +3,15 @@
 import time
 from collections import defaultdict
 from contextlib import AsyncExitStack
-from itertools import islice
 
 from experts.errors import UserError
-from experts.sandbox.shell import CommandResult
+from experts.sandbox.shell import CommandResult, own_access
 from experts.text import clip
 from navigator.engine.context import RunContext
 from navigator.engine.setup import failure
 from navigator.store.task import Check, Task
 from navigator.store.transcript import read_steps
+from navigator.tasks.due_checks import distinct
 from navigator.tasks.events import CheckFailed, CheckPassed, CheckStarted
 from navigator.workspace.isolation import HookRefused
 from navigator.workspace.worktree.environment import differences
@@ -34,13 +34,13 @@ def hook_failure(refusal: HookRefused) -> str:
 
 
 async def _require_sound_checks(run: RunContext, tasks: list[Task]) -> None:
-    commands = dict.fromkeys(filter(None, [run.settings.verify, *(task.entry.verify for task in tasks)]))
+    commands = distinct([run.settings.verify, *(task.entry.verify for task in tasks)])
     if not commands or run.settings.temporal:
         return
     async with run.services.budget.until_deadline(), run.services.worktrees.checkout() as tip:
         # The answer depends on little but the environment, so a long queue is sampled. Each check is asked again later.
-        for command in islice(commands, 20):
-            if problem := await run.services.shell.unsound(command, run.services.own_access(tip.folder)):
+        for command in commands[:20]:
+            if problem := await run.services.shell.unsound(command, own_access(tip.folder, run.root)):
                 raise UserError(problem)
 
 
@@ -120,7 +120,7 @@ async def _check(run: RunContext, command: str, in_place: bool, branch: str | No
     services = run.services
     async with services.budget.until_deadline(), AsyncExitStack() as stack:
         tip = None if in_place else await stack.enter_async_context(services.worktrees.checkout(branch=branch))
-        access = services.own_access(tip.folder if tip else run.root)
+        access = own_access(tip.folder if tip else run.root, run.root)
         failed_setup = await services.before_check(command, access)
         run.events.emit(CheckStarted(command))
         start = time.monotonic()

@@ -38,14 +38,14 @@ class Runner:
         self.scope = dict.fromkeys(scope)  # the tasks that this run is about
         self.left_queued: set[str] = set()  # in the scope, but not to be started
         if run.request.queue_only:  # a goal that needs no triage or planning is only queued
-            roles = {task_id: self.board.role_of(self.board.tasks[task_id]) for task_id in scope}
-            self.left_queued = {task_id for task_id, role in roles.items() if role.finishes == ("report",)}
+            tasks = self.board.among(scope)
+            self.left_queued = {task.id for task in tasks if self.board.role_of(task).finishes == ("report",)}
         self.has_started = False  # the request's entries have reached the queue
         self._follows_queue = run.request.whole_queue  # entries that are added during the run join its scope
         self._updating = ""  # the memory update that was announced last
         self._landed = 0  # tasks that have changed files
         self._landed_before: dict[str, int] = {}  # `_landed` at the start of each task that runs or met an obstacle
-        self._asked: set[str] = set()
+        self._asked: set[str] = set()  # all that has been in the scope, even if it has left the queue
         self._schedule = Schedule(run.board)
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._tried: set[str] = set()  # not started again, unless the user changes them
@@ -76,9 +76,8 @@ class Runner:
 
     async def _dispatch(self) -> None:
         run = self.run
-        if run.services.budget.seconds_left is not None and run.services.budget.seconds_left <= 0 and self._jobs:
+        if run.services.budget.seconds_left == 0 and self._jobs:
             run.stop.set(4, "The deadline has passed.")
-            run.wake.clear()
             for running in self._jobs.values():
                 self._interrupt(running)
         while not run.stop and not run.slots.locked() and (task := self._next()):
@@ -92,13 +91,10 @@ class Runner:
         if any(self.board.tasks[task_id].updates_memory for task_id in self._jobs):
             return None  # dispatch pauses while the memory bank is updated
         while task := self._schedule.take():
-            if self._may_start(task):
+            is_taken = task.id in self._jobs or task.id in self._tried or task.id in self.left_queued
+            if not is_taken and can_go_on(self.run, task):
                 return task
         return None
-
-    def _may_start(self, task: Task) -> bool:
-        taken = task.id in self._jobs or task.id in self._tried or task.id in self.left_queued
-        return not taken and can_go_on(self.run, task)
 
     async def _run_job(self, job: Job) -> None:
         run, task = self.run, job.task
@@ -210,7 +206,8 @@ class Runner:
         self._asked.update(self.scope, (task.id for task in new if self._follows_queue or task.updates_memory))
         self.scope = {task_id: None for task_id in board.tasks if task_id in self._asked}
         # A memory update that is asked for during a run goes first.
-        self._schedule.reset([*(task.id for task in new if task.updates_memory), *self.scope])
+        self._schedule = Schedule(board)
+        self._schedule.offer([*(task.id for task in new if task.updates_memory), *self.scope])
 
     def _interrupt(self, job: asyncio.Task[None]) -> None:
         if job not in self._interrupted:  # a second cancellation would interrupt its clean-up

@@ -21,11 +21,6 @@ class Schedule:
             self._places.setdefault(task_id, (*self._places.get(parent, ()), len(self._places)))
             heapq.heappush(self._ready, (self._places[task_id], task_id))
 
-    def reset(self, ids: Iterable[str]) -> None:
-        self._ready, self._places = [], {}
-        self._watchers.clear()
-        self.offer(ids)
-
     def release(self, task: Task) -> None:
         """Look again at what waited for this task."""
         self.offer(self._watchers.pop(task.id, []))

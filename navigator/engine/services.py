@@ -12,7 +12,7 @@ from experts.errors import UserError
 from experts.models.budget import Budget
 from experts.models.registry import Models
 from experts.permissions.access import Access
-from experts.sandbox.shell import CommandResult, Shell, Surroundings, own_access
+from experts.sandbox.shell import CommandResult, Shell, Surroundings
 from experts.tools.mcp.config import Server
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
@@ -92,9 +92,6 @@ class Services:
         worktrees = Worktrees(self.repo, self.shell, set_up, self._events.notify, self._settings.signoff)
         self._started.push_async_callback(worktrees.close)
         return worktrees
-
-    def own_access(self, folder: Path) -> Access:
-        return own_access(folder, self._root)
 
     async def may_run(self, check: str) -> bool:
         """Whether it can run without asking the user."""

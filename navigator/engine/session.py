@@ -198,7 +198,8 @@ def _summarize(run: RunContext, runner: Runner) -> Summary:
     board.forget_runners()  # a full disk may have kept a job from saving that itself
     ids = [task_id for task_id in runner.scope if runner.has_started or not run.request.goals]
     summary = Summary([board.tasks[task_id] for task_id in ids], board.blocked(), run.services.budget.spent)
-    stop.include_deferred()
+    for exit_code, message in stop.deferred.values():
+        stop.set(exit_code, message)
     summary.exit_code = summary.verdict(runner.left_queued)
     # Stopping by choice (3) is no problem of its own if the tasks already say done or failed.
     if stop.exit_code is not None and not (stop.exit_code == 3 and summary.exit_code in (0, 1)):

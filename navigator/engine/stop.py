@@ -1,7 +1,7 @@
 """Why a run stops starting tasks, and the exit code that follows."""
 
-import asyncio
 import errno
+from dataclasses import dataclass, field
 
 from experts.errors import BudgetReached, ModelUnavailable, UserError, explain
 from experts.tools.tool import MACHINE_FAULTS
@@ -17,14 +17,13 @@ def stops_every_task(error: Exception) -> bool:
     return isinstance(error, ModelUnavailable | BudgetReached | UserError) and not isinstance(error, DamagedTranscript)
 
 
+@dataclass
 class StopReason:
-    def __init__(self, wake: asyncio.Event) -> None:
-        self._wake = wake
-        self.exit_code: int | None = None
-        self.message = ""
-        self.bug: BaseException | None = None  # the latest error that rooroo did not expect
-        # Problems that let the other tasks go on, but still decide the exit code: (code, message) by cause.
-        self.deferred: dict[str, tuple[int, str]] = {}
+    exit_code: int | None = None
+    message: str = ""
+    bug: BaseException | None = None  # the latest error that rooroo did not expect
+    # Problems that let the other tasks go on, but still decide the exit code: (code, message) by cause.
+    deferred: dict[str, tuple[int, str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return self.exit_code is not None
@@ -33,7 +32,6 @@ class StopReason:
         """Of several reasons, the one whose exit code takes precedence is kept."""
         if self.exit_code is None or _PRECEDENCE.index(exit_code) < _PRECEDENCE.index(self.exit_code):
             self.exit_code, self.message = exit_code, message
-        self._wake.set()
 
     def set_for(self, error: BaseException) -> None:
         if isinstance(error, ModelUnavailable):
@@ -44,7 +42,3 @@ class StopReason:
             self.set(2, explain(error))
             if not isinstance(error, UserError | OSError):
                 self.bug = error
-
-    def include_deferred(self) -> None:
-        for exit_code, message in self.deferred.values():
-            self.set(exit_code, message)

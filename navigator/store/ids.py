@@ -11,19 +11,15 @@ from experts.text import printable, some_of, suggest
 # A file name has 255 bytes, and an id also starts longer names such as <ID>_plan_overview.md.
 MAX_ID_BYTES = 200
 
-_this_second: dict[str, set[str]] = {}
+_suffixes: set[str] = set()  # those that this process has used
 
 
 def new_id(prefix: str = "ROO#TASK") -> str:
     """The random suffix works as a short id, and separates ids that are made in the same second."""
-    now = time.strftime("%Y%m%d%H%M%S")
-    if now not in _this_second:
-        _this_second.clear()
-    taken = _this_second.setdefault(now, set())
-    while (end := os.urandom(3).hex().upper()) in taken:
+    while (suffix := os.urandom(3).hex().upper()) in _suffixes:
         pass
-    taken.add(end)
-    return f"{prefix}_{now}_{end}"
+    _suffixes.add(suffix)
+    return f"{prefix}_{time.strftime('%Y%m%d%H%M%S')}_{suffix}"
 
 
 def short(task_id: str) -> str:

@@ -21,14 +21,14 @@ class Tasks:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._seen: dict[str, tuple[int, int] | None] = {}  # each state.json as this process last read or wrote it
-        self._pokes_read = 0
+        self._pokes_read = 0  # bytes
 
     def folder(self, task_id: str) -> Path:
         return self._layout.tasks / task_id
 
     def load_all(self) -> list[Task]:
         """Every task that has started, in that order."""
-        self._pokes_read = len(self._read_pokes())
+        self.changed_ids()  # what is read below holds those changes
         folders = list(os.scandir(self._layout.tasks)) if self._layout.tasks.is_dir() else []
         tasks = (self.load(folder.name) for folder in folders)
         return sorted(filter(None, tasks), key=lambda task: task.started_at or 0)
@@ -77,12 +77,13 @@ class Tasks:
 
     def changed_ids(self) -> list[str]:
         """The tasks that were edited from outside since the last call."""
-        stamp = _stamp(self._layout.pokes)
-        if stamp is None or stamp == self._seen.get(""):
+        if not self._layout.pokes.exists():
             return []
-        self._seen[""], pokes = stamp, self._read_pokes()
-        new, self._pokes_read = pokes[self._pokes_read :], len(pokes)
-        return new
+        with self._layout.pokes.open("rb") as file:
+            file.seek(self._pokes_read)
+            *lines, _unfinished = file.read().split(b"\n")
+        self._pokes_read += sum(len(line) + 1 for line in lines)
+        return [line.decode(errors="replace") for line in lines]
 
     def context(self, task_id: str) -> tuple[str, bool]:
         """The text of context.md, and whether a person wrote it."""
@@ -120,9 +121,6 @@ class Tasks:
 
     def _state(self, task_id: str) -> Path:
         return self._layout.tasks / task_id / "state.json"
-
-    def _read_pokes(self) -> list[str]:
-        return read_text(self._layout.pokes).split("\n")[:-1] if self._layout.pokes.exists() else []
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

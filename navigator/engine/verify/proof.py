@@ -11,6 +11,7 @@ from navigator.engine.verify.verdicts import NeedsApproval, Pass, SendBack, Verd
 from navigator.store.task import Proof
 from navigator.store.transcript import times_sent_back
 from navigator.tasks import test_files
+from navigator.tasks.due_checks import distinct
 from navigator.tasks.evidence import examine
 from navigator.workspace.git import files
 from navigator.workspace.isolation import Candidate
@@ -28,7 +29,7 @@ async def note_red_checks(job: Job) -> None:
     if not in_git and job.role.edits_freely:
         commands.append(job.route.verify)
     attempt.red_before = []
-    for command in dict.fromkeys(filter(None, commands)):
+    for command in distinct(commands):
         is_green = checks.is_green_on_base(job, command) or await passes_on_part(job, command, [], "before the work")
         if is_green is False:
             attempt.red_before.append(command)
