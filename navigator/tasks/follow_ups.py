@@ -1,6 +1,6 @@
 """What follows a finished task: its plan's tasks, the role that it passes work to, or its pipeline's next stage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,6 +33,13 @@ def next_steps(board: Board, task: Task, outcome: Outcome, new_id: Callable[[str
         return NextSteps([entry], next_role)
     plan = outcome if isinstance(outcome, Plan) else router.route.plan
     return NextSteps(router.advance(plan), next_role, None if router.holds_plan else plan)
+
+
+def follow_up(task_id: str, plan_id: str, role: str, goal: str, route: Route, changes: Mapping[str, object]) -> Entry:
+    """A new task of the plan. It takes over `route` with these changes, but not its place in a pipeline."""
+    route = route.model_copy(update={"stages": (), "at": 0, "detour": False, "plan": None, **changes})
+    context = f".rooroo/tasks/{task_id}/context.md"
+    return Entry(task_id=task_id, expert=role, goal=goal, context_file_path=context, plan_id=plan_id, route=route)
 
 
 class _Router:
@@ -115,17 +122,10 @@ class _Router:
     def entry(
         self, role: str, text: str, /, notes: str | None = None, prefix: str = "ROO#SUB", **route: object
     ) -> Entry:
-        task_id = self.new_id(prefix)
         # A stage waits for the plan's tasks, and the stages after it need their reports too.
         awaited = [other.id for other in self.board.family(self.task.entry.dependencies if self.route.stage else [])]
         after = (*self.route.after, *reversed(awaited), self.task.id)
-        defaults = {"after": after, "stages": (), "at": 0, "detour": False, "plan": None}
-        return Entry(
-            task_id=task_id,
-            expert=role,
-            goal=text,
-            context_file_path=f".rooroo/tasks/{task_id}/context.md",
-            plan_id=self.task.plan_id,
-            notes=notes,
-            route=self.route.model_copy(update={**defaults, "goal": self.route.goal or self.task.goal, **route}),
-        )
+        changes = {"after": after, "goal": self.route.goal or self.task.goal, **route}
+        entry = follow_up(self.new_id(prefix), self.task.plan_id, role, text, self.route, changes)
+        entry.notes = notes
+        return entry

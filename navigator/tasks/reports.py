@@ -1,10 +1,12 @@
-"""Puts together what an expert has said of its work."""
+"""Reads from a transcript what the expert has said of its work, and what it has asked to remember."""
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from experts.envelope import Envelope
-from experts.steps import Answer, Note, Refusal, Step, outcome_of, this_turn
+from experts.steps import Answer, Briefing, Call, Ending, Note, Refusal, Step, ToolResult, outcome_of, this_turn
+from experts.tools.memory import Remember
 
 
 def describe_work(steps: list[Step]) -> str:
@@ -19,6 +21,21 @@ def describe_work(steps: list[Step]) -> str:
         elif isinstance(step, Answer) and step.rejects:
             reports.clear()
     return "\n\nThen:\n".join(reports)
+
+
+def remembered(steps: list[Step], undone_turns: int) -> list[Remember]:
+    """What it asked the bank to keep. Earlier turns count too, unless they failed, were rejected or were undone."""
+    kept: list[Remember] = []
+    turn_start, is_undone = 0, False
+    for step, following in pairwise(steps):
+        match step:
+            case Briefing():
+                turn_start, is_undone = len(kept), step.turn <= undone_turns
+            case Call(effect="remember") if isinstance(following, ToolResult) and not (following.failed or is_undone):
+                kept.append(Remember.model_validate(step.arguments))
+            case Answer(rejects=True) | Ending(arguments={"status": "Failed"}):
+                del kept[turn_start:]
+    return kept
 
 
 def without_mentions(text: str, paths: Iterable[str]) -> str:

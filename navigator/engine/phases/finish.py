@@ -16,7 +16,7 @@ from navigator.machine import Event
 from navigator.tasks import effects, events, plans
 from navigator.tasks.conversation_messages import Inbox
 from navigator.tasks.follow_ups import next_steps
-from navigator.tasks.remembered import remembered
+from navigator.tasks.reports import remembered
 
 
 async def finish(job: Job) -> Literal[Event.ENDED]:

@@ -11,7 +11,7 @@ from navigator.engine.phases.triage import offer_plan
 from navigator.engine.verify import claims
 from navigator.machine import Event
 from navigator.store.transcript import times_sent_back
-from navigator.tasks.remembered import remembered
+from navigator.tasks.reports import remembered
 
 
 async def ask(job: Job) -> Literal[Event.ANSWERED, Event.PARKED]:
@@ -32,10 +32,9 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
         # Drop the failed attempt's edits. Otherwise they would be committed unchecked, with the plan or the hand-over.
         await protection.take_back(job.run, task, tree, task.inherited, "the attempt that made those edits failed")
         task.inherited = []
-    if faults := claims.faults(job, tree):
-        return job.refuse(
-            " ".join(fault.text for fault in faults), "claims", " ".join(fault.advice for fault in faults)
-        )
+    if faults := list(claims.faults(job, tree)):
+        texts, advices = zip(*faults, strict=True)
+        return job.refuse(" ".join(texts), "claims", " ".join(advices))
     unchanged = claims.unchanged_artifacts(job, tree)
     attempt.false_claims = sorted({*attempt.false_claims, *unchanged})
     if unchanged and not times_sent_back(job.steps, "unchanged-files"):

@@ -62,9 +62,7 @@ async def offer_plan(
             match await run.user.choose(job.task.id, shown, ["run", "queue", "change", "edit", "drop", "later"]):
                 case "run" | "queue" as choice:
                     job.queue_only |= choice == "queue"
-                    run.services.trust.grant(
-                        task.verify for task in plan.tasks if task.verify
-                    )  # the user has seen them
+                    run.services.trust.grant(distinct(task.verify for task in plan.tasks))  # the user has seen them
                     return Event.ACCEPTED
                 case "change":
                     if wish := await run.user.ask(job.task.id, "What should change?"):

@@ -1,6 +1,7 @@
 """Compares a report with what is really in the folder."""
 
 import posixpath
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,29 +28,21 @@ def next_role_fault(job: Job) -> str | None:
     return fault and f"The work cannot be passed on: {fault}"
 
 
-def faults(job: Job, tree: WorkDir) -> list[Fault]:
+def faults(job: Job, tree: WorkDir) -> Iterator[Fault]:
     outcome = job.outcome
-    found: list[Fault] = []
     if changed := protection.changed_by(job.task):
-        found.append(
-            Fault(f"These protected files were changed: {some_of(changed, 20)}.", "Put them back as they were.")
-        )
+        yield Fault(f"These protected files were changed: {some_of(changed, 20)}.", "Put them back as they were.")
     if refused := [path for path, reason in tree.left_out.items() if reason == "refused"]:
-        found.append(Fault(f"Git refuses the name of {some_of(refused)}, so that was removed.", "Use another name."))
+        yield Fault(f"Git refuses the name of {some_of(refused)}, so that was removed.", "Use another name.")
         tree.left_out = {path: reason for path, reason in tree.left_out.items() if path not in refused}
     if isinstance(outcome, Envelope | Plan):
-        found += map(Fault, missing_files(job))
+        yield from map(Fault, missing_files(job))
     if isinstance(outcome, Envelope):
-        found += filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
+        yield from filter(None, (_artifact_fault(job, tree, path) for path in outcome.output_artifact_paths))
         if _drops_plan(job, outcome):
-            found.append(
-                Fault("The plan was sent back, so none is queued.", "Submit it again, or do the work yourself.")
-            )
+            yield Fault("The plan was sent back, so none is queued.", "Submit it again, or do the work yourself.")
     if any(entry.route and entry.route.hops > MAX_HOPS for entry in job.next.entries):
-        found.append(
-            Fault(f"This work has been passed on {MAX_HOPS} times, the limit.", "Finish it here or report Failed.")
-        )
-    return found
+        yield Fault(f"This work has been passed on {MAX_HOPS} times, the limit.", "Finish it here or report Failed.")
 
 
 def unchanged_artifacts(job: Job, tree: WorkDir) -> list[str]:

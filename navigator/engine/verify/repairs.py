@@ -5,25 +5,20 @@ from navigator.engine.verify.commands import run_check
 from navigator.store.ids import new_id
 from navigator.store.queue.entry import Entry
 from navigator.store.task import Task
+from navigator.tasks.follow_ups import follow_up
 
 
 async def repair_for(job: Job, owner: Task) -> Entry:
     """`owner` is the task whose check is red on the tip."""
-    culprit, task_id = await _culprit(job, owner), new_id("ROO#SUB")
+    culprit = await _culprit(job, owner)
     goal = (
         f"Your work on {culprit.id} broke `{owner.entry.verify}`, the check of {owner.id}. Make it pass again, and "
         f"keep what both tasks were for.\n\n{owner.id}: {owner.goal}\n\n{culprit.id}: {culprit.goal}"
     )
-    route = {"after": (owner.id, culprit.id), "stages": (), "at": 0, "detour": False, "plan": None}
-    return Entry(
-        task_id=task_id,
-        expert=culprit.role,
-        goal=goal,
-        context_file_path=f".rooroo/tasks/{task_id}/context.md",
-        plan_id=job.task.plan_id,
-        verify=owner.entry.verify,
-        route=job.route.model_copy(update=route),
-    )
+    after = (owner.id, culprit.id)
+    entry = follow_up(new_id("ROO#SUB"), job.task.plan_id, culprit.role, goal, job.route, {"after": after})
+    entry.verify = owner.entry.verify
+    return entry
 
 
 async def _culprit(job: Job, owner: Task) -> Task:
