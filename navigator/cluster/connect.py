@@ -2,23 +2,20 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 
 from experts.errors import UserError
 from experts.extras import install_command
 from experts.models.budget import Budget
 from navigator.config.settings import Settings
 from navigator.engine.executor import Executor
+from navigator.workspace.git.repo import Repo
 
 
-def cluster_executor(settings: Settings, root: Path, budget: Budget, notify: Callable[[str], None]) -> Executor:
+def cluster_executor(settings: Settings, repo: Repo, budget: Budget, notify: Callable[[str], None]) -> Executor:
     address, url = addresses(settings)
     from navigator.cluster.dispatcher import Dispatcher
     from navigator.cluster.executor import ClusterExecutor
-    from navigator.workspace.git.repo import Repo
 
-    if (repo := Repo.find(root)) is None:
-        raise UserError(f"--temporal moves work through git, and {root} is not in a repository. Run `git init` there.")
     return ClusterExecutor(repo, Dispatcher(repo, address, url, settings, notify), budget, settings.jobs)
 
 

@@ -34,15 +34,12 @@ class ClusterExecutor:
     def __init__(self, repo: Repo, dispatcher: Dispatcher, budget: Budget, jobs: int) -> None:
         self._repo, self._dispatcher, self._budget, self._jobs = repo, dispatcher, budget, jobs
         self._shares = BudgetShares(budget)
-        self._opening = asyncio.Lock()
         self._permits: dict[str, bool] = {}
         self._withdrawals: dict[str, asyncio.Task[Checkpoint | None]] = {}
 
     async def prepare(self) -> str:
-        async with self._opening:
-            if not self._dispatcher.is_open:
-                await self._dispatcher.open()
-                await self._discard_unwanted()
+        await self._dispatcher.open()
+        await self._discard_unwanted()
         return f"each worker's own, through Temporal at {self._dispatcher.address}"
 
     async def work(
@@ -166,7 +163,6 @@ class ClusterExecutor:
         return checkpoint
 
     async def _run_check_job(self, name: str, about: str, question: Checkpoint) -> tuple[Checkpoint, CheckJob]:
-        await self.prepare()
         checkpoint = await self._dispatcher.find(name)
         while True:
             if checkpoint and isinstance(checkpoint.job, CheckJob) and checkpoint.job.permitted is not None:
@@ -181,7 +177,6 @@ class ClusterExecutor:
 
     async def _discard_others(self, name: str, prefix: str) -> None:
         """Before a task's next job, discard those that a crash or a cancellation has left."""
-        await self.prepare()
         for other in self._jobs_under(prefix):
             if other in self._withdrawals:
                 await asyncio.shield(self._withdrawals[other])

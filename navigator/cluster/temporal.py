@@ -93,9 +93,8 @@ class TemporalServer:
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
         with self._translating_errors():
-            return bool(
-                (await self.client.workflow_service.describe_task_queue(request, timeout=_REPLY_TIMEOUT)).pollers
-            )
+            queue = await self.client.workflow_service.describe_task_queue(request, timeout=_REPLY_TIMEOUT)
+        return bool(queue.pollers)
 
     async def start(self, name: str, job_ref: JobRef, seconds: float | None, is_check: bool) -> None:
         with self._translating_errors():

@@ -17,7 +17,7 @@ from navigator.workspace.isolation import Candidate, WorkDir
 
 class Executor(Protocol):
     async def prepare(self) -> str:
-        """Fail now if no work could be done. Returns a phrase that names the model."""
+        """Called once, first. Fails if no work could be done. Returns a phrase that names the model."""
 
     async def work(
         self, assignment: Assignment, tree: WorkDir, record: Callable[[Step], None], on_text: Callable[[str], None]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from experts.acp.agents import Agents
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
     from navigator.workspace.worktree.isolation import Worktrees
 
 # Makes the executor for --temporal. It is passed in, since the cluster builds on the engine.
-Connect = Callable[[Settings, Path, Budget, Callable[[str], None]], Executor]
+Connect = Callable[[Settings, Repo, Budget, Callable[[str], None]], Executor]
 
 
 class Services:
@@ -65,7 +64,8 @@ class Services:
             mcp_tools = self._mcp.tools if self._mcp else None
             agents = Agents(self._settings, self._root, self.budget, self._events.notify)
             return LocalExecutor(Equipment(self.models, self.shell, self.bank.search, mcp_tools), agents)
-        executor = self._connect(self._settings, self._root, self.budget, self._events.notify)
+        assert self.repo  # a run outside git refuses --temporal
+        executor = self._connect(self._settings, self.repo, self.budget, self._events.notify)
         self._started.push_async_callback(executor.close)
         return executor
 

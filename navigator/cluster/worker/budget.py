@@ -70,9 +70,7 @@ class SharedModels:
 
     def __init__(self, options: ModelOptions, notify: Callable[[str], None]) -> None:
         self._any = Models(options, _PerAttemptBudget(), notify)
-        self._priced = Models(
-            options, _PerAttemptBudget(max_usd=math.inf), notify
-        )  # these refuse a model with no known price
+        self._priced = Models(options, _PerAttemptBudget(max_usd=math.inf), notify)  # refuses an unpriced model
         self._preparing = asyncio.Lock()
 
     async def prepare(self) -> str:
