@@ -10,7 +10,7 @@ import typer
 
 from navigator.cli.main import app
 from navigator.config.loader import load_config
-from navigator.store.queue.reader import read_queue
+from tests.harness.lists import read_list
 from tests.harness.model import call, done, question, write
 from tests.manual import DOCS, regenerated
 
@@ -73,7 +73,7 @@ def test_config_and_queue_examples_load(page, tmp_path, monkeypatch):
         (tmp_path / ".rooroo/config.toml").write_text(text)
         assert set(tomllib.loads(text)) <= set(load_config(tmp_path, {}, {}).sources)
     for text in blocks(page, "(?:json|markdown)") if page.name == "queue.md" else []:
-        reading = read_queue(text.encode(), "example")
+        reading = read_list(text, "example")
         assert reading.entries and not reading.errors
 
 

@@ -124,14 +124,12 @@ def _too_deep(keys: dict[str, Any]) -> bool:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Reject a key that has two different values. By default, json silently keeps the last."""
-    keys = dict(pairs)
-    if len(keys) < len(pairs):
-        keys = {}
-        for key, value in pairs:
-            if keys.get(key) in (None, ""):
-                keys[key] = value
-            elif value is not None and value != keys[key]:
-                raise BadEntry(f"the key {key[:60]!r} appears twice with different values. Keep one.")
+    keys: dict[str, Any] = {}
+    for key, value in pairs:
+        if keys.get(key) in (None, ""):
+            keys[key] = value
+        elif value is not None and value != keys[key]:
+            raise BadEntry(f"the key {key[:60]!r} appears twice with different values. Keep one.")
     return keys
 
 

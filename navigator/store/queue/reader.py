@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from experts.text import UNKNOWN_ENCODING, decode, doubtful_line, printable
 from navigator.store.queue.aliases import short_role, to_entry, written_as
-from navigator.store.queue.checklist import is_checklist, scan_checklist
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.jsonl import MAX_ENTRY_CHARACTERS, MAX_ERRORS, BadEntry, Item, Scan, scan_json
 
@@ -31,11 +30,11 @@ class ParsedQueue:
 
 def read_queue(data: bytes, name: str) -> ParsedQueue:
     """Never raises. Every message is one line that starts with the name."""
-    text, scan = decode_queue(data)
-    found = scan_checklist(text) if is_checklist(text, name) else scan_json(text)
-    found.errors += scan.errors
-    found.warnings += scan.warnings
-    return to_reading(found, name)
+    text, encoding = decode_queue(data)
+    scan = scan_json(text)
+    scan.errors += encoding.errors
+    scan.warnings += encoding.warnings
+    return to_reading(scan, name)
 
 
 def decode_queue(data: bytes) -> tuple[str, Scan]:
@@ -136,9 +135,14 @@ def _difference(first: Entry, second: Entry) -> str | None:
     return next((name for name in others if getattr(first, name) != getattr(second, name)), None)
 
 
+def status_word(written: str) -> str:
+    """The status as FINISHED and OPEN spell it."""
+    return re.sub(r"[\W_]", "", written).lower()
+
+
 def _status(entry: Entry) -> str:
     written = (entry.model_extra or {}).get("status")
-    return "" if written is None else re.sub(r"[\W_]", "", str(written)).lower() or "?"
+    return "" if written is None else status_word(str(written)) or "?"
 
 
 def _still_to_do(placed: list[tuple[Item, Entry]], scan: Scan) -> list[Entry]:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from navigator.store.queue.aliases import checklist_id
-from navigator.store.queue.checklist import find_boxes
+from navigator.store.queue.formats.checklist import find_boxes
 from navigator.store.queue.formats.item import ListItem, TaskList, by_priority, ids_of, text_of
 from navigator.store.queue.jsonl import BadEntry, Scan
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.reader import FINISHED, OPEN
+from navigator.store.queue.reader import FINISHED, OPEN, status_word
 
 
 @dataclass(eq=False)
@@ -26,11 +26,11 @@ class ListItem:
 
     @property
     def done(self) -> bool:
-        return re.sub(r"[\W_]", "", self.status).lower() in FINISHED
+        return status_word(self.status) in FINISHED
 
     @property
     def open(self) -> bool:
-        return re.sub(r"[\W_]", "", self.status).lower() in OPEN
+        return status_word(self.status) in OPEN
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Task lists in JSON. Each function takes a file's objects, and returns None if they have another shape."""
 
 import re
+from datetime import date
 from typing import Any
 
 from navigator.store.queue.formats.item import ListItem, TaskList, by_priority, ids_of, sections, text_of
@@ -67,7 +68,7 @@ def ralph(objects: Objects) -> TaskList | None:
     return TaskList("Ralph", items, scope=text_of(prd.get("branchName")))
 
 
-def beads(objects: Objects, today: str) -> TaskList | None:
+def beads(objects: Objects) -> TaskList | None:
     issues = [keys for keys in objects if keys.get("_type", "issue") == "issue"]  # exports also hold memories
     if not _are_items(issues, "id") or not any("issue_type" in issue for issue in issues):
         return None
@@ -92,7 +93,7 @@ def beads(objects: Objects, today: str) -> TaskList | None:
         is_work = issue.get("issue_type") not in _BEADS_NOT_WORK and not issue.get("is_template")
         if item.open and (issue.get("pinned") or not is_work):
             item.status = "not coding work"
-        elif item.open and text_of(issue.get("defer_until"))[:10] > today:
+        elif item.open and text_of(issue.get("defer_until"))[:10] > date.today().isoformat():
             item.status = "deferred"
         items.append(item)
     return TaskList("Beads", items)

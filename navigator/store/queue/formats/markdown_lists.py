@@ -5,7 +5,7 @@ from pathlib import PurePath
 from textwrap import dedent
 
 from navigator.store.queue.aliases import checklist_id
-from navigator.store.queue.checklist import BOX, Box
+from navigator.store.queue.formats.checklist import BOX, Box
 from navigator.store.queue.formats.item import ListItem, TaskList, sections
 
 _SPEC_KIT_ID = re.compile(r"\**(T\d{3,}[a-z]?)\b[*:.]*\s*(.*)")

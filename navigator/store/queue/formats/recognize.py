@@ -2,11 +2,10 @@
 
 import re
 from collections import defaultdict
-from datetime import date
 from pathlib import PurePath
 
 from navigator.store.queue.aliases import checklist_id, written_as
-from navigator.store.queue.checklist import Box, add_goals, find_boxes, is_checklist
+from navigator.store.queue.formats.checklist import Box, add_goals, find_boxes, is_checklist
 from navigator.store.queue.formats.item import History, TaskList
 from navigator.store.queue.formats.json_lists import beads, github_issues, ralph, task_master
 from navigator.store.queue.formats.markdown_lists import kiro, openspec, spec_kit
@@ -21,35 +20,44 @@ FORMATS = (
 
 def recognize(text: str, name: str, path: PurePath, history: History) -> TaskList | ParsedQueue:
     """Another tool's list, or else the reading of a queue or a plain checklist. `name` starts each message."""
-    if is_checklist(text, name):
-        scan = Scan()
-        boxes = find_boxes(text, scan)
-        # Other tools also use marks such as [~] for a started item. Their readers see each of those as [-].
-        dashed = re.sub(r"(?<=[-*+] )\[[~/!?>]\]", "[-]", text)
-        marked = boxes if dashed == text else find_boxes(dashed, Scan())
-        source = (spec_kit(marked, path) or openspec(marked, path) or kiro(marked, path)) if marked else None
-        if source and not scan.errors:
-            return source
-        add_goals(text, boxes, scan)
-        _separate_repeats(boxes, scan, history)
-        own_format, is_known = "Markdown checklist", bool(boxes)
-    else:
-        scan = scan_json(text)
-        objects = [item.keys for item in scan.items]
-        has_goals = any(written_as(key) in ("goal_for_expert", "context_file_path") for keys in objects for key in keys)
-        source = ralph(objects)
-        if not source and not has_goals:
-            source = task_master(objects) or beads(objects, date.today().isoformat()) or github_issues(objects)
-        if source:
-            return to_reading(Scan(errors=scan.errors), name) if scan.errors else source
-        is_broken_json = bool(scan.errors and re.match(r"[\s\[]*\{", text))
-        if is_broken_json and not has_goals:
-            scan.items = []  # they may be fragments of the broken object
-        own_format, is_known = "rooroo queue", has_goals or is_broken_json
+    return _from_markdown(text, name, path, history) if is_checklist(text, name) else _from_json(text, name)
+
+
+def _from_markdown(text: str, name: str, path: PurePath, history: History) -> TaskList | ParsedQueue:
+    scan = Scan()
+    boxes = find_boxes(text, scan)
+    # Other tools also use marks such as [~] for a started item. Their readers see each of those as [-].
+    dashed = re.sub(r"(?<=[-*+] )\[[~/!?>]\]", "[-]", text)
+    marked = boxes if dashed == text else find_boxes(dashed, Scan())
+    source = (spec_kit(marked, path) or openspec(marked, path) or kiro(marked, path)) if marked else None
+    if source and not scan.errors:
+        return source
+    add_goals(text, boxes, scan)
+    _separate_repeats(boxes, scan, history)
+    return _own_format("Markdown checklist", scan, name, is_certain=bool(boxes))
+
+
+def _from_json(text: str, name: str) -> TaskList | ParsedQueue:
+    scan = scan_json(text)
+    objects = [item.keys for item in scan.items]
+    has_goals = any(written_as(key) in ("goal_for_expert", "context_file_path") for keys in objects for key in keys)
+    source = ralph(objects)
+    if not source and not has_goals:
+        source = task_master(objects) or beads(objects) or github_issues(objects)
+    if source:
+        return to_reading(Scan(errors=scan.errors), name) if scan.errors else source
+    is_broken_json = bool(scan.errors and re.match(r"[\s\[]*\{", text))
+    if is_broken_json and not has_goals:
+        scan.items = []  # they may be fragments of the broken object
+    return _own_format("rooroo queue", scan, name, is_certain=has_goals or is_broken_json)
+
+
+def _own_format(kind: str, scan: Scan, name: str, is_certain: bool) -> ParsedQueue:
+    """A file that may be of some other kind gets only one error, which lists the formats."""
     reading = to_reading(scan, name)
-    reading.format = own_format
-    if reading.errors and not is_known:
+    if reading.errors and not is_certain:
         return ParsedQueue(errors=[f"{reading.errors[0]} {FORMATS}"])
+    reading.format = kind
     return reading
 
 

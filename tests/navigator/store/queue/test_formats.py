@@ -8,11 +8,11 @@ from experts.errors import UserError
 from navigator.config.layout import Layout
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.issues import issue_number
-from navigator.store.queue.reader import read_queue
 from navigator.store.task import Task
 from navigator.store.task_store import Tasks
 from navigator.tasks.board import Board
 from navigator.tasks.intake import Intake, QueueFile
+from tests.harness.lists import read_list
 
 
 @pytest.fixture
@@ -215,14 +215,12 @@ def test_backlog(root):
 def test_a_numbered_checklist_stays_plain(root, text):
     reading = read(root, "TODO.md", text)
     assert reading.format == "Markdown checklist"
-    assert [entry.task_id for entry in reading.entries] == [
-        e.task_id for e in read_queue(text.encode(), "t.md").entries
-    ]
+    assert [entry.task_id for entry in reading.entries] == [e.task_id for e in read_list(text, "t.md").entries]
 
 
 def test_an_item_that_ran_as_a_checklist_item_keeps_its_task(root):
     text = "- [ ] T001 Dig\n- [ ] T002 Sow\n- [ ] T003 Pick\n"
-    old = read_queue(text.encode(), "tasks.md").entries[1]
+    old = read_list(text, "plain.md").entries[1]
     ran(root, old.model_copy(update={"source": "tasks.md"}))
     reading = read(root, "tasks.md", text)
     assert graph(reading) == [("Dig",), ("T002 Sow",), ("Pick", "Dig", "T002 Sow")]

@@ -7,10 +7,12 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from experts.text import decode
 from navigator.store.queue.aliases import SPELLINGS
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.file import Queue
 from navigator.store.queue.reader import read_queue
+from tests.harness.lists import read_list
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 goals = st.text('ab é任🦘"\\{}[],#\n\u2028', max_size=8)
@@ -56,7 +58,8 @@ def test_every_form_reads_alike(queue):
 def test_damage_never_raises_and_messages_stay_one_line(queue, place, junk, lost, name):
     data = queue[1]
     place %= len(data) + 1
-    reading = read_queue(data[:place] + junk + data[place + lost :], name)
+    damaged = data[:place] + junk + data[place + lost :]
+    reading = read_list(decode(damaged)[0], name) if name == "q.md" else read_queue(damaged, name)
     assert all(len(message.splitlines()) == 1 for message in reading.errors + reading.warnings)
 
 

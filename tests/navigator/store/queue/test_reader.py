@@ -6,12 +6,14 @@ import pytest
 
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.reader import MAX_QUEUE_BYTES, read_queue
+from tests.harness.lists import read_list
 
 A, B = '{"taskId": "A", "goal": "Café."}', '{"taskId": "B", "goal": "Two."}'
 
 
 def read(*lines, name="q.jsonl"):
-    return read_queue("\n".join(one if isinstance(one, str) else json.dumps(one) for one in lines).encode(), name)
+    text = "\n".join(one if isinstance(one, str) else json.dumps(one) for one in lines)
+    return read_queue(text.encode(), name) if name == "q.jsonl" else read_list(text, name)
 
 
 def clean(*lines, name="q.jsonl"):

@@ -40,12 +40,6 @@ def is_checklist(text: str, name: str) -> bool:
     return name.lower().endswith((".md", ".markdown")) or any(map(BOX.match, text[:100_000].splitlines()))
 
 
-def scan_checklist(text: str) -> Scan:
-    scan = Scan()
-    add_goals(text, find_boxes(text, scan), scan)
-    return scan
-
-
 def add_goals(text: str, boxes: list[Box], scan: Scan) -> None:
     """One goal for each open box, with all that is indented under it."""
     if not boxes and not scan.errors and text.strip():
