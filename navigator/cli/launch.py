@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from experts.errors import UserError
-from navigator.cli.deliveries import print_deliveries
+from navigator.cli.display.deliveries import print_deliveries
 from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, label, note, say_json
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable
+from functools import wraps
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from experts.errors import UserError
 from experts.secrets import masked
 from experts.text import quoted
 from navigator.memory.bank import Bank
+from navigator.report.task_json import details_of
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks import actions
@@ -29,75 +31,70 @@ _INSTRUCTIONS = (
 )
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITES = ToolAnnotations(destructive_hint=False, open_world_hint=False)
+_ONE_AT_A_TIME = threading.Lock()  # the SDK runs calls in threads, and two calls could pick the same id
 
 
-def build_server(load: Callable[[], Board], bank: Bank, details: Callable[[Board, Task], Json]) -> MCPServer:
-    server = MCPServer("rooroo", instructions=_INSTRUCTIONS, version=version("rooroo"), log_level="WARNING")
-    one_at_a_time = threading.Lock()  # the SDK runs calls in threads, and two calls could pick the same id
-
-    def reply(act: Callable[[Board], Json]) -> CallToolResult:
-        try:
-            with one_at_a_time:
-                result = masked(act(load()))
-        except (UserError, OSError) as error:
-            return CallToolResult(content=[TextContent(type="text", text=masked(str(error)))], is_error=True)
-        text = json.dumps(result, ensure_ascii=False)
-        return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=result)
-
-    @server.tool(annotations=_WRITES)
+def build_server(load: Callable[[], Board], bank: Bank) -> MCPServer:
     def add(
         goal: Annotated[str, Field(description="What must be done, in words that stand alone", max_length=500_000)],
         expert: Annotated[str | None, Field(description="A role. Default: the team's developer")] = None,
         task_id: Annotated[str | None, Field(description="Default: a generated one")] = None,
         after: Annotated[list[str] | None, Field(description="Ids of the tasks that must finish first")] = None,
         verify: Annotated[str | None, Field(description="A shell command that exits 0 only when it is done")] = None,
-    ) -> CallToolResult:
+    ) -> Json:
         """Queue one task."""
+        board = load()
+        if "\0" in f"{goal}{verify}":  # a command line cannot contain NUL, so only MCP needs this check
+            raise UserError("The goal or the check holds a NUL character. Remove it.")
+        entry = actions.new_entry(board.require_sound(), goal, expert, task_id, after or [], verify)
+        return _listing(board, [actions.add(board, entry, by_user=False)])
 
-        def act(board: Board) -> Json:
-            if "\0" in f"{goal}{verify}":  # a command line cannot contain NUL, so only MCP needs this check
-                raise UserError("The goal or the check holds a NUL character. Remove it.")
-            entry = actions.new_entry(board.require_sound(), goal, expert, task_id, after or [], verify)
-            return _listing(board, [actions.add(board, entry, by_user=False)])
-
-        return reply(act)
-
-    @server.tool(annotations=_READS)
     def status(
         limit: Annotated[int, Field(description="The most tasks to list; those that need the user first", ge=1)] = 50,
-    ) -> CallToolResult:
+    ) -> Json:
         """List the tasks with their states and open questions."""
+        board = load().require_sound()
+        pressing = sorted(board.tasks.values(), key=_urgency)[:limit]
+        return _listing(board, pressing) | {"left_out": len(board.tasks) - len(pressing)}
 
-        def act(board: Board) -> Json:
-            tasks = list(board.require_sound().tasks.values())
-            pressing = sorted(tasks, key=_urgency)[:limit]
-            return _listing(board, pressing) | {"left_out": len(tasks) - len(pressing)}
-
-        return reply(act)
-
-    @server.tool(annotations=_READS)
-    def show(task_id: TaskId) -> CallToolResult:
+    def show(task_id: TaskId) -> Json:
         """Show one task's briefing, questions, report, checks and changes."""
-        return reply(lambda board: details(board, board.find(task_id)))
+        board = load()
+        return details_of(board, board.find(task_id))
 
-    @server.tool(annotations=_WRITES)
-    def answer(task_id: TaskId, text: Annotated[str, Field(description="The user's answer")]) -> CallToolResult:
+    def answer(task_id: TaskId, text: Annotated[str, Field(description="The user's answer")]) -> Json:
         """Answer a waiting task's question."""
+        board = load()
+        task = board.find(task_id)
+        if task.question and task.question.command:  # an agent must not approve a check that it queued itself
+            raise UserError(
+                f"Only the user can allow the check `{task.question.command}`. "
+                f"Ask them to run `rooroo answer {quoted(task.id)} yes`."
+            )
+        actions.answer(board, bank, task, text)
+        board = load()
+        return _listing(board, [board.tasks[task.id]])
 
-        def act(board: Board) -> Json:
-            task = board.find(task_id)
-            if task.question and task.question.command:  # an agent must not approve a check that it queued itself
-                raise UserError(
-                    f"Only the user can allow the check `{task.question.command}`. "
-                    f"Ask them to run `rooroo answer {quoted(task.id)} yes`."
-                )
-            actions.answer(board, bank, task, text)
-            board = load()
-            return _listing(board, [board.tasks[task.id]])
-
-        return reply(act)
-
+    server = MCPServer("rooroo", instructions=_INSTRUCTIONS, version=version("rooroo"), log_level="WARNING")
+    for function, annotations in ((add, _WRITES), (status, _READS), (show, _READS), (answer, _WRITES)):
+        server.add_tool(_as_tool(function), annotations=annotations, structured_output=False)
     return server
+
+
+def _as_tool(function: Callable[..., Json]) -> Callable[..., CallToolResult]:
+    """Masks secrets in the function's result, and turns its errors into the tool's."""
+
+    @wraps(function)
+    def tool(**arguments: Any) -> CallToolResult:
+        try:
+            with _ONE_AT_A_TIME:
+                result = masked(function(**arguments))
+        except (UserError, OSError) as error:
+            return CallToolResult(content=[TextContent(type="text", text=masked(str(error)))], is_error=True)
+        text = json.dumps(result, ensure_ascii=False)
+        return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=result)
+
+    return tool
 
 
 def _listing(board: Board, tasks: list[Task]) -> Json:

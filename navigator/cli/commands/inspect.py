@@ -45,7 +45,8 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a task's briefing, report, checks and changes."""
-    from navigator.cli.display.show import details_of, print_details
+    from navigator.cli.display.show import print_details
+    from navigator.report.task_json import details_of
     from navigator.tasks.conversation import find
 
     board = call.board(lenient=True)

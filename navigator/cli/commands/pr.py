@@ -8,7 +8,7 @@ from navigator.cli.options import AsJson, Invocation, OptionalTaskId
 
 def pr(call: Invocation, task_id: OptionalTaskId = None, as_json: AsJson = False) -> int:
     """Push a task's branch, and open or update its pull request."""
-    from navigator.cli.deliveries import print_deliveries
+    from navigator.cli.display.deliveries import print_deliveries
     from navigator.delivery.pull_requests import PullRequests
     from navigator.tasks import conversation
 

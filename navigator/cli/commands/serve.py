@@ -1,6 +1,5 @@
 """The commands that serve others: `worker` for navigators on other machines, and `mcp` for an editor."""
 
-from functools import partial
 from importlib.util import find_spec
 
 from experts.errors import ModelUnavailable, UserError
@@ -31,7 +30,6 @@ def mcp(call: Invocation) -> None:
     """Serve the queue to an editor's agent. It offers add, status, show and answer, over stdio."""
     if find_spec("mcp") is None:
         raise UserError(f"`rooroo mcp` needs the mcp extra. Run: {install_command('mcp')}")
-    from navigator.cli.display.show import details_of
     from navigator.servers.mcp import build_server
 
-    build_server(call.board, call.bank, partial(details_of, conversation=False)).run("stdio")
+    build_server(call.board, call.bank).run("stdio")

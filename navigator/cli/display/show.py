@@ -1,59 +1,12 @@
 """The output of `show`."""
 
-import asyncio
 import sys
 import textwrap
-from collections import defaultdict
 from typing import Any
 
-from experts.errors import UserError
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import count, label, one_line, say, say_prose
-from navigator.report.patches import files_in
-from navigator.store.task import Task
-from navigator.store.transcript import read_steps
-from navigator.tasks.board import Board
-from navigator.tasks.briefing import context_of
-from navigator.tasks.conversation import covered_by
-from navigator.tasks.conversation_messages import Messages
-from navigator.tasks.summary import MEANINGS, Summary, cost
-from navigator.workspace.undo import diff
-
-
-def details_of(board: Board, task: Task, conversation: bool) -> dict[str, Any]:
-    lines = line_counts(asyncio.run(diff(board.layout.root, task.id, task.work))) if task.work else {}
-    details = Summary(blocked=board.blocked()).describe(task) | {
-        "phase": task.phase.name.lower() if task.phase is not None else None,
-        "briefing": _briefing(board, task),
-        "envelope": task.envelope.model_dump() if task.envelope else None,
-        "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
-        "plan": [Summary().describe(member) for member in covered_by(board, task)[1:]],
-        "description": task.description,
-        "messages": Messages(board.layout.root, task.id).read(),
-        "checks": [check.model_dump() for check in task.checks],
-        "changes": [
-            {"path": change.path, "kind": change.kind, **lines.get(change.path, {"added": None, "removed": None})}
-            for change in task.changes
-        ],
-        "undone": bool(task.work and task.work.undone),
-        "cost": cost(task.usage),
-    }
-    if conversation:
-        steps = [step.to_json() for step in read_steps(board.store.folder(task.id))]
-        for step in steps:
-            step.pop("prompt", None)  # recorded only so that a resumed task sends the same one
-        details["conversation"] = steps
-    return details
-
-
-def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
-    """The lines added to and removed from each text file."""
-    counts: dict[str, dict[str, int]] = defaultdict(lambda: {"added": 0, "removed": 0})
-    for file in files_in(patch):
-        if not file.is_binary:
-            counts[file.name]["added"] += sum(line.startswith("+") for line in file.hunks)
-            counts[file.name]["removed"] += sum(line.startswith("-") for line in file.hunks)
-    return dict(counts)
+from navigator.tasks.summary import MEANINGS
 
 
 def print_details(details: dict[str, Any]) -> None:
@@ -95,13 +48,6 @@ def print_details(details: dict[str, Any]) -> None:
                 print(rendered(text, sys.stdout, "  "))
             else:
                 say_prose(text.strip(), "  ")
-
-
-def _briefing(board: Board, task: Task) -> str:
-    try:
-        return board.store.context(task.id)[0] or context_of(board, task)
-    except UserError as error:
-        return f"{task.goal}\n\nThe briefing cannot be made: {error}"
 
 
 def _changes(changes: list[dict[str, Any]]) -> str:

@@ -2,8 +2,8 @@
 
 import subprocess
 
-from navigator.cli.display.show import line_counts
 from navigator.report.patches import files_in
+from navigator.report.task_json import line_counts
 
 
 def test_names_and_counts(tmp_path):
