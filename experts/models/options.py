@@ -18,6 +18,11 @@ def is_agent(model: str) -> bool:
     return model.startswith("agent/")
 
 
+def is_local(model: str) -> bool:
+    """Whether the name stands for the embedded model."""
+    return model.partition("/")[0] == "local"
+
+
 class Price(BaseModel):
     """Dollars per million tokens."""
 

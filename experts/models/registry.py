@@ -15,7 +15,7 @@ from experts.models.constrained import Constrained
 from experts.models.endpoint import PROVIDERS, Endpoint, key_variable, locate, shown_url
 from experts.models.fallbacks import FirstAvailable
 from experts.models.metered import Metered
-from experts.models.options import OUTPUT_LIMITS, ModelOptions, is_agent
+from experts.models.options import OUTPUT_LIMITS, ModelOptions, is_agent, is_local
 from experts.models.prices import FREE, Facts
 from experts.models.protocol import Model
 from experts.models.retries import Backoff, Retrying
@@ -96,7 +96,7 @@ class Models:
         """Start importing litellm if a call will need it."""
         provider = None if self._default else _provider_with_key()
         names = [self._default or (provider and PROVIDERS[provider].default_model), *self._by_role.values()]
-        if any(name and not (_is_local(name) or is_agent(name) or self._goes_direct(name)) for name in names):
+        if any(name and not (is_local(name) or is_agent(name) or self._goes_direct(name)) for name in names):
             litellm.start_import()
 
     async def close(self) -> None:
@@ -165,7 +165,7 @@ class Models:
 
     def _transport(self, endpoint: Endpoint) -> Model:
         name, options = endpoint.model, self._options
-        if _is_local(name):
+        if is_local(name):
             from experts.models.local.engine import LocalModel
 
             local = LocalModel(name, options, self._notify, self._progress)
@@ -198,7 +198,7 @@ class Models:
         return StallTimer(model, endpoint, self._options.stall_seconds)
 
     def _facts(self, name: str) -> Facts:
-        if _is_local(name):
+        if is_local(name):
             return Facts(prices={0: FREE}, calls_tools=False)
         if name in self._found or (_is_ollama(name) and not name.endswith("cloud")):
             facts = Facts(prices={0: FREE}, calls_tools=name not in self._without_tools)
@@ -223,7 +223,7 @@ class Models:
         return replace(endpoint, options=options, headers=cast(dict[str, str], given.get("extra_headers", {})))
 
     def _provider(self, name: str) -> str:
-        if "/" in name or _is_local(name):
+        if "/" in name or is_local(name):
             return name.partition("/")[0]
         return prices.look_up(name).provider or ""
 
@@ -231,7 +231,7 @@ class Models:
         """The API base belongs to one provider, so that no other provider's key is ever sent there."""
         if not self._options.api_base:
             return None
-        names = [name for name in self._names() if not (_is_local(name) or is_agent(name))]
+        names = [name for name in self._names() if not (is_local(name) or is_agent(name))]
         compatible = not names or any(name.startswith("openai/") for name in names)
         return self._options.api_base if provider == ("openai" if compatible else self._provider(names[0])) else None
 
@@ -245,10 +245,6 @@ class Models:
 def _for_model(table: dict[str, Value], name: str) -> Value | None:
     """The config may name a model with or without its provider."""
     return table.get(name) or table.get(name.partition("/")[2])
-
-
-def _is_local(name: str) -> bool:
-    return name.partition("/")[0] == "local"
 
 
 def _is_ollama(name: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
@@ -20,7 +20,7 @@ from navigator.config.toml_file import error_at, read_toml
 
 PROJECT_FILE = ".rooroo/config.toml"
 
-_FIELDS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # key -> attribute
+KEYS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # each with its attribute
 _GRANTS_ACCESS = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
 _GRANTS_ACCESS |= {"expose", "model_options", "agents", "branch", "pr", "notify"}
 _SKIPS_A_GUARD = {"yes", "allow_red", "soft_budget"}
@@ -32,7 +32,7 @@ class Config:
     settings: Settings
     sources: dict[str, str]  # key -> "--flag", "ROOROO_VARIABLE", "FILE line N" or "default"
     needs_trust: dict[str, object]  # the project's values in effect that the user must approve first
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def load_config(root: Path, flags: dict[str, object], environ: Mapping[str, str]
 def _merged(givens: list[_Given]) -> tuple[dict[str, Any], dict[str, str]]:
     """Later values override earlier ones. Tables merge by name."""
     values: dict[str, Any] = {}
-    sources = dict.fromkeys(_FIELDS, "default")
+    sources = dict.fromkeys(KEYS, "default")
     for given in givens:
         if isinstance(given.value, dict) and given.key in values:
             values[given.key] = values[given.key] | given.value
@@ -127,14 +127,14 @@ def _checked(givens: Iterator[_Given]) -> list[_Given]:
     checked: dict[str, _Given] = {}
     for given in givens:
         key = _key(given.key)
-        if key not in _FIELDS:
+        if key not in KEYS:
             hint = "Keys are read from the provider's own variable." if key.endswith("api_key") else ""
-            hint = hint or suggest(key, _FIELDS).strip() or "`rooroo doctor` lists the settings."
+            hint = hint or suggest(key, KEYS).strip() or "`rooroo doctor` lists the settings."
             raise error_at(given.source, f"{given.key[:60]!r} is not a setting. {hint}")
         if key in checked:
             raise error_at(given.source, f"{key} is already set by {checked[key].source}. Keep one.")
         try:
-            value = Settings.model_validate({key: given.value}).model_dump(include={_FIELDS[key]})[_FIELDS[key]]
+            value = Settings.model_validate({key: given.value}).model_dump(include={KEYS[key]})[KEYS[key]]
         except ValidationError as error:
             raise error_at(given.source, _explain(error)) from None
         checked[key] = _Given(key, value, given.source)
@@ -174,7 +174,7 @@ def _from_flags(flags: dict[str, object]) -> Iterator[_Given]:
 
 
 def _from_variables(environ: Mapping[str, str]) -> Iterator[_Given]:
-    for key, name in _FIELDS.items():
+    for key, name in KEYS.items():
         variable = f"ROOROO_{key.upper()}"
         if not (text := environ.get(variable, "").strip()):
             continue
@@ -196,8 +196,8 @@ def _misspelt_variables(environ: Mapping[str, str]) -> Iterator[str]:
     """Warn only about near misses, since users' scripts have ROOROO_ variables of their own."""
     for variable in environ:
         key = variable.removeprefix("ROOROO_").lower()
-        unknown = variable.startswith("ROOROO_") and key not in _FIELDS
-        if unknown and (close := get_close_matches(key, _FIELDS, n=1, cutoff=0.8)):
+        unknown = variable.startswith("ROOROO_") and key not in KEYS
+        if unknown and (close := get_close_matches(key, KEYS, n=1, cutoff=0.8)):
             yield f"{printable(variable)} is not a setting. Did you mean ROOROO_{close[0].upper()}?"
 
 
@@ -205,7 +205,7 @@ def _from_file(path: Path, name: str) -> Iterator[_Given]:
     for key, value, source in read_toml(path, name):
         # TOML puts every key below a [table] header in that table, where a setting would look like a role's name.
         for inner in _names_inside(_key(key), value):
-            if _key(inner) in _FIELDS:
+            if _key(inner) in KEYS:
                 raise error_at(source, f"{inner} stands inside [{key}]. Move it above the first table.")
         yield _Given(key, value, source)
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -53,10 +53,6 @@ class Doctor:
         self._servers: dict[str, Server] = {}
         self._config_is_usable = self.config is not None and not self._unapproved({})
 
-    @property
-    def setting_names(self) -> list[str]:
-        return list(self._settings.model_dump(by_alias=True))
-
     def settings(self) -> dict[str, dict[str, Any]]:
         """Each setting's value and where it came from. Empty if the config is broken."""
         values = self._settings.model_dump(mode="json", by_alias=True)
@@ -69,23 +65,11 @@ class Doctor:
         return {key: {"value": values[key], "source": source} for key, source in sources.items()}
 
     async def findings(self) -> AsyncIterator[Finding]:
-        """Every check runs, whatever the others found."""
-        checks: dict[str, Callable[[], AsyncIterator[Finding]]] = {
-            "workspace": self._workspace,
-            "config": self._config,
-            "mcp": self._mcp,
-            "trust": self._trust,
-            "git": self._git,
-            "sandbox": self._sandbox,
-            "check": self._check,
-            "worktree": self._worktree,
-            "queue": self._queue,
-            "memory": self._memory,
-            "cluster": self._cluster,
-            "model": self._models,
-        }
-        for name, check in checks.items():
-            async for finding in _errors_as_findings(name, check()):
+        """Every check runs, whatever the others found. An error is reported under the name of its check's method."""
+        configuration = (self._workspace, self._config, self._mcp, self._trust)
+        commands = (self._git, self._sandbox, self._check, self._worktree)
+        for check in (*configuration, *commands, self._queue, self._memory, self._cluster, self._model):
+            async for finding in _errors_as_findings(check.__name__.removeprefix("_"), check()):
                 if finding.status == "problem":
                     self.exit_code = self.exit_code or (5 if finding.name in ("model", "tools") else 2)
                 yield finding
@@ -223,7 +207,7 @@ class Doctor:
             fix = f"rooroo worker --temporal {address} --remote {remote.shown}"
             yield Finding("cluster", "warning", f"No worker is taking tasks from {server.queue}.", fix)
 
-    async def _models(self) -> AsyncIterator[Finding]:
+    async def _model(self) -> AsyncIterator[Finding]:
         settings = self._settings
         if not self._config_is_usable:  # a key could go to the wrong server
             until = "approved (see --trust)" if self.config else "fixed"

@@ -12,6 +12,7 @@ from experts.envelope import Envelope, Handoff
 from experts.errors import ContextOverflow, RequestRejected
 from experts.extras import install_command
 from experts.models.budget import Budget
+from experts.models.options import is_local
 from experts.models.protocol import Json, Model, Reply, Request, ToolUse, calls_in
 from experts.models.registry import Models
 from experts.permissions.access import Access
@@ -42,13 +43,13 @@ async def try_agent(settings: Settings, name: str, root: Path, budget: Budget) -
 
 async def try_model(settings: Settings, name: str | None, budget: Budget) -> AsyncIterator[Finding]:
     """`name` is None for the model that a run would choose."""
-    if _is_local(name) and (obstacle := _embedded_obstacle(str(name))):
+    if name and is_local(name) and (obstacle := _embedded_obstacle(name)):
         yield obstacle
         return
     # Turn fallbacks off, but keep every hosted model in the settings: together they decide which one gets `api_base`.
     fallbacks = {f"fallback {n}": other for n, other in enumerate(settings.fallback_models, 1)}
-    others = {role: other for role, other in (settings.models | fallbacks).items() if not _is_local(other)}
-    default = settings.model if settings.model and not _is_local(settings.model) else name
+    others = {role: other for role, other in (settings.models | fallbacks).items() if not is_local(other)}
+    default = settings.model if settings.model and not is_local(settings.model) else name
     options: Json = {"model": default, "models": others, "fallback_models": [], "retry_seconds": 2}
     notices: list[str] = []
     models = Models(settings.model_copy(update=options), budget, notices.append)
@@ -112,10 +113,6 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
 
 def _calls(reply: Reply, tool: str) -> bool:
     return reply.stop == "end" and any(call.name == tool for call in calls_in(reply.message))
-
-
-def _is_local(name: str | None) -> bool:
-    return name is not None and name.partition("/")[0] == "local"
 
 
 def _embedded_obstacle(name: str) -> Finding | None:

@@ -18,6 +18,7 @@ def doctor(call: Invocation) -> int:
 
 
 async def _examine(call: Invocation) -> int:
+    from navigator.config.loader import KEYS
     from navigator.maintenance.doctor import Doctor
 
     doctor = Doctor(call.root, call.setting_flags)
@@ -28,7 +29,7 @@ async def _examine(call: Invocation) -> int:
     if doctor.config:
         _print_settings(doctor.settings())
     else:
-        say_prose(f"The settings are: {', '.join(doctor.setting_names)}\n", rest="  ")
+        say_prose(f"The settings are: {', '.join(KEYS)}\n", rest="  ")
     async for finding in doctor.findings():
         say_status(finding.status, f"{finding.name}: {finding.text}" + (f"\nFix: {finding.fix}" if finding.fix else ""))
     say("\nA run could not start here." if doctor.exit_code else "\nA run can start here.")
