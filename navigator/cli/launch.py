@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 from experts.errors import UserError
 from navigator.cli.display.deliveries import print_deliveries
-from navigator.cli.display.output import complain, even_unread, has_keyboard, is_screen, label, note, say_json
+from navigator.cli.display.output import complain, has_keyboard, ignoring_closed, is_screen, label, note, say_json, warn
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import print_summary
 from navigator.cli.hints import next_commands, to_repeat
@@ -37,9 +37,9 @@ def goal_request(
     """With `follows`, the goal is told of the recent ones."""
     if expert and plan:
         raise UserError("--expert and --plan both skip triage, in different ways. Give one of them.")
-    expert = call.catalog.team(call.config.settings.team).planner if plan else expert
+    expert = call.team.planner if plan else expert
     entry = entry_for(goal, call.catalog, call.config.settings, expert=expert, pipeline=pipeline)
-    if follows and not (entry.route and entry.route.updates_memory):
+    if follows and not entry.updates_memory:
         entry.notes = conversation.recap(call.board())
     return RunRequest([entry], queue_only=queue_only)
 
@@ -81,8 +81,7 @@ def revision_request(
 
 
 def brainstorm_request(call: Invocation, topic: str) -> RunRequest:
-    role = call.catalog.team(call.config.settings.team).brainstorm
-    return goal_request(call, topic, role, follows=call.at_prompt)
+    return goal_request(call, topic, call.team.brainstorm, follows=call.at_prompt)
 
 
 def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str = "resume") -> int:
@@ -107,7 +106,7 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
     except KeyboardInterrupt:  # during a push, the run's tasks are still to be shown
         summary.exit_code, summary.problem = 130, "Interrupted."
     event = summary.as_event() | {"pull_requests": [vars(delivery) for delivery in deliveries]}
-    with even_unread(sys.stdout):
+    with ignoring_closed(sys.stdout):
         if as_json:
             say_json(event)
         elif summary.tasks or not summary.problem:
@@ -116,8 +115,8 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
                 commands.append("rooroo pr")
             print_summary(call.root, summary, commands, call.typed)
         print_deliveries(deliveries, errors_only=as_json)
-    for warning in notices.finish(event) if notices else ():
-        note(f"Warning: {warning}")
+    if notices:
+        warn(*notices.finish(event))
     if summary.exit_code in (130, 143) and not summary.tasks:
         complain("Interrupted before any work began. Give the same command to start again.")
     elif summary.problem:
@@ -144,9 +143,9 @@ async def _navigate(call: Invocation, request: RunRequest, asks: bool, notices: 
     if not asks:
         with closing(display):
             return await navigate(call.root, call.config, request, None, listener, cluster_executor)
-    from navigator.cli.ask.attendance import attending, prompt_state
+    from navigator.cli.ask.during_run import open_terminal, prompt_state
 
-    async with attending(call, display) as terminal:
+    async with open_terminal(call, display) as terminal:
         summary = await navigate(call.root, call.config, request, terminal, listener, cluster_executor)
     prompt_state(call).was_interrupted = summary.exit_code == 130
     return summary
@@ -154,8 +153,7 @@ async def _navigate(call: Invocation, request: RunRequest, asks: bool, notices: 
 
 def _pass_to_running_navigator(call: Invocation, request: RunRequest) -> Summary | None:
     """If another run holds the workspace, queue a memory update for that run, in place of refusing to start."""
-    route = request.goals[0].route if request.goals else None
-    if not (route and route.updates_memory and navigator_is_running(call.layout)):
+    if not (request.goals and request.goals[0].updates_memory and navigator_is_running(call.layout)):
         return None
     task = actions.add(call.board(), request.goals[0])
     note("A run is under way here. It will pause to update the memory bank.")
@@ -164,7 +162,7 @@ def _pass_to_running_navigator(call: Invocation, request: RunRequest) -> Summary
 
 def _offer_memory_bank(call: Invocation) -> None:
     """An error here is only a warning, since the run has already succeeded."""
-    from navigator.cli.ask.attendance import prompt_state
+    from navigator.cli.ask.during_run import prompt_state
     from navigator.cli.ask.questions import Terminal
 
     declined = call.layout.memory_declined
@@ -180,4 +178,4 @@ def _offer_memory_bank(call: Invocation) -> None:
                 declined.touch()
                 note("It will not be offered again. `rooroo memory init` creates it.")
     except (UserError, OSError) as error:
-        note(f"Warning: {error}")
+        warn(str(error))

@@ -9,7 +9,7 @@ import typer
 
 from experts.errors import explain
 from experts.secrets import NO_PLUGINS
-from navigator.cli.commands import inspect, maintenance, pr, project, report, run, serve, tasks
+from navigator.cli.commands import deliver, inspect, maintenance, project, run, serve, tasks
 from navigator.cli.display.output import complain
 from navigator.cli.options import Command, GroupedHelp, with_shared_flags
 
@@ -31,7 +31,7 @@ app.callback(invoke_without_command=True)(with_shared_flags(run.prompt, settings
 _add(app, run.run, run.revise, run.resume, run.batch, run.brainstorm, run.analyze, settings=True)
 _add(app, inspect.status, inspect.show, inspect.log, inspect.diff, inspect.check)
 _add(app, tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo)
-_add(app, pr.pr, report.report, project.init)
+_add(app, deliver.pr, deliver.report, project.init)
 _add(app, maintenance.doctor, settings=True)
 _add(app, maintenance.clean)
 _add(app, serve.worker, settings=True)

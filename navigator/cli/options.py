@@ -15,12 +15,13 @@ from typer.core import TyperCommand
 from experts.errors import UserError
 from experts.secrets import learn
 from navigator.cli import completion
-from navigator.cli.display.output import note
+from navigator.cli.display.output import note, warn
 from navigator.config.layout import Layout
 from navigator.config.paths import find_root
 
 if TYPE_CHECKING:
     from experts.roles.catalog import Catalog
+    from experts.roles.team import Team
     from navigator.config.loader import Config
     from navigator.memory.bank import Bank
     from navigator.tasks.board import Board
@@ -118,6 +119,10 @@ class Invocation:
         return Catalog(self.root)
 
     @property
+    def team(self) -> "Team":
+        return self.catalog.team(self.config.settings.team)
+
+    @property
     def at_prompt(self) -> bool:
         return "prompt" in self.context.meta
 
@@ -138,7 +143,7 @@ class Invocation:
         except UserError as error:
             if not lenient:
                 raise
-            note(f"Warning: {error} Going on without the config.")
+            warn(f"{error} Going on without the config.")
             return Board(root).load()
         return Board(root, team).load()
 

@@ -19,7 +19,7 @@ from experts.folders import user_folder
 from experts.models.budget import Budget
 from experts.models.registry import Models
 from experts.text import suggest
-from navigator.cli.ask.attendance import PromptState
+from navigator.cli.ask.during_run import PromptState
 from navigator.cli.ask.keyboard import CtrlC, read_line, screen, take_unread
 from navigator.cli.display.output import complain, has_keyboard, note, one_line, short
 from navigator.cli.display.summary import tally
@@ -158,13 +158,12 @@ class _Prompt:
         if line.lower().rstrip(".") == "analyze project":
             return goal_request(self.call, "Analyze the project.", self.role, pipeline="analyze")
         request = goal_request(self.call, line, self.role, follows=True)
-        route = request.goals[0].route
-        is_correction = self.state.was_interrupted and not (route and route.updates_memory)
+        is_correction = self.state.was_interrupted and not request.goals[0].updates_memory
         return (correction_request(self.call, line) if is_correction else None) or request
 
     def _switch_to(self, name: str, must_exist: bool) -> bool:
         """False for a goal such as "switch to pytest"."""
-        team = self.call.catalog.team(self.call.config.settings.team)
+        team = self.call.team
         try:
             self.role = None if name.lower() == "auto" else self.call.catalog.role(name, team).slug
         except UserError:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from experts.envelope import Plan
 from experts.models.protocol import Usage
+from experts.text import some_of
 from navigator.report import escape
 from navigator.store.queue.issues import issue_number, without_closing_words
 from navigator.store.task import Task
@@ -118,8 +119,7 @@ def _closes(board: Board, plan: list[Task], remote: str) -> str | None:
 
 
 def _as_code(names: list[str]) -> str:
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return ", ".join(escape.code(without_closing_words(name)) for name in names[:20]) + more
+    return some_of((escape.code(without_closing_words(name)) for name in names), 20)
 
 
 def _words(text: str, width: int = 200) -> str:

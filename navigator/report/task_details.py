@@ -1,7 +1,7 @@
 """A task's diff and conversation, cut to a size that keeps the page small."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -34,10 +34,10 @@ class Message:
 
 @dataclass
 class Details:
-    diff: list[tuple[str, str]] = field(default_factory=list)  # runs of lines of one kind
-    diff_note: str = ""
-    conversation: list[Message] = field(default_factory=list)
-    conversation_note: str = ""
+    diff: list[tuple[str, str]]  # runs of lines of one kind
+    diff_note: str
+    conversation: list[Message]
+    conversation_note: str
 
 
 async def gather(board: Board) -> dict[str, Details]:

@@ -161,7 +161,7 @@ class Task(BaseModel):
 
     @property
     def updates_memory(self) -> bool:
-        return self.entry.route is not None and self.entry.route.updates_memory
+        return self.entry.updates_memory
 
     @property
     def finished(self) -> bool:

@@ -21,7 +21,7 @@ from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
-from navigator.cli.display.output import even_unread, is_screen, keyboard_without, note, safe
+from navigator.cli.display.output import ignoring_closed, is_screen, keyboard_without, note, safe
 
 PASTE_SECONDS = 0.01  # text that follows a line break this soon was pasted with it
 
@@ -138,7 +138,7 @@ async def _read_plainly(label: str, draft: Draft | None) -> str | None:
     """Read from a terminal that cannot move its cursor."""
     if draft and draft.text:
         note(f"Enter alone sends what you typed earlier: {draft.text}", screen())
-    with even_unread(screen()):
+    with ignoring_closed(screen()):
         screen().write(label)
     text = await _next_line()
     while draft and text and (text.endswith("\\\n") or has_input(PASTE_SECONDS)) and (more := await _next_line()):

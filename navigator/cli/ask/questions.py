@@ -14,7 +14,7 @@ from experts.text import quoted, read_text
 from navigator.cli.ask.background import documents_to_approve, last_outcome
 from navigator.cli.ask.keyboard import CtrlC, Draft, has_input, read_line, screen, take_unread
 from navigator.cli.display.markdown import rendered
-from navigator.cli.display.output import even_unread, note, safe, short
+from navigator.cli.display.output import ignoring_closed, note, safe, short
 from navigator.cli.display.progress import PlainLines
 from navigator.cli.display.summary import question_of
 from navigator.config.layout import Layout
@@ -43,7 +43,7 @@ class Terminal:
     async def approve(self, task_id: str, what: str) -> bool:
         async with self._taking_turn():
             self._print(task_id, "May it run this?")
-            with even_unread(screen()):  # not wrapped: in a command, a line break has a meaning
+            with ignoring_closed(screen()):  # not wrapped: in a command, a line break has a meaning
                 print("  " + safe(what).replace("\n", "\n  "), file=screen())
             return await pick(["yes", "no"]) == "yes"
 
@@ -119,7 +119,7 @@ def _print_named(name: str, text: str) -> None:
 
 
 def _print_markdown(text: str, margin: str = "") -> None:
-    with even_unread(screen()):
+    with ignoring_closed(screen()):
         print(rendered(text, screen(), margin), file=screen())
 
 

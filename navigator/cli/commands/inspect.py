@@ -8,7 +8,7 @@ import typer
 
 from experts.errors import UserError
 from navigator.cli.commands.run import read_queue_file
-from navigator.cli.display.output import complain, count, label, note, say, say_json
+from navigator.cli.display.output import complain, count, label, note, say, say_json, warn
 from navigator.cli.hints import command_to_run, next_commands
 from navigator.cli.options import AsJson, Invocation, OptionalTaskId, TaskId
 from navigator.store.activity import Activity
@@ -137,8 +137,7 @@ def check(
         for task in summary.tasks:
             print_row(summary.status(task), f"{label(task.id)}  {task.role}", task.goal)
         say(f"The queue is sound: {count(len(summary.tasks), 'task')}.")
-    for warning in warnings:
-        note(f"Warning: {warning}")
+    warn(*warnings)
     for fault in board.errors:
         complain(fault)
     return 2 if board.errors else 0

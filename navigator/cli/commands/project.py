@@ -6,7 +6,7 @@ import typer
 
 from experts.errors import UserError
 from experts.secrets import learn
-from navigator.cli.display.output import columns, note, one_line, say, say_json
+from navigator.cli.display.output import columns, one_line, say, say_json, warn
 from navigator.cli.options import AsJson, Invocation
 
 TeamOption = Annotated[str | None, typer.Option("--team", metavar="NAME", help="Only this team.")]
@@ -64,15 +64,14 @@ def list_roles(call: Invocation, team: TeamOption = None, as_json: AsJson = Fals
         for role in roles:
             names = f"{role.slug:<20} {teams[role.slug] or '-':<13} "
             say(names + one_line(role.description or role.name, max((columns() or 115) - len(names), 20)))
-    for warning in catalog.warnings:
-        note(f"Warning: {warning}")
+    warn(*catalog.warnings)
 
 
 def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROLE")], as_json: AsJson = False) -> None:
     """Show a role's permissions, prompt and rules."""
     from experts.roles.rules import rules_for
 
-    found = call.catalog.role(role, call.catalog.team(call.config.settings.team))
+    found = call.catalog.role(role, call.team)
     details = found.model_dump(mode="json")
     details |= {"source": call.catalog.source(found.slug), "rules": rules_for(call.root, found)}
     if as_json:

@@ -13,15 +13,15 @@ from rich.text import Text
 from navigator.cli.display.lines import wrap
 from navigator.cli.display.live_state import LiveState
 from navigator.cli.display.output import (
-    even_unread,
     has_keyboard,
+    ignoring_closed,
     in_foreground,
     keyboard_without,
     one_line,
     safe,
     short,
 )
-from navigator.cli.display.progress import PlainLines
+from navigator.cli.display.progress import PlainLines, action_of
 from navigator.store.activity import Event
 from navigator.tasks import events
 
@@ -60,7 +60,7 @@ class LiveView(PlainLines):
         if isinstance(typed, events.TaskStarted):
             self._goals[event.task_id or ""] = typed.goal
         if not isinstance(typed, _TRANSIENT) and (line := self._line(event)):
-            self._lines.append(self._permanent_line(event, type(typed), line))
+            self._lines.append(self._permanent_line(event, typed, line))
         if isinstance(typed, events.RunStopping) or self._is_closed:
             self.close()
 
@@ -82,17 +82,15 @@ class LiveView(PlainLines):
         if not self._is_paused:
             self._leave_screen()
 
-    def _permanent_line(self, event: Event, kind: type[events.RunEvent], line: str) -> Text:
-        width, style = self._console.width, _STYLES.get(kind, "")
-        if kind is events.TaskFailed:  # the whole reason follows, in a question or in the summary
+    def _permanent_line(self, logged: Event, event: events.RunEvent, line: str) -> Text:
+        width, style = self._console.width, _STYLES.get(type(event), "")
+        if isinstance(event, events.TaskFailed):  # the whole reason follows, in a question or in the summary
             return Text(one_line(line, width), style)
-        if kind is not events.TaskDone:
-            return Text(wrap(safe(line), width, rest="  " if event.task_id else ""), style)
-        style = "yellow" if event.details.get("evidence") == "tests-changed" else style
-        goal = self._goals.pop(event.task_id or "", "")
-        name = f"[{short(event.task_id or '')}]"
-        ending = line.removeprefix(name)
-        start = Text.assemble(safe(f"{name} {event.agent_slug.removeprefix('rooroo-')}"), (ending, style), ": ")
+        if not isinstance(event, events.TaskDone):
+            return Text(wrap(safe(line), width, rest="  " if logged.task_id else ""), style)
+        task_id, role = logged.task_id or "", logged.agent_slug.removeprefix("rooroo-")
+        ending = (f" {action_of(event, role)}", "yellow" if event.evidence == "tests-changed" else style)
+        start, goal = Text.assemble(safe(f"[{short(task_id)}] {role}"), ending, ": "), self._goals.pop(task_id, "")
         return start.append(one_line(goal, max(width - start.cell_len, 10)))
 
     def _tick(self) -> None:
@@ -102,7 +100,7 @@ class LiveView(PlainLines):
         if not in_foreground():
             self._leave_screen()
             return
-        with even_unread(sys.stderr):
+        with ignoring_closed(sys.stderr):
             width, height = self._console.size
             frame = self._state.draw(width - 1, max(min(height - 2, MOST_LINES), 1))
             live = self._live = self._live or self._take_screen()
@@ -122,7 +120,7 @@ class LiveView(PlainLines):
 
     def _leave_screen(self) -> None:
         self._live = None
-        with even_unread(sys.stderr):
+        with ignoring_closed(sys.stderr):
             self._on_screen.close()
             self._print_lines()
 

@@ -51,8 +51,13 @@ def say_json(value: object) -> None:
 
 def note(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stderr
-    with even_unread(stream):
+    with ignoring_closed(stream):
         print(wrap(safe(text), columns(stream)), file=stream)
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
 
 
 def complain(text: str, stream: TextIO | None = None) -> None:
@@ -60,7 +65,7 @@ def complain(text: str, stream: TextIO | None = None) -> None:
 
 
 @contextmanager
-def even_unread(stream: TextIO) -> Iterator[None]:
+def ignoring_closed(stream: TextIO) -> Iterator[None]:
     """Ignore a closed terminal or pipe, so that it changes neither the run nor its exit code."""
     try:
         yield

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from navigator.cli.display.output import columns, count, even_unread, label, note, one_line, say, short
+from navigator.cli.display.output import columns, count, ignoring_closed, label, note, one_line, say, short
 from navigator.store.activity import Event
 from navigator.tasks import events
 
@@ -74,7 +74,7 @@ class JsonLines(PlainLines):
         return sys.stdout.isatty()
 
     def _print(self, event: Event) -> None:
-        with even_unread(sys.stdout):
+        with ignoring_closed(sys.stdout):
             print(event.to_json())
         if isinstance(events.parse(event), _FOR_PEOPLE):
             super()._print(event)

@@ -30,6 +30,10 @@ class Entry(BaseModel):
     rooroo_issue: int | None = None  # not to be trusted as it stands: read it with issues.issue_number()
     rooroo_issue_url: str | None = None  # the same: it counts only if the number does
 
+    @property
+    def updates_memory(self) -> bool:
+        return self.route is not None and self.route.updates_memory
+
     @model_validator(mode="before")
     @classmethod
     def _set_aside_foreign_model(cls, keys: Any) -> Any:

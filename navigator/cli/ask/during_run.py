@@ -1,4 +1,4 @@
-"""Puts the user at the terminal for the length of a run, and takes what they type meanwhile."""
+"""Opens the terminal for a run's questions, and handles what the user types between them."""
 
 import asyncio
 import termios
@@ -33,7 +33,7 @@ def prompt_state(call: Invocation) -> PromptState:
 
 
 @asynccontextmanager
-async def attending(call: Invocation, display: PlainLines) -> AsyncIterator[Terminal]:
+async def open_terminal(call: Invocation, display: PlainLines) -> AsyncIterator[Terminal]:
     state = prompt_state(call)
     display.announced = state.announced
     terminal = Terminal(call.root, display, state.draft)
@@ -57,7 +57,7 @@ async def _offer(call: Invocation, state: PromptState, text: str) -> None:
     try:
         board = call.board()
         entry = entry_for(text, board.catalog, call.config.settings)
-        if entry.route and entry.route.updates_memory:
+        if entry.updates_memory:
             actions.add(board, entry)
             return note("The run will pause to update the memory bank.", screen())
         running = {short(task.id): task.id for task in board.tasks.values() if task.status == "running"}

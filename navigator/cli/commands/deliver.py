@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""The commands that hand finished work to other people."""
 
 import sys
 from pathlib import Path
@@ -7,11 +7,32 @@ from typing import Annotated
 import typer
 
 from experts.errors import UserError
-from navigator.cli.display.output import note, say
-from navigator.cli.options import Invocation
+from experts.text import quoted
+from navigator.cli.display.output import say, say_json, warn
+from navigator.cli.options import AsJson, Invocation, OptionalTaskId
 from navigator.config.layout import write_text
 
 _FORMATS = {"html": "html", "md": "md", "markdown": "md", "junit": "junit", "xml": "junit"}
+
+
+def pr(call: Invocation, task_id: OptionalTaskId = None, as_json: AsJson = False) -> int:
+    """Push a task's branch, and open or update its pull request."""
+    from navigator.cli.display.deliveries import print_deliveries
+    from navigator.delivery.pull_requests import PullRequests
+    from navigator.tasks import conversation
+
+    board = call.board(lenient=True)
+    tasks = list(board.plan(conversation.find(board, task_id).plan_id) if task_id else board.tasks.values())
+    if not any(task.branch for task in tasks):
+        which = f"{quoted(task_id)} has no" if task_id else "No task has a"
+        raise UserError(f"{which} branch of its own. Run with --branch NAME, or push your own branch with git.")
+    deliveries = PullRequests(board.layout.root).deliver(board, tasks)
+    if as_json:
+        say_json({"pull_requests": [vars(delivery) for delivery in deliveries]})
+    elif not deliveries:
+        say("Nothing to push: no finished work is on a branch that is still unmerged.")
+    print_deliveries(deliveries, as_json)
+    return 2 if any(delivery.error for delivery in deliveries) else 0
 
 
 def report(
@@ -37,7 +58,7 @@ def report(
         raise UserError(f'{call.root} has no tasks to report on. Start with `rooroo run "goal"`.')
     text = {"html": render.html, "md": render.markdown, "junit": render.junit}[kind](board)
     if board.errors:
-        note(f"Warning: the queue has errors, so tasks may be missing. {board.errors[0]}")
+        warn(f"the queue has errors, so tasks may be missing. {board.errors[0]}")
     if not to_workspace and output in (None, "", "-"):
         sys.stdout.buffer.write(text.encode())  # UTF-8 in any locale
         return
