@@ -11,41 +11,44 @@ from experts.errors import explain
 from experts.secrets import NO_PLUGINS
 from navigator.cli.commands import deliver, inspect, maintenance, project, run, serve, tasks
 from navigator.cli.display.output import complain
-from navigator.cli.options import Command, GroupedHelp, with_shared_flags
+from navigator.cli.help import GroupedCommands, GroupedOptions
+from navigator.cli.options import Command, with_shared_flags
 
 app = typer.Typer(
     name="rooroo",
+    cls=GroupedCommands,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
-def _add(group: typer.Typer, *commands: Command, settings: bool = False) -> None:
+def _add(group: typer.Typer, *commands: Command, heading: str | None = None, settings: bool = False) -> None:
     """A function such as `show_memory` becomes the subcommand `show`."""
     for command in commands:
-        group.command(command.__name__.partition("_")[0], cls=GroupedHelp)(with_shared_flags(command, settings))
+        name = command.__name__.partition("_")[0]
+        group.command(name, cls=GroupedOptions, rich_help_panel=heading)(with_shared_flags(command, settings))
 
 
 app.callback(invoke_without_command=True)(with_shared_flags(run.prompt, settings=True, hidden=True))
-_add(app, run.run, run.revise, run.resume, run.batch, run.brainstorm, run.analyze, settings=True)
-_add(app, inspect.status, inspect.show, inspect.log, inspect.diff, inspect.check)
-_add(app, tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo)
-_add(app, deliver.pr, deliver.report, project.init)
-_add(app, maintenance.doctor, settings=True)
-_add(app, maintenance.clean)
-_add(app, serve.worker, settings=True)
-_add(app, serve.mcp)
+_add(app, run.run, run.batch, run.resume, run.revise, run.brainstorm, run.analyze, heading="Do work", settings=True)
+_add(app, inspect.status, inspect.show, inspect.diff, inspect.log, deliver.report, deliver.pr, heading="See results")
+_add(app, tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo, heading="Change tasks")
+_add(app, project.init, heading="Set up and maintain")
+_add(app, maintenance.doctor, heading="Set up and maintain", settings=True)
+_add(app, inspect.check, maintenance.clean, heading="Set up and maintain")
+_add(app, serve.worker, heading="Serve", settings=True)
+_add(app, serve.mcp, heading="Serve")
 
 memory = typer.Typer(help="The memory bank: what one task learns and a later one needs.", no_args_is_help=True)
 _add(memory, project.init_memory)
 _add(memory, run.update_memory, settings=True)
 _add(memory, project.show_memory, project.search_memory)
-app.add_typer(memory, name="memory")
+app.add_typer(memory, name="memory", rich_help_panel="Set up and maintain")
 
 roles = typer.Typer(help="The roles and teams that this project can use.", no_args_is_help=True)
 _add(roles, project.list_roles, project.show_role, project.export_roles)
-app.add_typer(roles, name="roles")
+app.add_typer(roles, name="roles", rich_help_panel="Set up and maintain")
 
 
 def main() -> NoReturn:

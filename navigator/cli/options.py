@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from experts.errors import UserError
 from experts.secrets import learn
@@ -33,9 +32,9 @@ _SETTINGS: _Groups = {
     "Common settings": [
         ("model", "NAME", "A litellm model name, `local` for the embedded model, or agent/NAME."),
         ("verify", "CMD", "The project's check. Work counts as done only when it passes."),
-        ("team", "NAME", "rooroo, flow, requirements, adaptive or your own."),
+        ("team", "NAME", "The set of roles: rooroo, flow, requirements, adaptive or your own."),
         ("jobs", "N", "How many tasks run at once."),
-        ("max_usd", "X", "Dollars for this invocation."),
+        ("max_usd", "X", "The most dollars that this run may spend."),
         ("yes", None, "Approve plans and approval gates. Never answers a question."),
         ("trust", None, "Approve the project's config, MCP servers and queued checks."),
         ("json", None, "Print JSON events, one a line."),
@@ -43,9 +42,9 @@ _SETTINGS: _Groups = {
     "Models": [
         ("api_base", "URL", "Where the model is served."),
         ("escalate_to", "NAME", "Retry a failed task once on this model."),
-        ("transport", "KIND", "auto, direct or litellm."),
+        ("transport", "KIND", "How to reach the model: auto, direct or litellm."),
         ("tool_calls", "KIND", "auto, native, or constrained for models without usable tool calling."),
-        ("handoff_tokens", "N", "The context size at which an expert hands off."),
+        ("handoff_tokens", "N", "The context size at which an expert continues in a fresh one."),
     ],
     "Checks and review": [
         ("protect", "GLOB", "Paths that no task may change. Can be repeated."),
@@ -55,17 +54,17 @@ _SETTINGS: _Groups = {
         ("check_jobs", "N", "How many checks run at once."),
     ],
     "Delivery": [
-        ("isolation", "KIND", "inplace or worktree."),
+        ("isolation", "KIND", "Where tasks edit: inplace (your folder) or worktree."),
         ("branch", "NAME", "Land on this branch. With {id} in it, each task or plan gets its own."),
         ("pr", None, "At the end, push the branches and open pull requests."),
         ("notify", "CMD", "Gets a JSON event on stdin when a task waits or fails, and at the end."),
     ],
     "Limits": [
-        ("deadline", "TIME", "Time for this invocation, such as 90m or 5h."),
-        ("max_tokens", "N", "Tokens for this invocation."),
-        ("max_steps", "N", "Model calls for one task."),
-        ("soft_budget", None, "Let an agent run under a cap, which it may pass before it is stopped."),
-        ("commands", "POLICY", "auto, ask, allow or deny."),
+        ("deadline", "TIME", "How long this run may take, such as 90m or 5h."),
+        ("max_tokens", "N", "The most tokens that this run may use."),
+        ("max_steps", "N", "The most model calls for one task."),
+        ("soft_budget", None, "Allow a token or dollar cap with agent/NAME, which may overshoot it."),
+        ("commands", "POLICY", "Whether experts may run commands: auto (in a sandbox), ask, allow or deny."),
         ("command_timeout", "SECONDS", "The time limit of one command."),
     ],
     "Cluster": [
@@ -152,20 +151,6 @@ class Invocation:
         from navigator.memory.bank import Bank
 
         return Bank(self.root, note)
-
-
-class GroupedHelp(TyperCommand):
-    """Lists options under headings. typer does that only through rich, whose import would slow --help down."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            if row := parameter.get_help_record(ctx):
-                default = "Arguments" if parameter.param_type_name == "argument" else "Options"
-                sections.setdefault(getattr(parameter, "rich_help_panel", None) or default, []).append(row)
-        for heading, rows in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(rows)
 
 
 def with_shared_flags(command: Command, settings: bool, hidden: bool = False) -> Command:

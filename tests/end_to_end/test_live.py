@@ -118,6 +118,12 @@ def test_the_terminals_libraries_are_imported_only_for_a_terminal(project, model
     assert ran.returncode == 0 and "typer" in imported and not imported & heavy
 
 
+def test_help_groups_the_commands_and_shows_no_python_type(project):
+    _, first, *_, last = re.split(r"(?m)^[A-Z][a-z ]+:$", project.run("--help").out)[1:]
+    assert first.split()[0] == "run" and "batch" in first and "worker" in last
+    assert "str" not in re.findall(r"\w+", project.run("run", "--help").out)
+
+
 def test_help_groups_the_options_with_the_common_ones_first(project):
     own, common, *rare = re.split(r"(?m)^[A-Z][a-z ]+:$", project.run("batch", "--help").out)[2:]
     assert "--fail-fast" in own and "--model" in common and "--verify" in common and "--temporal" in rare[-1]

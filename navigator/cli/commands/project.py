@@ -39,7 +39,9 @@ def show_memory(
     say(call.bank.select(goal, call.config.settings.memory_bytes))
 
 
-def search_memory(call: Invocation, query: Annotated[list[str], typer.Argument(metavar="WORDS")]) -> None:
+def search_memory(
+    call: Invocation, query: Annotated[list[str], typer.Argument(metavar="WORDS", help="What to look for.")]
+) -> None:
     """Search the whole bank."""
     _require_bank(call)
     say(call.bank.search(" ".join(query)))
@@ -67,7 +69,11 @@ def list_roles(call: Invocation, team: TeamOption = None, as_json: AsJson = Fals
     warn(*catalog.warnings)
 
 
-def show_role(call: Invocation, role: Annotated[str, typer.Argument(metavar="ROLE")], as_json: AsJson = False) -> None:
+def show_role(
+    call: Invocation,
+    role: Annotated[str, typer.Argument(metavar="ROLE", help="A role's name.")],
+    as_json: AsJson = False,
+) -> None:
     """Show a role's permissions, prompt and rules."""
     from experts.roles.rules import rules_for
 

@@ -31,7 +31,10 @@ MAX_GOAL_BYTES = 500_000
 def prompt(
     call: Invocation, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> int:
-    """Get a goal or a queue of tasks done in a real repository. With no command: the navigator's prompt."""
+    """Get a goal or a queue of tasks done in a real repository.
+
+    Start with `rooroo run "goal"`; `rooroo run --help` lists the settings. With no command, it opens a prompt.
+    """
     if version:
         from importlib.metadata import version as installed
 
@@ -52,9 +55,9 @@ def run(
     expert: ExpertOption = None,
     plan: PlanSwitch = False,
     queue_only: QueueOnlySwitch = False,
-    follows: Annotated[bool, typer.Option("--continue", help="Tell it of the recent goals and results.")] = False,
+    follows: Annotated[bool, typer.Option("--continue", help="Include the recent goals and results.")] = False,
 ) -> int:
-    """Triage a goal, plan it if needed, and do it."""
+    """Do one goal. Triage first picks a role for it, or has it planned."""
     from navigator.cli.launch import continuing_request, goal_request, launch
 
     make_request = continuing_request if follows else goal_request
@@ -70,14 +73,14 @@ def revise(
     plan: PlanSwitch = False,
     queue_only: QueueOnlySwitch = False,
 ) -> int:
-    """Have a finished task's or plan's result changed."""
+    """Change the result of a finished task or plan."""
     from navigator.cli.launch import launch, revision_request
 
     return launch(call, lambda: revision_request(call, task_id, read_goal(text, file), expert, plan, queue_only))
 
 
 def resume(call: Invocation) -> int:
-    """Work the queue, asking at the terminal if there is one."""
+    """Run the unfinished tasks, asking you if at a terminal."""
     from navigator.cli.launch import launch
     from navigator.engine.context import RunRequest
 
@@ -102,7 +105,7 @@ def batch(
     return launch(call, request, f"{again} --fail-fast" if fail_fast else again)
 
 
-def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC")]) -> int:
+def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC", help="The idea.")]) -> int:
     """Think an idea through with the idea sparker."""
     from navigator.cli.launch import brainstorm_request, launch
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from navigator.store.task import Task
     from navigator.tasks.board import Board
 
-Words = Annotated[list[str], typer.Argument(metavar="TEXT")]
+Words = Annotated[list[str], typer.Argument(metavar="TEXT", help="What the expert will read.")]
 
 
 def add(
