@@ -77,3 +77,11 @@ def test_the_suggested_commands_work_as_printed(project, model):
     project.run(*shlex.split(answer.replace("...", "That."))[1:])
     assert again == "rooroo batch 'inner/to do.jsonl' --model openai/fake --workspace inner"
     assert project.run(*shlex.split(again)[1:], "--json").statuses == {"it's A": "done"}
+
+
+def test_the_suggested_commands_work_for_names_that_start_with_a_dash(project, model):
+    project.queue(task("-q"), path="-night.jsonl")
+    model.on("*", question("Well?"), done())
+    answer, again = hints(project.run("batch", "--", "-night.jsonl", code=3))
+    project.run(*shlex.split(answer.replace("...", "That."))[1:])
+    assert project.run(*shlex.split(again)[1:], "--json").statuses == {"-q": "done"}

@@ -1,6 +1,5 @@
 """The commands that run tasks."""
 
-import shlex
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from experts.errors import UserError
-from experts.text import decode
+from experts.text import decode, quoted
 from navigator.cli import completion
 from navigator.cli.options import Invocation, TaskId
 
@@ -101,7 +100,7 @@ def batch(
         return RunRequest(file=read_queue_file(call, file), batch=True, fail_fast=fail_fast, retry_failed=retry_failed)
 
     # Entries that came from stdin are in the workspace's queue from now on.
-    again = f"batch {shlex.quote(file)}" if file and file != "-" else "batch"
+    again = f"batch {quoted(file)}" if file and file != "-" else "batch"
     return launch(call, request, f"{again} --fail-fast" if fail_fast else again)
 
 
