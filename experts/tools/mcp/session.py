@@ -44,9 +44,9 @@ class Session:
         self._holder = asyncio.create_task(self._hold())
 
     @property
-    def lost(self) -> bool:
-        """Whether the server started and has since stopped."""
-        return bool(self.tools) and self._client is None
+    def is_down(self) -> bool:
+        """Whether the server failed to start, or has since stopped."""
+        return self._settled.is_set() and self._client is None
 
     async def started(self) -> Client:
         await self._settled.wait()
@@ -109,8 +109,10 @@ class Session:
 
 
 async def _tools(client: Client) -> list[types.Tool]:
+    if client.server_capabilities.tools is None:
+        return []
     tools, cursor = [], None
-    for _ in range(MAX_PAGES if client.server_capabilities.tools is not None else 0):
+    for _ in range(MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools += page.tools
         if not (cursor := page.next_cursor):

@@ -82,7 +82,7 @@ class Connections:
         from experts.tools.mcp.session import ServerFault, Session
 
         await self._permit(task_id, name, tool, arguments)
-        if self._sessions[name].lost:  # one crash should not cost the rest of a long run its tools
+        if self._sessions[name].is_down:  # one crash should not cost the rest of a long run its tools
             self._sessions[name] = Session(self._servers[name], self._root)
         try:
             text, failed = await self._sessions[name].call(tool, arguments)

@@ -194,6 +194,19 @@ def test_a_slow_call_or_a_crash_is_a_tool_error_and_the_next_call_works(use, cap
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_server_that_fails_to_restart_is_tried_again_by_the_next_call(use, tmp_path):
+    async def scenario(tools):
+        assert (await tools["mcp_s_die"].run({})).failed
+        (tmp_path / "down").touch()
+        assert "still down" in (await tools["mcp_s_about"].run({})).text
+        (tmp_path / "down").unlink()
+        assert not (await tools["mcp_s_about"].run({})).failed
+
+    use(
+        {"s": python(f"import os\nif os.path.exists('down'): raise SystemExit('still down')\n{PLAIN_SERVER}")}, scenario
+    )
+
+
 def test_servers_that_cannot_start_are_warned_of_once_and_the_rest_work(use, monkeypatch):
     monkeypatch.delenv("NO_SUCH_TOKEN", raising=False)
     servers = {
