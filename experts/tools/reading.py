@@ -17,7 +17,7 @@ from experts.secrets import mask
 from experts.text import ROOM, clip
 from experts.tools.tool import Result
 
-LARGEST_FILE = 16_000_000
+LARGEST_FILE = 16_000_000  # bytes; a multiple of 4, so that UTF-16 and UTF-32 still decode when cut here
 MOST_LISTED = 500
 
 
@@ -56,10 +56,12 @@ async def read_file(guard: PathGuard, call: ReadFile) -> Result:
 
 def _page(data: bytes, call: ReadFile, size: int) -> str:
     whole = len(data) <= LARGEST_FILE
-    text = decode(data if whole else data[: (data.rfind(b"\n") + 1) or -1])
+    text = decode(data[:LARGEST_FILE])
     if text is None:
         return f"[{call.path} is a binary file of {size} bytes.]"
     lines = lines_of(mask(text.content))
+    if not whole and len(lines) > 1 and not text.content.endswith("\n"):
+        lines.pop()  # it was cut short
     if not lines:
         return "[The file is empty.]"
     first = max(call.start_line, 1)

@@ -97,7 +97,7 @@ def _search(pattern: Any, files: Iterable[Found], context: int, notes: list[str]
             data = load(Path(path), name)
         except (Mistake, OSError):
             continue
-        if not (text := decode(data)):
+        if not (text := decode(data[:LARGEST_FILE])):
             continue
         if len(data) > LARGEST_FILE:
             notes.append(f"[Only the first 16 MB of {name} were searched.]")

@@ -43,6 +43,15 @@ def test_odd_files(bench, monkeypatch):
     assert bench.call("read_file", path="huge.txt").text.startswith("first\n[Lines 1-1 of 1 lines in its first")
 
 
+@pytest.mark.parametrize("codec", ["utf-16", "utf-32"])
+def test_the_start_of_a_huge_file_in_a_wide_encoding_is_read_and_searched(bench, monkeypatch, codec):
+    for module in (reading, searching):
+        monkeypatch.setattr(module, "LARGEST_FILE", 40)
+    bench.put("dump.sql", ("first\n" + "long" * 20 + "\n").encode(codec))
+    assert bench.call("read_file", path="dump.sql").text.startswith("first\n[Lines 1-1 of 1 lines in its first")
+    assert bench.call("search_files", pattern="first").text.startswith("dump.sql:1: first\n[Only the first")
+
+
 def test_list_search_and_map_share_the_ignore_rules(bench, tmp_path):
     bench.put(".rooignore", "private/\n")
     bench.put(".gitignore", "*.log\nbuild/\nmemory-bank/\n")
