@@ -63,8 +63,7 @@ class Models:
         default = self._default = self._default or await self._discover()
         for name in self._names():
             if _is_ollama(name) and name not in self._metered:
-                endpoint = self._endpoint(name)
-                can = await ollama.capabilities(endpoint.api_base or "", endpoint.served_name)
+                can = await ollama.capabilities(self._endpoint(name))
                 if can and "tools" not in can:
                     self._without_tools.add(name)
         for name in (default, *self._by_role.values()):
@@ -112,15 +111,15 @@ class Models:
         if provider := _provider_with_key():
             self._chosen_because = f" (chosen because {key_variable(provider)} is set)"
             return PROVIDERS[provider].default_model
-        installed = await ollama.find()
-        if installed is None:
+        found = await ollama.find()
+        if found is None:
             raise ModelUnavailable(NO_MODEL.format(install=install_command("local")))
-        name = f"openai/{installed.name}"
-        self._found[name] = Endpoint(name, "openai", installed.api_base)
-        if not installed.calls_tools:
-            self._without_tools.add(name)
-        self._chosen_because = f" (found on the Ollama at {shown_url(installed.api_base)})"
-        return name
+        endpoint, calls_tools = found
+        self._found[endpoint.model] = endpoint
+        if not calls_tools:
+            self._without_tools.add(endpoint.model)
+        self._chosen_because = f" (found on the Ollama at {shown_url(endpoint.api_base or '')})"
+        return endpoint.model
 
     def _stack(self, name: str) -> Model:
         if name not in self._stacks:

@@ -21,13 +21,6 @@ _TOKEN = re.compile(r"[A-Z]?[a-z]{1,6}|\s{2,8}|\n| (?=\d)|\S")
 _ENLARGE = "Restart Ollama with a larger one: OLLAMA_CONTEXT_LENGTH=32768 ollama serve"
 
 
-@dataclass(frozen=True)
-class Installed:
-    name: str
-    api_base: str
-    calls_tools: bool
-
-
 def address() -> str:
     """OLLAMA_HOST as Ollama reads it: the scheme, the host and the port are each optional."""
     host = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'").rstrip("/")
@@ -45,28 +38,29 @@ def locate(name: str, api_base: str | None) -> Endpoint:
     return Endpoint(name, "ollama", _beside_v1(url, "v1"), os.environ.get("OLLAMA_API_KEY", "").strip() or None)
 
 
-async def find() -> Installed | None:
-    """The newest model that calls tools, else the newest that chats. None if no Ollama answers."""
-    url = address()
-    listed = await _ask(url, "tags")
+async def find() -> tuple[Endpoint, bool] | None:
+    """The newest model that calls tools (True), else the newest that chats (False). None if no Ollama answers."""
+    url = f"{address()}/v1"
+    listed = await _ask(Endpoint("", "openai", url), "tags")
     if "models" not in listed:
         return None
     chat_models = []
     # Its cloud models would send the project to another machine without anyone having asked for that.
     for name in [model["name"] for model in _models_in(listed) if not model.get("remote_host")]:
-        can = await capabilities(url, name) or ([] if "embed" in name else ["completion"])
+        endpoint = Endpoint(f"openai/{name}", "openai", url)
+        can = await capabilities(endpoint) or ([] if "embed" in name else ["completion"])
         if "tools" in can:
-            return Installed(name, f"{url}/v1", calls_tools=True)
+            return endpoint, True
         if "completion" in can:
-            chat_models.append(Installed(name, f"{url}/v1", calls_tools=False))
+            chat_models.append(endpoint)
     if not chat_models:
-        raise ModelUnavailable(f"Ollama at {shown_url(url)} has no chat model. Get one with `ollama pull qwen3`.")
-    return chat_models[0]
+        raise ModelUnavailable(f"Ollama at {shown_url(address())} has no chat model. Get one with `ollama pull qwen3`.")
+    return chat_models[0], False
 
 
-async def capabilities(url: str, name: str) -> list[str]:
+async def capabilities(endpoint: Endpoint) -> list[str]:
     """Empty if Ollama does not say."""
-    return list((await _ask(url, "show", {"model": name})).get("capabilities") or [])
+    return list((await _ask(endpoint, "show", {"model": endpoint.served_name})).get("capabilities") or [])
 
 
 @dataclass
@@ -98,7 +92,7 @@ class WindowGuard(Layer):
 
     async def _learn_window(self) -> None:
         name = self.endpoint.served_name.lower()
-        loaded = _models_in(await _ask(self.endpoint.api_base or "", "ps", headers=self.endpoint.own_headers))
+        loaded = _models_in(await _ask(self.endpoint, "ps"))
         sizes = [model.get("context_length") for model in loaded if model["name"].lower() in (name, f"{name}:latest")]
         served = next((size for size in sizes if isinstance(size, int)), self._served)
         if served and served != self._served and served < SMALL_WINDOW:
@@ -136,13 +130,13 @@ def _beside_v1(url: str, path: str) -> str:
     return parts._replace(path=f"{root}/{path}").geturl()
 
 
-async def _ask(url: str, topic: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Json:
+async def _ask(endpoint: Endpoint, topic: str, body: Json | None = None) -> Json:
     """Call Ollama's own API. Empty if there is no usable answer."""
     import aiohttp
 
     from experts.models.transports.openai_http import proxy_for
 
-    url = _beside_v1(url, f"api/{topic}")
+    url, headers = _beside_v1(endpoint.api_base or "", f"api/{topic}"), endpoint.own_headers
     timeout = aiohttp.ClientTimeout(total=PROBE_SECONDS)
     method = "POST" if body else "GET"
     try:

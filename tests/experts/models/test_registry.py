@@ -64,6 +64,13 @@ def test_an_ollama_name_gets_native_tool_calls_or_the_constrained_mode(server, m
         assert (seen.path, seen.body["model"]) == ("/v1/chat/completions", name) and sent in seen.body
 
 
+def test_ollama_gets_its_key_when_asked_what_a_model_can_do(server, monkeypatch):
+    play_ollama(server, monkeypatch, {"chat": ["completion"]})
+    monkeypatch.setenv("OLLAMA_API_KEY", "open-sesame")
+    Client(model="ollama/chat").prepare()
+    assert [(seen.path, seen.headers["Authorization"]) for seen in server.seen] == [("/api/show", "Bearer open-sesame")]
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
