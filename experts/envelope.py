@@ -15,11 +15,12 @@ def _status(value: object) -> object:
     return _STATUSES.get("".join(filter(str.isalpha, value)).lower(), value)
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
+    """Lets one item be written without brackets."""
     return [value] if isinstance(value, str) else value
 
 
-Strings = Annotated[list[str], BeforeValidator(_listed)]
+Strings = Annotated[list[str], BeforeValidator(listed)]
 
 
 class Arguments(BaseModel):

@@ -65,11 +65,6 @@ def settings(data: Any, place: str) -> dict[str, Any]:
     return {str(key): value for key, value in data.items() if value is not None}
 
 
-def listed(value: Any) -> Any:
-    """Lets one item be written without brackets."""
-    return [value] if isinstance(value, str) else value
-
-
 def validated(schema: type[Schema], data: Any, place: str) -> Schema:
     try:
         return schema.model_validate(data)

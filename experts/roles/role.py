@@ -1,9 +1,13 @@
 """A role: a prompt, and what an expert in that role may do."""
 
-from typing import Literal
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from experts.envelope import listed
+
+Item = TypeVar("Item")
+OneOrMany = Annotated[tuple[Item, ...], BeforeValidator(listed)]
 Group = Literal["read", "edit", "command", "mcp"]
 Finish = Literal["report", "triage", "submit_plan"]
 
@@ -15,18 +19,18 @@ class Role(BaseModel):
     name: str
     description: str = ""  # when to use it; shown to triage and planners
     prompt: str
-    groups: tuple[Group, ...] = ("read",)
+    groups: OneOrMany[Group] = ("read",)
     # With the edit group: regexes, one of which a project path must match (unanchored). None allows every path.
     # Artifacts in the task's own folder and its plan's folder are always allowed.
-    writes: tuple[str, ...] | None = None
-    owns: tuple[str, ...] = ()  # folders, such as memory-bank/re/, that this role alone may write
-    keeps: tuple[str, ...] = ()  # its files in those folders; a missing one is created from the stage's report
+    writes: OneOrMany[str] | None = None
+    owns: OneOrMany[str] = ()  # folders, such as memory-bank/re/, that this role alone may write
+    keeps: OneOrMany[str] = ()  # its files in those folders; a missing one is created from the stage's report
     updates_memory: bool = False  # may change the memory bank's top-level files
     tracks_tasks: bool = False  # its briefing lists the workspace's tasks
-    finishes: tuple[Finish, ...] = ("report",)  # the tools that end its turn
-    must_write: tuple[str, ...] = ()  # needed before Done; {task} and {plan} stand for those folders
-    triggers: dict[str, tuple[str, ...]] = {}  # next role -> the named reasons for passing work to it
-    rules_as: tuple[str, ...] = ()  # other slugs whose rules files also apply
+    finishes: OneOrMany[Finish] = ("report",)  # the tools that end its turn
+    must_write: OneOrMany[str] = ()  # needed before Done; {task} and {plan} stand for those folders
+    triggers: dict[str, OneOrMany[str]] = {}  # next role -> the named reasons for passing work to it
+    rules_as: OneOrMany[str] = ()  # other slugs whose rules files also apply
 
     @property
     def edits_freely(self) -> bool:

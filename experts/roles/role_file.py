@@ -5,13 +5,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from experts.errors import UserError
-from experts.roles.parsing import front_matter, listed, settings, validated
+from experts.roles.parsing import front_matter, settings, validated
 from experts.roles.role import Role
 from experts.text import printable
 
 # A slug goes into request headers and the names of files.
 SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
-_LISTS = ("groups", "writes", "owns", "keeps", "finishes", "must_write", "rules_as")
 
 
 def read_role(slug: str, text: str, place: str, base: Role | None = None) -> Role:
@@ -26,9 +25,8 @@ def make_role(fields: dict[str, Any], place: str, base: Role | None = None) -> R
     data = {"name": fields["slug"], **(base.model_dump() if base else {}), **fields}
     if not data.get("prompt"):
         raise UserError(f"{place}: the role has no prompt. Write one below the settings.")
-    data |= {key: listed(data[key]) for key in _LISTS if key in data}
     triggers = settings(data.get("triggers", {}), f"{place}: `triggers`")
-    role = validated(Role, {**data, "triggers": {slug: listed(why) for slug, why in triggers.items()}}, place)
+    role = validated(Role, {**data, "triggers": triggers}, place)
     if problem := _problem(role):
         raise UserError(f"{place}: {problem}.")
     owns = tuple(f"{PurePosixPath(folder)}/" for folder in role.owns)

@@ -6,8 +6,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, Field
 
 from experts.errors import UserError
-from experts.roles.parsing import listed, parse, settings, validated
-from experts.roles.role import Group, Role
+from experts.roles.parsing import parse, settings, validated
+from experts.roles.role import Group, OneOrMany, Role
 from experts.roles.role_file import make_role
 from experts.text import suggest
 
@@ -30,7 +30,7 @@ class _Mode(BaseModel):
     instructions: str = Field("", alias="customInstructions")
     when_to_use: str = Field("", alias="whenToUse")
     description: str = ""
-    groups: list[Any]
+    groups: OneOrMany[Any]
     rooroo: dict[str, Any] = {}
 
 
@@ -44,8 +44,7 @@ def modes_in(text: str, place: str) -> list[Any]:
 
 def from_mode(data: Any, place: str, base: Role | None = None) -> Role:
     """The mode as a role. Workflow settings come from `base`, the role that the mode replaces."""
-    data = settings(data, place)
-    mode = validated(_Mode, data | ({"groups": listed(data["groups"])} if "groups" in data else {}), place)
+    mode = validated(_Mode, settings(data, place), place)
     groups, pattern = _groups(mode.groups, place)
     extras = {key: value for key, value in mode.rooroo.items() if key in _EXTRAS}
     texts = (mode.definition, mode.instructions.replace(EDITOR_NOTE, ""))
@@ -83,7 +82,7 @@ def _file_regex(role: Role) -> str | None:
     return "|".join(dict.fromkeys([*role.writes, *(f"^{re.escape(folder)}" for folder in role.owns), _ARTIFACTS]))
 
 
-def _groups(entries: list[Any], place: str) -> tuple[list[str], str | None]:
+def _groups(entries: tuple[Any, ...], place: str) -> tuple[list[str], str | None]:
     """The groups, and the regex that limits edits. An unreadable limit is an error, so it cannot be lost."""
     groups, pattern = [], None
     for entry in entries:

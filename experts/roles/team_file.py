@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from experts.envelope import listed
 from experts.errors import UserError
-from experts.roles.parsing import listed, parse, settings, validated
+from experts.roles.parsing import parse, settings, validated
 from experts.roles.team import Stage, Team
 from experts.text import suggest
 
@@ -24,15 +25,16 @@ def read_team(name: str, text: str, place: str, slug_of: Callable[[str, Team], s
 
 def _spelled_out(name: str, data: dict[str, Any], place: str) -> dict[str, Any]:
     """Fills in the short forms: one item for a list, a role's name for a stage, the first role as the default."""
-    roles = listed(data.get("roles"))
-    if "roles" in data and not (roles and isinstance(roles, list)):
-        raise UserError(f"{place}: `roles` must list at least one role.")
+    if "roles" in data:
+        roles = listed(data["roles"])
+        if not roles or not isinstance(roles, list):
+            raise UserError(f"{place}: `roles` must list at least one role.")
+        data = {"default": roles[0], **data, "roles": roles}
     routes = settings(data.get("routes", {}), f"{place}: `routes`")
     pipelines = settings(data.get("pipelines", {}), f"{place}: `pipelines`")
     return {
         "name": name,
         **data,
-        **({"roles": roles, "default": data.get("default", roles[0])} if roles else {}),
         "escalation": listed(data.get("escalation", [])),
         "routes": {role: words.split(",") if isinstance(words, str) else words for role, words in routes.items()},
         "pipelines": {purpose: _stages(purpose, listed(stages), place) for purpose, stages in pipelines.items()},

@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from experts.envelope import Strings
 from experts.errors import UserError
 from experts.roles import project_files
-from experts.roles.parsing import listed, parse_json, settings, validated
+from experts.roles.parsing import parse_json, settings, validated
 from experts.text import suggest
 
 SERVERS_FILE = ".roo/mcp.json"
@@ -29,8 +30,8 @@ class Server(BaseModel):
     url: str = ""
     headers: dict[str, str] = {}
     timeout: float = Field(60, gt=0, le=3600)  # seconds, to start and for each call
-    always_allow: list[str] = Field([], alias="alwaysAllow")
-    disabled_tools: list[str] = Field([], alias="disabledTools")
+    always_allow: Strings = Field([], alias="alwaysAllow")
+    disabled_tools: Strings = Field([], alias="disabledTools")
 
     def describe(self) -> str:
         """Everything that the user is asked to trust. Variables stay unexpanded, so it shows none of their secrets."""
@@ -90,11 +91,10 @@ def _server(fields: dict[str, Any], place: str) -> Server:
     address = str(fields.get("url", "")).split("?")[0].rstrip("/")
     guess = "stdio" if not address else "sse" if address.endswith("/sse") else "streamable-http"
     kind = str(fields.get("type") or guess).strip().lower()
-    lists = {key: listed(fields[key]) for key in ("alwaysAllow", "disabledTools") if key in fields}
     env = settings(fields.get("env", {}), f"{place}: `env`")
     env |= {key: json.dumps(value) for key, value in env.items() if isinstance(value, bool)}
     kind = "streamable-http" if kind in _HTTP else kind
-    server = validated(Server, {**fields, **lists, "env": env, "type": kind}, place)
+    server = validated(Server, {**fields, "env": env, "type": kind}, place)
     if (server.type == "stdio") != bool(server.command):
         raise UserError(f"{place}: a server of type {server.type} needs a `{'url' if server.command else 'command'}`.")
     return server
