@@ -1,4 +1,7 @@
-"""Reads and writes a project's source files, keeping their encoding and line endings."""
+"""Reads and writes a project's source files, keeping their encoding and line endings.
+
+Unlike `experts.text`, this never settles for the likeliest text: an edit must give every other byte back as it was.
+"""
 
 import re
 from collections import Counter

@@ -16,12 +16,14 @@ def session_and_unread(steps: list[Step], agent: str) -> tuple[str | None, list[
     """The latest session in which this agent has replied, and the messages that no reply has followed."""
     session: str | None = None
     unread: list[str] = []
-    prompted, sent, is_cut_short = None, 0, False
+    prompted: str | None = None  # the session of the latest prompt, if that went to this agent
+    sent = 0  # how many of the unread messages that prompt held
+    is_cut_short = False
     for step in steps:
         match step:
             case AgentPrompted():
-                prompted, sent = step.session if step.agent == agent else None, len(unread)
-                is_cut_short = True
+                prompted = step.session if step.agent == agent else None
+                sent, is_cut_short = len(unread), True
             case ModelReply():
                 session, unread, sent = prompted, unread[sent:], 0
                 is_cut_short = step.usage is None  # only a turn's last reply has its usage

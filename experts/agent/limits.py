@@ -64,8 +64,8 @@ class Limits:
         times = self._counter(result)[self._key(result)] + 1
         if times < WARN_AT_REPEATS:
             return ""
-        what = "failed" if result.failed else "had the same result"
-        return f"This same call has now {what} {times} times. Do something else: {_most(result)} times end the task."
+        what, most = _repeat_rule(result)
+        return f"This same call has now {what} {times} times. Do something else: {most} times end the task."
 
     @property
     def reached(self) -> tuple[str, str] | None:
@@ -100,8 +100,8 @@ class Limits:
             self._calls_seen.add(hash(self._call))
         counter = self._counter(result)
         counter[key] += 1
-        if counter[key] >= _most(result):
-            what = "failed" if result.failed else "had the same result"
+        what, most = _repeat_rule(result)
+        if counter[key] >= most:
             output = result.text if self._effect == "execute" else ""  # other tools' results are worded for the model
             self._loop = f"The same call {what} {counter[key]} times with no progress: {self._call[:200]}", output
 
@@ -120,5 +120,6 @@ class Limits:
         return hash((self._path if is_file_read else self._call, _NOISE.sub("", result.text)))
 
 
-def _most(result: ToolResult) -> int:
-    return MAX_FAILING_REPEATS if result.failed else MAX_REPEATS
+def _repeat_rule(result: ToolResult) -> tuple[str, int]:
+    """The words for this kind of repeat, and how many of them end the task."""
+    return ("failed", MAX_FAILING_REPEATS) if result.failed else ("had the same result", MAX_REPEATS)

@@ -35,7 +35,9 @@ def offered_outcome(text: str, finishes: Iterable[str], tool_output: Iterable[st
     text = text.rpartition("</think>")[2].partition("<think>")[0]
     found = []
     for start, end, value in placed_objects(text):
-        for name in finishes if storable(value) == value else ():
+        if storable(value) != value:
+            continue
+        for name in finishes:
             with suppress(Mistake):
                 found.append((name, parse(OUTCOMES[name], value), value, start, end))
     # Envelopes that disagree, such as a quoted example beside the real one, are not guessed between.

@@ -86,6 +86,7 @@ class Retrying(Layer):
             try:
                 return await retrying(self._attempt, request)
             except Denied as error:
+                # A 404 from a model that has answered before cannot mean a wrong name or address.
                 was_found = self.backoff.has_answered or any(m["role"] == "assistant" for m in request.messages)
                 if (error.status == 403 or was_found) and await self._answers_a_probe(request):
                     raise RequestRejected(f"{error.reason}. {_OTHERS_WORK}") from None

@@ -8,7 +8,7 @@ from experts.models.endpoint import Endpoint
 from experts.models.protocol import Layer, Reply, Request
 from experts.models.transports.errors import Stalled
 
-MOST_PATIENCE = 8  # times stall_seconds
+LONGEST_LIMIT = 8  # times stall_seconds
 
 
 @dataclass
@@ -25,7 +25,7 @@ class StallTimer(Layer):
 
     async def complete(self, request: Request) -> Reply:
         usual = max(self.stall_seconds, 2 * self._longest_silence)
-        limit = min(usual * 2 ** min(self._stalls[request.task_id], 10), MOST_PATIENCE * self.stall_seconds)
+        limit = min(usual * 2 ** min(self._stalls[request.task_id], 10), LONGEST_LIMIT * self.stall_seconds)
         clock = asyncio.get_running_loop().time
         longest = 0.0
 
