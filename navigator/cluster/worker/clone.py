@@ -69,11 +69,12 @@ class Clone:
         try:
             if self._set_up and not slot.is_set_up:
                 landed = code.landed or code.base  # setup has the network, so it must not run on unchecked work
-                await in_thread(slot.check_out, landed, landed)
+                await in_thread(slot.check_out_commit, landed)
                 await self._set_up(slot)
                 await in_thread(slot.record_setup)
                 slot.is_set_up = True
-            await in_thread(slot.check_out, code.tree, code.base)
+            await in_thread(slot.check_out, code.tree)
+            await in_thread(slot.show, code.base, code.base)
             yield slot
         finally:
             if (slot.home / "noted").exists():  # interrupted: keep its ignored files from the next task

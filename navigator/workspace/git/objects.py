@@ -71,9 +71,9 @@ def store(git: Git, version: Version) -> Blob:
     return Blob(version.mode, git.line("hash-object", "-w", "--no-filters", "--stdin", feed=version.data))
 
 
-def scan(git: Git) -> tuple[list[str], list[str]]:
+def scan(git: Git, *options: str) -> tuple[list[str], list[str]]:
     """The paths that differ from the index, and those that it lacks. A nested repository's name ends in a slash."""
-    listing = split(git.run("ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"))
+    listing = split(git.run("ls-files", "-z", "-t", "--modified", "--others", *options))
     return [item[2:] for item in listing if item[0] != "?"], [item[2:] for item in listing if item[0] == "?"]
 
 

@@ -220,6 +220,9 @@ class Repo:
         found = self.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         return found.stdout.decode().strip() or None
 
+    def tree_of(self, commit: str) -> str:
+        return self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+
     def contains(self, commit: str, tip: str = "HEAD") -> bool:
         """Whether the commit is in the history of `tip`."""
         return self.git.holds("merge-base", "--is-ancestor", "--end-of-options", commit, tip)

@@ -56,7 +56,7 @@ class GitSnapshots:
 
     def _stage_all(self) -> str:
         git = self._git
-        changed, new = objects.scan(git)
+        changed, new = objects.scan(git, "--exclude-standard")
         if not (self._folder / "index").exists():
             tracked_anyway = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
             new += split(self._repo.git.using(folder=self._repo.root).run(*tracked_anyway))

@@ -57,7 +57,7 @@ class Slot:
 
     def record_setup(self) -> None:
         """Remember what the `setup` command made or changed, so that it is never taken for a task's work."""
-        changed, new = objects.scan(self.git)
+        changed, new = objects.scan(self.git, "--exclude-standard")
         ignored = self.git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         made = {*new, *split(ignored)}
         changed = [path for path in changed if not (self.top / path).is_dir()]  # not submodules
@@ -83,16 +83,25 @@ class Slot:
         """Record that a file tool writes this path, which makes it part of the work even if git ignores it."""
         disk.append(self.home / "noted", join([path]), sync=False)
 
-    def check_out(self, tree: str, head: str | None = None) -> None:
-        """Make the folder equal to `tree`, and show the expert's own git a clean, detached `head`."""
+    def check_out(self, tree: str) -> None:
+        """Make the folder equal to `tree`, which is a tree's id and not a commit's."""
         self.top.mkdir(exist_ok=True)
+        if tree == self._tree and self._is_untouched():  # as when a task starts from the previous one's commit
+            self._adjust()
+            return
         self._tree = None
         self.git.run("read-tree", "--reset", "-u", tree)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._adjust()
         self.sweep()  # last, since the ignore rules may have changed with the tree
-        if head:
-            self.show(head, None if tree == head else head)
+        self._tree = tree
+
+    def check_out_commit(self, commit: str) -> str:
+        """Also show the expert's own git a clean, detached HEAD at this commit. Returns its tree."""
+        tree = self.repo.tree_of(commit)
+        self.check_out(tree)
+        self.show(commit)
+        return tree
 
     def empty_submodules(self) -> None:
         """Remove what an earlier task wrote into submodules that are not checked out."""
@@ -146,18 +155,28 @@ class Slot:
 
         Returns the removed paths that held something, apart from caches.
         """
-        listing = split(self.git.run("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
-        strays = self._not_from_setup([item[2:] for item in listing if item[0] == "?"], _parents(self._made))
+        changed, strays = self._differences()
         notable = [path for path in strays if self.can_land(path) and _holds_data(self.top, path)]
+        has_links = any((self.top / path).is_symlink() for path in strays)
         for path in strays:
             if path.endswith("/"):
                 remove(self.top / path)
             else:
                 files.delete(self.top, path, keep=self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
+        if has_links:  # one may have stood for a tracked folder, whose files git then found through it
+            changed, _ = self._differences()
         if not keep_edits:
-            self._restore(self._edited(item[2:] for item in listing if item[0] != "?"))
+            self._restore(self._edited(changed))
         return notable
+
+    def _differences(self) -> tuple[list[str], list[str]]:
+        """The edited paths and the untracked ones, ignored or not, apart from what `setup` did."""
+        changed, new = objects.scan(self.git, "--directory")
+        return [path for path in changed if not self._as_set_up(path)], self._not_from_setup(new, _parents(self._made))
+
+    def _is_untouched(self) -> bool:
+        return self.folder.is_dir() and not any(self._differences())
 
     def _not_from_setup(self, paths: list[str], mixed_folders: set[str]) -> list[str]:
         found = []
@@ -178,7 +197,7 @@ class Slot:
 
     def _scan(self) -> tuple[list[str], list[str]]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        changed, new = objects.scan(self.git)
+        changed, new = objects.scan(self.git, "--exclude-standard")
         return self._edited(changed), [path for path in new if not self._made_by_setup(path)]
 
     def submodules(self) -> set[str]:

@@ -86,11 +86,9 @@ class Worktrees:
         assert self._checked_out
         head = await in_thread((NamedBranch(self._repo, branch) if branch else self._checked_out).tip)
         commit = commit or await in_thread(tip_or_empty_commit, self._repo, head.commit)
-        tree = await in_thread(self._repo.git.line, "rev-parse", f"{commit}^{{tree}}")
         slot = await self._borrow(head)
         try:
-            await in_thread(slot.check_out, commit, commit)
-            yield Candidate(slot.folder, commit, tree)
+            yield Candidate(slot.folder, commit, await in_thread(slot.check_out_commit, commit))
         finally:
             self._free.append(slot)
 

@@ -43,7 +43,7 @@ class Pool:
             (self.folder / ".gitignore").write_text("*\n")  # the cache may itself be inside a repository
             git = self._repo.git.using(lock=self._lock)
             git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", str(slot.top), commit)
-        slot.check_out(commit, commit)
+        slot.check_out_commit(commit)
         return slot
 
     def empty(self) -> list[str]:

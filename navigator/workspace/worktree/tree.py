@@ -50,10 +50,9 @@ class Worktree:
         self._claimed = self._closed = self._hook_edited = self._on_snapshot = False
 
     async def start(self, head: Head) -> None:
-        git, root = self._slot.git, self._repo.root
         tip = await in_thread(tip_or_empty_commit, self._repo, head.commit)
-        saved = await in_thread(saved_patch.load, git, self._repo, self._id, self._work.base, tip)
-        lost = saved_patch.unsaved(root, self._id)
+        saved = await in_thread(saved_patch.load, self._slot.git, self._repo, self._id, self._work.base, tip)
+        lost = saved_patch.unsaved(self._repo.root, self._id)
         if lost is None and self._work.has_patch and not saved:
             lost = []
         if lost is not None:
@@ -62,7 +61,7 @@ class Worktree:
         if saved:
             await in_thread(self._become, saved[1], saved[0])
         else:
-            self._base, self._tree = tip, head.tree or await in_thread(git.line, "rev-parse", f"{tip}^{{tree}}")
+            self._base, self._tree = tip, head.tree or await in_thread(self._repo.tree_of, tip)
             self._saved, self._work.has_patch = (self._base, self._tree), False
             await in_thread(self._check_out)
         self._record_base()
@@ -130,7 +129,7 @@ class Worktree:
     async def adopt(self, commit: str) -> None:
         """Make the work equal to a snapshot or a tree."""
         await in_thread(self._capture)
-        tree = await in_thread(self._slot.git.line, "rev-parse", "--verify", f"{commit}^{{tree}}")
+        tree = await in_thread(self._repo.tree_of, commit)
         await in_thread(self._become, tree, self._base)
 
     @asynccontextmanager
@@ -252,7 +251,8 @@ class Worktree:
         self._check_out()
 
     def _check_out(self) -> None:
-        self._slot.check_out(self._tree if self._edits else self._base, self._base)
+        self._slot.check_out(self._tree)
+        self._slot.show(self._base, staged=self._base if self._edits else None)
         self._stamp()
 
     def _sweep(self) -> None:
