@@ -170,7 +170,8 @@ class Repo:
     def config(self) -> dict[str, str]:
         """The user's own settings, with names in lower case."""
         listing = Git(self.top, self.git.env, ()).run("config", "-z", "--list")
-        return {name: value for name, _, value in (item.partition("\n") for item in split(listing))}
+        items = (item.partition("\n") for item in split(listing))
+        return {name: value if has_value else "true" for name, has_value, value in items}
 
     @property
     def configured_hooks(self) -> list[str]:
@@ -192,7 +193,7 @@ class Repo:
 
     def enabled(self, setting: str, default: bool) -> bool:
         value = self.config.get(setting)
-        return default if value is None else value.lower() in ("", "true", "yes", "on", "1")
+        return default if value is None else value.lower() not in ("", "false", "no", "off", "0")
 
     def private_git(self, git_dir: Path, work_tree: Path) -> Git:
         """A repository of our own that reads this one's objects. It stores files byte for byte, with no filter."""

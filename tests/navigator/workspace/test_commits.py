@@ -8,6 +8,7 @@ import pytest
 
 from experts.errors import Mistake, UserError
 from experts.sandbox.untracked import not_in_git
+from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import CannotLand
 from tests.navigator.workspace.project import Project, finish, write
 
@@ -26,6 +27,14 @@ async def test_commits_and_reverts_are_signed_or_wait(project, tmp_path):
         await run.do("A")
     await project.undo("A")
     assert all("gpgsig" in project.git("cat-file", "commit", commit) for commit in ("HEAD", "HEAD^"))
+
+
+@pytest.mark.parametrize("line", ["gpgsign", "gpgsign =", "gpgsign = 2", "gpgsign = 0", "gpgsign = On", "gpgsign = no"])
+def test_a_boolean_setting_is_read_as_git_reads_it(project, line):
+    project.init()
+    project.put(".git/config", f"{project.read('.git/config')}[commit]\n{line}\n")
+    wanted = project.git("config", "--bool", "commit.gpgsign") == "true\n"
+    assert Repo.find(project.root).enabled("commit.gpgsign", not wanted) == wanted
 
 
 @pytest.mark.skipif(not shutil.which("gpg-agent"), reason="needs gpg")
