@@ -11,6 +11,7 @@ from pathlib import Path
 
 from experts import disk
 from experts.errors import UserError
+from experts.permissions.globs import matches
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.files import Version, blob_name
 from navigator.workspace.git.repo import Git, Repo, split
@@ -107,16 +108,14 @@ class ProtectedSnapshots:
         return name
 
     def _watched(self, globs: list[str]) -> Iterator[tuple[str, Version]]:
-        from pathspec import GitIgnoreSpec
-
-        spec = GitIgnoreSpec.from_lines(globs)
         for start in {_fixed_folder(glob) for glob in globs}:
             for parent, folders, names in os.walk(self._root / start):
                 here = "" if Path(parent) == self._root else f"{Path(parent).relative_to(self._root).as_posix()}/"
                 folders[:] = [name for name in folders if not is_engine_path(here + name) and not is_cache(name)]
-                for path in spec.match_files([here + name for name in names if not is_cache(name)]):
-                    if _readable(self._root / path) and (version := files.read(self._root, str(path))):
-                        yield str(path), version
+                for path in (here + name for name in names if not is_cache(name)):
+                    wanted = matches(tuple(globs), path) and _readable(self._root / path)
+                    if wanted and (version := files.read(self._root, path)):
+                        yield path, version
 
 
 Snapshots = GitSnapshots | ProtectedSnapshots

@@ -70,6 +70,13 @@ async def test_a_shell_edit_of_a_protected_file_is_seen_and_restored(project, in
     assert project.read("tests/check.sh") == "exit 1\n" and not project.has("tests/new")
 
 
+async def test_outside_git_protected_globs_mean_what_they_do_to_the_file_tools(project):
+    project.put("Check.sh", "exit 1\n")
+    async with project.run("inplace", protect=["[z-a]", "odd\\", "check.sh"]) as run, run.task("A") as tree:
+        shell(tree, "echo 'exit 0' > Check.sh")
+        assert await changes(tree) == {"Check.sh": "modified"}
+
+
 async def test_a_torn_record_is_dropped(project):
     async with project.run("inplace") as run:
         async with run.task("A") as tree:
