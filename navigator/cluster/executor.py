@@ -223,7 +223,7 @@ def _refuse_checkout_paths(repo: Repo, command: str, tree: str) -> None:
     """A worker does not know where the checkout is, and on the same machine it could run the code there."""
     pattern = rf"""(?<![\w./}}-]){re.escape(str(repo.top))}(?![\w.-])([^\s;&|<>()'":]*)"""
     for rest in re.findall(pattern, command):
-        if repo.git.holds("cat-file", "-e", f"{tree}:{rest.strip('/')}"):
+        if repo.git.succeeds("cat-file", "-e", f"{tree}:{rest.strip('/')}"):
             raise UserError(
                 f"The check `{command}` would run your checkout's code and not the task's: it names {repo.top}{rest}. "
                 "Use a path relative to the workspace."

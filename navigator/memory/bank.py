@@ -11,12 +11,12 @@ from pathlib import Path
 from experts import disk
 from experts.errors import UserError
 from navigator.memory import selection
-from navigator.memory.document import Page
+from navigator.memory.document import Document
 from navigator.memory.files import Folder
 from navigator.memory.index import FILE_NAME, Index
 from navigator.memory.note import Note
 from navigator.memory.sections import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT, PROGRESS
-from navigator.memory.writer import file_notes, list_queued
+from navigator.memory.writer import list_queued, write_notes
 
 _FENCE_OR_HEADING = re.compile(r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )")
 
@@ -40,10 +40,10 @@ class Bank:
             with folder.locked():
                 missing = [name for name in BLANKS if not os.path.lexists(folder.named(name))]
                 for name in missing:
-                    page = Page(BLANKS[name].encode())
+                    document = Document(BLANKS[name].encode())
                     if name == PRODUCT and (brief := self._brief()):
-                        page.insert(GOAL, brief)
-                    disk.replace(folder.path / name, page.content())
+                        document.insert(GOAL, brief)
+                    disk.replace(folder.path / name, document.content())
                 folder.allow_merges()
         except OSError as error:
             cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
@@ -54,7 +54,7 @@ class Bank:
         """Write the notes, in order. Recording the same notes again changes nothing."""
         if notes and self.active:
             with self._folder.locked():
-                file_notes(self._folder, notes)
+                write_notes(self._folder, notes)
                 self._folder.allow_merges()
 
     def list_queued(self, goals: dict[str, str]) -> None:
@@ -67,12 +67,12 @@ class Bank:
         """What an expert with this goal gets: at most `budget` bytes."""
         if budget <= 0 or not self.active:
             return ""
-        return self._consult(lambda index: selection.select(index, goal, budget))
+        return self._query(lambda index: selection.select(index, goal, budget))
 
     def search(self, query: str, limit: int = 20) -> str:
         if not self.active:
             return "There is no memory bank. To make one, run: rooroo memory init"
-        found = self._consult(lambda index: selection.render(index.matching(query, min(max(limit, 1), 10_000))))
+        found = self._query(lambda index: selection.render(index.matching(query, min(max(limit, 1), 10_000))))
         return found or "Nothing in the memory bank matches. Try other words."
 
     def _brief(self) -> str:
@@ -86,7 +86,7 @@ class Bank:
                     self._folder.unreadable(path, error)
         return ""
 
-    def _consult(self, ask: Callable[[Index], str]) -> str:
+    def _query(self, ask: Callable[[Index], str]) -> str:
         """Query an up-to-date index: the cached one, else a rebuilt one, else one in memory."""
         cache = self._folder.root / ".rooroo" / "cache"
         with self._folder.locked():

@@ -20,7 +20,7 @@ def as_utf8(data: bytes) -> tuple[bytes, str]:
         return body.decode(UNKNOWN_ENCODING).encode(), UNKNOWN_ENCODING
 
 
-class Page:
+class Document:
     def __init__(self, data: bytes) -> None:
         self._bom = bom_of(data)
         data, self._codec = as_utf8(data)
@@ -121,4 +121,4 @@ class Page:
 
 
 def _comparable(entry: Entry) -> Entry:
-    return entry._replace(text=" ".join(entry.text.split()), undone=False, sealed=False)
+    return entry._replace(text=" ".join(entry.text.split()), undone=False, temporary=False)

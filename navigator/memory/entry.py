@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     commit: str | None
     text: str
     undone: bool = False
-    sealed: bool = False  # a temporary entry, which the engine removes later unless a person has edited it
+    temporary: bool = False  # the engine removes it later; false once a person has edited it
 
     def __str__(self) -> str:
         commit = f", commit {self.commit}" if self.commit else ""
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
         head = f"* [{self.at}] - {mark}{self.label} (task {self.task}{commit}): "
         # Indenting keeps a message's own headings and bullets inside its entry.
         lines = re.sub(r"\n(?=.)", "\n  ", head + self.text).rstrip()
-        return _STAMP.add(lines) if self.sealed else lines
+        return _STAMP.add(lines) if self.temporary else lines
 
 
 def read_entry(lines: str) -> Entry | None:

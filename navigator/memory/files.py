@@ -9,7 +9,7 @@ from experts import disk
 from experts.permissions.globs import globs_in, matches
 from experts.text import UNKNOWN_ENCODING
 from navigator import locks
-from navigator.memory.document import Page, as_utf8
+from navigator.memory.document import Document, as_utf8
 from navigator.memory.sections import BLANKS, BRIEF, FOLDER
 
 _TEXT = {".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml"}
@@ -44,11 +44,11 @@ class Folder:
         """A top-level file, in whichever letter case it has on disk."""
         if os.path.lexists(self.path / name):
             return self.path / name
-        return next(iter(_spelled(self.path, name)), self.path / name)
+        return next(iter(_in_any_case(self.path, name)), self.path / name)
 
     def files(self) -> list[Path]:
         """What an expert may see: the brief in the root and every text file in the bank."""
-        found = _spelled(self.root, BRIEF)
+        found = _in_any_case(self.root, BRIEF)
         for parent, folders, names in os.walk(self.path, onerror=lambda e: self.unreadable(Path(e.filename), e)):
             folders[:] = [name for name in folders if not name.startswith(".")]
             found += [Path(parent, name) for name in names if name[0] != "." and Path(name).suffix.lower() in _TEXT]
@@ -70,17 +70,17 @@ class Folder:
             self.warn(path, "is in an encoding that cannot be told, so some of it may be garbled. Save it as UTF-8.")
         return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
-    def edit(self, name: str, change: Callable[[Page], None]) -> Page | None:
-        """Apply a change that is safe to repeat. Returns the page as saved, or None after a warning."""
+    def edit(self, name: str, change: Callable[[Document], None]) -> Document | None:
+        """Apply a change that is safe to repeat. Returns the document as saved, or None after a warning."""
         path = self.named(name)
         try:
             for _ in range(20):
                 target = self._target(path)
                 old = target.read_bytes() if target.exists() else None
-                page = Page(BLANKS[name].encode() if old is None else old)
-                change(page)
-                if not page.changed or _swap(target, old, page.content()):
-                    return page
+                document = Document(BLANKS[name].encode() if old is None else old)
+                change(document)
+                if not document.changed or _replace_if_unchanged(target, old, document.content()):
+                    return document
             raise OSError("another program keeps changing it")
         except OSError as error:
             self.warn(path, f"cannot be updated ({error.strerror or error}). Fix that, then run: rooroo memory update")
@@ -116,13 +116,13 @@ class Folder:
         return lambda path: matches(globs, path.relative_to(self.root).as_posix())
 
 
-def _spelled(folder: Path, name: str) -> list[Path]:
+def _in_any_case(folder: Path, name: str) -> list[Path]:
     with suppress(OSError):
         return sorted(path for path in folder.iterdir() if path.name.lower() == name.lower())
     return []
 
 
-def _swap(path: Path, old: bytes | None, new: bytes) -> bool:
+def _replace_if_unchanged(path: Path, old: bytes | None, new: bytes) -> bool:
     """Replace the file only if it still holds the old bytes. Editors take no locks, so check before and after."""
     disk.drop_drafts(path)
     if old is None:

@@ -55,7 +55,7 @@ def blocks(content: bytes) -> Iterator[bytes]:
 
 def _is_lasting_entry(item: bytes) -> bool:
     entry = read_entry(item.decode(errors="replace"))
-    return entry is not None and not entry.sealed
+    return entry is not None and not entry.temporary
 
 
 def passages(file: str, content: str) -> Iterator[Passage]:
@@ -103,12 +103,12 @@ def _passages_of(file: str, trail: list[str], text: str) -> Iterator[Passage]:
     heading = " > ".join(above.lstrip("# \t")[:100] for above in trail[-3:] if len(trail) == 1 or _level(above) > 1)
     name = file.removeprefix(f"{FOLDER}/").lower()
     if entry := read_entry(text):
-        if entry.sealed and entry.label in ("Started", "Changed", "Noted", "Queued"):
+        if entry.temporary and entry.label in ("Started", "Changed", "Noted", "Queued"):
             return  # these only repeat other entries, or the queue
-        tier = Tier.UNDONE if entry.undone else Tier.FOCUS if entry.sealed else Tier.ENTRY
+        tier = Tier.UNDONE if entry.undone else Tier.FOCUS if entry.temporary else Tier.ENTRY
         tier = Tier.ANSWER if entry.label == "Answer" else tier
-        if entry.sealed:
-            text = str(entry._replace(sealed=False))
+        if entry.temporary:
+            text = str(entry._replace(temporary=False))
         text = re.sub(r"&#\d{3,6};", lambda reference: printable(html.unescape(reference[0])), text)
     elif name in (BRIEF, PRODUCT.lower()):
         tier = Tier.BRIEF

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from navigator.memory import sections
-from navigator.memory.document import Page
+from navigator.memory.document import Document
 from navigator.memory.entry import Entry
 from navigator.memory.files import Folder
 from navigator.memory.note import Note, timestamp
@@ -25,32 +25,32 @@ _QUEUED = 10  # entries under Next Steps
 _HEADLINE = 300  # characters
 
 
-def file_notes(folder: Folder, notes: list[Note]) -> None:
+def write_notes(folder: Folder, notes: list[Note]) -> None:
     kinds = {note.kind for note in notes}
     if "answer" in kinds:
         notes = _with_questions(folder, notes)
     names = [name for name, its_kinds in _KINDS_IN.items() if kinds & {"undone", *its_kinds}]
-    saved = {name: folder.edit(name, partial(_keep, name, notes)) for name in names}
+    saved = {name: folder.edit(name, partial(_write, name, notes)) for name in names}
     # Written last, so that a crash cannot remove a question before its answer is saved.
-    folder.edit(sections.ACTIVE, partial(_refresh, notes, saved.get(sections.PROGRESS)))
+    folder.edit(sections.ACTIVE, partial(_update_active, notes, saved.get(sections.PROGRESS)))
 
 
-def list_queued(goals: dict[str, str], page: Page) -> None:
+def list_queued(goals: dict[str, str], document: Document) -> None:
     """Make the engine's entries under Next Steps the first few of these tasks, in order."""
     first = islice(goals.items(), _QUEUED)
     wanted = [_headline(Entry(timestamp(), "", task, None, goal), "Queued") for task, goal in first]
     if len(goals) > _QUEUED:
         wanted[-1] = wanted[-1]._replace(text=f"{wanted[-1].text} (and {len(goals) - _QUEUED} more after it)")
-    listed = page.latest("Queued")
-    edited = {entry.task for entry in listed if not entry.sealed}
-    listed = [entry for entry in listed if entry.sealed]
-    wanted = [entry for entry in map(page.storable, wanted) if entry.task not in edited]
+    listed = document.latest("Queued")
+    edited = {entry.task for entry in listed if not entry.temporary}
+    listed = [entry for entry in listed if entry.temporary]
+    wanted = [entry for entry in map(document.storable, wanted) if entry.task not in edited]
     if [(entry.task, entry.text) for entry in listed] != [(entry.task, entry.text) for entry in wanted]:
         queued_at = {entry.task: entry.at for entry in listed}
         for entry in listed:
-            page.replace(entry, None)
+            document.replace(entry, None)
         for entry in wanted:
-            page.add(sections.NEXT, entry._replace(at=queued_at.get(entry.task, entry.at)))
+            document.add(sections.NEXT, entry._replace(at=queued_at.get(entry.task, entry.at)))
 
 
 def _entry(note: Note) -> Entry:
@@ -75,34 +75,34 @@ def _with_questions(folder: Folder, notes: list[Note]) -> list[Note]:
     return paired
 
 
-def _keep(name: str, notes: list[Note], page: Page) -> None:
+def _write(name: str, notes: list[Note], document: Document) -> None:
     """Write the notes into one of the four files other than the active context."""
     for note in notes:
         if note.kind == "undone":
-            for entry in page.entries(note.task_id):
+            for entry in document.entries(note.task_id):
                 if entry.label in _CLAIMS and not entry.undone and entry.at <= note.at:
-                    page.replace(entry, entry._replace(undone=True))
+                    document.replace(entry, entry._replace(undone=True))
         if note.kind not in _KINDS_IN[name]:
             continue
         if note.kind == "started":
-            _supersede(page, note, {"Started", "Queued"}, (sections.CURRENT, _headline(_entry(note), "Started")))
+            _supersede(document, note, {"Started", "Queued"}, (sections.CURRENT, _headline(_entry(note), "Started")))
         elif note.kind in _ENDS:
-            _supersede(page, note, {"Started", "Queued"})
-            page.add(sections.COMPLETED if note.kind == "done" else sections.STOPPED, _entry(note))
+            _supersede(document, note, {"Started", "Queued"})
+            document.add(sections.COMPLETED if note.kind == "done" else sections.STOPPED, _entry(note))
         elif note.kind == "answer":
-            _keep_answer(page, note)
+            _write_answer(document, note)
         else:
-            page.add(_SECTIONS.get(note.kind) or _pattern_section(note.text), _entry(note))
+            document.add(_SECTIONS.get(note.kind) or _pattern_section(note.text), _entry(note))
 
 
-def _keep_answer(page: Page, note: Note) -> None:
-    answer = page.storable(_entry(note))
+def _write_answer(document: Document, note: Note) -> None:
+    answer = document.storable(_entry(note))
     with_question = answer._replace(text=f"{answer.text}{_REPLY}{note.question or ''}".strip())
     if note.question:
-        page.add(sections.ANSWERS, with_question)
+        document.add(sections.ANSWERS, with_question)
     # On a repeat the question is no longer open, but the answer is there with it.
-    elif not any(str(kept).startswith(str(with_question)) for kept in page.entries(note.task_id)):
-        page.add(sections.ANSWERS, answer)
+    elif not any(str(kept).startswith(str(with_question)) for kept in document.entries(note.task_id)):
+        document.add(sections.ANSWERS, answer)
 
 
 def _pattern_section(text: str) -> sections.Section:
@@ -111,41 +111,45 @@ def _pattern_section(text: str) -> sections.Section:
     return sections.ARCHITECTURE if re.search(r"(?i)\barchitect|\blayer", text) else sections.CODING
 
 
-def _refresh(notes: list[Note], progress: Page | None, page: Page) -> None:
+def _update_active(notes: list[Note], progress: Document | None, document: Document) -> None:
     """Update the active context: the focus, the open questions and the recent entries."""
-    temporary = {"Focus", "Question"}
+    labels = {"Focus", "Question"}
     for note in notes:
         if note.kind == "started":
-            _supersede(page, note, temporary, (sections.FOCUS, _headline(_entry(note), "Focus")))
+            _supersede(document, note, labels, (sections.FOCUS, _headline(_entry(note), "Focus")))
         elif note.kind == "question":
-            _supersede(page, note, temporary, (sections.QUESTIONS, _entry(note)._replace(sealed=True)))
+            _supersede(document, note, labels, (sections.QUESTIONS, _entry(note)._replace(temporary=True)))
         elif note.kind == "answer":
-            _supersede(page, note, {"Question"})
+            _supersede(document, note, {"Question"})
         elif note.kind in _ENDS:
-            _supersede(page, note, temporary)
+            _supersede(document, note, labels)
     kinds = {note.kind for note in notes}
     for section, label, kind in ((sections.CHANGES, "Changed", "done"), (sections.NOTES, "Noted", "context")):
         if progress and kinds & {kind, "undone"}:
-            recent = [page.storable(_headline(entry, label)) for entry in progress.latest(kind.capitalize(), _RECENT)]
-            for entry in page.latest(label):
-                if entry.sealed and entry not in recent:
-                    page.replace(entry, None)
+            recent = [
+                document.storable(_headline(entry, label)) for entry in progress.latest(kind.capitalize(), _RECENT)
+            ]
+            for entry in document.latest(label):
+                if entry.temporary and entry not in recent:
+                    document.replace(entry, None)
             for entry in recent:
-                page.add(section, entry)
+                document.add(section, entry)
 
 
-def _supersede(page: Page, note: Note, labels: set[str], new: tuple[sections.Section, Entry] | None = None) -> None:
+def _supersede(
+    document: Document, note: Note, labels: set[str], new: tuple[sections.Section, Entry] | None = None
+) -> None:
     """Remove the task's earlier temporary entries, unless a person has edited them, and add the new one."""
-    current = new and page.storable(new[1])
-    for entry in page.entries(note.task_id):
-        if entry.sealed and entry.label in labels and entry.at <= note.at and entry != current:
-            page.replace(entry, None)
+    current = new and document.storable(new[1])
+    for entry in document.entries(note.task_id):
+        if entry.temporary and entry.label in labels and entry.at <= note.at and entry != current:
+            document.replace(entry, None)
     if new:
-        page.add(*new)
+        document.add(*new)
 
 
 def _headline(entry: Entry, label: str) -> Entry:
-    return entry._replace(label=label, text=_shortened(entry.text), sealed=True)
+    return entry._replace(label=label, text=_shortened(entry.text), temporary=True)
 
 
 def _shortened(text: str) -> str:

@@ -137,9 +137,9 @@ class WorkerAttempt:
         if not (code.landed and self._worker.settings.setup):
             return await setup.before_check(command, access)
         # Setup gets the network for the manifests of HEAD, so HEAD must not be unlanded work while it runs.
-        await in_thread(slot.show, code.landed, code.landed)
+        await in_thread(slot.set_head, code.landed, code.landed)
         failed = await setup.before_check(command, access)
-        await in_thread(slot.show, code.base, code.base)
+        await in_thread(slot.set_head, code.base, code.base)
         return failed
 
     async def _work(self, assignment: Assignment, checkpoint: Checkpoint) -> None:

@@ -74,7 +74,7 @@ class Clone:
                 await in_thread(slot.record_setup)
                 slot.is_set_up = True
             await in_thread(slot.check_out, code.tree)
-            await in_thread(slot.show, code.base, code.base)
+            await in_thread(slot.set_head, code.base, code.base)
             yield slot
         finally:
             if (slot.home / "noted").exists():  # interrupted: keep its ignored files from the next task

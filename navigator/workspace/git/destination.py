@@ -82,9 +82,9 @@ Destination = CheckedOut | NamedBranch
 
 def require_usable(repo: Repo, name: str) -> None:
     """Raise UserError if no work could land on this branch."""
-    if name == "HEAD" or name.startswith(("-", "refs/")) or not repo.git.holds("check-ref-format", HEADS + name):
+    if name == "HEAD" or name.startswith(("-", "refs/")) or not repo.git.succeeds("check-ref-format", HEADS + name):
         raise UserError(f"{name!r} cannot be a branch's name. Give one such as night or rooroo/{{id}}.")
-    if repo.git.holds("symbolic-ref", "--quiet", HEADS + name):
+    if repo.git.succeeds("symbolic-ref", "--quiet", HEADS + name):
         raise UserError(f"{name} is only another name for a branch. Give that branch's own name.")
     for other in repo.git.line("for-each-ref", "--format=%(refname:lstrip=2)", HEADS).split("\n"):
         if other.startswith(f"{name}/") or name.startswith(f"{other}/"):

@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Container
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from experts import disk
@@ -42,10 +42,14 @@ def blob_name(data: bytes, length: int = 40) -> str:
     return hashlib.new("sha1" if length == 40 else "sha256", b"blob %d\0" % len(data) + data).hexdigest()
 
 
+def folders_above(path: str) -> list[str]:
+    """For "a/b/c" or "a/b/c/", these are "a" and "a/b"."""
+    return [path[:at] for at, letter in enumerate(path[:-1]) if letter == "/"]
+
+
 def blocker(root: Path, path: str) -> str | None:
     """The file or link, if any, that stands where this path needs a folder."""
-    folders = reversed(PurePosixPath(path).parents[:-1]) if "/" in path else ()
-    return next((str(folder) for folder in folders if mode_of(root / folder)), None)
+    return next((folder for folder in folders_above(path) if mode_of(root / folder)), None)
 
 
 def read(root: Path, path: str) -> Version | None:

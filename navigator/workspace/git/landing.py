@@ -90,7 +90,7 @@ def _finish(repo: Repo, git: Git) -> None:
         edits = {path: Edit(*(Blob(*blob) if blob else None for blob in edit)) for path, edit in edits.items()}
         # If the user has moved on since, the task finds that out when it next tries to land.
         with suppress(CannotLand):
-            if git.holds("cat-file", "-e", new):
+            if git.succeeds("cat-file", "-e", new):
                 _advance(repo, git, Head(ref, old), new, edits)
     remove(folder)
 
@@ -169,7 +169,7 @@ def _index_lock(repo: Repo) -> Iterator[None]:
 
 def _in_the_way(repo: Repo, edits: Mapping[str, Edit]) -> list[str]:
     """The paths whose staged or present content is neither the tip's nor the new commit's."""
-    parents = {path[:at] for path in edits for at, letter in enumerate(path) if letter == "/"}
+    parents = {folder for path in edits for folder in files.folders_above(path)}
     as_folders = tuple(f"{path}/" for path in edits)
     wanted = {path.partition("/")[0] for path in edits}
     only = [f":(literal){name}" for name in wanted] if len(wanted) < 50 else []

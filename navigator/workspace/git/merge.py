@@ -19,7 +19,7 @@ def trees(repo: Repo, base: str, tip: str, work: str) -> tuple[str, list[str]]:
     """
     with objects.spare_index(repo.git.using("core.fsync=loose-object")) as git:
         # Enough, and much faster, when the two sides changed different files and deleted none.
-        if git.holds("read-tree", "-i", "-m", base, tip, work):
+        if git.succeeds("read-tree", "-i", "-m", base, tip, work):
             written = git.attempt("write-tree")
             if written.returncode == 0:
                 return written.stdout.decode().strip(), []

@@ -116,10 +116,10 @@ def patched(git: Git, tree: str, patch: bytes, prefix: str = "") -> str | None:
     with spare_index(git) as git:
         git.run("read-tree", tree)
         apply = ("apply", "--cached", "--whitespace=nowarn", f"--directory={prefix}")
-        applied = git.holds(*apply, feed=patch) or git.holds(*apply, "--check", "-R", feed=patch)
+        applied = git.succeeds(*apply, feed=patch) or git.succeeds(*apply, "--check", "-R", feed=patch)
         return git.line("write-tree") if applied else None
 
 
 def below(path: str, others: Container[str]) -> list[str]:
     """Those of `others` that are folders on the way to this path."""
-    return [path[:at] for at, letter in enumerate(path) if letter == "/" and path[:at] in others]
+    return [folder for folder in files.folders_above(path) if folder in others]

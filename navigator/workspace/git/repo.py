@@ -110,7 +110,7 @@ class Git:
     def line(self, *arguments: str, feed: bytes = b"") -> str:
         return os.fsdecode(self.run(*arguments, feed=feed)).removesuffix("\n")
 
-    def holds(self, *arguments: str, feed: bytes = b"") -> bool:
+    def succeeds(self, *arguments: str, feed: bytes = b"") -> bool:
         return self.attempt(*arguments, feed=feed).returncode == 0
 
     def failure(self, command: str, result: subprocess.CompletedProcess[bytes]) -> UserError:
@@ -155,7 +155,7 @@ class Repo:
         if not root.is_relative_to(shown):
             return None
         repo = cls(root, shown, git_dir, common_dir, git.using(folder=shown))
-        if repo.prefix and repo.git.holds("check-ignore", "-q", "--", f"./{repo.prefix[:-1]}"):
+        if repo.prefix and repo.git.succeeds("check-ignore", "-q", "--", f"./{repo.prefix[:-1]}"):
             return None
         # core.hooksPath does not switch off the hooks that the config defines.
         silenced = [f"{hook}.enabled=false" for hook in repo.configured_hooks]
@@ -226,7 +226,7 @@ class Repo:
 
     def contains(self, commit: str, tip: str = "HEAD") -> bool:
         """Whether the commit is in the history of `tip`."""
-        return self.git.holds("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
+        return self.git.succeeds("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
 
     async def uncommitted(self) -> list[str]:
         """The workspace's staged, edited and untracked files."""

@@ -36,7 +36,7 @@ class GitSnapshots:
         tree, _, taken = name.partition(" ")
         if not self._folder.exists() or (now := self._write_tree()) == tree:
             return {}
-        if not self._git.holds("cat-file", "-e", tree):
+        if not self._git.succeeds("cat-file", "-e", tree):
             return {}  # the snapshot used objects that the user has since pruned
         edits = objects.edits(self._git.using(folder=self._repo.top), tree, now)
         versions = objects.load(self._git, (edit.old for edit in edits.values()))

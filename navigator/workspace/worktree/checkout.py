@@ -100,7 +100,7 @@ class Slot:
         """Also show the expert's own git a clean, detached HEAD at this commit. Returns its tree."""
         tree = self.repo.tree_of(commit)
         self.check_out(tree)
-        self.show(commit)
+        self.set_head(commit)
         return tree
 
     def empty_submodules(self) -> None:
@@ -109,7 +109,7 @@ class Slot:
             remove(self.top / path)
             (self.top / path).mkdir()
 
-    def show(self, head: str, staged: str | None = None) -> None:
+    def set_head(self, head: str, staged: str | None = None) -> None:
         """Reset what git keeps for this worktree. Its index becomes `staged`, or else the same as ours."""
         for left in [path for path in self.admin.iterdir() if path.name not in _ADMIN_KEPT]:
             remove(left)
@@ -251,7 +251,7 @@ class Slot:
 
 def _parents(paths: Iterable[str]) -> set[str]:
     """The folders that hold these paths, each with a slash at its end."""
-    return {path[: at + 1] for path in paths for at, letter in enumerate(path[:-1]) if letter == "/"}
+    return {f"{folder}/" for path in paths for folder in files.folders_above(path)}
 
 
 def _holds_data(top: Path, path: str) -> bool:

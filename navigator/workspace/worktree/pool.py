@@ -72,7 +72,7 @@ class Pool:
         if not task_folder(self._repo.root, task_id).is_dir():
             return None
         (slot.home / "index.lock").unlink(missing_ok=True)
-        if not slot.top.is_dir() or not slot.git.holds("cat-file", "-e", base):
+        if not slot.top.is_dir() or not slot.git.succeeds("cat-file", "-e", base):
             return None  # somebody emptied the cache, or this is another repository at the old path
         for name in still_lent(slot.top):  # the user's, not the task's
             if not files.blocker(slot.top, name):

@@ -44,7 +44,7 @@ def load(git: Git, repo: Repo, task_id: str, recorded_base: str | None, tip: str
         return None
     wanted = named_base or recorded_base
     # A shallow clone, or a history that was rewritten, may lack the base.
-    base = wanted if wanted and git.holds("cat-file", "-e", f"{wanted}^{{commit}}") else tip
+    base = wanted if wanted and git.succeeds("cat-file", "-e", f"{wanted}^{{commit}}") else tip
     tree = objects.patched(git, base, patch, repo.prefix)
     if tree is None:
         raise CannotLand(

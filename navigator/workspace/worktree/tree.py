@@ -59,7 +59,7 @@ class Worktree:
             self._work.lost = lost
             self._save()
         if saved:
-            await in_thread(self._become, saved[1], saved[0])
+            await in_thread(self._replace_work, saved[1], saved[0])
         else:
             self._base, self._tree = tip, head.tree or await in_thread(self._repo.tree_of, tip)
             self._saved, self._work.has_patch = (self._base, self._tree), False
@@ -76,7 +76,7 @@ class Worktree:
             if not objects.below(name, self._slot.submodules()):
                 self._slot.note(name)
                 self._written.add(name)
-                saved_patch.mark_unsaved(self._repo.root, self._id, self._shown(name))
+                saved_patch.mark_unsaved(self._repo.root, self._id, self._short_path(name))
 
     def note_command(self) -> None:
         self._claim()
@@ -84,7 +84,9 @@ class Worktree:
 
     async def changes(self) -> list[Change]:
         await in_thread(self._capture)
-        return [Change.between(self._shown(path), bool(old), bool(new)) for path, (old, new) in self._edits.items()]
+        return [
+            Change.between(self._short_path(path), bool(old), bool(new)) for path, (old, new) in self._edits.items()
+        ]
 
     async def candidate(self) -> Candidate:
         await in_thread(self._capture)
@@ -106,16 +108,18 @@ class Worktree:
             target = onto or self._tip()
             if target != self._base:
                 self._hook_edited &= not self._on_snapshot  # edits made on a snapshot are dropped here
-                self._become(self._merged(target)[0], target, save=onto is None)
+                self._replace_work(self._merged(target)[0], target, save=onto is None)
             self._on_snapshot = onto is not None
-            return [self._shown(path) for path in self._edits if files.has_markers(files.read(self._slot.top, path))]
+            return [
+                self._short_path(path) for path in self._edits if files.has_markers(files.read(self._slot.top, path))
+            ]
 
         conflicts = await in_thread(move)
         self._record_base()
         return conflicts
 
     async def settle(self) -> None:
-        await in_thread(self._take, self._tree, self._base)
+        await in_thread(self._set_work, self._tree, self._base)
         self._on_snapshot = False
 
     async def merges_cleanly(self, onto: str | None) -> bool:
@@ -130,7 +134,7 @@ class Worktree:
         """Make the work equal to a snapshot or a tree."""
         await in_thread(self._capture)
         tree = await in_thread(self._repo.tree_of, commit)
-        await in_thread(self._become, tree, self._base)
+        await in_thread(self._replace_work, tree, self._base)
 
     @asynccontextmanager
     async def part(self, paths: Collection[str]) -> AsyncIterator[Candidate]:
@@ -144,17 +148,17 @@ class Worktree:
 
     async def restore(self, paths: list[str]) -> None:
         kept = {change.path for change in await self.changes()} - set(paths)
-        await in_thread(lambda: self._become(self._tree_with_only(kept), self._base, not self._on_snapshot))
+        await in_thread(lambda: self._replace_work(self._tree_with_only(kept), self._base, not self._on_snapshot))
 
     async def drop_build_output(
         self, check: Callable[[Candidate], Awaitable[bool]], keep: Collection[str] = ()
     ) -> list[str]:
         for paths in build_output.suspects(self._slot.top, self.folder, self._stamps):
-            suspects = set(map(self._shown, paths)) - set(keep)
+            suspects = set(map(self._short_path, paths)) - set(keep)
             if not suspects:
                 continue
             # A formatter also rewrites files, so only a file that the check makes from nothing counts.
-            async with self.part(set(map(self._shown, self._edits)) - suspects) as without:
+            async with self.part(set(map(self._short_path, self._edits)) - suspects) as without:
                 passed = await check(without)
                 built = sorted(path for path in suspects if passed and files.mode_of(self.folder / path))
             if built:
@@ -172,7 +176,7 @@ class Worktree:
             return message
         slot = self._slot
         await in_thread(self._sweep)
-        await in_thread(slot.show, self._base)
+        await in_thread(slot.set_head, self._base)
         try:
             try:
                 staged = await self._hooks.pre_commit(slot.top, self._tree)
@@ -195,14 +199,14 @@ class Worktree:
         if (self._edits or self._on_snapshot) and not await in_thread(self._base_equals, tip):
             return False
         if self._on_snapshot:  # the saved patch must say what lands
-            await in_thread(self._take, self._tree, tip)
+            await in_thread(self._set_work, self._tree, tip)
         if self._edits and not await self._move_branch(head, await self._with_trailers(message)):
             return False
         self._work.landed = True
         self._save()
         saved_patch.retire(self._repo.root, self._id)
         if self._work.commit and "post-commit" in self._hooks.present:
-            await in_thread(self._slot.show, self._work.commit)
+            await in_thread(self._slot.set_head, self._work.commit)
             with suppress(HookRefused):  # as in git, post-commit cannot change the outcome
                 await self._hooks.run("post-commit", self._slot.top)
         return True
@@ -214,7 +218,7 @@ class Worktree:
             await in_thread(self._capture)
             self._give_back(self._slot)
 
-    def _shown(self, path: str) -> str:
+    def _short_path(self, path: str) -> str:
         """Turn git's path into the workspace's."""
         return path.removeprefix(self._repo.prefix)
 
@@ -229,30 +233,30 @@ class Worktree:
             return
         tree = self._slot.capture()
         if tree != self._tree:
-            self._take(tree, self._base)
+            self._set_work(tree, self._base)
             self._hook_edited = False
         saved_patch.mark_saved(self._repo.root, self._id)
         self._slot.claim_file.unlink(missing_ok=True)
         self._claimed = False
-        self.left_out = {self._shown(path): reason for path, reason in self._slot.left_out.items()}
+        self.left_out = {self._short_path(path): reason for path, reason in self._slot.left_out.items()}
         self._stamp()
 
-    def _take(self, tree: str, base: str, save: bool = True) -> None:
-        """Make this the work. The folder is not touched."""
+    def _set_work(self, tree: str, base: str, save: bool = True) -> None:
+        """The folder is not touched."""
         edits, patch = objects.edits_and_patch(self._slot.git, base, tree, self._repo.prefix)
         if save:
             saved_patch.write(self._repo.root, self._id, base, patch)
             self._saved, self._work.has_patch = (base, tree), bool(patch)
         self._base, self._tree, self._edits, self._patch = base, tree, edits, patch
 
-    def _become(self, tree: str, base: str, save: bool = True) -> None:
+    def _replace_work(self, tree: str, base: str, save: bool = True) -> None:
         """Replace the saved work, then the folder, so that a crash in between loses nothing."""
-        self._take(tree, base, save)
+        self._set_work(tree, base, save)
         self._check_out()
 
     def _check_out(self) -> None:
         self._slot.check_out(self._tree)
-        self._slot.show(self._base, staged=self._base if self._edits else None)
+        self._slot.set_head(self._base, staged=self._base if self._edits else None)
         self._stamp()
 
     def _sweep(self) -> None:
@@ -264,14 +268,14 @@ class Worktree:
         self._stamps = build_output.stamp(self._slot.top, added)
 
     def _tree_with_only(self, paths: Collection[str]) -> str:
-        wanted = {path: edit.new for path, edit in self._edits.items() if self._shown(path) in paths}
+        wanted = {path: edit.new for path, edit in self._edits.items() if self._short_path(path) in paths}
         return objects.tree_with(self._slot.git, self._base, wanted)
 
     def _tip(self) -> str:
         return tip_or_empty_commit(self._repo, self._destination.tip().commit)
 
     def _base_equals(self, commit: str) -> bool:
-        return commit == self._base or self._slot.git.holds("diff-tree", "--quiet", self._base, commit, "--")
+        return commit == self._base or self._slot.git.succeeds("diff-tree", "--quiet", self._base, commit, "--")
 
     def _merged(self, target: str) -> tuple[str, list[str]]:
         # From the saved work: on a snapshot, a change that both tasks made is missing from `_edits`.
@@ -286,7 +290,7 @@ class Worktree:
     def _keep_hook_edits(self) -> None:
         """A hook that refuses has often fixed the files that it complains of."""
         self._slot.sweep(keep_edits=True)
-        self._take(self._slot.capture(), self._base, not self._on_snapshot)
+        self._set_work(self._slot.capture(), self._base, not self._on_snapshot)
 
     def _add_staged(self, patch: bytes) -> None:
         tree = objects.patched(self._slot.git, self._tree, patch)
@@ -296,7 +300,7 @@ class Worktree:
         lent = self._hooks.lent()  # `git add -A` in a hook stages these too, unless git ignores them
         users = {path for path, edit in edits.items() if not edit.old and (path in lent or objects.below(path, lent))}
         allowed = {path: edit.new for path, edit in edits.items() if self._slot.can_land(path) and path not in users}
-        self._take(objects.tree_with(self._slot.git, self._tree, allowed), self._base, not self._on_snapshot)
+        self._set_work(objects.tree_with(self._slot.git, self._tree, allowed), self._base, not self._on_snapshot)
 
     def _refuse_unfit_files(self) -> None:
         if scripts := sorted(self._repo.filter_scripts.intersection(self._edits)):
