@@ -1,5 +1,6 @@
 """Where experts and checks run: in this process, unless a cluster stands in."""
 
+import sys
 from collections.abc import Callable
 from typing import Protocol
 
@@ -9,10 +10,15 @@ from experts.assignment import Assignment
 from experts.envelope import Outcome
 from experts.models.options import is_agent
 from experts.permissions.access import Access
-from experts.sandbox.shell import CommandResult
+from experts.sandbox.shell import CommandResult, Surroundings
 from experts.steps import Step
 from navigator.tasks.conversation_messages import Inbox
 from navigator.workspace.isolation import Candidate, WorkDir
+
+
+def default_check_jobs(around: Surroundings, jobs: int) -> int:
+    """Checks could collide on a port or a database. Only the Linux sandbox gives each its own network."""
+    return 1 if around.network or sys.platform != "linux" else jobs
 
 
 class Executor(Protocol):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from navigator.config.settings import Settings
 from navigator.engine import consent, preflight, warnings
 from navigator.engine.context import RunContext, RunRequest
 from navigator.engine.emitter import Events
+from navigator.engine.executor import default_check_jobs
 from navigator.engine.interfaces import Listener, User
 from navigator.engine.runner import Runner, can_go_on
 from navigator.engine.services import Connect, Services
@@ -155,8 +155,9 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
     model = await run.services.executor.prepare()
     if any(task.stage and run.board.role_of(task).keeps for task in tasks):
         effects.create_bank(run.board, run.services.bank)  # now, so that the first stage's answers reach it
-    if settings.check_jobs is None and run.jobs > 1 and not await _checks_could_collide(run):
-        run.check_slots = asyncio.Semaphore(run.jobs)
+    if settings.check_jobs is None and run.jobs > 1:
+        around = await run.services.surroundings()  # None with workers, which set their own limit
+        run.check_slots = asyncio.Semaphore(default_check_jobs(around, run.jobs) if around else run.jobs)
     started = RunStarted(
         workspace=str(run.root),
         model=model,
@@ -176,12 +177,6 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
         is_uncommitted = not task.finished or run.baseline.uncommitted.intersection(task.changed_paths)
         if task.in_place and is_uncommitted:
             run.baseline.edited_in_place.add(task.id)
-
-
-async def _checks_could_collide(run: RunContext) -> bool:
-    """On a port or a database. Only the Linux sandbox gives each check its own network. Workers set their own limit."""
-    around = await run.services.surroundings()
-    return around is not None and (around.network or not around.sandboxed or sys.platform != "linux")
 
 
 async def _close(run: RunContext) -> None:

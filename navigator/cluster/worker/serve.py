@@ -35,6 +35,7 @@ from navigator.config.loader import Config
 from navigator.config.settings import Settings
 from navigator.config.trust import Trust
 from navigator.engine import consent
+from navigator.engine.executor import default_check_jobs
 from navigator.engine.setup import Setup
 
 HEARTBEAT_SECONDS = 1.0  # the answer to a heartbeat says whether the job was withdrawn
@@ -68,8 +69,7 @@ async def serve(root: Path, config: Config, address: str, url: str, notify: Call
         worker = WorkerContext(name, clone, remote, retry, models, settings, shell, mcp.tools, notify)
         for warning in filter(None, [*config.warnings, await shell.warning(), _ignored(settings)]):
             notify(f"Warning: {warning}")
-        checks_can_collide = (await shell.surroundings()).network  # on a port or a database
-        check_jobs = settings.check_jobs or (1 if checks_can_collide else settings.jobs)
+        check_jobs = settings.check_jobs or default_check_jobs(await shell.surroundings(), settings.jobs)
         notify(f"Worker: {name}\nModel: {model}")
         notify(f"Taking {settings.jobs} task(s) and {check_jobs} check(s) at a time from {server.queue} at {address}")
         return await _until_stopped(worker, server, settings.jobs, check_jobs)
