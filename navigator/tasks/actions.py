@@ -195,7 +195,7 @@ def _built_on(board: Board, ids: set[str]) -> list[str]:
     for task in sorted(board.tasks.values(), key=lambda task: task.end_time):
         if task.status == "done" and found.intersection([*task.entry.dependencies, *task.after]):
             found.add(task.id)
-    return [task_id for task_id in board.tasks if task_id in found - ids]
+    return [task_id for task_id in board.tasks if task_id in found and task_id not in ids]
 
 
 async def _undo_one(board: Board, bank: Bank, task: Task) -> str:

@@ -37,6 +37,7 @@ class Board:
         self.warnings: list[str] = []
         self.errors: list[str] = []
         self._plans: dict[str, list[str]] = defaultdict(list)
+        self._checked: dict[str, list[str]] = defaultdict(list)  # by plan, the done tasks that have their own check
 
     def load(self, reading: ParsedQueue | None = None) -> "Board":
         """`reading` stands in for the workspace's queue."""
@@ -65,7 +66,8 @@ class Board:
         self.warnings, self.errors, self.edits = list(reading.warnings), list(reading.errors), {}
         queued = {entry.task_id: entry for entry in reading.entries}
         queued |= {entry.task_id: entry for entry in pending if entry.task_id not in queued}
-        self.tasks, self._plans, self.queued = {}, defaultdict(list), set(queued)
+        self.tasks, self.queued = {}, set(queued)
+        self._plans, self._checked = defaultdict(list), defaultdict(list)
         for task in started.values():
             if task.id not in queued:
                 self._put(task)
@@ -120,6 +122,15 @@ class Board:
         if plan_id in self.tasks and self.tasks[plan_id].entry.plan_id != plan_id:
             yield self.tasks[plan_id]
 
+    def checked_in(self, plan_id: str) -> list[Task]:
+        """Those of `plan` that are done and have their own check, latest first. It does not walk the whole plan."""
+        return [task for task in self.among(reversed(self._checked[plan_id])) if task.status == "done"]
+
+    def note_done(self, task: Task) -> None:
+        if task.entry.verify:
+            for plan_id in {task.plan_id, task.id}:  # it may head a plan too
+                self._checked[plan_id].append(task.id)
+
     def family(self, ids: Iterable[str], with_dependencies_of: Callable[[Task], bool] | None = None) -> Iterator[Task]:
         """These tasks and all that they have planned or passed on, last first.
 
@@ -143,8 +154,9 @@ class Board:
         """For each pending task that cannot start until the user acts, the task at the root of that."""
         dependents = defaultdict(list)
         for task in self.tasks.values():
-            for other in self.awaited_by(task) if task.status == "pending" else ():
-                dependents[other.id].append(task.id)
+            if task.status == "pending":
+                for other in self.awaited_by(task):
+                    dependents[other.id].append(task.id)
         causes: dict[str, Task] = {}
         for status in ("cancelled", "failed", "waiting"):
             for cause in (task for task in self.tasks.values() if task.status == status):
@@ -171,6 +183,8 @@ class Board:
         self.tasks[task.id] = task
         if task.entry.plan_id:
             self._plans[task.entry.plan_id].append(task.id)
+        if task.status == "done":
+            self.note_done(task)
 
     def _compare(self, task: Task, entry: Entry) -> None:
         def fields(one: Entry) -> tuple[object, ...]:

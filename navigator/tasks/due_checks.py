@@ -13,7 +13,6 @@ class Due:
     now: list[str] = field(default_factory=list)
     deferred: list[str] = field(default_factory=list)
     rechecks: dict[str, Task] = field(default_factory=dict)  # checks that earlier tasks of the plan passed, and whose
-    left_by_plan: set[str] = field(default_factory=set)  # checks that earlier tasks of the plan deferred
     ends_plan: bool = False
 
     @property
@@ -30,33 +29,30 @@ def due_checks(board: Board, task: Task, outcome: Outcome, passes_on: bool, ahea
     def is_last(group: Iterable[Task]) -> bool:
         return all(other is task or other.finished or other.id in ahead for other in group)
 
-    earlier = [other for other in board.plan(task.plan_id) if other.status == "done" or other.id in ahead]
-    left_by_plan = {command for other in earlier if other.changes for command in other.attempt.deferred_checks}
     # A planner, or a role that may not touch the code, cannot make a check pass: the work that it passes on must.
     excused = passes_on and (isinstance(outcome, Plan) or not role.edits_freely)
     ends_plan = not excused and not (passes_on and task.entry.plan_id) and is_last(board.plan(task.plan_id))
-    now: list[str | None] = []
-    deferred: list[str | None] = []
-    (deferred if excused else now).append(task.entry.verify)
+    now = [] if excused else [task.entry.verify]
+    deferred = [task.entry.verify] if excused else []
     if not passes_on:
         now += [other.entry.verify for other in handed_on(board, task) if is_last(board.family([other.id]))]
     if route and route.pipeline in (None, "goal"):
-        # A role that has only read is not bound by the project's check, unless it ends a plan that changed files.
-        is_bound = role.edits_freely or any(other.changes for other in [task, *earlier])
         if not ends_plan:
             deferred.append(route.verify)
-        elif is_bound:
+        # A role that has only read is not bound by the project's check, unless it ends a plan that changed files.
+        elif role.edits_freely or task.changes or _has_changes(board, task.plan_id, ahead):
             now.append(route.verify)
-    paths = set(task.changed_paths)
-    rechecks = {
-        other.entry.verify: other
-        for other in earlier
-        if other.entry.verify
-        and other.entry.verify not in now
-        and (other.passed(other.entry.verify) or other.id in ahead)
-        and (ends_plan or not paths.isdisjoint(other.changed_paths))
-    }
-    return Due(distinct(now), distinct(deferred), rechecks, left_by_plan, ends_plan)
+    landing = [other for other in board.among(ahead) if task.plan_id in (other.plan_id, other.id)]
+    paths, rechecks = set(task.changed_paths), {}
+    for other in landing + board.checked_in(task.plan_id):
+        command, is_affected = other.entry.verify, ends_plan or not paths.isdisjoint(other.changed_paths)
+        if command and command not in now and is_affected and (other.passed(command) or other.id in ahead):
+            rechecks[command] = other
+    return Due(distinct(now), distinct(deferred), rechecks, ends_plan)
+
+
+def _has_changes(board: Board, plan_id: str, ahead: Collection[str]) -> bool:
+    return any(other.changes for other in board.plan(plan_id) if other.status == "done" or other.id in ahead)
 
 
 def handed_on(board: Board, task: Task) -> list[Task]:

@@ -190,9 +190,8 @@ async def _approve_model(job: Job) -> Literal[Event.PARKED] | None:
 async def _approve_checks(job: Job) -> Literal[Event.PARKED, Event.GIVEN_UP] | None:
     """Ask for approval of each unapproved check that the task may have to pass. None if all of them can run."""
     services = job.run.services
-    inherited = [task.entry.verify for task in handed_on(job.run.board, job.task)]
-    earlier = [task.entry.verify for task in job.run.board.plan(job.task.plan_id) if task.status == "done"]
-    for command in distinct([job.task.entry.verify, job.route.verify, *inherited, *earlier]):
+    earlier = handed_on(job.run.board, job.task) + job.run.board.checked_in(job.task.plan_id)
+    for command in distinct([job.task.entry.verify, job.route.verify, *(task.entry.verify for task in earlier)]):
         while not await services.may_run(command):
             text = f"Its check has not been approved, and cannot run unasked here: `{command}`. Allow it? (yes or no)"
             if (question := await ask_user(job, "check", text, command)) is None:

@@ -36,6 +36,7 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
         for fact in remembered(job.steps, task.undone_turns):
             job.remember(fact.kind, fact.text)
         job.remember("done", task.description or task.goal)
+    run.board.note_done(task)  # first, since the writes that follow the change of status can fail
     job.mark("done")
     _credit_the_last_change(job)
     job.leave_queue()  # only now, so that the next in line finds this task done

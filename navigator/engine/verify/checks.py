@@ -6,7 +6,7 @@ from navigator.engine.job import Job
 from navigator.engine.verify.commands import Ran, run_check, run_on_part
 from navigator.engine.verify.repairs import repair_for
 from navigator.engine.verify.verdicts import Edited, Pass, SendBack, Stale, Verdict, Wait
-from navigator.store.task import Check
+from navigator.store.task import Check, Task
 from navigator.store.transcript import ran_commands
 from navigator.tasks.due_checks import Due, distinct, due_checks
 from navigator.workspace.isolation import Candidate
@@ -84,10 +84,11 @@ async def _blame(job: Job, command: str, ran: Ran, checks: Due) -> Verdict | Non
         text = f"The check `{command}` needs the network. {ran.result.advice}"
         return Wait(text, refuses_all=f"network {command}" if command == job.route.verify else None)
     owner = checks.rechecks.get(command)
-    if (owner or _was_green(job, command, checks)) and (on_base := await _red_on_base(job, command)):
+    if (owner or _was_green(job, command)) and (on_base := await _red_on_base(job, command)):
         if owner:
             job.task.attempt.checks.pop()
-            job.task.attempt.repairs += [await repair_for(job, owner)] if checks.ends_plan else []
+            if checks.ends_plan:
+                job.task.attempt.repairs.append(await repair_for(job, owner))
             return None
         job.task.attempt.red_on_tip.add(command)
         text = f"The check `{command}` {on_base.fault} without this task's changes too, so the task is not at fault."
@@ -99,15 +100,20 @@ async def _blame(job: Job, command: str, ran: Ran, checks: Due) -> Verdict | Non
     return SendBack("check", text, await _advice(job))
 
 
-def _was_green(job: Job, command: str, checks: Due) -> bool:
+def _was_green(job: Job, command: str) -> bool:
     """Whether the task could count on this check. If it was red from the start, turning it green is the job."""
     run, task = job.run, job.task
-    if command != job.route.verify or command == task.entry.verify or command in checks.left_by_plan:
+    if command != job.route.verify or command == task.entry.verify:
+        return False
+
+    def has_deferred_it(other: Task) -> bool:
+        return other.status == "done" and bool(other.changes) and command in other.attempt.deferred_checks
+
+    if any(map(has_deferred_it, run.board.plan(task.plan_id))):
         return False
     if command in task.attempt.red_on_tip or command in run.baseline.green:
         return True
-    others = (other for other in run.board.tasks.values() if other.plan_id != task.plan_id and other.changes)
-    plans = {other.plan_id for other in others if other.status == "done" and command in other.attempt.deferred_checks}
+    plans = {other.plan_id for other in run.board.tasks.values() if has_deferred_it(other)}
     return any(not other.finished for plan_id in plans for other in run.board.plan(plan_id))
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from experts.envelope import Envelope
 from navigator.store.queue.entry import Entry, Route
+from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Check
 from navigator.tasks.board import Board
 from navigator.tasks.due_checks import due_checks
@@ -18,6 +19,7 @@ def add(board, name, role="rooroo-developer", changes="", done=False, plan="P", 
         task.attempt.checks = [Check(command=name, passed=True)]
         task.become("running")
         task.become("done")
+        board.note_done(task)
     return task
 
 
@@ -70,4 +72,21 @@ def test_a_reader_that_passes_work_on_leaves_its_check_to_the_task_after_it(tmp_
     following.entry.route.after, reader.children = ("r",), ["t"]
     reader.become("running")
     reader.become("done")
+    board.note_done(reader)
     assert due(board, following) == (["r", "suite"], [], [])
+
+
+def test_earlier_checks_run_again_after_the_queue_is_read_anew(tmp_path):
+    board = Board(tmp_path)
+    add(board, "a", done=True)
+    board.lay_over(ParsedQueue())
+    assert due(board, add(board, "t")) == (["t", "suite"], [], ["a"])
+
+
+def test_a_task_in_the_middle_of_a_long_plan_does_not_walk_it(tmp_path, monkeypatch):
+    board = Board(tmp_path)
+    tasks = [add(board, f"t{number}", done=number < 50, verify=False) for number in range(100)]
+    walk = board.plan("P")
+    monkeypatch.setattr(board, "plan", lambda plan_id: walk)
+    assert due(board, tasks[50]) == ([], ["suite"], [])
+    assert len(list(walk)) == 99
