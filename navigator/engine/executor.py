@@ -12,7 +12,7 @@ from experts.models.options import is_agent
 from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult, Surroundings
 from experts.steps import Step
-from navigator.tasks.conversation_messages import Inbox
+from navigator.tasks.messages import Inbox
 from navigator.workspace.isolation import Candidate, WorkDir
 
 

@@ -22,8 +22,8 @@ from navigator.store.queue.entry import Entry, Route
 from navigator.store.task import Task
 from navigator.store.transcript import REVIEW, append_step, read_steps, usage_in
 from navigator.tasks import effects, events
-from navigator.tasks.conversation_messages import Inbox
 from navigator.tasks.follow_ups import NextSteps, next_steps
+from navigator.tasks.messages import Inbox
 from navigator.workspace.isolation import Work, WorkDir
 from navigator.workspace.memory_edits import BankEdits
 

@@ -82,8 +82,9 @@ async def run_deferred_checks(run: RunContext, tasks: list[Task]) -> None:
     """A plan's last task runs the checks that the others left to it. If it was cancelled or withdrawn, nobody has."""
     deferred: dict[tuple[str, str], list[Task]] = defaultdict(list)
     for task in tasks:
-        for command in task.attempt.deferred_checks if task.status == "done" else ():
-            deferred[task.plan_id, command].append(task)
+        if task.status == "done":
+            for command in task.attempt.deferred_checks:
+                deferred[task.plan_id, command].append(task)
     for (plan_id, command), deferrers in deferred.items():
         plan, last = list(run.board.plan(plan_id)), max(deferrers, key=lambda task: task.end_time)
         if not all(task.finished for task in plan) or not any(task.status == "done" and task.changes for task in plan):

@@ -37,15 +37,13 @@ class Watch:
     def __init__(self, access: Access) -> None:
         self._folder = access.folder
         self._before: dict[str, bytes] = {}
-        for name, path in Walk(PathGuard(access), ".", limit=500_000) if access.protect else ():
-            with suppress(OSError):
-                file = Path(path)
-                if (
-                    globs.matches(tuple(access.protect), name)
-                    and _is_plain(file)
-                    and file.stat().st_size <= LARGEST_WATCHED
-                ):
-                    self._before[name] = file.read_bytes()
+        if not access.protect:
+            return
+        for name, path in Walk(PathGuard(access), ".", limit=500_000):
+            if globs.matches(tuple(access.protect), name):
+                with suppress(OSError):
+                    if _is_plain(file := Path(path)) and file.stat().st_size <= LARGEST_WATCHED:
+                        self._before[name] = file.read_bytes()
 
     def put_back(self, run: RunContext, task: Task) -> list[str]:
         """Returns the files that the check changed."""

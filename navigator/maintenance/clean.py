@@ -9,7 +9,7 @@ from navigator.store import transcript
 from navigator.store.lock import sole_navigator
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.conversation_messages import Messages
+from navigator.tasks.messages import Messages
 from navigator.workspace import undo
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import WORK_PATCH

@@ -11,7 +11,7 @@ from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
 from navigator.tasks.briefing import context_of
 from navigator.tasks.conversation import covered_by
-from navigator.tasks.conversation_messages import Messages
+from navigator.tasks.messages import Messages
 from navigator.tasks.summary import Summary, cost
 from navigator.workspace.undo import diff
 

@@ -15,7 +15,7 @@ from navigator.store.task import Attempt, Question, Task
 from navigator.store.transcript import read_steps
 from navigator.tasks import conversation, effects, events
 from navigator.tasks.board import Board
-from navigator.tasks.conversation_messages import Messages
+from navigator.tasks.messages import Messages
 from navigator.workspace.memory_edits import BankEdits
 
 

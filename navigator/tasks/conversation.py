@@ -11,7 +11,7 @@ from navigator.store.ids import short
 from navigator.store.queue.entry import Entry
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.conversation_messages import Messages
+from navigator.tasks.messages import Messages
 from navigator.workspace.memory_edits import BankEdits
 
 MAX_RECENT_GOALS = 6

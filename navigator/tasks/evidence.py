@@ -16,14 +16,16 @@ async def examine(
 ) -> Proof:
     """`commands` are the task's green checks, `own` among them. `others` are its plan's, and cannot prove it."""
     results: list[bool | None] = []
-    for command in [*commands, *others] if changes.old_tests else ():
-        results.append(command in changes.new_checks or await _old_tests_pass(changes, command, passes))
-        if results[-1] is False:
-            return Proof(finding="tests-changed", command=command, files=changes.old_tests)
-    for command in () if changes.edits_inline else commands:  # deleting a red inline test would look like a fix
-        results.append(await _passes_without_the_change(changes, command, passes, command == own))
-        if results[-1] is False:
-            return Proof(finding="proved", command=command)
+    if changes.old_tests:
+        for command in [*commands, *others]:
+            results.append(command in changes.new_checks or await _old_tests_pass(changes, command, passes))
+            if results[-1] is False:
+                return Proof(finding="tests-changed", command=command, files=changes.old_tests)
+    if not changes.edits_inline:  # deleting a red inline test would look like a fix
+        for command in commands:
+            results.append(await _passes_without_the_change(changes, command, passes, command == own))
+            if results[-1] is False:
+                return Proof(finding="proved", command=command)
     if changes.inline:
         files, which = some_of(changes.inline), "changed" if changes.edits_inline else "new"
         return Proof(note=f"The {which} tests in {files} share a file with the code, so the two cannot be run apart.")

@@ -23,8 +23,8 @@ from navigator.machine import Event, Phase
 from navigator.store.transcript import model_calls, ran_commands
 from navigator.tasks import events
 from navigator.tasks.briefing import first_message
-from navigator.tasks.conversation_messages import Messages, for_model
 from navigator.tasks.due_checks import distinct, handed_on
+from navigator.tasks.messages import Messages, for_model
 from navigator.tasks.plans import overview_path
 from navigator.workspace.isolation import CannotLand
 

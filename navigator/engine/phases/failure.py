@@ -58,8 +58,7 @@ async def _wait_for_the_network(job: Job) -> Literal[Event.REFUSED, Event.PARKED
     job.task.attempt.envelope = None
     if not job.run.settings.network:
         setting = "Allow it with `network = true` in .rooroo/config.toml, or download what it needs and retry the task."
-        return await park(
-            job, f"It needs the network, which the sandbox lacks. {setting} It said: {job.report.message}"
-        )
+        cause = "It needs the network, which the sandbox lacks."
+        return await park(job, f"{cause} {setting} It said: {job.report.message}")
     job.send_note(Note(text="The network is now available. Try again."))
     return Event.REFUSED

@@ -14,8 +14,8 @@ from navigator.engine.job import Job
 from navigator.engine.verify import claims
 from navigator.machine import Event
 from navigator.tasks import effects, events, plans
-from navigator.tasks.conversation_messages import Inbox
 from navigator.tasks.follow_ups import next_steps
+from navigator.tasks.messages import Inbox
 from navigator.tasks.reports import remembered
 
 

@@ -179,6 +179,7 @@ async def _send_back_conflicts(job: Job, paths: list[str]) -> Literal[Event.REFU
 
 
 async def _hunks(job: Job, paths: list[str]) -> str:
-    tree, guard = await job.tree(), job.guard(await job.tree())
+    tree = await job.tree()
+    guard = job.guard(tree)
     shown = [path for path in paths[:10] if not guard.hidden(path, False)]
     return clip("\n".join([f"\n{path}:\n{await tree.conflict_hunks(path)}" for path in shown]), 6000)

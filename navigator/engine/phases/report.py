@@ -38,12 +38,9 @@ async def inspect(job: Job) -> Literal[Event.SOUND, Event.REFUSED, Event.REASSIG
     unchanged = claims.unchanged_artifacts(job, tree)
     attempt.false_claims = sorted({*attempt.false_claims, *unchanged})
     if unchanged and not times_sent_back(job.steps, "unchanged-files"):
-        advice = (
-            "Make those changes, or leave the files out. Your next report replaces this one: describe all the work."
-        )
-        return job.ask_again(
-            f"It reports {some_of(unchanged, 20)}, which it did not change.", "unchanged-files", advice
-        )
+        why = f"It reports {some_of(unchanged, 20)}, which it did not change."
+        fix = "Make those changes, or leave the files out. Your next report replaces this one: describe all the work."
+        return job.ask_again(why, "unchanged-files", fix)
     if leaves_chain:
         attempt.relay = []
     if attempt.relay:
