@@ -20,6 +20,7 @@ from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks import actions
 from navigator.tasks.board import Board
+from navigator.tasks.effects import list_queued
 from navigator.tasks.summary import Summary
 
 Json = dict[str, Any]
@@ -47,7 +48,9 @@ def build_server(load: Callable[[], Board], bank: Bank) -> MCPServer:
         if "\0" in f"{goal}{verify}":  # a command line cannot contain NUL, so only MCP needs this check
             raise UserError("The goal or the check holds a NUL character. Remove it.")
         entry = actions.new_entry(board.require_sound(), goal, expert, task_id, after or [], verify)
-        return _listing(board, [actions.add(board, entry, by_user=False)])
+        task = actions.add(board, entry, by_user=False)
+        list_queued(board, bank)
+        return _listing(board, [task])
 
     def status(
         limit: Annotated[int, Field(description="The most tasks to list; those that need the user first", ge=1)] = 50,
@@ -66,13 +69,16 @@ def build_server(load: Callable[[], Board], bank: Bank) -> MCPServer:
         """Answer a waiting task's question."""
         board = load()
         task = board.find(task_id)
-        if task.question and task.question.command:  # an agent must not approve a check that it queued itself
+        # An agent must not approve a check that it queued itself, nor replace the user's "no" before a run uses it.
+        asked = task.questions[-1] if task.questions and task.status in ("waiting", "pending") else None
+        if asked and asked.command and not asked.agreed:
             raise UserError(
-                f"Only the user can allow the check `{task.question.command}`. "
+                f"Only the user can allow the check `{asked.command}`. "
                 f"Ask them to run `rooroo answer {quoted(task.id)} yes`."
             )
         actions.answer(board, bank, task, text)
         board = load()
+        list_queued(board, bank)
         return _listing(board, [board.tasks[task.id]])
 
     server = MCPServer("rooroo", instructions=_INSTRUCTIONS, version=version("rooroo"), log_level="WARNING")

@@ -139,6 +139,34 @@ def test_an_editor_queues_follows_and_answers_but_cannot_approve_its_own_check(p
 
 
 @needs_sdk
+def test_an_editor_cannot_turn_the_users_refusal_of_a_check_into_a_yes(project, model):
+    model.on("A", done())
+
+    async def session():
+        async with editor(project) as client:
+            await use(client, "add", goal="Sail.", task_id="A", verify="touch checked")
+            project.run("batch", "--commands", "ask", code=3)
+            project.run("answer", "A", "no")
+            assert "Only the user" in await refusal(client, "answer", task_id="A", text="yes")
+
+    asyncio.run(session())
+    project.run("batch", "--commands", "ask", code=1)
+    assert not project.exists("checked")
+
+
+@needs_sdk
+def test_the_memory_bank_lists_what_an_editor_has_queued(project):
+    project.run("memory", "init")
+
+    async def session():
+        async with editor(project) as client:
+            await use(client, "add", goal="Chart the sea.")
+
+    asyncio.run(session())
+    assert "Chart the sea." in project.read("memory-bank/progress.md")
+
+
+@needs_sdk
 def test_bad_requests_are_tool_errors_that_change_nothing(project):
     async def session():
         async with editor(project) as client:
