@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from navigator.cli.main import app
+from navigator.cli.main import build_app
 from navigator.machine import TABLE, Phase
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -36,7 +36,7 @@ def _table(rows):
 
 
 def commands():
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(build_app())
     found = dict(_commands(root, "rooroo"))
     shared = _rows(found["rooroo resume"])
     everywhere = [row for row in shared if all(row in _rows(command) for command in found.values())]

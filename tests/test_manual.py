@@ -8,7 +8,7 @@ import tomllib
 import pytest
 import typer
 
-from navigator.cli.main import app
+from navigator.cli.main import build_app
 from navigator.config.loader import load_config
 from tests.harness.lists import read_list
 from tests.harness.model import call, done, question, write
@@ -57,8 +57,9 @@ def test_every_command_and_flag_that_a_page_types_exists(page):
     typed += [
         line for block in blocks(page, "sh") for line in re.findall(r"rooroo ([a-z].*)", block.replace("\\\n", ""))
     ]
+    root = typer.main.get_command(build_app())
     for line in typed:
-        command, words = typer.main.get_command(app), shlex.split(re.split(r" [|&]| # ", line)[0])
+        command, words = root, shlex.split(re.split(r" [|&]| # ", line)[0])
         while words and hasattr(command, "commands") and re.fullmatch(r"[a-z]+", words[0]):
             command = command.commands[words.pop(0)]
         known = {"--help", *(name for parameter in command.params for name in parameter.opts)}

@@ -14,41 +14,50 @@ from navigator.cli.display.output import complain
 from navigator.cli.help import GroupedCommands, GroupedOptions
 from navigator.cli.options import Command, with_shared_flags
 
-app = typer.Typer(
-    name="rooroo",
-    cls=GroupedCommands,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+_SET_UP = "Set up and maintain"
+# By heading in --help. A function such as `show_memory` becomes the command `show`.
+_COMMANDS: dict[str, list[Command]] = {
+    "Do work": [run.run, run.batch, run.resume, run.revise, run.brainstorm, run.analyze],
+    "See results": [inspect.status, inspect.show, inspect.diff, inspect.log, deliver.report, deliver.pr],
+    "Change tasks": [tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo],
+    _SET_UP: [project.init, maintenance.doctor, inspect.check, maintenance.clean],
+    "Serve": [serve.worker, serve.mcp],
+}
+_MEMORY: list[Command] = [project.init_memory, run.update_memory, project.show_memory, project.search_memory]
+_ROLES: list[Command] = [project.list_roles, project.show_role, project.export_roles]
+_TAKE_SETTINGS = [*_COMMANDS["Do work"], run.update_memory, maintenance.doctor, serve.worker]
 
 
-def _add(group: typer.Typer, *commands: Command, heading: str | None = None, settings: bool = False) -> None:
-    """A function such as `show_memory` becomes the subcommand `show`."""
+def build_app(first_argument: str = "") -> typer.Typer:
+    """If the first argument names a command, the app has only that one, since building them all slows the start."""
+    app = typer.Typer(
+        name="rooroo",
+        cls=GroupedCommands,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    commands = {command: heading for heading, group in _COMMANDS.items() for command in group}
+    named = {command: heading for command, heading in commands.items() if command.__name__ == first_argument}
+    app.callback(invoke_without_command=True)(with_shared_flags(run.prompt, settings=not named, hidden=True))
+    for command, heading in (named or commands).items():
+        _add(app, command, heading)
+    if not named:
+        _add_group(app, "memory", _MEMORY, "The memory bank: what one task learns and a later one needs.")
+        _add_group(app, "roles", _ROLES, "The roles and teams that this project can use.")
+    return app
+
+
+def _add(app: typer.Typer, command: Command, heading: str | None = None) -> None:
+    register = app.command(command.__name__.partition("_")[0], cls=GroupedOptions, rich_help_panel=heading)
+    register(with_shared_flags(command, settings=command in _TAKE_SETTINGS))
+
+
+def _add_group(app: typer.Typer, name: str, commands: list[Command], description: str) -> None:
+    group = typer.Typer(help=description, no_args_is_help=True)
     for command in commands:
-        name = command.__name__.partition("_")[0]
-        group.command(name, cls=GroupedOptions, rich_help_panel=heading)(with_shared_flags(command, settings))
-
-
-app.callback(invoke_without_command=True)(with_shared_flags(run.prompt, settings=True, hidden=True))
-_add(app, run.run, run.batch, run.resume, run.revise, run.brainstorm, run.analyze, heading="Do work", settings=True)
-_add(app, inspect.status, inspect.show, inspect.diff, inspect.log, deliver.report, deliver.pr, heading="See results")
-_add(app, tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo, heading="Change tasks")
-_add(app, project.init, heading="Set up and maintain")
-_add(app, maintenance.doctor, heading="Set up and maintain", settings=True)
-_add(app, inspect.check, maintenance.clean, heading="Set up and maintain")
-_add(app, serve.worker, heading="Serve", settings=True)
-_add(app, serve.mcp, heading="Serve")
-
-memory = typer.Typer(help="The memory bank: what one task learns and a later one needs.", no_args_is_help=True)
-_add(memory, project.init_memory)
-_add(memory, run.update_memory, settings=True)
-_add(memory, project.show_memory, project.search_memory)
-app.add_typer(memory, name="memory", rich_help_panel="Set up and maintain")
-
-roles = typer.Typer(help="The roles and teams that this project can use.", no_args_is_help=True)
-_add(roles, project.list_roles, project.show_role, project.export_roles)
-app.add_typer(roles, name="roles", rich_help_panel="Set up and maintain")
+        _add(group, command)
+    app.add_typer(group, name=name, rich_help_panel=_SET_UP)
 
 
 def main() -> NoReturn:
@@ -57,6 +66,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
+        app = build_app(*sys.argv[1:2])
         code = app(standalone_mode=False) or 0
         sys.stdout.flush()
     except (KeyboardInterrupt, typer.Abort):
