@@ -78,7 +78,7 @@ def _plan(board: Board, plan: list[Task], landed: list[Task]) -> list[str]:
 
 def _facts(board: Board, task: Task) -> list[str]:
     proof = task.attempt.proof
-    facts = [f"Changed: {_as_code([change.path for change in task.changes])}"]
+    facts = [f"Changed: {_as_code(task.changed_paths)}"]
     if task.status != "done":
         return [*facts, "**Undone** by a later commit, which no check has seen."]
     if _checked_later(board, task):
@@ -104,8 +104,7 @@ def _checked_later(board: Board, task: Task) -> bool:
 
 def _pending_checks(board: Board, task: Task) -> list[str]:
     """The checks that the task left to the end of its plan, and that have not passed since."""
-    done = [other for other in board.plan(task.plan_id) if other.status == "done"]
-    later = [other for other in done if (other.ended_at or 0) >= (task.ended_at or 0)]
+    later = [other for other in board.plan(task.plan_id) if other.status == "done" and other.end_time >= task.end_time]
     return [command for command in task.attempt.deferred_checks if not any(other.passed(command) for other in later)]
 
 

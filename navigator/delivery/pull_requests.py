@@ -52,7 +52,7 @@ class PullRequests:
             return
         self._seen.add(name)
         tasks = [task for task in board.tasks.values() if task.branch and task.branch.name == name]
-        tasks.sort(key=lambda task: task.ended_at or 0)
+        tasks.sort(key=lambda task: task.end_time)
         records = [task.branch for task in tasks if task.branch]
         ours = {task.branch.ref for task in board.tasks.values() if task.branch}
         parents = [ref for one in records for ref in one.builds_on if ref in ours and ref not in (one.start, one.ref)]

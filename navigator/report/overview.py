@@ -10,7 +10,7 @@ from navigator.store.activity import Activity
 from navigator.store.lock import navigator_is_running
 from navigator.store.task import Task
 from navigator.tasks.board import Board
-from navigator.tasks.summary import CHANGED_TESTS, unblocking_command
+from navigator.tasks.summary import CHANGED_TESTS, Summary, unblocking_command
 
 STATUSES = ("waiting", "failed", "blocked", "running", "pending", "done", "cancelled")
 _NEEDS = {
@@ -44,18 +44,19 @@ class Overview:
         self.project, self.errors = board.layout.root.name, board.errors
         self.tasks = list(board.tasks.values())
         self.blockers = _blockers(board)
-        self.status = {task.id: "blocked" if task.id in self.blockers else task.status for task in self.tasks}
+        summary = Summary(self.tasks, board.blocked())
+        self.status = {task.id: summary.status(task) for task in self.tasks}
         counts = Counter(self.status.values())
         self.counts = {status: counts[status] for status in STATUSES if counts[status]}
         self.done = [task for task in self.tasks if task.status == "done"]
         self.verified = sum(task.verified for task in self.done)
-        self.changed = {change.path for task in self.done for change in task.changes}
+        self.changed = {path for task in self.done for path in task.changed_paths}
         self.evidence = Counter(task.evidence for task in self.done)
         self.flaky = [(task, check.command) for task in self.tasks for check in task.checks if check.flaky]
         self.usage = sum((task.usage for task in self.tasks), Usage())
         self.timeline = Timeline(Activity(board.layout.activity).read()[0], board.tasks)
         self.stop = "" if navigator_is_running(board.layout) else last_stop(board.layout)[1]
-        self.test_changes = [_test_change(task) for task in self.done if task.evidence == "tests-changed"]
+        self.test_changes = [_test_change(task) for task in summary.with_changed_tests]
         self.needs = self._needs()
         self._commands = {need.task.id: need.command for need in self.needs}
         self.costs = self._costs()

@@ -18,12 +18,13 @@ from navigator.workspace.undo import diff
 
 def details_of(board: Board, task: Task, conversation: bool = False) -> dict[str, Any]:
     lines = line_counts(asyncio.run(diff(board.layout.root, task.id, task.work))) if task.work else {}
-    details = Summary(blocked=board.blocked()).describe(task) | {
+    summary = Summary(blocked=board.blocked())
+    details = summary.describe(task) | {
         "phase": task.phase.name.lower() if task.phase is not None else None,
         "briefing": _briefing(board, task),
         "envelope": task.envelope.model_dump() if task.envelope else None,
         "questions": [{"question": asked.text, "answer": asked.answer} for asked in task.questions],
-        "plan": [Summary().describe(member) for member in covered_by(board, task)[1:]],
+        "plan": [summary.describe(member) for member in covered_by(board, task)[1:]],
         "description": task.description,
         "messages": Messages(board.layout.root, task.id).read(),
         "checks": [check.model_dump() for check in task.checks],

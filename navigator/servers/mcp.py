@@ -109,4 +109,4 @@ def _listing(board: Board, tasks: list[Task]) -> Json:
 
 
 def _urgency(task: Task) -> tuple[bool, bool, float]:
-    return task.status not in ("waiting", "failed", "running"), task.finished, -(task.ended_at or 0)
+    return task.status not in ("waiting", "failed", "running"), task.finished, -task.end_time

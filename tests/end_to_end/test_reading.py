@@ -24,6 +24,14 @@ def test_status_draws_a_plan_as_a_tree_that_fits_the_terminal(project, model):
     assert "(0/2 done)" in lines[0] and f'Next: rooroo answer {first.rpartition("_")[2]} "..."' in lines
 
 
+def test_show_gives_a_plans_tasks_the_statuses_that_status_gives_them(project, model):
+    model.on("rooroo-planner", plan({"id": "a"}, {"id": "b", "dependencies": ["a"]}))
+    model.on("rooroo-developer", question("Which sea?"))
+    project.run("run", "Chart it.", "--plan", code=3)
+    members = project.run("show", "last", "--json").json["plan"]
+    assert {member["status"] for member in members} == {"waiting", "blocked"}
+
+
 @pytest.mark.parametrize("isolation", ["inplace", "worktree"])
 def test_show_counts_the_changed_lines(project, model, isolation):
     project.write("kept.txt", "one\n-- two\nthree\n")

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from experts.envelope import Envelope
-from experts.text import quoted, read_text
+from experts.text import quoted, read_text, some_of
 from navigator.cli.ask.background import documents_to_approve, last_outcome
 from navigator.cli.ask.keyboard import CtrlC, Draft, has_input, read_line, screen, take_unread
 from navigator.cli.display.markdown import rendered
@@ -98,7 +98,7 @@ class Terminal:
             _print_markdown(document, "  │ ")
         if task and task.question and task.question.kind in ("question", "approval"):
             if task.question.kind == "approval" and task.changes:
-                changed = ", ".join(change.path for change in task.changes[:20])
+                changed = some_of(task.changed_paths, 20)
                 note(f"\n{name}Changed {changed}. `rooroo diff {quoted(short(task_id))}` shows how.", screen())
             for part in question_of(task):
                 _print_named(name, part)

@@ -15,6 +15,7 @@ from navigator.tasks.summary import CHANGED_TESTS, MEANINGS, Summary, cost
 
 MAX_LISTED = 40
 _INDENT = " " * 10
+_FLAKY = "Flaky, passed only on a second run"
 
 
 def print_summary(root: Path, summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
@@ -43,23 +44,19 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
         say(f"Tasks: {tally(summary)}")
     done = [task for task in tasks if task.status == "done"]
     unfinished = [task for task in tasks if task.status != "done" and task.work and not task.work.undone]
-    in_place = [task for task in unfinished if task.work and task.work.isolation == "inplace"]
-    in_worktrees = [task for task in unfinished if task.work and task.work.isolation == "worktree"]
+    in_place = _paths(task for task in unfinished if task.in_place)
     in_bank = dict.fromkeys(change.path for task in done for change in BankEdits(root, task.id).changes())
     facts = {
-        "Changed": ", ".join(filter(None, [_paths(done), *in_bank])) or ("" if _paths(in_place) else "nothing"),
+        "Changed": ", ".join(filter(None, [_paths(done), *in_bank])) or ("" if in_place else "nothing"),
         "Landed on": _some_of(task.branch.name for task in done if task.branch and task.changes),
-        "Unfinished edits left in the folder": _paths(in_place),
-        "Unlanded edits, kept with their tasks": _paths(in_worktrees),
+        "Unfinished edits left in the folder": in_place,
+        "Unlanded edits, kept with their tasks": _paths(task for task in unfinished if not task.in_place),
         "Checks": _checks(tasks),
         "Evidence": _evidence(done),
-        "Flaky, passed only on a second run": _flaky_checks(tasks),
+        _FLAKY: _flaky_checks(tasks),
         "Cost": cost(summary.usage),
     }
-    for name, text in facts.items():
-        if text:
-            say_prose(f"{name}: {text}", rest="  ")
-    _print_next(commands, typed)
+    _print_ending(facts, commands, typed)
 
 
 def print_status(summary: Summary, commands: list[str], typed: Callable[[str], str]) -> None:
@@ -80,11 +77,8 @@ def print_status(summary: Summary, commands: list[str], typed: Callable[[str], s
             branch, trunk = ("└─ ", "   ") if task is members[-1] else ("├─ ", "│  ")
             _print_task(summary, task, _title_of(task, [head] if head else []), branch, trunk, [])
     say_prose(f"\n{tally(summary)}; {cost(sum((task.usage for task in summary.tasks), Usage()))}")
-    if flaky := _flaky_checks(summary.tasks):
-        say_prose(f"Flaky, passed only on a second run: {flaky}", rest="  ")
-    if summary.problem:
-        say_prose(f"The last run stopped: {summary.problem}", rest="  ")
-    _print_next(commands, typed)
+    facts = {_FLAKY: _flaky_checks(summary.tasks), "The last run stopped": summary.problem or ""}
+    _print_ending(facts, commands, typed)
 
 
 def _print_task(summary: Summary, task: Task, title: str, branch: str, trunk: str, members: list[Task]) -> None:
@@ -98,10 +92,9 @@ def _print_task(summary: Summary, task: Task, title: str, branch: str, trunk: st
 
 def _closing_task(tasks: list[Task]) -> Task | None:
     """The task whose report answers the goal: the only one, or the last stage of a finished pipeline."""
-    last = max(tasks, key=lambda task: task.ended_at or 0)
-    is_stage = last.entry.route is not None and last.entry.route.stage is not None
+    last = max(tasks, key=lambda task: task.end_time)
     is_finished = all(task.status == "done" and task.plan_id == last.plan_id for task in tasks)
-    return last if is_finished and last.description and (len(tasks) == 1 or is_stage) else None
+    return last if is_finished and last.description and (len(tasks) == 1 or last.stage) else None
 
 
 def print_row(status: str, name: str, goal: str) -> None:
@@ -138,13 +131,21 @@ def _title_of(task: Task, listed: list[Task]) -> str:
     return "" if head is not task and head.goal == task.goal else task.goal
 
 
-def _print_next(commands: list[str], typed: Callable[[str], str]) -> None:
+def _print_ending(facts: dict[str, str], commands: list[str], typed: Callable[[str], str]) -> None:
+    for name, text in facts.items():
+        if text:
+            say_prose(f"{name}: {text}", rest="  ")
     if commands:
         say("Next: " + "\n      ".join(map(typed, commands)))
 
 
 def tally(summary: Summary) -> str:
-    return ", ".join(f"{number} {status}" for status, number in Counter(map(summary.status, summary.tasks)).items())
+    return _counted(map(summary.status, summary.tasks))
+
+
+def _counted(words: Iterable[str]) -> str:
+    """As in "2 done, 1 failed"."""
+    return ", ".join(f"{number} {word}" for word, number in Counter(words).items())
 
 
 def question_of(task: Task) -> list[str]:
@@ -193,8 +194,8 @@ def _last_lines(text: str) -> str:
     return "\n".join(one_line(line, 300) for line in lines[-4:])
 
 
-def _paths(tasks: list[Task]) -> str:
-    return _some_of(change.path for task in tasks for change in task.changes)
+def _paths(tasks: Iterable[Task]) -> str:
+    return _some_of(path for task in tasks for path in task.changed_paths)
 
 
 def _some_of(names: Iterable[str]) -> str:
@@ -206,7 +207,7 @@ def _evidence(done: list[Task]) -> str:
         return ""
     if len(done) == 1:
         return f"{done[0].evidence}; {MEANINGS[done[0].evidence]}"
-    return ", ".join(f"{number} {kind}" for kind, number in Counter(task.evidence for task in done).items())
+    return _counted(task.evidence for task in done)
 
 
 def _checks(tasks: list[Task]) -> str:
