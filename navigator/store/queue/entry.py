@@ -1,46 +1,11 @@
 """One entry of the queue, under the key names that rooroo writes."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from experts.envelope import Plan
 from experts.roles.team import Stage
-
-
-class Entry(BaseModel):
-    # Unknown keys are kept, because other tools share the queue.
-    model_config = ConfigDict(extra="allow", populate_by_name=True, serialize_by_alias=True)
-
-    task_id: str = Field(serialization_alias="taskId", validation_alias="taskId")
-    expert: str = Field(
-        default="rooroo-developer", serialization_alias="suggested_mode", validation_alias="suggested_mode"
-    )
-    goal: str | None = Field(default=None, serialization_alias="goal_for_expert", validation_alias="goal_for_expert")
-    context_file_path: str | None = None
-    dependencies: list[str] = []
-    plan_id: str | None = None
-    auto_proceed_plan: bool = True
-    verify: str | None = None
-    model: str | None = None
-    # The engine's own keys.
-    notes: str | None = Field(default=None, serialization_alias="rooroo_notes", validation_alias="rooroo_notes")
-    source: str | None = Field(default=None, serialization_alias="rooroo_source", validation_alias="rooroo_source")
-    route: "Route | None" = Field(default=None, serialization_alias="rooroo_route", validation_alias="rooroo_route")
-    rooroo_issue: int | None = None  # not to be trusted as it stands: read it with issues.issue_number()
-    rooroo_issue_url: str | None = None  # the same: it counts only if the number does
-
-    @property
-    def updates_memory(self) -> bool:
-        return self.route is not None and self.route.updates_memory
-
-    @model_validator(mode="before")
-    @classmethod
-    def _set_aside_foreign_model(cls, keys: Any) -> Any:
-        """Other tools use "model" for values that are not a model's name. Keep those as an unknown key."""
-        if isinstance(keys, dict) and not isinstance(keys.get("model"), str | None):
-            return {"other_model" if key == "model" else key: value for key, value in keys.items()}
-        return keys
 
 
 class Route(BaseModel):
@@ -65,3 +30,36 @@ class Route(BaseModel):
     @property
     def updates_memory(self) -> bool:
         return self.pipeline in ("memory", "memory-role")
+
+
+class Entry(BaseModel):
+    # Unknown keys are kept, because other tools share the queue.
+    model_config = ConfigDict(extra="allow", populate_by_name=True, serialize_by_alias=True)
+
+    task_id: Annotated[str, Field(alias="taskId")]
+    expert: Annotated[str, Field(alias="suggested_mode")] = "rooroo-developer"
+    goal: Annotated[str | None, Field(alias="goal_for_expert")] = None
+    context_file_path: str | None = None
+    dependencies: list[str] = []
+    plan_id: str | None = None
+    auto_proceed_plan: bool = True
+    verify: str | None = None
+    model: str | None = None
+    # The engine's own keys.
+    notes: Annotated[str | None, Field(alias="rooroo_notes")] = None
+    source: Annotated[str | None, Field(alias="rooroo_source")] = None
+    route: Annotated[Route | None, Field(alias="rooroo_route")] = None
+    rooroo_issue: int | None = None  # not to be trusted as it stands: read it with issues.issue_number()
+    rooroo_issue_url: str | None = None  # the same: it counts only if the number does
+
+    @property
+    def updates_memory(self) -> bool:
+        return self.route is not None and self.route.updates_memory
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_aside_foreign_model(cls, keys: Any) -> Any:
+        """Other tools use "model" for values that are not a model's name. Keep those as an unknown key."""
+        if isinstance(keys, dict) and not isinstance(keys.get("model"), str | None):
+            return {"other_model" if key == "model" else key: value for key, value in keys.items()}
+        return keys
