@@ -139,7 +139,7 @@ def _display_for(as_json: bool) -> PlainLines:
 
 async def _navigate(call: Invocation, request: RunRequest, asks: bool, notices: Notices) -> Summary:
     display = _display_for(call.config.settings.json_output)
-    listener = notices.before(display)
+    listener = notices.wrap(display)
     if not asks:
         with closing(display):
             return await navigate(call.root, call.config, request, None, listener, cluster_executor)

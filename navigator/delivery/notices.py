@@ -30,7 +30,7 @@ class Notices:
         self._warnings: list[str] = []
         self._ending = self._hung = False
 
-    def before(self, display: Listener) -> Listener:
+    def wrap(self, display: Listener) -> Listener:
         self._display = display
         return self
 

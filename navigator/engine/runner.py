@@ -173,7 +173,7 @@ class Runner:
         for task_id in self.board.store.changed_ids():
             if task := self.board.tasks.get(task_id):
                 await self._apply_command(task)
-        if reading := self.board.queue.news():
+        if reading := self.board.queue.read_if_changed():
             self._reread_queue(reading)
 
     async def _apply_command(self, task: Task) -> None:

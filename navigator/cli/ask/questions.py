@@ -11,7 +11,7 @@ from pathlib import Path
 
 from experts.envelope import Envelope
 from experts.text import quoted, read_text, some_of
-from navigator.cli.ask.background import documents_to_approve, last_outcome
+from navigator.cli.ask.documents import documents_to_approve, last_outcome
 from navigator.cli.ask.keyboard import CtrlC, Draft, has_input, read_line, screen, take_unread
 from navigator.cli.display.markdown import rendered
 from navigator.cli.display.output import ignoring_closed, note, safe, short

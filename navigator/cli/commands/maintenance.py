@@ -22,7 +22,8 @@ async def _examine(call: Invocation) -> int:
     from navigator.maintenance.doctor import Doctor
 
     doctor = Doctor(call.root, call.setting_flags)
-    if doctor.config.settings.json_output if doctor.config else call.flags.get("json"):
+    as_json = doctor.config.settings.json_output if doctor.config else call.flags.get("json")
+    if as_json:
         findings = [vars(finding) async for finding in doctor.findings()]
         say_json({"exit_code": doctor.exit_code, "checks": findings, "settings": doctor.settings()})
         return doctor.exit_code

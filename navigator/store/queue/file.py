@@ -35,7 +35,7 @@ class Queue:
             return ParsedQueue(errors=[f"{self.path} cannot be read: {error.strerror}. Fix it or move it away."])
         return read_queue(data, self.path.name)
 
-    def news(self) -> ParsedQueue | None:
+    def read_if_changed(self) -> ParsedQueue | None:
         """Read the queue again if another process or a person has changed it since the last read."""
         return None if self._stamp() == self._seen else self.read()
 

@@ -34,7 +34,7 @@ def read_queue(data: bytes, name: str) -> ParsedQueue:
     scan = scan_json(text)
     scan.errors += encoding.errors
     scan.warnings += encoding.warnings
-    return to_reading(scan, name)
+    return to_parsed_queue(scan, name)
 
 
 def decode_queue(data: bytes) -> tuple[str, Scan]:
@@ -52,7 +52,7 @@ def decode_queue(data: bytes) -> tuple[str, Scan]:
     return text, Scan(warnings=[f"{place}: not UTF-8, so read as {codec}. Check its accents."])
 
 
-def to_reading(scan: Scan, name: str) -> ParsedQueue:
+def to_parsed_queue(scan: Scan, name: str) -> ParsedQueue:
     entries = _still_to_do(_distinct(_validate(scan), scan), scan)
     _chain_plans(entries)
     warnings = scan.warnings[:MAX_WARNINGS]

@@ -46,7 +46,7 @@ def backlog(tasks: list[dict[str, Any]], others: list[dict[str, Any]]) -> TaskLi
             status=text_of(task.get("status")),
             needs=[ids.get(_number(other), other) for other in ids_of(task.get("dependencies"))],
             parent=ids.get(_number(task.get("parent_task_id")), ""),
-            only_sums=_number(task.get("id")) in parents,
+            is_group=_number(task.get("id")) in parents,
             checklist_ids=[checklist_id(box.goal) for box in find_boxes(task["body"], Scan()) if not box.mark],
         )
         for task in by_priority(tasks)

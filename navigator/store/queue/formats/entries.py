@@ -17,24 +17,24 @@ from navigator.store.queue.reader import ParsedQueue
 
 def to_entries(source: TaskList, path: str, links: list[str], history: History) -> ParsedQueue:
     """`path` is the list's place in the workspace, and `links` are the spec files beside it."""
-    reading = ParsedQueue(format=source.format)
+    parsed = ParsedQueue(format=source.format)
     task_ids = _task_ids(source, path)
     for item in source.items:
         record = history(task_ids[item])
         if record and record.status in ("done", "cancelled") and not item.done:
             has_changed = record.entry.goal != _goal(item)
             if has_changed and item.open:
-                reading.warnings.append(f"{item.id} has changed since it was {record.status}, and is not run again.")
+                parsed.warnings.append(f"{item.id} has changed since it was {record.status}, and is not run again.")
             if has_changed or not item.open:
                 item.status = record.status
     items = [item for item in source.items if not item.done]
     parents = _parents(source.items)
-    waits = _waits(source.items, parents, reading.warnings)
+    waits = _waits(source.items, parents, parsed.warnings)
     not_run = _not_run(items, parents, waits)
     by_reason = defaultdict(list)
     for item in filter(not_run.__contains__, items):
         by_reason[not_run[item]].append(item.id if item.id != "item" else repr(item.title[:40]))
-    reading.warnings += (f"not run ({reason}): {', '.join(ids)}." for reason, ids in by_reason.items())
+    parsed.warnings += (f"not run ({reason}): {', '.join(ids)}." for reason, ids in by_reason.items())
 
     entries: dict[str, Entry] = {}
     ran_as = {item: _checklist_entries(item, path, history) for item in items if not history(task_ids[item])}
@@ -54,13 +54,13 @@ def to_entries(source: TaskList, path: str, links: list[str], history: History) 
             entry.dependencies = list(dict.fromkeys(previous + needs))
             entry.notes = _notes(item, parents[item], f"{item.id} of {path} ({source.format})", links)
             if len(entry.model_dump_json()) > MAX_ENTRY_CHARACTERS:
-                reading.errors.append(f"{item.id} is longer than {MAX_ENTRY_CHARACTERS:,} characters. Shorten it.")
+                parsed.errors.append(f"{item.id} is longer than {MAX_ENTRY_CHARACTERS:,} characters. Shorten it.")
             entries[entry.task_id] = entry
             current.append(entry.task_id)
         if step is not None:  # adopted checklist entries wait for nothing, so they cannot replace the step before
             previous = (current or previous) + adopted
-    reading.entries = list(entries.values())
-    return reading
+    parsed.entries = list(entries.values())
+    return parsed
 
 
 def _goal(item: ListItem) -> str:
@@ -118,7 +118,7 @@ def _waits(
     members = defaultdict(list)
     for item in items:
         for parent in parents[item]:
-            if parent.only_sums and not item.only_sums:
+            if parent.is_group and not item.is_group:
                 members[parent].append(item)
     waits: dict[ListItem, list[ListItem]] = {item: [] for item in items if not item.done}
     for item in waits:
@@ -128,7 +128,7 @@ def _waits(
         for parent in parents[item]:
             needed += (by_id[name] for name in parent.needs if name in by_id and parent not in parents[by_id[name]])
         for other in needed:
-            if not other.done and not (other.only_sums and other in parents[item]):
+            if not other.done and not (other.is_group and other in parents[item]):
                 waits[item] += (one for one in members.get(other, [other]) if not one.done and one is not item)
     return waits
 
@@ -141,7 +141,7 @@ def _not_run(
     dependents = defaultdict(list)
     for item in items:
         held = [one for one in (item, *parents[item]) if not one.open and not one.done]
-        if held or item.only_sums:
+        if held or item.is_group:
             reasons[item] = held[0].status[:40] if held else "an epic or a parent of other items"
         for other in waits[item]:
             dependents[other].append(item)

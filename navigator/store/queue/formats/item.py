@@ -18,7 +18,7 @@ class ListItem:
     status: str = ""  # any word that means neither open nor finished is the reason why the item is not run
     needs: list[str] = field(default_factory=list)
     parent: str = ""
-    only_sums: bool = False  # has no work apart from its children's
+    is_group: bool = False  # has no work apart from its children's
     step: int | None = None  # the items of one step wait for those of the step before
     issue: int | None = None
     issue_url: str | None = None

@@ -80,7 +80,7 @@ def beads(objects: Objects) -> TaskList | None:
             description=sections(("", issue.get("description")), ("Acceptance", issue.get("acceptance_criteria"))),
             notes=sections(("Design", issue.get("design")), ("", issue.get("notes"))),
             status="closed" if issue.get("status") == "tombstone" else text_of(issue.get("status")),
-            only_sums=issue.get("issue_type") in _BEADS_PARENTS,
+            is_group=issue.get("issue_type") in _BEADS_PARENTS,
         )
         for link in _objects_in(issue.get("dependencies")):
             kind, other = link.get("type"), text_of(link.get("depends_on_id"))

@@ -63,7 +63,7 @@ def _outline(boxes: list[Box], in_progress: str | None = None) -> list[ListItem]
             item.status = "optional"
         if parent := latest.get(item.id.rpartition(".")[0]):
             item.parent = parent.id
-            parent.only_sums = not re.sub(r".*_Requirements:.*", "", parent.description).strip()
+            parent.is_group = not re.sub(r".*_Requirements:.*", "", parent.description).strip()
         latest[item.id] = item
         items.append(item)
     return items

@@ -10,7 +10,7 @@ from navigator.store.queue.formats.item import History, TaskList
 from navigator.store.queue.formats.json_lists import beads, github_issues, ralph, task_master
 from navigator.store.queue.formats.markdown_lists import kiro, openspec, spec_kit
 from navigator.store.queue.jsonl import Scan, scan_json
-from navigator.store.queue.reader import ParsedQueue, to_reading
+from navigator.store.queue.reader import ParsedQueue, to_parsed_queue
 
 FORMATS = (
     "rooroo reads its own queues, Markdown checklists, Task Master, Beads, Ralph's prd.json, "
@@ -19,7 +19,7 @@ FORMATS = (
 
 
 def recognize(text: str, name: str, path: PurePath, history: History) -> TaskList | ParsedQueue:
-    """Another tool's list, or else the reading of a queue or a plain checklist. `name` starts each message."""
+    """Another tool's list, or else a parsed queue or plain checklist. `name` starts each message."""
     return _from_markdown(text, name, path, history) if is_checklist(text, name) else _from_json(text, name)
 
 
@@ -45,7 +45,7 @@ def _from_json(text: str, name: str) -> TaskList | ParsedQueue:
     if not source and not has_goals:
         source = task_master(objects) or beads(objects) or github_issues(objects)
     if source:
-        return to_reading(Scan(errors=scan.errors), name) if scan.errors else source
+        return to_parsed_queue(Scan(errors=scan.errors), name) if scan.errors else source
     is_broken_json = bool(scan.errors and re.match(r"[\s\[]*\{", text))
     if is_broken_json and not has_goals:
         scan.items = []  # they may be fragments of the broken object
@@ -54,11 +54,11 @@ def _from_json(text: str, name: str) -> TaskList | ParsedQueue:
 
 def _own_format(kind: str, scan: Scan, name: str, is_certain: bool) -> ParsedQueue:
     """A file that may be of some other kind gets only one error, which lists the formats."""
-    reading = to_reading(scan, name)
-    if reading.errors and not is_certain:
-        return ParsedQueue(errors=[f"{reading.errors[0]} {FORMATS}"])
-    reading.format = kind
-    return reading
+    parsed = to_parsed_queue(scan, name)
+    if parsed.errors and not is_certain:
+        return ParsedQueue(errors=[f"{parsed.errors[0]} {FORMATS}"])
+    parsed.format = kind
+    return parsed
 
 
 def _separate_repeats(boxes: list[Box], scan: Scan, history: History) -> None:

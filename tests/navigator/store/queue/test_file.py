@@ -68,15 +68,15 @@ def test_append_keeps_windows_line_endings(queue):
 
 
 def test_news_is_what_others_did(queue):
-    assert ids(queue.news()) == []
+    assert ids(queue.read_if_changed()) == []
     queue.append(new("A"))
-    assert queue.news() is None
+    assert queue.read_if_changed() is None
     Queue(queue.path).append(new("B"))
     queue.append(new("C"))
-    assert ids(queue.news()) == ["A", "B", "C"]
-    assert queue.news() is None
+    assert ids(queue.read_if_changed()) == ["A", "B", "C"]
+    assert queue.read_if_changed() is None
     queue.path.unlink()
-    assert ids(queue.news()) == []
+    assert ids(queue.read_if_changed()) == []
 
 
 def test_an_append_killed_at_any_byte_is_all_or_nothing(queue, monkeypatch):
