@@ -16,12 +16,12 @@ from navigator.cli.options import Command, with_shared_flags
 
 _SET_UP = "Set up and maintain"
 # By heading in --help. A function such as `show_memory` becomes the command `show`.
-_COMMANDS: dict[str, list[Command]] = {
-    "Do work": [run.run, run.batch, run.resume, run.revise, run.brainstorm, run.analyze],
-    "See results": [inspect.status, inspect.show, inspect.diff, inspect.log, deliver.report, deliver.pr],
-    "Change tasks": [tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo],
-    _SET_UP: [project.init, maintenance.doctor, inspect.check, maintenance.clean],
-    "Serve": [serve.worker, serve.mcp],
+_COMMANDS: dict[str, tuple[Command, ...]] = {
+    "Do work": (run.run, run.batch, run.resume, run.revise, run.brainstorm, run.analyze),
+    "See results": (inspect.status, inspect.show, inspect.diff, inspect.log, deliver.report, deliver.pr),
+    "Change tasks": (tasks.add, tasks.answer, tasks.tell, tasks.retry, tasks.cancel, tasks.undo),
+    _SET_UP: (project.init, maintenance.doctor, inspect.check, maintenance.clean),
+    "Serve": (serve.worker, serve.mcp),
 }
 _MEMORY: list[Command] = [project.init_memory, run.update_memory, project.show_memory, project.search_memory]
 _ROLES: list[Command] = [project.list_roles, project.show_role, project.export_roles]
