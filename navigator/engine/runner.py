@@ -192,12 +192,12 @@ class Runner:
     def _reread_queue(self, reading: ParsedQueue) -> None:
         board = self.board
         known = [task.entry for task in board.tasks.values()]
-        board.lay_over(reading)
+        board.apply_queue(reading)
         self.run.stop.deferred.pop("", None)
         if board.errors:
             self.run.stop.deferred[""] = (2, board.errors[0])
             self.run.events.warn(f"{board.errors[0]} Until that is fixed, the queue is used as it was.")
-            board.lay_over(ParsedQueue(entries=known))
+            board.apply_queue(ParsedQueue(entries=known))
         known_ids = {entry.task_id for entry in known}
         if gone := [task_id for task_id in self.scope if task_id not in board.tasks]:
             self.run.events.warn(f"These entries have left the queue, and will not run: {some_of(gone)}.")

@@ -121,11 +121,11 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake)
     if to_run := ready + to_retry:
         await _get_ready(run, runner, to_run)
         dropped = None if request.goals else LastRun.of(run.root).warning(run.settings)
-        warnings.give(run, [dropped, *warnings.of_input(run.board, config), *await warnings.of_site(run, to_run)])
+        warnings.give(run, [dropped, *warnings.of_input(board, config), *await warnings.of_environment(run)])
         await preflight.require_green(run, to_run)
         LastRun(request.flags, request.batch).keep(run.root)
     else:
-        warnings.give(run, warnings.of_input(run.board, config))
+        warnings.give(run, warnings.of_input(board, config))
         if run.settings.temporal:
             await run.services.executor.prepare()  # a killed run may have left refs, or a cancelled task's workflow
     intake.commit()

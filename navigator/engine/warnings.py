@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from experts.text import some_of, suggest
 from navigator.config.loader import Config
 from navigator.engine.context import RunContext
-from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.workspace.worktree.environment import unseen_files
 
@@ -37,7 +36,7 @@ def of_config(board: Board, config: Config) -> list[str]:
     return warnings
 
 
-async def of_site(run: RunContext, tasks: list[Task]) -> list[str | None]:
+async def of_environment(run: RunContext) -> list[str | None]:
     settings = run.settings
     warnings: list[str | None] = []
     if run.jobs < settings.jobs:

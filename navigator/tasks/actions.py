@@ -38,7 +38,7 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
         raise UserError(f"There is already a task {entry.task_id}. Choose another --id, or leave it out.")
     entry.dependencies = [match_id(part, board.tasks) for part in entry.dependencies]
     entry.context_file_path = f".rooroo/tasks/{entry.task_id}/context.md"
-    board.lay_over(ParsedQueue(entries=[*(task.entry for task in board.tasks.values()), entry]))
+    board.apply_queue(ParsedQueue(entries=[*(task.entry for task in board.tasks.values()), entry]))
     task = board.require_sound().tasks[entry.task_id]
     board.layout.create()
     if by_user:

@@ -50,7 +50,7 @@ class Board:
                 task.usage = usage_in(read_steps(folder) + read_steps(folder, REVIEW))
         if not navigator_is_running(self.layout):
             self.forget_runners()
-        self.lay_over(reading or self.queue.read())
+        self.apply_queue(reading or self.queue.read())
         return self
 
     def forget_runners(self) -> None:
@@ -59,7 +59,7 @@ class Board:
             if task.status == "running":
                 task.become("pending")
 
-    def lay_over(self, reading: ParsedQueue) -> None:
+    def apply_queue(self, reading: ParsedQueue) -> None:
         """Replace the tasks that have not started with these entries, and note what is wrong with them."""
         started = {task.id: task for task in self.tasks.values() if task.started_at}
         pending = [entry for task in started.values() for entry in task.pending_entries]

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from experts.text import some_of
 from navigator.store.task import Proof
-from navigator.tasks.test_files import Sorted
+from navigator.tasks.test_files import SortedChanges
 
 # Runs a check with only the changes to some paths, which the last argument says in words. No paths at all (None) is the
 # project before the task. The result is None if it cannot be found out.
@@ -12,7 +12,7 @@ Passes = Callable[[str, Collection[str] | None, str], Awaitable[bool | None]]
 
 
 async def examine(
-    changes: Sorted, passes: Passes, commands: Sequence[str], others: Sequence[str] = (), own: str | None = None
+    changes: SortedChanges, passes: Passes, commands: Sequence[str], others: Sequence[str] = (), own: str | None = None
 ) -> Proof:
     """`commands` are the task's green checks, `own` among them. `others` are its plan's, and cannot prove it."""
     results: list[bool | None] = []
@@ -37,14 +37,14 @@ async def examine(
     return Proof()
 
 
-async def _old_tests_pass(changes: Sorted, command: str, passes: Passes) -> bool | None:
+async def _old_tests_pass(changes: SortedChanges, command: str, passes: Passes) -> bool | None:
     result = await passes(command, changes.code, "with the old tests")
     if result is False and changes.new_tests:  # the check may name a new test file, or there were no tests before
         return await passes(command, changes.code + changes.new_tests, "with the old and the added tests")
     return result
 
 
-async def _passes_without_the_change(changes: Sorted, command: str, passes: Passes, is_own: bool) -> bool | None:
+async def _passes_without_the_change(changes: SortedChanges, command: str, passes: Passes, is_own: bool) -> bool | None:
     if changes.code and changes.tests:
         result = await passes(command, changes.tests, "on the old code with the new tests")
         if not (result and is_own):

@@ -37,7 +37,7 @@ Texts = tuple[str | None, str | None]  # a file before and after the task; None 
 
 
 @dataclass
-class Sorted:
+class SortedChanges:
     code: list[str] = field(default_factory=list)
     new_tests: list[str] = field(default_factory=list)  # with any settings that only make room for them
     old_tests: list[str] = field(default_factory=list)  # edited or deleted tests, and whatever decides which ones run
@@ -54,7 +54,7 @@ class Sorted:
 
 def sort_changes(
     files: Mapping[str, Texts], test_globs: Collection[str], checks: Collection[str], project: Iterable[str] = ()
-) -> Sorted:
+) -> SortedChanges:
     """Only the texts that `needs_text` asks for are looked at. `project` lists all files, and is rarely read."""
     added = {path for path, (old, new) in files.items() if old is None and new is not None}
     settings = {path for path in files if _selects_tests(path, *files[path], checks)}
@@ -65,7 +65,7 @@ def sort_changes(
     others = (path for path in chain(files, project) if path not in added)
     if new and settings and not _has_tests(others, test_globs):
         new |= {path for path in settings if path in added or _has_only_grown(*files[path])}
-    found = Sorted(sorted(code), sorted(new), sorted((tests | settings) - new))
+    found = SortedChanges(sorted(code), sorted(new), sorted((tests | settings) - new))
     for path in found.code:
         before, after = (_inline_tests(path, text) for text in files[path])
         if before != after:

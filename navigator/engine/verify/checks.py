@@ -3,7 +3,7 @@
 from experts.permissions.path_guard import BANK, STATE
 from experts.text import clip, quoted, some_of
 from navigator.engine.job import Job
-from navigator.engine.verify.commands import Ran, run_check, run_on_part
+from navigator.engine.verify.commands import CheckRun, run_check, run_on_part
 from navigator.engine.verify.repairs import repair_for
 from navigator.engine.verify.verdicts import Edited, Pass, SendBack, Stale, Verdict, Wait
 from navigator.store.task import Check, Task
@@ -48,7 +48,7 @@ def is_green_on_base(job: Job, command: str) -> bool:
     return command in (ahead.checks if ahead else job.merge_queue.green_on_tip)
 
 
-def _record(job: Job, command: str, candidate: Candidate, ran: Ran) -> None:
+def _record(job: Job, command: str, candidate: Candidate, ran: CheckRun) -> None:
     attempt, key = job.task.attempt, f"{candidate.tree} {command}"
     if ran.fault and ran.started and not ran.result.obstacle:
         attempt.red[key] = len(job.steps)
@@ -75,7 +75,7 @@ async def _drop_build_output(job: Job, command: str) -> bool:
     return bool(built)
 
 
-async def _blame(job: Job, command: str, ran: Ran, checks: Due) -> Verdict | None:
+async def _blame(job: Job, command: str, ran: CheckRun, checks: Due) -> Verdict | None:
     """What follows from a red check. None if an earlier task of the plan broke it, so that this one may go on."""
     job.leave_queue(red=True)  # at once, so that those behind it start again while this is looked into
     if job.place and not await job.merge_queue.base_lands(job.place):
@@ -117,7 +117,7 @@ def _was_green(job: Job, command: str) -> bool:
     return any(not other.finished for plan_id in plans for other in run.board.plan(plan_id))
 
 
-async def _red_on_base(job: Job, command: str) -> Ran | None:
+async def _red_on_base(job: Job, command: str) -> CheckRun | None:
     if job.place and job.place.ahead and command in job.place.ahead.checks:
         return None
     ran = await run_on_part(job, command, [], "without its changes")

@@ -16,13 +16,13 @@ from navigator.workspace.isolation import Candidate, TooLargeToCopy
 
 
 @dataclass(frozen=True)
-class Ran:
+class CheckRun:
     result: CommandResult
     fault: str | None  # how it failed, in words that can follow the command; None if it passed
     started: bool = True  # False if `setup` failed first
 
 
-async def run_check(job: Job, command: str, candidate: Candidate) -> Ran:
+async def run_check(job: Job, command: str, candidate: Candidate) -> CheckRun:
     async with slow_gate(job, command):
         job.emit(CheckStarted(command))
         ran = await _run(job, command, candidate)
@@ -30,7 +30,7 @@ async def run_check(job: Job, command: str, candidate: Candidate) -> Ran:
     return ran
 
 
-async def run_on_part(job: Job, command: str, paths: Collection[str], what: str) -> Ran | None:
+async def run_on_part(job: Job, command: str, paths: Collection[str], what: str) -> CheckRun | None:
     """Run it on the base with only these of the task's changes, which `what` says in words. None if it cannot be."""
     try:
         async with (await job.tree()).part(paths) as part, slow_gate(job, command):
@@ -52,19 +52,19 @@ async def slow_gate(job: Job, what: str) -> AsyncIterator[None]:
             yield
 
 
-async def _run(job: Job, command: str, candidate: Candidate) -> Ran:
+async def _run(job: Job, command: str, candidate: Candidate) -> CheckRun:
     services, started = job.run.services, time.monotonic()
     access = job.access(await job.tree()).model_copy(update={"folder": candidate.folder})
     if setup := await services.before_check(command, access):
-        return Ran(setup, f"could not run, because `{job.run.settings.setup}` {failure(setup)}", started=False)
+        return CheckRun(setup, f"could not run, because `{job.run.settings.setup}` {failure(setup)}", started=False)
     watch = Watch(access)
     try:
         result = await services.executor.check(command, access, candidate, services.trust.knows(command))
     finally:
         tampered = watch.put_back(job.run, job.task)
     if tampered:
-        return Ran(result, f"changed the protected {some_of(tampered)} as it ran")
+        return CheckRun(result, f"changed the protected {some_of(tampered)} as it ran")
     if not result.ok:
-        return Ran(result, failure(result))
+        return CheckRun(result, failure(result))
     job.merge_queue.passed_in(command, time.monotonic() - started)
-    return Ran(result, None)
+    return CheckRun(result, None)

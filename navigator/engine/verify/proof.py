@@ -91,7 +91,7 @@ async def passes_on_part(job: Job, command: str, paths: Collection[str], what: s
     return not ran.fault if ran and ran.started else None
 
 
-async def _sorted(job: Job, commands: list[str]) -> test_files.Sorted:
+async def _sorted(job: Job, commands: list[str]) -> test_files.SortedChanges:
     tree, globs, texts = await job.tree(), job.run.settings.tests, {}
     for change in job.task.changes:
         old, new = None if change.kind == "added" else "", None if change.kind == "deleted" else ""
@@ -107,7 +107,7 @@ def _text(data: bytes | None) -> str | None:
     return None if data is None else data.decode(errors="replace")
 
 
-def _require(job: Job, changes: test_files.Sorted, proof: Proof) -> Verdict:
+def _require(job: Job, changes: test_files.SortedChanges, proof: Proof) -> Verdict:
     if proof.finding == "tests-changed":
         text = f"`{proof.command}` passes only because this task changed {some_of(proof.files)}."
         see = f"See `rooroo diff {quoted(job.task.id)}`."

@@ -79,7 +79,7 @@ def test_a_reader_that_passes_work_on_leaves_its_check_to_the_task_after_it(tmp_
 def test_earlier_checks_run_again_after_the_queue_is_read_anew(tmp_path):
     board = Board(tmp_path)
     add(board, "a", done=True)
-    board.lay_over(ParsedQueue())
+    board.apply_queue(ParsedQueue())
     assert due(board, add(board, "t")) == (["t", "suite"], [], ["a"])
 
 

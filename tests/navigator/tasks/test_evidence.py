@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from navigator.tasks.evidence import examine
-from navigator.tasks.test_files import Sorted
+from navigator.tasks.test_files import SortedChanges
 
 CODE, NEW, OLD = {"code": ["c"]}, {"new_tests": ["n"]}, {"old_tests": ["o"]}
 RED, GREEN, UNKNOWN = False, True, None
@@ -19,7 +19,7 @@ def examined(changes, runs, commands=("check",), **more):
         made.append("base" if paths is None else "".join(paths))
         return runs[made[-1]]
 
-    proof = asyncio.run(examine(Sorted(**changes), passes, commands, **more))
+    proof = asyncio.run(examine(SortedChanges(**changes), passes, commands, **more))
     assert made == list(runs)
     return proof
 
