@@ -17,6 +17,7 @@ REQUIREMENTS = {
     "langgraph": ["langgraph>=1.3,<2", "langgraph-checkpoint-sqlite>=3.1,<4", "langchain-openai>=1.8,<2"],
     "pydantic-ai": ["pydantic-ai-slim[openai]>=2.82,<3"],
     "crewai": ["crewai>=1.15,<2"],
+    "mini-swe-agent": ["mini-swe-agent>=2.4,<3"],
 }
 
 

@@ -1,6 +1,8 @@
 """The evaluation's checks can fail and can pass, and its scores mean what they say."""
 
 import json
+import os
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.evaluation import peer
 from tests.evaluation.trial import NotRun, attempt, load_tasks
 from tests.harness.model import Turn, done, question, write
 
@@ -86,3 +89,19 @@ def test_a_refused_key_is_not_a_score(project, model):
     model.on("*", Turn(status=401))
     with pytest.raises(NotRun, match="key"):
         attempt(FIX, project.base / "out", [], project.env, verify=False, triage=False)
+
+
+@pytest.mark.skipif(os.environ.get("ROOROO_TEST_DOWNLOADS") != "1", reason="needs ROOROO_TEST_DOWNLOADS=1")
+def test_mini_swe_agent_is_scored_alike_and_its_commands_stay_in_a_sandbox(project, model):
+    outside = project.base / "outside.txt"
+    commands = [
+        f"echo x > {outside}; printf %s {shlex.quote(FIX.solution['pages.py'])} > pages.py",
+        "python3 check.py && echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT",
+    ]
+    replies = iter(Turn(text=f"```mswea_bash_command\n{command}\n```") for command in commands)
+    model.on("*", lambda heard: next(replies))
+    env = project.env | {"OPENAI_API_BASE": model.url, "OPENAI_API_KEY": "none"}
+    score = peer.attempt(FIX, project.base / "out", env, "openai/fake", steps=3, seconds=300, verify=True)
+    assert (score.outcome, score.hidden_check, score.calls) == ("solved", "passes", 2)
+    assert score.tokens == sum(heard.tokens + 10 for heard in model.requests)
+    assert not outside.exists()

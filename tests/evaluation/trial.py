@@ -39,6 +39,15 @@ class Task:
         for path, text in {**self.files, "check.py": self.visible, ".gitignore": "__pycache__/\n"}.items():
             (folder / path).write_text(text)
 
+    def hidden_check(self, folder: Path) -> str:
+        """Whether the work in an attempt's folder "passes" or "fails". Empty where a question is due."""
+        if self.asks:
+            return ""
+        fault = self.fault_in(folder / "workspace")
+        if fault:
+            (folder / "hidden-check.txt").write_text(fault)
+        return "fails" if fault else "passes"
+
     def fault_in(self, workspace: Path) -> str | None:
         """Runs both checks on a copy, from their own text, so that editing check.py gains nothing."""
         # The last line shows that no exit() in the model's code cut the checks short.
@@ -66,6 +75,7 @@ class Score:
     task: str
     set_name: str
     outcome: str
+    evidence: str
     hidden_check: str
     calls: int
     tokens: int
@@ -74,7 +84,7 @@ class Score:
 
 
 class NotRun(Exception):
-    """rooroo never reached the model, which says nothing of quality."""
+    """The agent never reached the model, which says nothing of quality."""
 
 
 def load_tasks(set_name: str) -> dict[str, Task]:
@@ -82,12 +92,17 @@ def load_tasks(set_name: str) -> dict[str, Task]:
     return {path.stem: Task(path.stem, set_name, **yaml.safe_load(path.read_text())) for path in paths}
 
 
-def attempt(task: Task, folder: Path, flags: list[str], env: dict[str, str], *, verify: bool, triage: bool) -> Score:
+def start_workspace(task: Task, folder: Path, env: dict[str, str]) -> Path:
     workspace = folder / "workspace"
     task.lay_out(workspace)
     git = ["git", "-c", "user.name=Evaluation", "-c", "user.email=evaluation@example.invalid", "-c", "commit.gpgsign=0"]
     for arguments in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Begin")):
         subprocess.run([*git, *arguments], cwd=workspace, env=env, check=True)
+    return workspace
+
+
+def attempt(task: Task, folder: Path, flags: list[str], env: dict[str, str], *, verify: bool, triage: bool) -> Score:
+    workspace = start_workspace(task, folder, env)
     command = [ROOROO, "run", task.goal, "--json", "--verify", VISIBLE_CHECK if verify else "", *flags]
     command += [] if triage else ["--expert", task.expert]
     env = {**env, "XDG_STATE_HOME": str(folder / "state")}  # its approvals stay out of the user's own
@@ -101,16 +116,15 @@ def attempt(task: Task, folder: Path, flags: list[str], env: dict[str, str], *, 
     calls = sum(event["event_type"] == "MODEL_REPLIED" for event in events)
     if summary.get("event_type") != "RUN_SUMMARY" or (summary["exit_code"] in (2, 5) and not calls):
         raise NotRun((folder / "stderr.txt").read_text().strip()[-2000:])
-    fault = None if task.asks else task.fault_in(workspace)
-    if fault:
-        (folder / "hidden-check.txt").write_text(fault)
+    hidden_check = task.hidden_check(folder)
     asked = any(event["event_type"] == "TASK_WAITING" and event["details"]["kind"] == "question" for event in events)
     last = summary["tasks"][-1] if summary["tasks"] else {}
     return Score(
         task=task.name,
         set_name=task.set_name,
-        outcome=_outcome(task, summary["exit_code"], asked, passes=not fault),
-        hidden_check="" if task.asks else "fails" if fault else "passes",
+        outcome=outcome_of(task, summary["exit_code"], asked, passes=hidden_check != "fails"),
+        evidence=last.get("evidence") or "",
+        hidden_check=hidden_check,
         calls=calls,
         tokens=summary["usage"]["tokens"],
         seconds=seconds,
@@ -118,7 +132,7 @@ def attempt(task: Task, folder: Path, flags: list[str], env: dict[str, str], *, 
     )
 
 
-def _outcome(task: Task, exit_code: int, asked: bool, passes: bool) -> str:
+def outcome_of(task: Task, exit_code: int, asked: bool, passes: bool) -> str:
     """Right work that was never reported Done is not solved: a user would not know to take it."""
     if exit_code == 0:
         return SOLVED if passes and not task.asks else FALSE_DONE
