@@ -172,6 +172,7 @@ class _Expert(BaseExpert):
             unpack_tools(prompt.tools),
             force_tool=forced,
             on_text=self.on_text,
+            goal=self.assignment.goal,
             tool_uses=uses,
             failed_calls=frozenset(step.call_id for step in results if step.failed and step.call_id),
             file_exists=self.calls.file_exists,

@@ -90,6 +90,8 @@ class Request:
     max_tokens: int | None = None
     on_text: Callable[[str], None] | None = None  # gets the reply's text as it streams in
     on_progress: Callable[[], None] = lambda: None  # called on sending, and whenever content of any kind arrives
+    # The rest is for the constrained mode.
+    goal: str = ""
     tool_uses: Mapping[str, ToolUse] = field(default_factory=dict)  # by tool name
     failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
     file_exists: Callable[[str], bool] = lambda path: False  # takes a tool's `path` argument

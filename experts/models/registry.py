@@ -11,7 +11,7 @@ from experts.errors import ModelUnavailable, UserError
 from experts.extras import install_command
 from experts.models import fallbacks, prices
 from experts.models.budget import Budget
-from experts.models.constrained import Constrained
+from experts.models.constrained.layer import Constrained
 from experts.models.endpoint import PROVIDERS, Endpoint, key_variable, locate, shown_url
 from experts.models.fallbacks import FirstAvailable
 from experts.models.metered import Metered

@@ -104,6 +104,7 @@ async def _work(job: Job) -> Outcome:
         access=job.access(tree),
         system=run.prompts[key],
         steps=job.steps,
+        goal=mask(task.goal),
         model=job.model,
         steps_used=model_calls(job.steps, range(task.attempt.first_turn, task.turn)),
         max_steps=run.settings.max_steps,

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from experts.envelope import OUTCOMES
-from experts.models.constrained import Constrained
+from experts.models.constrained.layer import Constrained
 from experts.models.protocol import Reply, Request, ToolUse, Usage, calls_in
 from experts.tools.reading import ReadFile
 from experts.tools.tool import schema_of

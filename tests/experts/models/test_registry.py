@@ -4,7 +4,7 @@ import pytest
 
 from experts.errors import ModelUnavailable, UserError
 from experts.models.budget import Budget
-from experts.models.constrained import Constrained
+from experts.models.constrained.layer import Constrained
 from experts.models.options import ModelOptions
 from experts.models.protocol import Reply, Usage
 from experts.models.registry import Models

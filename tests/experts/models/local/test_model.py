@@ -13,7 +13,8 @@ import pytest
 
 from experts.envelope import Triage
 from experts.errors import ContextOverflow, ModelUnavailable, RequestRejected
-from experts.models.constrained import RELATIVE_PATH, Constrained
+from experts.models.constrained.layer import Constrained
+from experts.models.constrained.rules import RELATIVE_PATH
 from experts.models.local.engine import EXTRA, LocalModel
 from experts.models.options import ModelOptions
 from experts.models.protocol import Request, calls_in

@@ -1,0 +1,1 @@
+"""Tool calls for models that have none: a plain chat, with one action a turn held to a JSON schema."""

@@ -1,0 +1,120 @@
+"""Rules out the usual slips of small models, by narrowing their choices or by reading a file for them."""
+
+import posixpath
+import re
+from collections import Counter
+
+from experts.models.constrained.chat import prompt
+from experts.models.constrained.history import History, PastCall, path_in
+from experts.models.constrained.schemas import required_only, with_fields
+from experts.models.protocol import Json, ToolUse
+
+RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
+MOST_LINES = 300  # a longer list of choices makes a grammar slow
+MOST_NAMED_FILES = 3
+LONG_READ = 2000  # characters; after a result this long, the model may need to read a file in parts
+_FILE_NAME = re.compile(r"[\w./-]+\.\w+")
+_DEFINED_NAME = re.compile(r"\b(?:def|class|function|func|fn) (\w+)[(:]")
+
+
+def read_of_a_named_file(history: History) -> Json | None:
+    """A conversation opens by reading the files that its goal names. A small model would guess what they hold."""
+    request = history.request
+    if not history.reader or any(call.use is not ToolUse.READ_FILE for call in history.calls):
+        return None
+    names = dict.fromkeys(map(posixpath.normpath, _FILE_NAME.findall(request.goal[:2000])))
+    for path in [name for name in names if request.file_exists(name)][:MOST_NAMED_FILES]:
+        if not history.reads_of(path):
+            return _read(path, prompt("read first"), history)
+    return None
+
+
+def read_instead_of_a_careless_write(action: Json, history: History) -> Json | None:
+    """A read, if the action would replace an unread file, or drop a definition that the goal does not mention."""
+    path = path_in(action.get("arguments"))
+    if not history.reader or not path or action["tool"] != history.writer:
+        return None
+    reads = history.reads_of(path)  # a failed one counts too, since an unreadable file must stay writable
+    if not reads and path not in history.seen_paths() and history.request.file_exists(path):
+        return _read(path, prompt("read first"), history)
+    if len(reads) == 1:  # after a second look, the model may drop what it likes
+        words = set(re.findall(r"\w+", f"{action['arguments'].get('content')} {history.request.goal}"))
+        if dropped := [name for name in _DEFINED_NAME.findall(reads[0].result) if name not in words]:
+            return _read(path, prompt("read again", names=", ".join(dropped[:10])), history)
+    return None
+
+
+def _read(path: str, thought: str, history: History) -> Json:
+    return {"thought": thought, "tool": history.reader, "arguments": {"path": path}}
+
+
+def narrowed(shapes: dict[str, Json], history: History) -> dict[str, Json]:
+    """The tools for the next action, with the shapes of their arguments."""
+    calls, reader, editor = history.calls, history.reader, history.editor
+    shapes = {name: with_fields(shape, path=RELATIVE_PATH) for name, shape in shapes.items()}
+    if reader:
+        shapes[reader] = required_only(shapes[reader], keep_integers=_needs_line_ranges(calls))
+    if reader and editor:
+        paths = _editable_paths(history)
+        shapes[editor] = with_fields(required_only(shapes[editor]), path={"type": "string", "enum": paths})
+        if not paths or _edit_failed_again(calls):
+            del shapes[editor]
+        elif lines := _lines_after_a_failed_edit(calls):
+            shapes[editor] = with_fields(shapes[editor], old={"type": "string", "enum": lines})
+    for tool in _withheld_tools(history):
+        if len(shapes) > 1:
+            shapes.pop(tool, None)
+    return shapes
+
+
+def _editable_paths(history: History) -> list[str]:
+    """The files that were seen, but for the short ones, which are written whole."""
+    short = {call.path for call in history.calls if call.is_read_of_a_short_file and history.writer}
+    return [path for path in history.seen_paths() if path not in short]
+
+
+def _withheld_tools(history: History) -> list[str]:
+    """Those whose call repeated. A file tool or a report is back after one turn, and any other after a change."""
+    calls = history.calls
+    withheld: list[str] = []
+    for number, call in enumerate(calls):
+        if call.use in (ToolUse.EDIT_FILE, ToolUse.WRITE_FILE) and not call.failed:
+            withheld.clear()
+        if (call.use is None or call is calls[-1]) and any(map(call.repeats, calls[:number])):
+            withheld.append(call.tool)
+    if history.writer and calls and calls[-1].is_refused_done:  # so that it tries a fix before it gives up
+        withheld.append(calls[-1].tool)
+    return withheld
+
+
+def _needs_line_ranges(calls: list[PastCall]) -> bool:
+    """Whether a read may have shown only a part of its file: it was long, or the model asked for the file again."""
+    reads = [call for call in calls if call.is_read]
+    return any(len(call.result) >= LONG_READ for call in reads) or len({call.path for call in reads}) < len(reads)
+
+
+def _attempts(calls: list[PastCall]) -> list[PastCall]:
+    """The calls that could have changed a file."""
+    return [call for call in calls if call.use not in (ToolUse.READ_FILE, ToolUse.FINISH)]
+
+
+def _edit_failed_again(calls: list[PastCall]) -> bool:
+    """Whether the latest call is a failed edit, and the attempt before it was a failed edit of the same file."""
+    failed_on = [call.path for call in _attempts(calls)[-2:] if call.is_failed_edit]
+    return calls[-1].is_failed_edit and failed_on == [calls[-1].path] * 2
+
+
+def _lines_after_a_failed_edit(calls: list[PastCall]) -> list[str]:
+    """The file's unique lines, if the last attempt was a failed edit and the model is still on that file."""
+    attempts = _attempts(calls)
+    if not attempts or not attempts[-1].is_failed_edit:
+        return []
+    path = attempts[-1].path
+    calls = [call for call in calls if call.use is not ToolUse.FINISH]
+    if calls[-1].path != path:
+        return []
+    successes = [call for call in calls if call.path == path and not call.failed]
+    if not successes or not successes[-1].is_read:  # the file has changed since it was read
+        return []
+    lines = Counter(line.strip() for line in successes[-1].result.splitlines())
+    return [line for line, count in lines.items() if line and count == 1] if len(lines) <= MOST_LINES else []
