@@ -22,6 +22,7 @@ USES = {
     "write_file": ToolUse.WRITE_FILE,
     "report": ToolUse.FINISH,
 }
+LONG = "\n" * 1000  # makes a file one that is edited, not written whole
 IDS = itertools.count()
 OPENING = [{"role": "system", "content": "You are a developer."}, {"role": "user", "content": "Fix {this}."}]
 READ = '{"thought": "Look first.", "tool": "read_file", "arguments": {"path": "é.py"}}'
@@ -31,7 +32,7 @@ class Parrot:
     window = 1234
 
     def __init__(self, text, stop):
-        self.text, self.stop = text, stop
+        self.text, self.stop, self.request = text, stop, None
 
     async def complete(self, request):
         self.request = request
@@ -135,7 +136,7 @@ def test_a_forced_tool_is_the_only_choice_even_if_it_repeats():
 def test_only_a_file_that_was_seen_can_be_edited():
     assert "edit_file" not in offered(exchange()[0])
     assert "edit_file" not in offered(exchange(history=failure("read_file", path="a.py"))[0])
-    sent, _ = exchange(history=step("read_file", "1", path="a.py") + step("write_file", "Created", path="b.py"))
+    sent, _ = exchange(history=step("read_file", LONG, path="a.py") + step("write_file", "Created", path="b.py"))
     assert offered(sent)["edit_file"]["properties"]["path"]["enum"] == ["a.py", "b.py"]
 
 
@@ -182,20 +183,20 @@ def old_after(history):
 
 
 def test_after_a_failed_edit_old_is_one_of_the_files_own_lines():
-    read = step("read_file", "if a:\n    pass\n\nelse:\n    pass\n", path="a.py")
+    read = step("read_file", "if a:\n    pass\n\nelse:\n    pass\n" + LONG, path="a.py")
     hit, miss = step("edit_file", "Edited.", path="a.py", old="a"), failure("edit_file", path="a.py")
     assert old_after(read + miss) == ["if a:", "else:"]
     assert old_after(read + hit) is None and old_after(read + hit + miss) is None
 
 
 def test_old_stays_one_of_the_files_lines_after_another_read_or_a_refused_report():
-    history = step("read_file", "one", path="a") + failure("edit_file", path="a")
-    assert old_after(history + step("read_file", "one\ntwo", path="a")) == ["one", "two"]
+    history = step("read_file", "one" + LONG, path="a") + failure("edit_file", path="a")
+    assert old_after(history + step("read_file", "one\ntwo" + LONG, path="a")) == ["one", "two"]
     assert old_after(history + step("report", "The check failed.", status="Done")) == ["one"]
 
 
 def test_a_second_failed_edit_of_a_file_withholds_the_edit_tool_for_one_turn():
-    read = step("read_file", "one", path="a")
+    read = step("read_file", "one" + LONG, path="a")
     first, second = (failure("edit_file", path="a", old=old) for old in "xy")
     assert "edit_file" not in offered(exchange(history=read + first + second)[0])
     assert "edit_file" in offered(exchange(history=read + first + second + read)[0])
@@ -263,3 +264,66 @@ def test_the_rules_follow_a_tools_use_not_its_name():
     renamed = [schema_of("look", ReadFile), schema_of("change", EditFile), "edit_file"]
     sent, _ = exchange(renamed, uses={"look": ToolUse.READ_FILE, "change": ToolUse.EDIT_FILE})
     assert list(offered(sent)) == ["look", "edit_file"]
+
+
+def call_in(reply):
+    (call,) = calls_in(reply.message)
+    return call.name, call.parse()["path"]
+
+
+def test_the_files_that_the_goal_names_are_read_first_with_no_model_call():
+    named = {"goal": "Copy x.y from `./src/a.py` to b.md, c.md and d.md.", "file_exists": lambda path: path != "x.y"}
+    history = []
+    for path in ("src/a.py", "b.md", "c.md"):
+        sent, reply = exchange(history=history, **named)
+        assert (sent, call_in(reply), reply.usage.tokens) == (None, ("read_file", path), 0)
+        history += failure("read_file", path=path)
+    assert exchange(history=history, **named)[0]
+    assert exchange(history=step("write_file", "Created.", path="e.md"), **named)[0]
+    assert exchange((*DEVELOPER, "handoff"), force_tool="handoff", **named)[0]
+
+
+def test_a_short_file_is_written_whole_unless_only_a_part_was_read_or_the_role_cannot():
+    short = step("read_file", "x = 1", path="a.py")
+    assert "edit_file" not in offered(exchange(history=short)[0])
+    assert "edit_file" in offered(exchange(history=step("read_file", "x = 1", path="a.py", start_line=90))[0])
+    assert "edit_file" in offered(exchange(("read_file", "edit_file"), short)[0])
+
+
+def test_the_goal_is_said_again_where_a_change_should_follow():
+    def last(history, tools=DEVELOPER):
+        return exchange(tools, history, goal="Paint {it}.")[0].messages[-1]["content"]
+
+    read = step("read_file", "x", path="a")
+    assert "Paint {it}." in last(read) and "Paint {it}." in last(step("report", "Red.", status="Done"))
+    assert "Paint" not in last(step("write_file", "Created.", path="a")) + last(read, ("read_file", "report"))
+
+
+@pytest.mark.parametrize(
+    ("goal", "content", "reads", "tool"),
+    [
+        ("Add new().", "def new(): ...", 1, "read_file"),
+        ("Add new().", "def old(): ...\ndef new(): ...", 1, "write_file"),
+        ("Rename old to new.", "def new(): ...", 1, "write_file"),
+        ("Remove what is unused.", "", 2, "write_file"),
+    ],
+)
+def test_a_rewrite_that_drops_a_definition_gets_one_second_look(goal, content, reads, tool):
+    says = json.dumps({"tool": "write_file", "arguments": {"path": "a.py", "content": content}})
+    _, reply = exchange(history=step("read_file", "def old(): ...", path="a.py") * reads, says=says, goal=goal)
+    assert call_in(reply) == (tool, "a.py")
+
+
+def test_after_a_refused_done_the_model_must_try_something_before_it_reports_again():
+    refused = step("report", "The check failed.", status="Done")
+    assert "report" not in offered(exchange(history=refused)[0])
+    assert "report" in offered(exchange(history=refused + step("read_file", "x", path="a"))[0])
+    assert "report" in offered(exchange(history=step("report", "Blue.", status="NeedsClarification"))[0])
+    assert "report" in offered(exchange(("read_file", "report"), refused)[0])
+
+
+def test_another_tool_that_repeats_is_withheld_until_a_file_changes():
+    tools = (*DEVELOPER, {"function": {"name": "ping"}})
+    history = step("ping", "pong") * 2 + step("read_file", "x", path="a")
+    assert "ping" not in offered(exchange(tools, history)[0])
+    assert "ping" in offered(exchange(tools, history + step("write_file", "Replaced.", path="a"))[0])
