@@ -13,7 +13,6 @@ from pydantic import Field
 
 from experts.errors import UserError
 from experts.secrets import masked
-from experts.text import quoted
 from navigator.memory.bank import Bank
 from navigator.report.task_json import details_of
 from navigator.store.lock import navigator_is_running
@@ -69,14 +68,7 @@ def build_server(load: Callable[[], Board], bank: Bank) -> MCPServer:
         """Answer a waiting task's question."""
         board = load()
         task = board.find(task_id)
-        # An agent must not approve a check that it queued itself, nor replace the user's "no" before a run uses it.
-        asked = task.questions[-1] if task.questions and task.status in ("waiting", "pending") else None
-        if asked and asked.command and not asked.agreed:
-            raise UserError(
-                f"Only the user can allow the check `{asked.command}`. "
-                f"Ask them to run `rooroo answer {quoted(task.id)} yes`."
-            )
-        actions.answer(board, bank, task, text)
+        actions.answer(board, bank, task, text, by_user=False)
         board = load()
         list_queued(board, bank)
         return _listing(board, [board.tasks[task.id]])

@@ -49,16 +49,19 @@ def add(board: Board, entry: Entry, by_user: bool = True) -> Task:
     return task
 
 
-def answer(board: Board, bank: Bank, task: Task, text: str) -> Question:
+def answer(board: Board, bank: Bank, task: Task, text: str, by_user: bool = True) -> Question:
     """An answer that no run has used yet is replaced."""
     refuse_placeholder(text)
+    name = quoted(task.id)
     if not text.strip():
-        name = quoted(task.id)
-        raise UserError(f'The answer is empty, so {task.id} still waits. Try `rooroo answer {name} "your answer"`.')
+        raise UserError(f'The answer is empty, so {task.id} still waits. Try `rooroo answer {name} "..."`.')
     with board.store.edit(task) as task:
         if task.question is None and not _has_unused_answer(board, task):
             raise UserError(f"{task.id} is {task.status} and has no open question. `rooroo status` shows which wait.")
         question = task.questions[-1]
+        if question.command and not by_user:  # an agent could allow its own check, or replace the user's "no"
+            fix = f"Ask them to run `rooroo answer {name} yes`."
+            raise UserError(f"Only the user can allow the check `{question.command}`. {fix}")
         if task.status == "pending" and question.kind == "question":  # the bank has the first answer already
             effects.add_note(bank, task, "answer", f"Correction: {text.strip()}", question.text)
             question.answer = mask(text.strip())
@@ -91,7 +94,7 @@ def tell(board: Board, task: Task, text: str) -> list[Task]:
     refuse_placeholder(text)
     name = quoted(task.id)
     if not text.strip():
-        raise UserError(f'The message is empty. Try `rooroo tell {name} "what it should know"`.')
+        raise UserError(f'The message is empty. Try `rooroo tell {name} "..."`.')
     board.layout.create()
     with locks.held(board.layout.tasks):  # no task can end between this check and the write
         members = (board.store.load(member.id) or member for member in conversation.covered_by(board, task))
