@@ -60,8 +60,10 @@ class History:
         showing = (ToolUse.READ_FILE, ToolUse.WRITE_FILE)
         return sorted({call.path for call in self.calls if call.use in showing and call.path and not call.failed})
 
-    def reads_of(self, path: str) -> list[PastCall]:
-        return [call for call in self.calls if call.use is ToolUse.READ_FILE and call.path == path]
+    def has_opened(self, path: str) -> bool:
+        """A failed read counts too, since an unreadable file must stay writable."""
+        reads = [call.path for call in self.calls if call.use is ToolUse.READ_FILE]
+        return path in reads or path in self.seen_paths()
 
 
 def path_in(arguments: Any) -> str | None:

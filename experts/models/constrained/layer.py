@@ -36,7 +36,7 @@ class Constrained(Layer):
         actions = [found for found in objects_in(text_of(reply.message)) if isinstance(found.get("tool"), str)]
         if reply.stop != "end" or not actions:
             return reply
-        action = rules.read_instead_of_a_careless_write(actions[0], history) or actions[0]
+        action = rules.without_loss(actions[0], history)
         return replace(reply, message=_as_call(action, request))
 
 

@@ -12,40 +12,62 @@ from experts.models.protocol import Json, ToolUse
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
 MOST_LINES = 300  # a longer list of choices makes a grammar slow
 MOST_NAMED_FILES = 3
+SEARCHED = 2000  # characters of a goal or a check's output in which file names are looked for
 LONG_READ = 2000  # characters; after a result this long, the model may need to read a file in parts
 _FILE_NAME = re.compile(r"[\w./-]+\.\w+")
 _DEFINED_NAME = re.compile(r"\b(?:def|class|function|func|fn) (\w+)[(:]")
 
 
 def read_of_a_named_file(history: History) -> Json | None:
-    """A conversation opens by reading the files that its goal names. A small model would guess what they hold."""
-    request = history.request
-    if not history.reader or any(call.use is not ToolUse.READ_FILE for call in history.calls):
+    """A read of a file that the goal or a failed check names. A small model would guess what it holds."""
+    calls = history.calls
+    if not history.reader:
         return None
-    names = dict.fromkeys(map(posixpath.normpath, _FILE_NAME.findall(request.goal[:2000])))
-    for path in [name for name in names if request.file_exists(name)][:MOST_NAMED_FILES]:
-        if not history.reads_of(path):
-            return _read(path, prompt("read first"), history)
-    return None
+    if all(call.use is ToolUse.READ_FILE for call in calls):
+        paths = _files_named_in(history.request.goal[:SEARCHED], history)[:MOST_NAMED_FILES]
+    elif calls[-1].is_refused_done:
+        paths = _files_named_in(calls[-1].result[-SEARCHED:], history)[-1:]  # a traceback ends nearest the fault
+    else:
+        return None
+    unread = [path for path in paths if not history.has_opened(path)]
+    return _read(unread[0], history) if unread else None
 
 
-def read_instead_of_a_careless_write(action: Json, history: History) -> Json | None:
-    """A read, if the action would replace an unread file, or drop a definition that the goal does not mention."""
+def _files_named_in(text: str, history: History) -> list[str]:
+    """Each name's longest ending that is a project file, since a check may print absolute paths."""
+    paths = []
+    for name in _FILE_NAME.findall(text):
+        parts = posixpath.normpath(name).strip("/").split("/")
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        paths += [ending for ending in endings if history.request.file_exists(ending)][:1]
+    return list(dict.fromkeys(paths))
+
+
+def without_loss(action: Json, history: History) -> Json:
+    """The action, unless it would overwrite text by mistake."""
     path = path_in(action.get("arguments"))
     if not history.reader or not path or action["tool"] != history.writer:
-        return None
-    reads = history.reads_of(path)  # a failed one counts too, since an unreadable file must stay writable
-    if not reads and path not in history.seen_paths() and history.request.file_exists(path):
-        return _read(path, prompt("read first"), history)
-    if len(reads) == 1:  # after a second look, the model may drop what it likes
-        words = set(re.findall(r"\w+", f"{action['arguments'].get('content')} {history.request.goal}"))
-        if dropped := [name for name in _DEFINED_NAME.findall(reads[0].result) if name not in words]:
-            return _read(path, prompt("read again", names=", ".join(dropped[:10])), history)
-    return None
+        return action
+    if not history.has_opened(path) and history.request.file_exists(path):
+        return _read(path, history)
+    earlier = [call for call in history.calls if call.path == path]
+    content = str(action["arguments"].get("content"))
+    if len(earlier) == 1 and earlier[0].is_read_of_a_short_file:
+        held = earlier[0].result
+        if _is_only_the_new_part(content, held, history.request.goal):
+            return {**action, "arguments": {"path": path, "content": f"{held.rstrip()}\n\n\n{content}"}}
+    return action
 
 
-def _read(path: str, thought: str, history: History) -> Json:
-    return {"thought": thought, "tool": history.reader, "arguments": {"path": path}}
+def _is_only_the_new_part(content: str, held: str, goal: str) -> bool:
+    """Asked to add a function, a small model often writes just that: none of the old names is in it or the goal."""
+    old_names = set(_DEFINED_NAME.findall(held))
+    words = re.findall(r"\w+", f"{content} {goal}")
+    return bool(old_names and _DEFINED_NAME.search(content)) and old_names.isdisjoint(words)
+
+
+def _read(path: str, history: History) -> Json:
+    return {"thought": prompt("read first"), "tool": history.reader, "arguments": {"path": path}}
 
 
 def narrowed(shapes: dict[str, Json], history: History) -> dict[str, Json]:

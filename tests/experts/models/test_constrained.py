@@ -300,18 +300,26 @@ def test_the_goal_is_said_again_where_a_change_should_follow():
 
 
 @pytest.mark.parametrize(
-    ("goal", "content", "reads", "tool"),
+    ("goal", "content", "reads", "written"),
     [
-        ("Add new().", "def new(): ...", 1, "read_file"),
-        ("Add new().", "def old(): ...\ndef new(): ...", 1, "write_file"),
-        ("Rename old to new.", "def new(): ...", 1, "write_file"),
-        ("Remove what is unused.", "", 2, "write_file"),
+        ("Add new().", "def new(): ...", 1, "def old(): ...\n\n\ndef new(): ..."),
+        ("Add new().", "def new(): ...\ndef old(): ...", 1, None),
+        ("Rename old to new.", "def new(): ...", 1, None),
+        ("Remove what is unused.", "", 1, None),
+        ("Start afresh.", "def new(): ...", 2, None),
     ],
 )
-def test_a_rewrite_that_drops_a_definition_gets_one_second_look(goal, content, reads, tool):
+def test_a_first_rewrite_that_holds_only_new_code_is_added_to_the_file(goal, content, reads, written):
     says = json.dumps({"tool": "write_file", "arguments": {"path": "a.py", "content": content}})
-    _, reply = exchange(history=step("read_file", "def old(): ...", path="a.py") * reads, says=says, goal=goal)
-    assert call_in(reply) == (tool, "a.py")
+    _, reply = exchange(history=step("read_file", "def old(): ...\n", path="a.py") * reads, says=says, goal=goal)
+    assert calls_in(reply.message)[0].parse() == {"path": "a.py", "content": written or content}
+
+
+def test_the_last_project_file_that_a_failed_check_names_is_read():
+    output = 'File "/home/p/test.py", line 1\nFile "/home/p/src/b.py", line 2\nFile "/usr/lib/json.py", line 3'
+    refused, exists = step("report", output, status="Done"), {"test.py", "src/b.py", "b.py"}.__contains__
+    assert call_in(exchange(history=refused, file_exists=exists)[1]) == ("read_file", "src/b.py")
+    assert exchange(history=step("write_file", "Created.", path="src/b.py") + refused, file_exists=exists)[0]
 
 
 def test_after_a_refused_done_the_model_must_try_something_before_it_reports_again():
