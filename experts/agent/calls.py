@@ -6,13 +6,14 @@ from contextlib import suppress
 
 from experts import disk
 from experts.errors import BudgetReached, Mistake, ModelUnavailable, UserError
-from experts.models.protocol import MAX_DEPTH, Json, ToolCall
+from experts.models.protocol import MAX_DEPTH, FileFacts, Json, ToolCall
 from experts.permissions.access import Access
 from experts.permissions.path_guard import PathGuard
 from experts.sandbox.shell import Process, Shell, end_survivors
 from experts.secrets import mask
 from experts.steps import Call, ProcessStarted, Step, ToolResult
 from experts.text import clip
+from experts.tools.file_facts import facts_of
 from experts.tools.tool import MACHINE_FAULTS, Result, StopWork, Tool
 from experts.tools.toolbox import toolbox
 
@@ -67,11 +68,8 @@ class Calls:
                 disk.drop_drafts(self._guard.writable(started.path))
         return ToolResult(call_id=call.id, tool=call.name, text=INTERRUPTED, failed=True)
 
-    def file_exists(self, path: str) -> bool:
-        try:
-            return self._guard.readable(path).is_file()
-        except (Mistake, OSError):
-            return False
+    def file_facts(self, path: str) -> FileFacts | None:
+        return facts_of(self._guard, path)
 
     def _built_in_tools(self, guard: PathGuard) -> list[Tool]:
         return toolbox(guard, self._shell, self._record_process) if "report" in guard.access.role.finishes else []

@@ -1,6 +1,6 @@
 """Turns a transcript into the model's messages, and tracks the calls that have no result yet."""
 
-from experts.models.protocol import Json, ToolCall, calls_in
+from experts.models.protocol import NO_REQUEST, Json, ToolCall, calls_in
 from experts.steps import (
     Answer,
     Briefing,
@@ -61,7 +61,7 @@ class Conversation:
         self.started, self.call_failed = {}, False
         has_content = self.open_calls or str(message.get("content") or "").strip()
         self.messages.append(message if has_content else message | {"content": "(no reply)"})  # or providers refuse it
-        if self.opening_tokens is None:
+        if self.opening_tokens is None and step.usage != NO_REQUEST:
             self.opening_tokens = step.usage.input_tokens if step.usage and step.usage.input_tokens else self.tokens
         self.tokens = step.usage.tokens if step.usage and step.usage.tokens else self.tokens + len(str(message)) // 4
 

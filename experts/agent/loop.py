@@ -175,7 +175,7 @@ class _Expert(BaseExpert):
             goal=self.assignment.goal,
             tool_uses=uses,
             failed_calls=frozenset(step.call_id for step in results if step.failed and step.call_id),
-            file_exists=self.calls.file_exists,
+            file_facts=self.calls.file_facts,
         )
         return await self.model.complete(request)
 

@@ -43,6 +43,9 @@ class Usage(BaseModel):
         )
 
 
+NO_REQUEST = Usage(usd=0)  # the usage of a reply that the constrained mode made itself
+
+
 def storable(value: Any, depth: int = 0) -> Any:
     """The JSON value with None in place of what JSON readers refuse: deep nesting, NaN and huge numbers."""
     if isinstance(value, dict | list) and depth >= MAX_DEPTH:
@@ -80,6 +83,15 @@ class ToolUse(Enum):
 
 
 @dataclass(frozen=True)
+class FileFacts:
+    """What the constrained mode may know about a file without a tool call."""
+
+    size: int  # bytes
+    is_writable: bool
+    short_text: str | None = None  # all of it, if it is short and writing this text back would change nothing
+
+
+@dataclass(frozen=True)
 class Request:
     role: str
     task_id: str
@@ -94,7 +106,7 @@ class Request:
     goal: str = ""
     tool_uses: Mapping[str, ToolUse] = field(default_factory=dict)  # by tool name
     failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
-    file_exists: Callable[[str], bool] = lambda path: False  # takes a tool's `path` argument
+    file_facts: Callable[[str], FileFacts | None] = lambda path: None  # of a tool's `path`; None if it is no file
 
 
 @dataclass(frozen=True)

@@ -77,9 +77,17 @@ def _plain(history: History) -> list[Json]:
 def _result(call: PastCall, history: History) -> str:
     """Where a change should come next, the goal is said again, since a small model loses sight of it."""
     result, goal = prompt("result", tool=call.tool, result=call.result), history.request.goal
-    if not (goal and history.writer and (call.is_read or call.is_refused_done)):
+    facts = history.request.file_facts(call.path) if call.is_read and call.path else None
+    if not goal or not history.writer:
         return result
-    advice = "refused" if call.is_refused_done else "short file" if call.is_read_of_a_short_file else "long file"
+    if call.is_refused_done:
+        advice = "refused"
+    elif facts is None:
+        return result
+    elif not facts.is_writable:
+        advice = "read-only file"
+    else:
+        advice = "long file" if facts.short_text is None else "short file"
     return prompt("reminder", result=result.rstrip("\n"), goal=clip(goal, LONGEST_REMINDER), advice=prompt(advice))
 
 

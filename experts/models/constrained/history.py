@@ -7,8 +7,6 @@ from typing import Any
 from experts.models.protocol import Json, Request, ToolUse, calls_in
 from experts.models.transports.openai_format import text_of
 
-SHORT_FILE = 800  # characters; a small model rewrites such a file better than it edits it
-
 
 @dataclass(frozen=True)
 class PastCall:
@@ -25,10 +23,6 @@ class PastCall:
     @property
     def is_read(self) -> bool:
         return self.use is ToolUse.READ_FILE and not self.failed
-
-    @property
-    def is_read_of_a_short_file(self) -> bool:
-        return self.is_read and self.arguments.keys() == {"path"} and len(self.result) <= SHORT_FILE
 
     @property
     def is_failed_edit(self) -> bool:
@@ -59,6 +53,11 @@ class History:
         """The files that this conversation has read or written."""
         showing = (ToolUse.READ_FILE, ToolUse.WRITE_FILE)
         return sorted({call.path for call in self.calls if call.use in showing and call.path and not call.failed})
+
+    def short_text(self, path: str | None) -> str | None:
+        """The file's text, if the model should write it whole and not edit it."""
+        facts = self.request.file_facts(path) if path and self.writer else None
+        return facts.short_text if facts else None
 
     def has_opened(self, path: str) -> bool:
         """A failed read counts too, since an unreadable file must stay writable."""

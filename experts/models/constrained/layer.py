@@ -8,7 +8,7 @@ from experts.envelope import objects_in
 from experts.models.constrained import chat, rules
 from experts.models.constrained.history import History
 from experts.models.constrained.schemas import action_schema, shape_of
-from experts.models.protocol import Json, Layer, Reply, Request, Usage
+from experts.models.protocol import NO_REQUEST, Json, Layer, Reply, Request
 from experts.models.transports.openai_format import text_of
 
 
@@ -20,7 +20,7 @@ class Constrained(Layer):
         if not request.tools:
             return await self.model.complete(replace(request, messages=chat.without_tools(history)))
         if read := rules.read_of_a_named_file(history):
-            return Reply(_as_call(read, request), Usage())
+            return Reply(_as_call(read, request), NO_REQUEST)
         shapes = {name: shape_of(tool.get("parameters") or {"type": "object"}) for name, tool in history.tools.items()}
         choices = rules.narrowed(shapes, history)
         reply = await self.model.complete(

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from itertools import dropwhile
 
 from experts.models.constrained.chat import prompt
 from experts.models.constrained.history import History, PastCall, path_in
@@ -12,6 +13,7 @@ from experts.models.protocol import Json, ToolUse
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
 MOST_LINES = 300  # a longer list of choices makes a grammar slow
 MOST_NAMED_FILES = 3
+LARGEST_NAMED_FILE = 3000  # bytes; larger ones could fill a small window before the model has acted
 SEARCHED = 2000  # characters of a goal or a check's output in which file names are looked for
 LONG_READ = 2000  # characters; after a result this long, the model may need to read a file in parts
 _FILE_NAME = re.compile(r"[\w./-]+\.\w+")
@@ -29,8 +31,11 @@ def read_of_a_named_file(history: History) -> Json | None:
         paths = _files_named_in(calls[-1].result[-SEARCHED:], history)[-1:]  # a traceback ends nearest the fault
     else:
         return None
-    unread = [path for path in paths if not history.has_opened(path)]
-    return _read(unread[0], history) if unread else None
+    for path in paths:
+        facts = history.request.file_facts(path)
+        if facts and facts.size <= LARGEST_NAMED_FILE and not history.has_opened(path):
+            return _read(path, history)
+    return None
 
 
 def _files_named_in(text: str, history: History) -> list[str]:
@@ -39,7 +44,7 @@ def _files_named_in(text: str, history: History) -> list[str]:
     for name in _FILE_NAME.findall(text):
         parts = posixpath.normpath(name).strip("/").split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
-        paths += [ending for ending in endings if history.request.file_exists(ending)][:1]
+        paths += [ending for ending in endings if history.request.file_facts(ending)][:1]
     return list(dict.fromkeys(paths))
 
 
@@ -48,22 +53,24 @@ def without_loss(action: Json, history: History) -> Json:
     path = path_in(action.get("arguments"))
     if not history.reader or not path or action["tool"] != history.writer:
         return action
-    if not history.has_opened(path) and history.request.file_exists(path):
+    if not history.has_opened(path) and history.request.file_facts(path):
         return _read(path, history)
-    earlier = [call for call in history.calls if call.path == path]
-    content = str(action["arguments"].get("content"))
-    if len(earlier) == 1 and earlier[0].is_read_of_a_short_file:
-        held = earlier[0].result
-        if _is_only_the_new_part(content, held, history.request.goal):
-            return {**action, "arguments": {"path": path, "content": f"{held.rstrip()}\n\n\n{content}"}}
+    held, content = history.short_text(path), str(action["arguments"].get("content"))
+    is_first_write = all(call.is_read for call in history.calls if call.path == path)
+    if held and is_first_write and _is_only_the_new_part(content, held, history.request.goal):
+        old_lines = set(held.splitlines())
+        new_lines = dropwhile(lambda line: line in old_lines, content.splitlines())  # such as repeated imports
+        content = held.rstrip() + "\n\n\n" + "\n".join(new_lines) + "\n"
+        return {**action, "arguments": {"path": path, "content": content}}
     return action
 
 
 def _is_only_the_new_part(content: str, held: str, goal: str) -> bool:
     """Asked to add a function, a small model often writes just that: none of the old names is in it or the goal."""
     old_names = set(_DEFINED_NAME.findall(held))
-    words = re.findall(r"\w+", f"{content} {goal}")
-    return bool(old_names and _DEFINED_NAME.search(content)) and old_names.isdisjoint(words)
+    if not (old_names and _DEFINED_NAME.search(content) and re.search(r"\badd\b", goal, re.IGNORECASE)):
+        return False
+    return old_names.isdisjoint(re.findall(r"\w+", f"{content} {goal}"))
 
 
 def _read(path: str, history: History) -> Json:
@@ -77,7 +84,7 @@ def narrowed(shapes: dict[str, Json], history: History) -> dict[str, Json]:
     if reader:
         shapes[reader] = required_only(shapes[reader], keep_integers=_needs_line_ranges(calls))
     if reader and editor:
-        paths = _editable_paths(history)
+        paths = [path for path in history.seen_paths() if history.short_text(path) is None]
         shapes[editor] = with_fields(required_only(shapes[editor]), path={"type": "string", "enum": paths})
         if not paths or _edit_failed_again(calls):
             del shapes[editor]
@@ -89,21 +96,16 @@ def narrowed(shapes: dict[str, Json], history: History) -> dict[str, Json]:
     return shapes
 
 
-def _editable_paths(history: History) -> list[str]:
-    """The files that were seen, but for the short ones, which are written whole."""
-    short = {call.path for call in history.calls if call.is_read_of_a_short_file and history.writer}
-    return [path for path in history.seen_paths() if path not in short]
-
-
 def _withheld_tools(history: History) -> list[str]:
-    """Those whose call repeated. A file tool or a report is back after one turn, and any other after a change."""
+    """Those whose call repeated. A file tool or a report is back after a turn, any other once something new is done."""
     calls = history.calls
     withheld: list[str] = []
     for number, call in enumerate(calls):
-        if call.use in (ToolUse.EDIT_FILE, ToolUse.WRITE_FILE) and not call.failed:
+        if any(map(call.repeats, calls[:number])):
+            if call.use is None or call is calls[-1]:
+                withheld.append(call.tool)
+        elif not call.failed and not call.is_read:
             withheld.clear()
-        if (call.use is None or call is calls[-1]) and any(map(call.repeats, calls[:number])):
-            withheld.append(call.tool)
     if history.writer and calls and calls[-1].is_refused_done:  # so that it tries a fix before it gives up
         withheld.append(calls[-1].tool)
     return withheld

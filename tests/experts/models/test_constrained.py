@@ -9,7 +9,7 @@ import pytest
 
 from experts.envelope import OUTCOMES
 from experts.models.constrained.layer import Constrained
-from experts.models.protocol import Reply, Request, ToolUse, Usage, calls_in
+from experts.models.protocol import FileFacts, Reply, Request, ToolUse, Usage, calls_in
 from experts.tools.reading import ReadFile
 from experts.tools.tool import schema_of
 from experts.tools.writing import EditFile, WriteFile
@@ -22,7 +22,6 @@ USES = {
     "write_file": ToolUse.WRITE_FILE,
     "report": ToolUse.FINISH,
 }
-LONG = "\n" * 1000  # makes a file one that is edited, not written whole
 IDS = itertools.count()
 OPENING = [{"role": "system", "content": "You are a developer."}, {"role": "user", "content": "Fix {this}."}]
 READ = '{"thought": "Look first.", "tool": "read_file", "arguments": {"path": "é.py"}}'
@@ -52,6 +51,10 @@ def exchange(tools=DEVELOPER, history=(), says=READ, stop="end", uses=USES, **op
 def step(tool, result, id="same", **arguments):
     call = {"id": id, "function": {"name": tool, "arguments": json.dumps(arguments)}}
     return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": id, "content": result}]
+
+
+def files(*names, size=10, writable=True, text=None):
+    return lambda path: FileFacts(size, writable, text) if path in names else None
 
 
 def failure(tool, **arguments):
@@ -136,7 +139,7 @@ def test_a_forced_tool_is_the_only_choice_even_if_it_repeats():
 def test_only_a_file_that_was_seen_can_be_edited():
     assert "edit_file" not in offered(exchange()[0])
     assert "edit_file" not in offered(exchange(history=failure("read_file", path="a.py"))[0])
-    sent, _ = exchange(history=step("read_file", LONG, path="a.py") + step("write_file", "Created", path="b.py"))
+    sent, _ = exchange(history=step("read_file", "1", path="a.py") + step("write_file", "Created", path="b.py"))
     assert offered(sent)["edit_file"]["properties"]["path"]["enum"] == ["a.py", "b.py"]
 
 
@@ -183,20 +186,20 @@ def old_after(history):
 
 
 def test_after_a_failed_edit_old_is_one_of_the_files_own_lines():
-    read = step("read_file", "if a:\n    pass\n\nelse:\n    pass\n" + LONG, path="a.py")
+    read = step("read_file", "if a:\n    pass\n\nelse:\n    pass\n", path="a.py")
     hit, miss = step("edit_file", "Edited.", path="a.py", old="a"), failure("edit_file", path="a.py")
     assert old_after(read + miss) == ["if a:", "else:"]
     assert old_after(read + hit) is None and old_after(read + hit + miss) is None
 
 
 def test_old_stays_one_of_the_files_lines_after_another_read_or_a_refused_report():
-    history = step("read_file", "one" + LONG, path="a") + failure("edit_file", path="a")
-    assert old_after(history + step("read_file", "one\ntwo" + LONG, path="a")) == ["one", "two"]
+    history = step("read_file", "one", path="a") + failure("edit_file", path="a")
+    assert old_after(history + step("read_file", "one\ntwo", path="a")) == ["one", "two"]
     assert old_after(history + step("report", "The check failed.", status="Done")) == ["one"]
 
 
 def test_a_second_failed_edit_of_a_file_withholds_the_edit_tool_for_one_turn():
-    read = step("read_file", "one" + LONG, path="a")
+    read = step("read_file", "one", path="a")
     first, second = (failure("edit_file", path="a", old=old) for old in "xy")
     assert "edit_file" not in offered(exchange(history=read + first + second)[0])
     assert "edit_file" in offered(exchange(history=read + first + second + read)[0])
@@ -249,7 +252,7 @@ def test_a_repeated_failure_loses_its_tool_whatever_its_text():
 )
 def test_overwriting_an_unread_file_becomes_reading_it(history, exists, tool):
     says = '{"tool": "write_file", "arguments": {"path": "a.py", "content": "x"}}'
-    (call,) = calls_in(exchange(history=history, says=says, file_exists=lambda path: exists)[1].message)
+    (call,) = calls_in(exchange(history=history, says=says, file_facts=files("a.py" if exists else ""))[1].message)
     assert call.name == tool and json.loads(call.arguments)["path"] == "a.py"
 
 
@@ -272,7 +275,10 @@ def call_in(reply):
 
 
 def test_the_files_that_the_goal_names_are_read_first_with_no_model_call():
-    named = {"goal": "Copy x.y from `./src/a.py` to b.md, c.md and d.md.", "file_exists": lambda path: path != "x.y"}
+    named = {
+        "goal": "Copy x.y from `./src/a.py` to b.md, c.md and d.md.",
+        "file_facts": files("src/a.py", "b.md", "c.md", "d.md"),
+    }
     history = []
     for path in ("src/a.py", "b.md", "c.md"):
         sent, reply = exchange(history=history, **named)
@@ -281,45 +287,52 @@ def test_the_files_that_the_goal_names_are_read_first_with_no_model_call():
     assert exchange(history=history, **named)[0]
     assert exchange(history=step("write_file", "Created.", path="e.md"), **named)[0]
     assert exchange((*DEVELOPER, "handoff"), force_tool="handoff", **named)[0]
+    assert exchange(goal="Fix big.py.", file_facts=files("big.py", size=25_000))[0]
 
 
-def test_a_short_file_is_written_whole_unless_only_a_part_was_read_or_the_role_cannot():
-    short = step("read_file", "x = 1", path="a.py")
-    assert "edit_file" not in offered(exchange(history=short)[0])
-    assert "edit_file" in offered(exchange(history=step("read_file", "x = 1", path="a.py", start_line=90))[0])
-    assert "edit_file" in offered(exchange(("read_file", "edit_file"), short)[0])
+def test_a_short_file_is_written_whole_if_the_role_can():
+    read, short = step("read_file", "x = 1", path="a.py"), files("a.py", text="x = 1")
+    assert "edit_file" not in offered(exchange(history=read, file_facts=short)[0])
+    assert "edit_file" in offered(exchange(history=read, file_facts=files("a.py"))[0])
+    assert "edit_file" in offered(exchange(("read_file", "edit_file"), read, file_facts=short)[0])
 
 
 def test_the_goal_is_said_again_where_a_change_should_follow():
-    def last(history, tools=DEVELOPER):
-        return exchange(tools, history, goal="Paint {it}.")[0].messages[-1]["content"]
+    def last(history, tools=DEVELOPER, **facts):
+        return exchange(tools, history, goal="Paint {it}.", file_facts=files("a", **facts))[0].messages[-1]["content"]
 
     read = step("read_file", "x", path="a")
     assert "Paint {it}." in last(read) and "Paint {it}." in last(step("report", "Red.", status="Done"))
     assert "Paint" not in last(step("write_file", "Created.", path="a")) + last(read, ("read_file", "report"))
+    assert "To change" in last(read) and "To change" not in last(read, writable=False)
+
+
+OLD = "package main\n\nfunc old() {}\n"
 
 
 @pytest.mark.parametrize(
-    ("goal", "content", "reads", "written"),
+    ("goal", "content", "earlier", "written"),
     [
-        ("Add new().", "def new(): ...", 1, "def old(): ...\n\n\ndef new(): ..."),
-        ("Add new().", "def new(): ...\ndef old(): ...", 1, None),
-        ("Rename old to new.", "def new(): ...", 1, None),
-        ("Remove what is unused.", "", 1, None),
-        ("Start afresh.", "def new(): ...", 2, None),
+        ("Add new().", "package main\n\nfunc new() {}", "read_file", OLD + "\n\nfunc new() {}\n"),
+        ("Add new().", "func new() {}\nfunc old() {}", "read_file", None),
+        ("Add new() in place of old().", "func new() {}", "read_file", None),
+        ("Rename the function to new.", "func new() {}", "read_file", None),
+        ("Add new().", "func new() {}", "write_file", None),
     ],
 )
-def test_a_first_rewrite_that_holds_only_new_code_is_added_to_the_file(goal, content, reads, written):
-    says = json.dumps({"tool": "write_file", "arguments": {"path": "a.py", "content": content}})
-    _, reply = exchange(history=step("read_file", "def old(): ...\n", path="a.py") * reads, says=says, goal=goal)
-    assert calls_in(reply.message)[0].parse() == {"path": "a.py", "content": written or content}
+def test_a_first_rewrite_that_holds_only_the_addition_is_added_to_the_file(goal, content, earlier, written):
+    says = json.dumps({"tool": "write_file", "arguments": {"path": "a.go", "content": content}})
+    _, reply = exchange(
+        history=step(earlier, OLD, path="a.go"), says=says, goal=goal, file_facts=files("a.go", text=OLD)
+    )
+    assert calls_in(reply.message)[0].parse() == {"path": "a.go", "content": written or content}
 
 
 def test_the_last_project_file_that_a_failed_check_names_is_read():
     output = 'File "/home/p/test.py", line 1\nFile "/home/p/src/b.py", line 2\nFile "/usr/lib/json.py", line 3'
-    refused, exists = step("report", output, status="Done"), {"test.py", "src/b.py", "b.py"}.__contains__
-    assert call_in(exchange(history=refused, file_exists=exists)[1]) == ("read_file", "src/b.py")
-    assert exchange(history=step("write_file", "Created.", path="src/b.py") + refused, file_exists=exists)[0]
+    refused, exists = step("report", output, status="Done"), files("test.py", "src/b.py", "b.py")
+    assert call_in(exchange(history=refused, file_facts=exists)[1]) == ("read_file", "src/b.py")
+    assert exchange(history=step("write_file", "Created.", path="src/b.py") + refused, file_facts=exists)[0]
 
 
 def test_after_a_refused_done_the_model_must_try_something_before_it_reports_again():
@@ -330,8 +343,9 @@ def test_after_a_refused_done_the_model_must_try_something_before_it_reports_aga
     assert "report" in offered(exchange(("read_file", "report"), refused)[0])
 
 
-def test_another_tool_that_repeats_is_withheld_until_a_file_changes():
+def test_another_tool_that_repeats_is_withheld_until_something_new_is_done():
     tools = (*DEVELOPER, {"function": {"name": "ping"}})
     history = step("ping", "pong") * 2 + step("read_file", "x", path="a")
     assert "ping" not in offered(exchange(tools, history)[0])
     assert "ping" in offered(exchange(tools, history + step("write_file", "Replaced.", path="a"))[0])
+    assert "ping" in offered(exchange(tools, history + step("report", "Try now.", status="NeedsClarification"))[0])
