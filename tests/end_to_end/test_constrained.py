@@ -1,0 +1,24 @@
+"""A model with no tool calls, which answers with one JSON action a turn."""
+
+import json
+
+from tests.harness.model import Turn
+
+
+def action(tool, **arguments):
+    return Turn(text=json.dumps({"thought": "So.", "tool": tool, "arguments": arguments}))
+
+
+def test_the_named_file_is_read_for_the_model_and_a_lazy_rewrite_loses_nothing(project, model):
+    project.write("names.py", "def first(): ...\n")
+    model.on("*", action("write_file", path="names.py", content="def last(): ..."), action("report", status="Done"))
+    project.run("run", "Add last() to names.py.", "--expert", "developer", "--tool-calls", "constrained")
+    assert project.read("names.py") == "def first(): ...\n\n\ndef last(): ...\n"
+    assert len(model.requests) == 2 and "def first" in model.requests[0].text
+
+
+def test_a_briefing_that_does_not_fit_is_still_named_as_the_cause(project, model):
+    project.write("names.py")
+    model.on("*", Turn(status=400, text="This model's maximum context length is 10 tokens."))
+    ended = project.run("run", "Fix names.py.", "--expert", "developer", "--tool-calls", "constrained", code=1)
+    assert "briefing alone does not fit" in ended.out and len(model.requests) == 1
