@@ -80,7 +80,7 @@ def _result(call: PastCall, history: History) -> str:
     facts = history.request.file_facts(call.path) if call.is_read and call.path else None
     if not goal or not history.writer:
         return result
-    if call.is_refused_done:
+    if call.is_refused_done or (facts and history.follows_a_refusal(call)):  # that file may well be the test
         advice = "refused"
     elif facts is None:
         return result

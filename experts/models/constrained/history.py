@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from experts.models.protocol import Json, Request, ToolUse, calls_in
@@ -58,6 +59,9 @@ class History:
         """The file's text, if the model should write it whole and not edit it."""
         facts = self.request.file_facts(path) if path and self.writer else None
         return facts.short_text if facts else None
+
+    def follows_a_refusal(self, call: PastCall) -> bool:
+        return any(later is call and earlier.is_refused_done for earlier, later in pairwise(self.calls))
 
     def has_opened(self, path: str) -> bool:
         """A failed read counts too, since an unreadable file must stay writable."""

@@ -304,7 +304,8 @@ def test_the_goal_is_said_again_where_a_change_should_follow():
     read = step("read_file", "x", path="a")
     assert "Paint {it}." in last(read) and "Paint {it}." in last(step("report", "Red.", status="Done"))
     assert "Paint" not in last(step("write_file", "Created.", path="a")) + last(read, ("read_file", "report"))
-    assert "To change" in last(read) and "To change" not in last(read, writable=False)
+    assert "edit only" in last(read)
+    assert "edit only" not in last(read, writable=False) + last(step("report", "Red.", status="Done") + read)
 
 
 OLD = "package main\n\nfunc old() {}\n"
