@@ -7,7 +7,7 @@ from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask
 from experts.tools.reading import load
 
-SHORT_FILE = 800  # bytes; a small model rewrites such a file better than it edits it
+SHORT_FILE = 800  # bytes
 
 
 def facts_of(guard: PathGuard, name: str) -> FileFacts | None:

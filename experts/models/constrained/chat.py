@@ -87,7 +87,7 @@ def _result(call: PastCall, history: History) -> str:
     elif not facts.is_writable:
         advice = "read-only file"
     else:
-        advice = "long file" if facts.short_text is None else "short file"
+        advice = "short file" if history.is_written_whole(call.path or "") else "long file"
     return prompt("reminder", result=result.rstrip("\n"), goal=clip(goal, LONGEST_REMINDER), advice=prompt(advice))
 
 

@@ -1,12 +1,15 @@
 """What a request says about the tools on offer and the calls made so far."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from experts.models.protocol import Json, Request, ToolUse, calls_in
 from experts.models.transports.openai_format import text_of
+
+_COMMENT = re.compile(r"\"\"\"|'''|(?:^|\s)(?:#|//|/\*|<!--|-- )")
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,14 @@ class History:
         return sorted({call.path for call in self.calls if call.use in showing and call.path and not call.failed})
 
     def short_text(self, path: str | None) -> str | None:
-        """The file's text, if the model should write it whole and not edit it."""
+        """The file's text, if it is short and the model saw it exactly."""
         facts = self.request.file_facts(path) if path and self.writer else None
         return facts.short_text if facts else None
+
+    def is_written_whole(self, path: str) -> bool:
+        """A small model rewrites a short file better than it edits it, but leaves out comments when it does."""
+        text = self.short_text(path)
+        return text is not None and (path.endswith(".md") or not _COMMENT.search(text))
 
     def follows_a_refusal(self, call: PastCall) -> bool:
         return any(later is call and earlier.is_refused_done for earlier, later in pairwise(self.calls))

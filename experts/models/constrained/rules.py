@@ -55,14 +55,17 @@ def without_loss(action: Json, history: History) -> Json:
         return action
     if not history.has_opened(path) and history.request.file_facts(path):
         return _read(path, history)
-    held, content = history.short_text(path), str(action["arguments"].get("content"))
+    held, content = history.short_text(path), action["arguments"].get("content")
+    if not held or not isinstance(content, str):
+        return action
     is_first_write = all(call.is_read for call in history.calls if call.path == path)
-    if held and is_first_write and _is_only_the_new_part(content, held, history.request.goal):
+    if is_first_write and _is_only_the_new_part(content, held, history.request.goal):
         old_lines = set(held.splitlines())
         new_lines = dropwhile(lambda line: line in old_lines, content.splitlines())  # such as repeated imports
         content = held.rstrip() + "\n\n\n" + "\n".join(new_lines) + "\n"
-        return {**action, "arguments": {"path": path, "content": content}}
-    return action
+    elif held.endswith("\n") and content and not content.endswith("\n"):
+        content += "\n"
+    return {**action, "arguments": {"path": path, "content": content}}
 
 
 def _is_only_the_new_part(content: str, held: str, goal: str) -> bool:
@@ -84,7 +87,7 @@ def narrowed(shapes: dict[str, Json], history: History) -> dict[str, Json]:
     if reader:
         shapes[reader] = required_only(shapes[reader], keep_integers=_needs_line_ranges(calls))
     if reader and editor:
-        paths = [path for path in history.seen_paths() if history.short_text(path) is None]
+        paths = [path for path in history.seen_paths() if not history.is_written_whole(path)]
         shapes[editor] = with_fields(required_only(shapes[editor]), path={"type": "string", "enum": paths})
         if not paths or _edit_failed_again(calls):
             del shapes[editor]

@@ -297,6 +297,12 @@ def test_a_short_file_is_written_whole_if_the_role_can():
     assert "edit_file" in offered(exchange(("read_file", "edit_file"), read, file_facts=short)[0])
 
 
+@pytest.mark.parametrize("text", ['def f():\n    """Why."""', "x = 1  # why", "// why\nlet x", "/* why */"])
+def test_a_short_file_with_comments_is_edited(text):
+    read = step("read_file", text, path="a")
+    assert "edit_file" in offered(exchange(history=read, file_facts=files("a", text=text))[0])
+
+
 def test_the_goal_is_said_again_where_a_change_should_follow():
     def last(history, tools=DEVELOPER, **facts):
         return exchange(tools, history, goal="Paint {it}.", file_facts=files("a", **facts))[0].messages[-1]["content"]
@@ -326,7 +332,7 @@ def test_a_first_rewrite_that_holds_only_the_addition_is_added_to_the_file(goal,
     _, reply = exchange(
         history=step(earlier, OLD, path="a.go"), says=says, goal=goal, file_facts=files("a.go", text=OLD)
     )
-    assert calls_in(reply.message)[0].parse() == {"path": "a.go", "content": written or content}
+    assert calls_in(reply.message)[0].parse() == {"path": "a.go", "content": written or content + "\n"}
 
 
 def test_the_last_project_file_that_a_failed_check_names_is_read():
