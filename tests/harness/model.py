@@ -176,10 +176,11 @@ class _Handler(BaseHTTPRequestHandler):
         delta = {"role": "assistant", "content": turn.text, **({"tool_calls": calls} if calls else {})}
         delta["signature"] = signature(body.get("tools"), body["messages"])
         ending = turn.ending or ("length" if turn.cut_off else "tool_calls" if calls else "stop")
-        chunks = [
-            {"choices": [{"index": 0, "delta": delta, "finish_reason": ending}]},
-            {"choices": [], "usage": {"prompt_tokens": heard.tokens, "completion_tokens": 10}},
-        ]
+        usage = {"prompt_tokens": heard.tokens, "completion_tokens": 10, "total_tokens": heard.tokens + 10}
+        if heard.role is None and not body.get("stream"):  # a peer
+            whole = {"choices": [{"index": 0, "message": delta, "finish_reason": ending}], "usage": usage}
+            return self._send(turn, "application/json", json.dumps({"id": "fake", "model": body["model"], **whole}))
+        chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}, {"choices": [], "usage": usage}]
         events = [json.dumps({"id": "fake", "model": body["model"], **chunk}) for chunk in chunks]
         return self._send(turn, "text/event-stream", "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]))
 

@@ -170,7 +170,7 @@ def test_a_review_whose_base_drops_out_is_withdrawn_and_continues_later(project,
         if heard.role != REVIEWER:
             until((project.base / "a-started").exists)
             return write("b") + done()
-        return done() if go.exists() else held(done())
+        return done() if len(cluster.model.heard(REVIEWER)) > 1 else held(done())
 
     cluster.model.on("b", b_or_its_reviewer)
     running = cluster.start(project, "batch", "--jobs=2", "--review", "--json")
