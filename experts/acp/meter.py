@@ -46,8 +46,9 @@ class Meter:
         """End the turn. Returns its usage, which the caller charges in place of the running count."""
         usage = self._running
         if reported and reported.total_tokens:
-            rest = max(reported.input_tokens, reported.total_tokens - reported.output_tokens)  # with cached tokens
-            usage = Usage(input_tokens=rest, output_tokens=reported.output_tokens, usd=usage.usd)
+            output = reported.output_tokens or 0  # an agent may give the total alone
+            rest = max(reported.input_tokens or 0, reported.total_tokens - output)  # with cached tokens
+            usage = Usage(input_tokens=rest, output_tokens=output, usd=usage.usd)
         self._set_running(Usage())
         self._earlier_calls = 0
         self.settled_usd += usage.usd or 0
