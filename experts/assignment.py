@@ -11,6 +11,7 @@ class Assignment(BaseModel):
     system: str
     steps: list[Step]  # the transcript so far, which starts with a briefing
     goal: str = ""  # the briefing has it too; the constrained mode reminds the model of it
+    may_draft: bool = False  # the constrained mode may ask for files without showing the role's prompt
     model: str | None = None  # instead of the role's configured model
     max_steps: int = 100
     steps_used: int = 0  # model calls that earlier turns of the task have taken from max_steps

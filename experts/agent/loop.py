@@ -11,7 +11,7 @@ from experts.agent.calls import Calls
 from experts.agent.conversation import Conversation
 from experts.agent.limits import Limits
 from experts.agent.plain_reply import offered_outcome
-from experts.agent.prompt import pack, template, unpack_tools
+from experts.agent.prompt import pack, rules_in, template, unpack_tools
 from experts.assignment import Assignment
 from experts.envelope import OUTCOMES, Envelope, Handoff, Outcome
 from experts.errors import ContextOverflow, Mistake, RequestRejected
@@ -176,6 +176,8 @@ class _Expert(BaseExpert):
             tool_uses=uses,
             failed_calls=frozenset(step.call_id for step in results if step.failed and step.call_id),
             file_facts=self.calls.file_facts,
+            files_matching=self.calls.files_matching,
+            draft_rules=rules_in(prompt.system) if self.assignment.may_draft else None,
         )
         return await self.model.complete(request)
 

@@ -11,6 +11,8 @@ from experts.roles.role import Role
 from experts.secrets import mask
 from experts.steps import Prompt
 
+_RULES = "The project's rules:\n"
+
 
 @cache
 def template(name: str) -> str:
@@ -29,8 +31,14 @@ def system_prompt(role: Role, teammates: list[Role], rules: str) -> str:
         reasons = "\n".join(f"- {slug}: {', '.join(names)}" for slug, names in role.triggers.items())
         parts.append(f"When you set next_role, name the reason in your message:\n{reasons}")
     if rules:
-        parts.append(f"The project's rules:\n{rules}")
+        parts.append(_RULES + rules)
     return "\n\n".join(parts)
+
+
+def rules_in(system: str) -> str:
+    """The part of a system prompt that holds the project's rules."""
+    _, heading, rules = system.partition(_RULES)
+    return heading + rules
 
 
 def pack(system: str, schemas: list[Json]) -> Prompt:

@@ -107,6 +107,8 @@ class Request:
     tool_uses: Mapping[str, ToolUse] = field(default_factory=dict)  # by tool name
     failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
     file_facts: Callable[[str], FileFacts | None] = lambda path: None  # of a tool's `path`; None if it is no file
+    files_matching: Callable[[str], list[str]] = lambda regex: []  # the project's files that hold a match
+    draft_rules: str | None = None  # the project's rules, if files may be asked for without the system prompt
 
 
 @dataclass(frozen=True)

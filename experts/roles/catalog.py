@@ -199,6 +199,11 @@ class Catalog:
         return {path.stem.lower(): path for path in paths if path.suffix.lower() in suffixes}
 
 
+def only_makes_the_change(role: Role) -> bool:
+    """Whether its prompt is the built-in developer's or documenter's, which ask for nothing beyond the goal."""
+    return role.slug in ("rooroo-developer", "rooroo-documenter") and role.prompt == _built_in(role.slug).prompt
+
+
 def _define(source: str, read: Callable[..., Role], *arguments: object) -> _Defined:
     try:
         role = read(*arguments)

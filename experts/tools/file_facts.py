@@ -22,7 +22,7 @@ def facts_of(guard: PathGuard, name: str) -> FileFacts | None:
     try:
         guard.writable(name)
     except (Mistake, OSError):
-        return FileFacts(size, is_writable=False)
+        return FileFacts(size, is_writable=False, short_text=short_text)
     return FileFacts(size, is_writable=True, short_text=short_text)
 
 

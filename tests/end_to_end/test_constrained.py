@@ -12,9 +12,18 @@ def action(tool, **arguments):
 def test_the_named_file_is_read_for_the_model_and_a_lazy_rewrite_loses_nothing(project, model):
     project.write("names.py", "def first(): ...\n")
     model.on("*", action("write_file", path="names.py", content="def last(): ..."), action("report", status="Done"))
-    project.run("run", "Add last() to names.py.", "--expert", "developer", "--tool-calls", "constrained")
+    project.run("run", "Add our last() to names.py.", "--expert", "developer", "--tool-calls", "constrained")
     assert project.read("names.py") == "def first(): ...\n\n\ndef last(): ...\n"
     assert len(model.requests) == 2 and "def first" in model.requests[0].text
+
+
+def test_a_file_is_found_by_its_function_and_drafted_until_the_check_passes(project, model):
+    project.write("sums.py", "def add_up(): return 1\n\n\ndef other(): ...\n")
+    model.on("*", *(Turn(text=f"sums.py\n```\ndef add_up(): return {number}\n```") for number in (2, 3)))
+    flags = ["--expert", "developer", "--tool-calls", "constrained", "--verify", "grep 'return 3' sums.py"]
+    project.run("run", "add_up() must give three.", *flags)
+    assert project.read("sums.py") == "def add_up(): return 3\n\n\ndef other(): ...\n"
+    assert len(model.requests) == 2 and "return 2" in model.requests[1].text
 
 
 def test_a_briefing_that_does_not_fit_is_still_named_as_the_cause(project, model):

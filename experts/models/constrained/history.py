@@ -9,6 +9,7 @@ from typing import Any
 from experts.models.protocol import Json, Request, ToolUse, calls_in
 from experts.models.transports.openai_format import text_of
 
+NOT_CHOSEN = "auto_"  # starts the id of a call that a rule or a draft has made
 _COMMENT = re.compile(r"\"\"\"|'''|(?:^|\s)(?:#|//|/\*|<!--|-- )")
 
 
@@ -19,6 +20,7 @@ class PastCall:
     arguments: Json
     result: str
     failed: bool
+    is_chosen: bool  # by the model, from the list of tools
 
     @property
     def path(self) -> str | None:
@@ -61,7 +63,7 @@ class History:
     def short_text(self, path: str | None) -> str | None:
         """The file's text, if it is short and the model saw it exactly."""
         facts = self.request.file_facts(path) if path and self.writer else None
-        return facts.short_text if facts else None
+        return facts.short_text if facts and facts.is_writable else None
 
     def is_written_whole(self, path: str) -> bool:
         """A small model rewrites a short file better than it edits it, but leaves out comments when it does."""
@@ -88,7 +90,8 @@ def _past_calls(request: Request) -> list[PastCall]:
         results[message.get("tool_call_id")] = text_of(message)
         for call in reversed(calls_in(message)):
             use, failed = request.tool_uses.get(call.name), call.id in request.failed_calls
-            calls.append(PastCall(call.name, use, call.parse() or {}, results.get(call.id, ""), failed))
+            is_chosen = not call.id.startswith(NOT_CHOSEN)
+            calls.append(PastCall(call.name, use, call.parse() or {}, results.get(call.id, ""), failed, is_chosen))
     return calls[::-1]
 
 

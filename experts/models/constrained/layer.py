@@ -1,12 +1,13 @@
 """Turns a request with tools into a plain chat with a reply schema, and the reply back into a tool call."""
 
+import asyncio
 import json
 import uuid
 from dataclasses import replace
 
 from experts.envelope import objects_in
-from experts.models.constrained import chat, rules
-from experts.models.constrained.history import History
+from experts.models.constrained import chat, drafts, relevant_files, rules
+from experts.models.constrained.history import NOT_CHOSEN, History
 from experts.models.constrained.schemas import action_schema, shape_of
 from experts.models.protocol import NO_REQUEST, Json, Layer, Reply, Request
 from experts.models.transports.openai_format import text_of
@@ -19,31 +20,45 @@ class Constrained(Layer):
         history = History(request)
         if not request.tools:
             return await self.model.complete(replace(request, messages=chat.without_tools(history)))
-        if read := rules.read_of_a_named_file(history):
-            return Reply(_as_call(read, request), NO_REQUEST)
+        if not history.reader:
+            return await self._choose(history)
+        is_starting = all(call.tool == history.reader for call in history.calls)
+        relevant = await asyncio.to_thread(relevant_files.of_the_goal, history) if is_starting else []
+        if (is_starting or history.calls[-1].is_refused_done) and (draft := drafts.due(history, relevant)):
+            return await self._draft(draft)
+        if path := relevant_files.next_to_read(relevant or relevant_files.of_a_failed_check(history), history):
+            return Reply(_as_calls([rules.read(path, history)], request, NOT_CHOSEN), NO_REQUEST)
+        return await self._choose(history)
+
+    async def _draft(self, draft: drafts.Draft) -> Reply:
+        """Write the files and report, so that the checks run. If the reply changes no file, choose an action."""
+        reply = await self._ask(draft.history.request, draft.chat())
+        if reply.stop == "end" and (changes := draft.changes_in(text_of(reply.message))):
+            return replace(reply, message=_as_calls(draft.actions(changes), draft.history.request, NOT_CHOSEN))
+        chosen = await self._choose(draft.history)
+        return replace(chosen, usage=reply.usage + chosen.usage)
+
+    async def _choose(self, history: History) -> Reply:
         shapes = {name: shape_of(tool.get("parameters") or {"type": "object"}) for name, tool in history.tools.items()}
-        choices = rules.narrowed(shapes, history)
-        reply = await self.model.complete(
-            replace(
-                request,
-                messages=chat.with_tools(history, shapes),
-                tools=[],
-                force_tool=None,
-                reply_schema={"anyOf": [action_schema(name, shape) for name, shape in choices.items()]},
-                on_text=None,  # half-written JSON is of no use to a person
-            )
-        )
+        schema = {"anyOf": [action_schema(name, shape) for name, shape in rules.narrowed(shapes, history).items()]}
+        reply = await self._ask(history.request, chat.with_tools(history, shapes), schema)
         actions = [found for found in objects_in(text_of(reply.message)) if isinstance(found.get("tool"), str)]
         if reply.stop != "end" or not actions:
             return reply
-        action = rules.without_loss(actions[0], history)
-        return replace(reply, message=_as_call(action, request))
+        return replace(reply, message=_as_calls([rules.without_loss(actions[0], history)], history.request))
+
+    async def _ask(self, request: Request, messages: list[Json], schema: Json | None = None) -> Reply:
+        """Nothing streams, since half-written JSON is of no use to a person."""
+        plain = replace(request, messages=messages, tools=[], force_tool=None, reply_schema=schema, on_text=None)
+        return await self.model.complete(plain)
 
 
-def _as_call(action: Json, request: Request) -> Json:
-    thought = str(action.get("thought") or "")
+def _as_calls(actions: list[Json], request: Request, id_start: str = "call_") -> Json:
+    thought = str(actions[0].get("thought") or "")
     if thought and request.on_text:
         request.on_text(thought)
-    function = {"name": action["tool"], "arguments": json.dumps(action.get("arguments", {}), ensure_ascii=False)}
-    call = {"id": f"call_{uuid.uuid4().hex[:12]}", "type": "function", "function": function}
-    return {"role": "assistant", "content": thought, "tool_calls": [call]}
+    calls = []
+    for action in actions:
+        function = {"name": action["tool"], "arguments": json.dumps(action.get("arguments", {}), ensure_ascii=False)}
+        calls.append({"id": id_start + uuid.uuid4().hex[:12], "type": "function", "function": function})
+    return {"role": "assistant", "content": thought, "tool_calls": calls}

@@ -1,51 +1,16 @@
 """Rules out the usual slips of small models, by narrowing their choices or by reading a file for them."""
 
-import posixpath
-import re
 from collections import Counter
-from itertools import dropwhile
 
 from experts.models.constrained.chat import prompt
 from experts.models.constrained.history import History, PastCall, path_in
+from experts.models.constrained.rewrites import with_definitions
 from experts.models.constrained.schemas import required_only, with_fields
 from experts.models.protocol import Json, ToolUse
 
 RELATIVE_PATH = {"type": "string", "pattern": r'^[^/~"\\\x00-\x20][^"\\\x00-\x1f]*$'}
 MOST_LINES = 300  # a longer list of choices makes a grammar slow
-MOST_NAMED_FILES = 3
-LARGEST_NAMED_FILE = 3000  # bytes; larger ones could fill a small window before the model has acted
-SEARCHED = 2000  # characters of a goal or a check's output in which file names are looked for
 LONG_READ = 2000  # characters; after a result this long, the model may need to read a file in parts
-_FILE_NAME = re.compile(r"[\w./-]+\.\w+")
-_DEFINED_NAME = re.compile(r"\b(?:def|class|function|func|fn) (\w+)[(:]")
-
-
-def read_of_a_named_file(history: History) -> Json | None:
-    """A read of a file that the goal or a failed check names. A small model would guess what it holds."""
-    calls = history.calls
-    if not history.reader:
-        return None
-    if all(call.use is ToolUse.READ_FILE for call in calls):
-        paths = _files_named_in(history.request.goal[:SEARCHED], history)[:MOST_NAMED_FILES]
-    elif calls[-1].is_refused_done:
-        paths = _files_named_in(calls[-1].result[-SEARCHED:], history)[-1:]  # a traceback ends nearest the fault
-    else:
-        return None
-    for path in paths:
-        facts = history.request.file_facts(path)
-        if facts and facts.size <= LARGEST_NAMED_FILE and not history.has_opened(path):
-            return _read(path, history)
-    return None
-
-
-def _files_named_in(text: str, history: History) -> list[str]:
-    """Each name's longest ending that is a project file, since a check may print absolute paths."""
-    paths = []
-    for name in _FILE_NAME.findall(text):
-        parts = posixpath.normpath(name).strip("/").split("/")
-        endings = ["/".join(parts[start:]) for start in range(len(parts))]
-        paths += [ending for ending in endings if history.request.file_facts(ending)][:1]
-    return list(dict.fromkeys(paths))
 
 
 def without_loss(action: Json, history: History) -> Json:
@@ -54,29 +19,18 @@ def without_loss(action: Json, history: History) -> Json:
     if not history.reader or not path or action["tool"] != history.writer:
         return action
     if not history.has_opened(path) and history.request.file_facts(path):
-        return _read(path, history)
+        return read(path, history)
     held, content = history.short_text(path), action["arguments"].get("content")
     if not held or not isinstance(content, str):
         return action
-    is_first_write = all(call.is_read for call in history.calls if call.path == path)
-    if is_first_write and _is_only_the_new_part(content, held, history.request.goal):
-        old_lines = set(held.splitlines())
-        new_lines = dropwhile(lambda line: line in old_lines, content.splitlines())  # such as repeated imports
-        content = held.rstrip() + "\n\n\n" + "\n".join(new_lines) + "\n"
-    elif held.endswith("\n") and content and not content.endswith("\n"):
+    if all(call.is_read for call in history.calls if call.path == path):
+        content = with_definitions(held, content, history.request.goal)
+    if held.endswith("\n") and content and not content.endswith("\n"):
         content += "\n"
     return {**action, "arguments": {"path": path, "content": content}}
 
 
-def _is_only_the_new_part(content: str, held: str, goal: str) -> bool:
-    """Asked to add a function, a small model often writes just that: none of the old names is in it or the goal."""
-    old_names = set(_DEFINED_NAME.findall(held))
-    if not (old_names and _DEFINED_NAME.search(content) and re.search(r"\badd\b", goal, re.IGNORECASE)):
-        return False
-    return old_names.isdisjoint(re.findall(r"\w+", f"{content} {goal}"))
-
-
-def _read(path: str, history: History) -> Json:
+def read(path: str, history: History) -> Json:
     return {"thought": prompt("read first"), "tool": history.reader, "arguments": {"path": path}}
 
 

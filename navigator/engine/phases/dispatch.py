@@ -8,6 +8,7 @@ from experts.agent.prompt import system_prompt
 from experts.assignment import Assignment
 from experts.envelope import Envelope, Handoff, Outcome, Plan, Triage
 from experts.models.options import is_agent
+from experts.roles.catalog import only_makes_the_change
 from experts.roles.rules import rules_for
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
@@ -105,6 +106,7 @@ async def _work(job: Job) -> Outcome:
         system=run.prompts[key],
         steps=job.steps,
         goal=mask(task.goal),
+        may_draft=task.stage is None and only_makes_the_change(job.role),
         model=job.model,
         steps_used=model_calls(job.steps, range(task.attempt.first_turn, task.turn)),
         max_steps=run.settings.max_steps,
