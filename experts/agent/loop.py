@@ -165,6 +165,7 @@ class _Expert(BaseExpert):
         uses = {tool.name: tool.use for tool in self.calls.tools.values() if tool.use}
         uses |= dict.fromkeys(self.role.finishes, ToolUse.FINISH) | {"handoff": ToolUse.FORCED_ONLY}
         results = [step for step in self.conversation.steps if isinstance(step, ToolResult)]
+        was_told_more = any(step.kind in ("note", "answer") for step in self.conversation.steps)
         request = Request(
             self.role.slug,
             self.assignment.access.task_id,
@@ -177,7 +178,7 @@ class _Expert(BaseExpert):
             failed_calls=frozenset(step.call_id for step in results if step.failed and step.call_id),
             file_facts=self.calls.file_facts,
             files_matching=self.calls.files_matching,
-            draft_rules=rules_in(prompt.system) if self.assignment.may_draft else None,
+            draft_rules=rules_in(prompt.system) if self.assignment.may_draft and not was_told_more else None,
         )
         return await self.model.complete(request)
 

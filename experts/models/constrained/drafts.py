@@ -1,12 +1,12 @@
 """Has the model write short files as plain text. A small one writes worse code inside JSON, after a list of tools."""
 
+import ast
 import re
 from dataclasses import dataclass
 
-from experts.models.constrained import relevant_files
+from experts.models.constrained import relevant_files, rewrites
 from experts.models.constrained.chat import prompt
 from experts.models.constrained.history import History
-from experts.models.constrained.rewrites import is_another_text, with_dropped_parts
 from experts.models.protocol import Json
 from experts.models.transports.openai_format import text_of
 
@@ -17,7 +17,7 @@ _MAY_NEED_A_QUESTION = re.compile(
     r"|(?:to|[Uu]se) the (?:new|right|correct|usual|latest))\b(?!/)"
 )
 _MAY_NEED_TOOLS = re.compile(
-    r"(?:^|[.,;] |\b(?:and|then) )(?:(?:re)?(?:run|generate|build)|install|explain|tell|show|check|review|find out) "
+    rf"{rewrites.CLAUSE_START}(?:(?:re)?(?:run|generate|build)|install|explain|tell|show|check|review|find out) "
     r"|\b(?:delete|remove|rename|move) (?:the file )?`?[\w./-]+\.\w+|\?",
     re.IGNORECASE,
 )
@@ -42,18 +42,23 @@ class Draft:
             {"role": "user", "content": "\n\n".join(parts)},
         ]
 
-    def changes_in(self, reply: str) -> dict[str, str]:
-        changes, goal = {}, self.history.request.goal
-        for path, text in _files_in(reply, [*self.targets, *self.shown]).items():
+    def actions_in(self, reply: str) -> list[Json]:
+        """The writes, and a report if the reply covers all. None at all if a write would damage its file."""
+        goal, files, changes = self.history.request.goal, _files_in(reply, self.targets), {}
+        for path in filter(files.__contains__, self.targets):
             old = self.shown.get(path, "")
-            new = with_dropped_parts(old, text, goal)
-            if path in self.targets and new.strip() not in ("", old.strip()) and not is_another_text(old, new, goal):
+            new = rewrites.with_lines(old, rewrites.with_definitions(old, files[path], goal), goal)
+            if not new or rewrites.loses_too_much(old, new, goal) or _is_broken_python(path, new):
+                return []
+            if new.strip() != old.strip():
                 changes[path] = new
-        return changes
-
-    def actions(self, changes: dict[str, str]) -> list[Json]:
-        writes = [{"tool": self.history.writer, "arguments": {"path": p, "content": t}} for p, t in changes.items()]
-        return [*writes, {"tool": "report", "arguments": {"status": "Done", "message": f"Wrote {', '.join(changes)}."}}]
+        actions = [{"tool": self.history.writer, "arguments": {"path": p, "content": t}} for p, t in changes.items()]
+        written = {*changes, *(call.path for call in self.history.calls if call.tool == self.history.writer)}
+        named = {path for path in self.targets if path in goal}
+        if changes and named <= written and files.keys() <= {*self.targets, *self.shown}:
+            report = {"status": "Done", "message": f"Wrote {', '.join(changes)}."}
+            actions.append({"tool": "report", "arguments": report})
+        return actions
 
 
 def due(history: History, relevant: list[str]) -> Draft | None:
@@ -61,14 +66,19 @@ def due(history: History, relevant: list[str]) -> Draft | None:
     request, calls = history.request, history.calls
     if request.draft_rules is None or not history.writer or "report" not in history.tools:
         return None
-    if _MAY_NEED_A_QUESTION.search(request.goal) or _MAY_NEED_TOOLS.search(request.goal):
+    goal = request.goal
+    if len(goal) > relevant_files.SEARCHED or _MAY_NEED_A_QUESTION.search(goal) or _MAY_NEED_TOOLS.search(goal):
         return None
     if any(call.is_chosen or (call.failed and not call.is_refused_done) for call in calls):
         return None
-    shown, targets = {}, relevant_files.to_create(history)
+    shown, targets = {}, relevant_files.not_found(history)
+    if targets and not re.search(r"\b(?:create|write|start|new)\b", goal, re.IGNORECASE):  # it may be in a folder
+        return None
     for path in dict.fromkeys([*relevant, *history.seen_paths()]):
         facts = request.file_facts(path)
         if not facts or facts.short_text is None or not history.has_opened(path):
+            return None
+        if "```" in facts.short_text and not path.endswith(".md"):  # it would end the reply's code block
             return None
         shown[path] = facts.short_text
         targets += [path] if facts.is_writable else []
@@ -80,13 +90,14 @@ def _block(path: str, text: str) -> str:
     return f"{path}\n{fence}\n{text.rstrip()}\n{fence}"
 
 
-def _files_in(reply: str, paths: list[str]) -> dict[str, str]:
-    """The text after each line that holds only a path. With no such line, the reply is for the first path."""
-    heading = rf"^[#*` ]*(?:File: )?({'|'.join(map(re.escape, paths))})[^\w\n]*\n"
-    _, *found = re.split(heading, reply, flags=re.MULTILINE)
-    sections = dict(zip(found[::2], found[1::2], strict=True)) or {paths[0]: reply}
-    texts = {path: _markdown_in(part) if path.endswith(".md") else _code_in(part) for path, part in sections.items()}
-    return {path: text for path, text in texts.items() if text}
+def _files_in(reply: str, targets: list[str]) -> dict[str, str]:
+    """The text after each line that holds only a path. A reply with no such line can be for a sole target."""
+    path = "|".join(map(re.escape, targets)) + r"|[\w./-]+\.\w+(?=[^\w\n]*\n+```)"
+    _, *found = re.split(rf"^[#*` ]*(?:File: )?({path})[^\w\n]*\n", reply, flags=re.MULTILINE)
+    sections = dict(zip(found[::2], found[1::2], strict=True))
+    if not sections and len(targets) == 1:
+        sections = {targets[0]: reply}
+    return {path: _markdown_in(part) if path.endswith(".md") else _code_in(part) for path, part in sections.items()}
 
 
 def _code_in(section: str) -> str:
@@ -102,4 +113,14 @@ def _markdown_in(section: str) -> str:
         return section if section.startswith("#") else ""
     rest = section[opening.end() :]
     fences = list(re.finditer(rf"^{opening[1]}.*$", rest, re.MULTILINE))
-    return rest[: fences[-1].start()] if len(fences) % 2 else rest
+    while len(fences) > 1 and not fences[1][0].strip("` "):  # these two are an inner block's
+        del fences[:2]
+    return rest[: fences[0].start()] if fences else rest
+
+
+def _is_broken_python(path: str, text: str) -> bool:
+    try:
+        ast.parse(text if path.endswith(".py") else "")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return True
+    return False

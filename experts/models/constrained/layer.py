@@ -33,8 +33,8 @@ class Constrained(Layer):
     async def _draft(self, draft: drafts.Draft) -> Reply:
         """Write the files and report, so that the checks run. If the reply changes no file, choose an action."""
         reply = await self._ask(draft.history.request, draft.chat())
-        if reply.stop == "end" and (changes := draft.changes_in(text_of(reply.message))):
-            return replace(reply, message=_as_calls(draft.actions(changes), draft.history.request, NOT_CHOSEN))
+        if reply.stop == "end" and (actions := draft.actions_in(text_of(reply.message))):
+            return replace(reply, message=_as_calls(actions, draft.history.request, NOT_CHOSEN))
         chosen = await self._choose(draft.history)
         return replace(chosen, usage=reply.usage + chosen.usage)
 

@@ -21,12 +21,14 @@ def of_the_goal(history: History) -> list[str]:
     paths = named_in(goal, history)
     if not paths and (names := _NAME_IN_CODE.findall(goal)):
         paths = request.files_matching(rf"{DEFINES}(?:{'|'.join(names)})\b")
+    changing: set[str] = set()
     for path in paths[:MOST_FILES]:
         facts = request.file_facts(path)
         text = (facts and facts.short_text) or ""
         paths = [*paths, *_imported_by(path, text, history)]
-        if _CHANGES_CALLERS.search(goal) and (going := set(defined_names(text)).intersection(re.findall(r"\w+", goal))):
-            paths += request.files_matching(rf"\b(?:{'|'.join(sorted(going))})\b")
+        changing |= set(defined_names(text)).intersection(re.findall(r"\w+", goal))
+    if changing and _CHANGES_CALLERS.search(goal):
+        paths += request.files_matching(rf"\b(?:{'|'.join(sorted(changing))})\b")
     return list(dict.fromkeys(paths))
 
 
@@ -54,8 +56,8 @@ def named_in(text: str, history: History) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def to_create(history: History) -> list[str]:
-    """The files that the goal names, and that exist nowhere in the project."""
+def not_found(history: History) -> list[str]:
+    """The files that the goal names, and that do not exist at that path."""
     goal = history.request.goal[:SEARCHED]
     names = re.findall(r"(?<![\w./-])([\w-][\w./-]*\.(?:py|js|ts|go|rs|sh|md|txt|json|toml|ya?ml))(?![\w(])", goal)
     return [name for name in dict.fromkeys(names) if not named_in(name, history)]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from experts.models.constrained.rewrites import with_dropped_parts
+from experts.models.constrained.rewrites import with_definitions, with_lines
 from experts.models.protocol import FileFacts, calls_in
 from tests.experts.models.test_constrained import exchange, step
 
@@ -64,7 +64,8 @@ def test_only_files_that_were_offered_and_that_differ_are_written():
 
 
 @pytest.mark.parametrize(
-    ("opening", "closing"), [("```", "```\nDone."), ("````md", "````"), ("```markdown", ""), ("", "")]
+    ("opening", "closing"),
+    [("```", "```\nDone."), ("````md", "````"), ("```markdown", ""), ("", ""), ("```", "```\nTry:\n```sh\nx\n```")],
 )
 def test_markdown_keeps_its_own_code_blocks(opening, closing):
     text = "# Use\n\n```sh\nls\n```\n"
@@ -99,6 +100,8 @@ def test_a_draft_that_changes_nothing_or_is_cut_off_gives_way_to_the_tools_and_i
         ("Fix a.py and long.py.", {}),
         ("Fix user.py.", {}),
         ("Fix the bug.", {}),
+        ("Fix the typo in elsewhere.py.", {}),
+        ("Fix a.py." + " Please." * 300, {}),
         ("Fix a.py.", {"draft_rules": None}),
         ("Fix a.py.", {"read_only": ["a.py"]}),
         ("Fix a.py.", {"history": step("read_file", A, path="a.py")}),
@@ -107,6 +110,27 @@ def test_a_draft_that_changes_nothing_or_is_cut_off_gives_way_to_the_tools_and_i
 def test_there_is_no_draft_where_writing_short_files_may_not_be_enough(goal, options):
     project = {"a.py": A, "long.py": A * 500, "user.py": "import long\n"}
     assert play(goal, project, f"```\n{NEW_A}```", **options)[1].reply_schema
+
+
+@pytest.mark.parametrize(
+    "says",
+    [
+        "```\nLIMIT = 5\n```",
+        "```\n    def c(self): ...\n```",
+        f"```\nimport re\n{NEW_A}```",
+        "```\nimport os\ndef a(:\n```",
+        f"b.py\n```\n{A}```",
+    ],
+)
+def test_a_draft_that_would_damage_the_file_is_dropped(says):
+    _, sent, calls = play("Fix a.py.", {"a.py": f"import os\n{A}"}, says)
+    assert sent.reply_schema and not calls
+
+
+@pytest.mark.parametrize(("goal", "more"), [("Fix a.py and b.py.", ""), ("Fix a.py.", f"test_a.py\n```\n{B}```")])
+def test_a_draft_that_may_be_only_part_of_the_work_is_written_but_not_reported(goal, more):
+    _, _, calls = play(goal, {"a.py": A, "b.py": B}, f"a.py\n```\n{NEW_A}```\n{more}")
+    assert calls == [("write_file", {"path": "a.py", "content": NEW_A})]
 
 
 def test_a_failed_check_gets_another_draft_with_its_output():
@@ -140,6 +164,9 @@ CLASS = "class C:\n    def a(self): ...\n\n    def b(self): ...\n"
         ("Fix a.", f"import x\n\n\n{B}\n\n{A}", NEW_A, f"import x\n\n\n{B}\n\n{NEW_A}"),
         ("Add b, which calls a.", A, B, f"{A}\n\n{B}"),
         ("Fix C.", CLASS, "class C:\n    def a(self): 1\n", CLASS.replace("...", "1", 1)),
+        ("Add b. It should sort the rows.", f"import os\n{A}", f"import re\n{B}", f"import os\n{A}\n\nimport re\n{B}"),
+        ("Add D.", CLASS, CLASS.replace("C", "D"), f"{CLASS}\n\n{CLASS.replace('C', 'D')}"),
+        ("Fix a.", f"# A\n{A}    pass\n\nrun()\n", f"{NEW_A}    pass\n", f"# A\n{NEW_A}    pass\n\nrun()\n"),
         ("Remove b.", f"{A}\n\n{B}", A, A),
         ("Remove what is unused.", f"{A}\n\n{B}", A, A),
         ("Rename a to c.", f"{B}\n\n{A}", "def c(): ...\n", f"{B}\n\ndef c(): ...\n"),
@@ -151,4 +178,4 @@ CLASS = "class C:\n    def a(self): ...\n\n    def b(self): ...\n"
     ],
 )
 def test_a_rewrite_gets_back_the_parts_that_the_goal_does_not_remove(goal, old, new, whole):
-    assert with_dropped_parts(old, new, goal) == whole
+    assert with_lines(old, with_definitions(old, new, goal), goal) == whole
