@@ -138,7 +138,8 @@ class Intake:
         self.reading.errors[:0] = file.reading.errors
         self.reading.warnings[:0] = file.reading.warnings
         for entry in file.reading.entries:
-            self._incoming[entry.task_id] = entry.model_copy(update={"source": file.name})
+            entry.source = file.name  # in place, since a copy of each would stay in memory for the whole run
+            self._incoming[entry.task_id] = entry
         for task_id, entry in self._queued.items():
             theirs = self._incoming.get(task_id)
             if entry.source == file.name and theirs != entry:

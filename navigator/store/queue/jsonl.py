@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -127,7 +128,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for key, value in pairs:
         if keys.get(key) in (None, ""):
-            keys[key] = value
+            keys[sys.intern(key)] = value  # or each entry of a long queue holds its own copy of the key
         elif value is not None and value != keys[key]:
             raise BadEntry(f"the key {key[:60]!r} appears twice with different values. Keep one.")
     return keys
