@@ -1,8 +1,8 @@
 import pytest
-from acp.schema import Usage as TurnUsage
 
-from experts.acp.meter import Meter
 from experts.models.budget import Budget
+
+schema = pytest.importorskip("acp.schema", reason="needs the agents extra")
 
 
 @pytest.mark.parametrize(
@@ -15,5 +15,7 @@ from experts.models.budget import Budget
     ],
 )
 def test_a_turns_total_is_counted_whichever_parts_the_agent_gives(parts, counted):
-    usage = Meter(Budget()).settle(TurnUsage.model_construct(total_tokens=100, **parts))
+    from experts.acp.meter import Meter
+
+    usage = Meter(Budget()).settle(schema.Usage.model_construct(total_tokens=100, **parts))
     assert (usage.input_tokens, usage.output_tokens) == counted

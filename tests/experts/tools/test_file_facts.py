@@ -29,5 +29,5 @@ def test_the_roles_rights_hold(bench):
     bench.put(".env")
     bench.grant(role=role(groups=("read",)))
     facts = facts_of(bench.guard, "a.py")
-    assert (facts.is_writable, facts.short_text) == (False, None)
+    assert (facts.is_writable, facts.short_text) == (False, "x\n")  # it may be read, but not written
     assert [facts_of(bench.guard, name) for name in (".env", ".", "missing", "../a.py")] == [None] * 4
