@@ -46,9 +46,8 @@ class Meter:
         """End the turn. Returns its usage, which the caller charges in place of the running count."""
         usage = self._running
         if reported and reported.total_tokens:
-            output = reported.output_tokens or 0  # an agent may give the total alone
-            rest = max(reported.input_tokens or 0, reported.total_tokens - output)  # with cached tokens
-            usage = Usage(input_tokens=rest, output_tokens=output, usd=usage.usd)
+            rest = max(reported.input_tokens, reported.total_tokens - reported.output_tokens)  # with cached tokens
+            usage = Usage(input_tokens=rest, output_tokens=reported.output_tokens, usd=usage.usd)
         self._set_running(Usage())
         self._earlier_calls = 0
         self.settled_usd += usage.usd or 0
