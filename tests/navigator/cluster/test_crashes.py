@@ -238,6 +238,7 @@ def test_forty_tasks_land_once_each_while_a_worker_the_navigator_and_the_server_
         kill(running)
         kills["t18"].set()
         running = navigator()
+        until(lambda: "t18" in project.landed())  # it has connected; at its start, a missing server is an error
 
         reach("t27")
         temporal.kill()
