@@ -29,8 +29,8 @@ def test_the_checks_fail_at_the_start_and_pass_on_the_solution(task, tmp_path):
     assert task.fault_in(folder) is None
 
 
-def test_the_two_sets_have_twelve_tasks_each_and_share_no_name():
-    assert (len(HELD_OUT), len(TASKS)) == (12, 24)
+def test_the_two_sets_share_no_name():
+    assert (len(HELD_OUT), len(TASKS)) == (12, 12 + 33)
 
 
 @pytest.mark.parametrize("task", [task for task in HELD_OUT.values() if not task.asks], ids=lambda task: task.name)
@@ -60,7 +60,18 @@ def test_the_command_tells_solved_from_false_done(project, model):
 
     model.on("*", reply)
     out = project.base / "out"
-    options = ["--model", "openai/fake", "--verify", "--out", out, "--only", "last-page", "other-file", "question"]
+    options = [
+        "--model",
+        "openai/fake",
+        "--verify",
+        "--out",
+        out,
+        "--only",
+        "last-page",
+        "other-file",
+        "missing-fact",
+        "which-one",
+    ]
     printed = subprocess.check_output(
         [sys.executable, "-m", "tests.evaluation", *options], cwd=Path(__file__).parents[2], env=project.env, text=True
     )
