@@ -14,6 +14,7 @@ from experts.secrets import mask
 from experts.steps import Call, ProcessStarted, Step, ToolResult
 from experts.text import clip
 from experts.tools.file_facts import facts_of
+from experts.tools.ranking import files_about
 from experts.tools.searching import files_matching
 from experts.tools.tool import MACHINE_FAULTS, Result, StopWork, Tool
 from experts.tools.toolbox import toolbox
@@ -74,6 +75,9 @@ class Calls:
 
     def files_matching(self, regex: str) -> list[str]:
         return files_matching(self._guard, regex)
+
+    def files_about(self, text: str) -> list[str]:
+        return files_about(self._guard, text)
 
     def _built_in_tools(self, guard: PathGuard) -> list[Tool]:
         return toolbox(guard, self._shell, self._record_process) if "report" in guard.access.role.finishes else []

@@ -178,6 +178,7 @@ class _Expert(BaseExpert):
             failed_calls=frozenset(step.call_id for step in results if step.failed and step.call_id),
             file_facts=self.calls.file_facts,
             files_matching=self.calls.files_matching,
+            files_about=self.calls.files_about,
             draft_rules=rules_in(prompt.system) if self.assignment.may_draft and not was_told_more else None,
         )
         return await self.model.complete(request)

@@ -108,6 +108,7 @@ class Request:
     failed_calls: frozenset[str] = frozenset()  # ids of the calls in `messages` that failed
     file_facts: Callable[[str], FileFacts | None] = lambda path: None  # of a tool's `path`; None if it is no file
     files_matching: Callable[[str], list[str]] = lambda regex: []  # the project's files that hold a match
+    files_about: Callable[[str], list[str]] = lambda text: []  # those that share its words, the most alike first
     draft_rules: str | None = None  # the project's rules, if files may be asked for without the system prompt
 
 

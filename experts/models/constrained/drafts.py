@@ -1,64 +1,102 @@
 """Has the model write short files as plain text. A small one writes worse code inside JSON, after a list of tools."""
 
-import ast
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from experts.models.constrained import relevant_files, rewrites
+from experts.models.constrained import code_blocks, draft_faults, goals, python_names, relevant_files, rewrites
 from experts.models.constrained.chat import prompt
 from experts.models.constrained.history import History
 from experts.models.protocol import Json
 from experts.models.transports.openai_format import text_of
 
 LONGEST_FAILURE = 1000  # characters, from the end of a failed check's output
-# A draft can only write, so these goals get none. Asked to sort goals itself, SmolLM3-3B erred on 5 to 23 of 31.
-_MAY_NEED_A_QUESTION = re.compile(
-    r"\b(?:I|[Mm]y|me|[Ww]e|us|[Oo]ur|agreed|discussed|decided|chosen?|mentioned|told|promised|asked for|wants?|wanted"
-    r"|(?:to|[Uu]se) the (?:new|right|correct|usual|latest))\b(?!/)"
-)
-_MAY_NEED_TOOLS = re.compile(
-    rf"{rewrites.CLAUSE_START}(?:(?:re)?(?:run|generate|build)|install|explain|tell|show|check|review|find out) "
-    r"|\b(?:delete|remove|rename|move) (?:the file )?`?[\w./-]+\.\w+|\?",
-    re.IGNORECASE,
+# The briefing's sections on the checks and on what tools can reach. They lead the model to talk of running things.
+_FOR_TOOLS = re.compile(
+    r"^## Acceptance\n\n(?:- `.*` must pass.*\n?)+$"
+    r"|^## Folders\n\nYour own folder(?s:.*?)(?=^## (?!Surroundings$|The project$)|\Z)",
+    re.MULTILINE,
 )
 
 
 @dataclass(frozen=True)
 class Draft:
     history: History
-    shown: dict[str, str]  # the text of each file that the model sees
+    shown: dict[str, str]  # the text of each file that the model sees, as the project has it
     targets: list[str]  # the files that it may write
+    changes: dict[str, str] = field(default_factory=dict)
+    answered: frozenset[str] = frozenset()  # the files that a reply has held, changed or not
+    faults: dict[str, str] = field(default_factory=dict)  # by file: why the model is asked for it again
 
-    def chat(self) -> list[Json]:
+    @property
+    def goal(self) -> str:
+        return self.history.request.goal
+
+    @property
+    def asked(self) -> list[str]:
+        return list(self.faults) or self.targets
+
+    def chat(self, order: str = "") -> list[Json]:
         """It holds every rule, note and answer. The role's prompt is left out: its talk of tools misleads."""
         request, last = self.history.request, self.history.calls[-1:]
-        told = [text_of(message) for message in request.messages if message["role"] == "user"]
-        files = [_block(path, text) for path, text in self.shown.items()]
-        failure = [prompt("failure", output=c.result[-LONGEST_FAILURE:].strip()) for c in last if c.is_refused_done]
-        order = prompt("draft one" if len(self.targets) == 1 else "draft many", paths=", ".join(self.targets))
-        parts = [*told, *files, "\n".join([f"Goal: {request.goal}", *failure, order])]
+        told = [_FOR_TOOLS.sub("", text_of(said)) for said in request.messages if said["role"] == "user"]
+        told = [text.removeprefix(f"## Goal\n\n{self.goal.strip()}").strip() for text in told]
+        files = [code_blocks.block(path, text) for path, text in (self.shown | self.changes).items()]
+        failures = [call.result[-LONGEST_FAILURE:].strip() for call in last if call.is_refused_done]
+        if not order:
+            problems = [*([] if self.changes else failures), *dict.fromkeys(self.faults.values())]
+            order = prompt("draft one" if len(self.asked) == 1 else "draft many", paths=", ".join(self.asked))
+            order = prompt("draft again", problems="\n".join(problems), order=order) if problems else order
         return [
             {"role": "system", "content": prompt("draft rules", rules=request.draft_rules or "").strip()},
-            {"role": "user", "content": "\n\n".join(parts)},
+            {
+                "role": "user",
+                "content": "\n\n".join([*filter(None, told), *files, f"Goal: {self.goal.strip()}\n{order}"]),
+            },
         ]
 
-    def actions_in(self, reply: str) -> list[Json]:
-        """The writes, and a report if the reply covers all. None at all if a write would damage its file."""
-        goal, files, changes = self.history.request.goal, _files_in(reply, self.targets), {}
-        for path in filter(files.__contains__, self.targets):
-            old = self.shown.get(path, "")
-            new = rewrites.with_lines(old, rewrites.with_definitions(old, files[path], goal), goal)
-            if not new or rewrites.loses_too_much(old, new, goal) or _is_broken_python(path, new):
-                return []
-            if new.strip() != old.strip():
-                changes[path] = new
-        actions = [{"tool": self.history.writer, "arguments": {"path": p, "content": t}} for p, t in changes.items()]
-        written = {*changes, *(call.path for call in self.history.calls if call.tool == self.history.writer)}
-        named = {path for path in self.targets if path in goal}
-        if changes and named <= written and files.keys() <= {*self.targets, *self.shown}:
-            report = {"status": "Done", "message": f"Wrote {', '.join(changes)}."}
+    def after(self, reply: str) -> "Draft":
+        """This draft with the sound files of a reply, and with what is still wrong."""
+        texts = self.shown | self.changes
+        files = code_blocks.files_in(reply, {path: texts.get(path, "") for path in self.targets})
+        offered = {path: files[path] for path in self.targets if path in files}
+        faults = {}
+        for path, text in offered.items():
+            old, others = texts.get(path, ""), [text for other, text in (texts | offered).items() if other != path]
+            elsewhere = {name for other in others for name in rewrites.names_in(other)}
+            new = rewrites.restored(path, old, text, self.goal, elsewhere)
+            if damage := draft_faults.damage(path, old, new, self.goal, elsewhere):
+                faults[path] = damage
+            else:
+                texts[path] = new
+        texts |= {path: python_names.with_imports(path, self.shown, texts) for path in texts if path.endswith(".py")}
+        changes = {p: texts[p] for p in self.targets if _code(texts.get(p, "")) != _code(self.shown.get(p, ""))}
+        draft = replace(self, changes=changes, answered=self.answered.union(files))
+        return replace(draft, faults=draft._what_is_left() | faults)
+
+    def guesses(self) -> bool:
+        """Whether the goal rests on a fact that it does not give, so that the model wrote nothing or made one up."""
+        if not goals.points_elsewhere(self.goal) or any(call.is_refused_done for call in self.history.calls):
+            return False
+        guesses = [draft_faults.is_a_guess(path, new, self.shown, self.goal) for path, new in self.changes.items()]
+        return not guesses or any(guesses)
+
+    def actions(self) -> list[Json]:
+        """The writes, and a report if they are the whole work."""
+        writer = self.history.writer
+        actions = [{"tool": writer, "arguments": {"path": p, "content": text}} for p, text in self.changes.items()]
+        if actions and not self.faults and self.answered <= {*self.targets, *self.shown}:
+            report = {"status": "Done", "message": f"Wrote {', '.join(self.changes)}."}
             actions.append({"tool": "report", "arguments": report})
         return actions
+
+    def _what_is_left(self) -> dict[str, str]:
+        if not self.changes:
+            return dict.fromkeys(self.targets, prompt("unchanged"))
+        written = {call.path for call in self.history.calls if call.tool == self.history.writer}
+        left_out = [path for path in self.targets if path in self.goal and path not in {*self.answered, *written}]
+        faults = {path: prompt("left out", path=path) for path in left_out}
+        faults |= draft_faults.loose_ends(self.shown, self.shown | self.changes, self.goal)
+        return {path: fault for path, fault in faults.items() if path in self.targets}
 
 
 def due(history: History, relevant: list[str]) -> Draft | None:
@@ -66,13 +104,12 @@ def due(history: History, relevant: list[str]) -> Draft | None:
     request, calls = history.request, history.calls
     if request.draft_rules is None or not history.writer or "report" not in history.tools:
         return None
-    goal = request.goal
-    if len(goal) > relevant_files.SEARCHED or _MAY_NEED_A_QUESTION.search(goal) or _MAY_NEED_TOOLS.search(goal):
+    if len(request.goal) > relevant_files.SEARCHED or goals.needs_tools(request.goal):
         return None
     if any(call.is_chosen or (call.failed and not call.is_refused_done) for call in calls):
         return None
-    shown, targets = {}, relevant_files.not_found(history)
-    if targets and not re.search(r"\b(?:create|write|start|new)\b", goal, re.IGNORECASE):  # it may be in a folder
+    shown, targets = {}, relevant_files.not_found(history, relevant)
+    if targets and not goals.creates(request.goal):  # it may be in a folder
         return None
     for path in dict.fromkeys([*relevant, *history.seen_paths()]):
         facts = request.file_facts(path)
@@ -81,46 +118,10 @@ def due(history: History, relevant: list[str]) -> Draft | None:
         if "```" in facts.short_text and not path.endswith(".md"):  # it would end the reply's code block
             return None
         shown[path] = facts.short_text
-        targets += [path] if facts.is_writable else []
+        targets += [path] if facts.is_writable and not goals.spares(path, request.goal) else []
     return Draft(history, shown, targets) if targets else None
 
 
-def _block(path: str, text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{path}\n{fence}\n{text.rstrip()}\n{fence}"
-
-
-def _files_in(reply: str, targets: list[str]) -> dict[str, str]:
-    """The text after each line that holds only a path. A reply with no such line can be for a sole target."""
-    path = "|".join(map(re.escape, targets)) + r"|[\w./-]+\.\w+(?=[^\w\n]*\n+```)"
-    _, *found = re.split(rf"^[#*` ]*(?:File: )?({path})[^\w\n]*\n", reply, flags=re.MULTILINE)
-    sections = dict(zip(found[::2], found[1::2], strict=True))
-    if not sections and len(targets) == 1:
-        sections = {targets[0]: reply}
-    return {path: _markdown_in(part) if path.endswith(".md") else _code_in(part) for path, part in sections.items()}
-
-
-def _code_in(section: str) -> str:
-    block = re.search(r"^(`{3,})[^`\n]*\n(.*?)^\1[ \t]*$", section, re.MULTILINE | re.DOTALL)
-    return block[2] if block else ""
-
-
-def _markdown_in(section: str) -> str:
-    """Markdown holds blocks of its own, and models often leave out the fence around it, or only the closing one."""
-    section = section.strip() + "\n"
-    opening = re.search(r"(?:\A|^(?=`+(?:md|markdown)$))(`{3,})(?:md|markdown)?\n", section, re.MULTILINE)
-    if not opening:
-        return section if section.startswith("#") else ""
-    rest = section[opening.end() :]
-    fences = list(re.finditer(rf"^{opening[1]}.*$", rest, re.MULTILINE))
-    while len(fences) > 1 and not fences[1][0].strip("` "):  # these two are an inner block's
-        del fences[:2]
-    return rest[: fences[0].start()] if fences else rest
-
-
-def _is_broken_python(path: str, text: str) -> bool:
-    try:
-        ast.parse(text if path.endswith(".py") else "")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return True
-    return False
+def _code(text: str) -> list[str]:
+    """A model that copies a file often changes its empty lines."""
+    return [line.rstrip() for line in text.split("\n") if line.strip()]

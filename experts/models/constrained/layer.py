@@ -8,9 +8,11 @@ from dataclasses import replace
 from experts.envelope import objects_in
 from experts.models.constrained import chat, drafts, relevant_files, rules
 from experts.models.constrained.history import NOT_CHOSEN, History
-from experts.models.constrained.schemas import action_schema, shape_of
-from experts.models.protocol import NO_REQUEST, Json, Layer, Reply, Request
+from experts.models.constrained.schemas import QUESTION, action_schema, shape_of
+from experts.models.protocol import NO_REQUEST, Json, Layer, Reply, Request, Usage
 from experts.models.transports.openai_format import text_of
+
+DRAFTS_IN_A_STEP = 3
 
 
 class Constrained(Layer):
@@ -31,12 +33,32 @@ class Constrained(Layer):
         return await self._choose(history)
 
     async def _draft(self, draft: drafts.Draft) -> Reply:
-        """Write the files and report, so that the checks run. If the reply changes no file, choose an action."""
-        reply = await self._ask(draft.history.request, draft.chat())
-        if reply.stop == "end" and (actions := draft.actions_in(text_of(reply.message))):
-            return replace(reply, message=_as_calls(actions, draft.history.request, NOT_CHOSEN))
-        chosen = await self._choose(draft.history)
-        return replace(chosen, usage=reply.usage + chosen.usage)
+        """Write the files and report, so that the checks run. If the replies change no file, choose an action."""
+        request, usage = draft.history.request, Usage()
+        for _ in range(DRAFTS_IN_A_STEP):
+            reply = await self._ask(request, draft.chat())
+            usage += reply.usage
+            if reply.stop != "end":
+                break
+            earlier, draft = draft, draft.after(text_of(reply.message))
+            if draft.guesses() or not draft.faults or draft == earlier:
+                break
+        if draft.guesses():
+            reply = await self._ask_the_user(draft)
+        elif actions := draft.actions():
+            return Reply(_as_calls(actions, request, NOT_CHOSEN), usage)
+        else:
+            reply = await self._choose(draft.history)
+        return replace(reply, usage=usage + reply.usage)
+
+    async def _ask_the_user(self, draft: drafts.Draft) -> Reply:
+        """A small model seldom chooses to ask, so it only words the question."""
+        request = draft.history.request
+        reply = await self._ask(request, replace(draft, changes={}).chat(chat.prompt("question")), QUESTION)
+        for found in objects_in(text_of(reply.message)):
+            report = {"status": "NeedsClarification", "clarification_question": found.get("question")}
+            return replace(reply, message=_as_calls([{"tool": "report", "arguments": report}], request))
+        return reply
 
     async def _choose(self, history: History) -> Reply:
         shapes = {name: shape_of(tool.get("parameters") or {"type": "object"}) for name, tool in history.tools.items()}

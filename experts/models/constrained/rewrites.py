@@ -1,30 +1,40 @@
 """Finds what a small model leaves out when it writes a file again, and puts it back where that is safe."""
 
 import re
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from itertools import dropwhile
 
+from experts.models.constrained import goals
+
+SAME_LINE = 0.5  # the share of its characters that a changed line keeps
 DEFINES = r"\b(?:def|class|function|func|fn) "
-CLAUSE_START = r"(?:^|[.,;:] |\b(?:and|then|please) )"
 _DEFINITION = re.compile(
     rf"^(?:[ \t]*@.*\n){{0,9}}[ \t]*(?:(?:async|export|pub) )*{DEFINES}(\w+) ?[(:{{<]", re.MULTILINE
 )
-_TOP_LEVEL_NAME = re.compile(r"^(?:import |(?:export )?(?:const|let|var) |(?=\w+ ?[:=]))(\w+)", re.MULTILINE)
-_TAKING_AWAY = re.compile(
-    rf"{CLAUSE_START}(?:(?:re)?move|delete|rename|replace|merge|inline|combine|rewrite|translate|drop|split|cut|shorten"
-    r"|tidy|clean up|sort|take out|change the name) |\b(?:rid|in place) of\b",
-    re.IGNORECASE | re.MULTILINE,
-)
+_TOP_LEVEL_NAME = re.compile(r"^(?:(?:export )?(?:const|let|var) |(?=\w+ ?[:=]))(\w+)", re.MULTILINE)
+_ENDS_IN_COMMENT = re.compile(r"(.*\S) +(?:#|//) ")
+_COMMENT_LINE = re.compile(r'\s*(?:#|//|;|""".+"""$)')
 
 
 def defined_names(text: str) -> list[str]:
     return _DEFINITION.findall(text)
 
 
-def with_definitions(old: str, new: str, goal: str) -> str:
+def names_in(text: str) -> set[str]:
+    """Its definitions and top-level variables."""
+    return {*defined_names(text), *_TOP_LEVEL_NAME.findall(text)}
+
+
+def restored(path: str, old: str, new: str, goal: str, elsewhere: Collection[str]) -> str:
+    new = _with_lines(old, with_definitions(old, new, goal, elsewhere), goal)
+    return new if path.endswith(".md") or goals.is_about_comments(goal) else _with_comments(old, new)
+
+
+def with_definitions(old: str, new: str, goal: str, elsewhere: Collection[str] | None = None) -> str:
     """Puts back each function, class and method that the goal does not remove."""
     old_parts, parts = _parts(old), _parts(new)
-    may_go = _may_go(set(defined_names(old)), goal)
+    may_go = goals.may_go(set(defined_names(old)), goal, elsewhere)
     dropped = [key for key in old_parts if key and key not in parts and may_go.isdisjoint(key)]
     is_stray_method = len(parts) > 1 and list(parts)[1][0] == "" and len(list(old_parts)[-1]) == 1
     if not dropped or len(parts) == 1 or is_stray_method:
@@ -41,9 +51,9 @@ def with_definitions(old: str, new: str, goal: str) -> str:
     return _joined([parts.get(key, "") if parts.get(key, "").strip() else old_parts.get(key, "") for key in order])
 
 
-def with_lines(old: str, new: str, goal: str) -> str:
+def _with_lines(old: str, new: str, goal: str) -> str:
     """Puts back lines that are gone with nothing in their place, except statements inside a function."""
-    if _TAKING_AWAY.search(goal) or not new.strip():
+    if goals.takes_away(goal) or not new.strip():
         return new
     before, after, is_code = old.rstrip("\n").split("\n"), new.rstrip("\n").split("\n"), bool(defined_names(old))
     for change, start, end, place, _ in reversed(SequenceMatcher(None, before, after, autojunk=False).get_opcodes()):
@@ -56,20 +66,35 @@ def with_lines(old: str, new: str, goal: str) -> str:
     return "\n".join(after) + "\n"
 
 
-def loses_too_much(old: str, new: str, goal: str) -> bool:
-    """Whether a name is gone that the goal does not remove or, in a text with no names, most of the lines."""
-    names, kept = ({*defined_names(text), *_TOP_LEVEL_NAME.findall(text)} for text in (old, new))
-    if names - kept - _may_go(names, goal):
-        return True
-    if names & kept or not names.isdisjoint(re.findall(r"\w+", goal)):
-        return False
-    lines = set(filter(str.strip, old.split("\n")))
-    return len(lines.intersection(new.split("\n"))) < len(lines) / 2
+def _with_comments(old: str, new: str) -> str:
+    """Puts back each comment whose next line is still there, changed or not, unless it has a new comment."""
+    before, after = old.split("\n"), new.split("\n")
+    commented = {code[1]: line for line in before if line not in after and (code := _ENDS_IN_COMMENT.match(line))}
+    after = [commented.get(line, line) for line in after]
+    places = _places(before, after)
+    for number in reversed(range(len(before) - 1)):
+        line, place = before[number], places.get(number + 1)
+        if place is None or not _COMMENT_LINE.match(line) or line.strip() in map(str.strip, after):
+            continue
+        is_replaced = place and _COMMENT_LINE.match(after[place - 1]) and after[place - 1] not in before
+        if after[place].strip() and not is_replaced:
+            after.insert(place, re.split(r"\S", after[place])[0] + line.strip())
+            places[number] = place
+    return "\n".join(after)
 
 
-def _may_go(names: set[str], goal: str) -> set[str]:
-    """If the goal takes something away: the names that it mentions, or else any."""
-    return (names.intersection(re.findall(r"\w+", goal)) or names) if _TAKING_AWAY.search(goal) else set()
+def _places(before: list[str], after: list[str]) -> dict[int, int]:
+    """Where each old line is among the new ones, or the line that it has become."""
+    places = {}
+    for _, start, end, first, last in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        for number in range(start, end):
+            likeness = {
+                place: SequenceMatcher(None, before[number].strip(), after[place].strip()).ratio()
+                for place in range(first, last)
+            }
+            if likeness and max(likeness.values()) >= SAME_LINE and not _COMMENT_LINE.match(before[number]):
+                first = places[number] = max(likeness, key=likeness.__getitem__)
+    return places
 
 
 def _parts(text: str) -> dict[tuple[str, ...], str]:

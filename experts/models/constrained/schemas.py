@@ -5,6 +5,12 @@ from typing import Any
 from experts.models.protocol import Json
 
 THOUGHT = {"type": "string", "maxLength": 300}
+QUESTION = {
+    "type": "object",
+    "properties": {"question": THOUGHT},
+    "required": ["question"],
+    "additionalProperties": False,
+}
 
 
 def action_schema(tool: str, arguments: Json) -> Json:

@@ -31,11 +31,12 @@ class Parrot:
     window = 1234
 
     def __init__(self, text, stop):
-        self.text, self.stop, self.request = text, stop, None
+        self.texts, self.stop, self.request = text if isinstance(text, list) else [text], stop, None
 
     async def complete(self, request):
         self.request = request
-        return Reply({"role": "assistant", "content": self.text}, Usage(input_tokens=7), stop=self.stop)
+        text, self.texts = self.texts[0], self.texts[1:] or self.texts
+        return Reply({"role": "assistant", "content": text}, Usage(input_tokens=7), stop=self.stop)
 
 
 def exchange(tools=DEVELOPER, history=(), says=READ, stop="end", uses=USES, **options):

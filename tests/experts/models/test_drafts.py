@@ -1,10 +1,12 @@
 """Short files written as plain text, and the files that a goal is about."""
 
+import json
 import re
+from textwrap import indent
 
 import pytest
 
-from experts.models.constrained.rewrites import with_definitions, with_lines
+from experts.models.constrained.rewrites import restored
 from experts.models.protocol import FileFacts, calls_in
 from tests.experts.models.test_constrained import exchange, step
 
@@ -24,6 +26,7 @@ def play(goal, project, says="", read_only=(), history=(), **options):
         return [path for path, text in project.items() if re.search(regex, text)]
 
     history, read = list(history), []
+    options = {"files_about": lambda goal: [path for path in project if path.split(".")[0] in goal], **options}
     options = {"goal": goal, "file_facts": facts, "files_matching": matching, "draft_rules": "Be brief.", **options}
     while True:
         sent, reply = exchange(history=history, says=says, **options)
@@ -32,6 +35,10 @@ def play(goal, project, says="", read_only=(), history=(), **options):
             return read, sent, [(call.name, call.parse()) for call in calls]
         read.append(calls[0].parse()["path"])
         history += step("read_file", project[read[-1]], calls[0].id, path=read[-1])
+
+
+def blocks(**files):
+    return "".join(f"{name}.py\n```\n{text}```\n" for name, text in files.items())
 
 
 def written(calls):
@@ -44,6 +51,9 @@ def written(calls):
         f"a.py\n```\n{NEW_A}```",
         f"Here it is.\n\n**a.py**:\n\n```python\n{NEW_A}```\n\nUse it so:\n```\na()\n```",
         f"```py\n{NEW_A}```",
+        f"```python\n# a.py\n{NEW_A}```",
+        f"```\nls\n```\nHere is the new `a.py` in full:\n\n```\n{NEW_A}```",
+        "1. **`a.py`:**\n" + indent(f"```python\n{NEW_A}```", "   "),
     ],
 )
 def test_a_short_file_is_asked_for_as_plain_text_then_written_and_reported(says):
@@ -58,14 +68,21 @@ def test_a_draft_sees_the_projects_rules_the_briefing_and_later_messages():
 
 
 def test_only_files_that_were_offered_and_that_differ_are_written():
-    says = "".join(f"{path}\n```\n{text}```\n" for path, text in [("a.py", A), ("b.py", A), ("new.py", B), ("c.py", B)])
+    says = blocks(a=A, b=A, new=NEW_A, c=B)
     _, _, calls = play("Start new.py from a.py and b.py.", {"a.py": A, "b.py": B}, says, read_only=["b.py"])
-    assert written(calls) == {"new.py": B}
+    assert written(calls) == {"new.py": NEW_A}
 
 
 @pytest.mark.parametrize(
     ("opening", "closing"),
-    [("```", "```\nDone."), ("````md", "````"), ("```markdown", ""), ("", ""), ("```", "```\nTry:\n```sh\nx\n```")],
+    [
+        ("```", "```\nDone."),
+        ("````md", "````"),
+        ("```plaintext", ""),
+        ("```markdown", ""),
+        ("", ""),
+        ("```", "```\nTry:\n```sh\nx\n```"),
+    ],
 )
 def test_markdown_keeps_its_own_code_blocks(opening, closing):
     text = "# Use\n\n```sh\nls\n```\n"
@@ -80,20 +97,21 @@ def test_a_reply_that_is_not_the_document_does_not_replace_it(says):
 
 
 @pytest.mark.parametrize(
-    ("says", "stop"), [(f"```\n{A}```", "end"), ("Which?", "end"), (f"```\n{NEW_A}", "end"), (f"```\n{B}```", "length")]
+    ("says", "stop", "calls"),
+    [(f"```\n{A}```", "end", 3), ("Which?", "end", 3), (f"```\n{NEW_A}", "end", 3), (f"```\n{B}```", "length", 2)],
 )
-def test_a_draft_that_changes_nothing_or_is_cut_off_gives_way_to_the_tools_and_is_paid_for(says, stop):
+def test_a_draft_that_changes_nothing_or_is_cut_off_gives_way_to_the_tools_and_is_paid_for(says, stop, calls):
     history = step("read_file", A, "auto_1", path="a.py")
     options = {"goal": "Fix a.py.", "file_facts": {"a.py": FileFacts(9, True, A)}.get, "draft_rules": "Be brief."}
     sent, reply = exchange(history=history, says=says, stop=stop, **options)
-    assert sent.reply_schema and not calls_in(reply.message) and reply.usage.tokens == 14
+    assert sent.reply_schema and not calls_in(reply.message) and reply.usage.tokens == 7 * calls
 
 
 @pytest.mark.parametrize(
     ("goal", "options"),
     [
-        ("Fix a.py as we agreed.", {}),
-        ("Set the limit in a.py to the new value.", {}),
+        ("Could you run the formatter on a.py?", {}),
+        ("Look at a.py. Is it right?", {}),
         ("Fix a.py, then run the formatter.", {}),
         ("What does a.py return?", {}),
         ("Delete a.py.", {}),
@@ -154,6 +172,117 @@ def test_definitions_imports_and_callers_are_read_first(goal, read):
     assert play(goal, project)[0] == read
 
 
+@pytest.mark.parametrize(
+    ("goal", "read"),
+    [
+        ("The totals are off.", ["sums.py"]),
+        ("Describe sums.py in the readme.", ["sums.py", "README.md"]),
+        ("Make a faster maths.py.", ["lib/maths.py"]),
+        ("Write new.py for the totals.", []),
+    ],
+)
+def test_files_are_found_by_their_words_and_bare_names_but_tests_are_not(goal, read):
+    project = {"test_sums.py": A, "sums.py": A, "README.md": "# Sums\n", "lib/maths.py": A}
+    assert play(goal, project, files_about=lambda goal: list(project))[0] == read
+
+
+@pytest.mark.parametrize("goal", ["I think my a.py is wrong.", "Could you fix a.py?", "Why 1? We want 3 in a.py."])
+def test_a_goal_in_everyday_words_gets_a_draft(goal):
+    assert written(play(goal, {"a.py": A}, blocks(a=NEW_A))[2]) == {"a.py": NEW_A}
+
+
+def test_a_file_that_the_goal_spares_is_not_written():
+    _, _, calls = play("Fix a.py, and don't touch b.py.", {"a.py": A, "b.py": A}, blocks(a=NEW_A, b=NEW_A))
+    assert written(calls) == {"a.py": NEW_A}
+
+
+def test_a_last_line_that_looks_like_a_path_stays_in_its_file():
+    new = "def a():\n    return 3\n\n\na.cache\n"
+    assert written(play("Fix a.py.", {"a.py": A}, f"```\n{new}```")[2]) == {"a.py": new}
+
+
+def test_a_block_with_no_path_goes_to_the_file_that_it_is_most_like():
+    project = {"a.py": A, "app.py": "import a\nprint(a.a(), end='')\n"}
+    assert written(play("app.show() is wrong.", project, f"```\n{NEW_A}```")[2]) == {"a.py": NEW_A}
+
+
+def test_a_document_may_change_in_every_line():
+    says = "# Use\nDownload it now.\nThen open the folder.\n"
+    project = {"a.md": "# Uze\nDownlod it now.\nThen open teh folder.\n"}
+    assert written(play("Fix the typos in a.md.", project, says)[2]) == {"a.md": says}
+
+
+USES_A = "import a\n\n\ndef b():\n    return a.a()\n"
+C = "def c():\n    return 1\n"
+
+
+@pytest.mark.parametrize(
+    ("goal", "first", "told", "second"),
+    [
+        ("Fix a.py.", {"a": A}, "do not meet the goal", {"a": NEW_A}),
+        ("Fix a.py.", {"a": "def a(:\n"}, "not valid", {"a": NEW_A}),
+        ("Fix a.py.", {"a": "def a():\n    return three\n"}, "uses three", {"a": NEW_A}),
+        ("Fix a.py and b.py.", {"a": NEW_A}, "whether b.py must change", {"b": USES_A.replace("a()", "a() + 1")}),
+        ("Rename a in a.py to c.", {"a": C}, "b.py uses a", {"b": USES_A.replace("a()", "c()")}),
+        ("Rename b to c in b.py.", {"b": f"{USES_A}\n\n{C}"}, "no longer define b", {"b": USES_A.replace("b(", "c(")}),
+    ],
+)
+def test_a_faulty_draft_is_asked_for_again_with_the_fault(goal, first, told, second):
+    _, sent, calls = play(goal, {"a.py": A, "b.py": USES_A}, [blocks(**first), blocks(**second)])
+    assert told in sent.messages[-1]["content"] and calls[-1][1]["status"] == "Done"
+    assert written(calls) == {f"{name}.py": text for name, text in (first | second).items()}
+
+
+def test_a_draft_whose_fault_stays_is_never_reported_done():
+    _, _, calls = play("Fix a.py.", {"a.py": A}, blocks(a="def a():\n    return three\n"))
+    assert [name for name, _ in calls] == ["write_file"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "whole"),
+    [
+        (A, "def a():\n    return os.sep\n", "import os\n\n\ndef a():\n    return os.sep\n"),
+        ('"""A."""\n\nX = 1\n', '"""A."""\n\nX = os.sep\n', '"""A."""\n\nimport os\n\nX = os.sep\n'),
+        ("import re\n\nX = 1\n", "import re\n\nX = os.sep\n", "import re\nimport os\n\nX = os.sep\n"),
+        (A, *["def a(time):\n    return time.hour\n"] * 2),
+        ("from b import *\nX = 1\n", *["from b import *\nX = os.sep\n"] * 2),
+    ],
+)
+def test_a_forgotten_import_of_the_standard_library_is_added(old, new, whole):
+    assert written(play("Fix a.py.", {"a.py": old}, blocks(a=new))[2]) == {"a.py": whole}
+
+
+def test_a_moved_function_takes_its_imports_along_and_is_imported_where_it_was():
+    here, user = "def here():\n    return Path()\n", "def user():\n    return here()\n"
+    project = {"b.py": f"from pathlib import Path\n\n\n{here}\n\n{user}", "a.py": A}
+    says = [blocks(a=f"{A}\n\n{here}", b=project["b.py"]), blocks(b=user)]
+    _, sent, calls = play("Move here, which user calls, from b.py to a.py.", project, says)
+    assert "must import here" in sent.messages[-1]["content"] and calls[-1][1]["status"] == "Done"
+    assert written(calls) == {
+        "a.py": f"from pathlib import Path\n\n\n{A}\n\n{here}",
+        "b.py": f"from a import here\n\n\n{user}",
+    }
+
+
+@pytest.mark.parametrize(
+    ("goal", "new", "asks"),
+    [
+        ("Set LIMIT in a.py to what we agreed.", 'LIMIT = 10\nURL = "old.example"\n', True),
+        ("Set LIMIT in a.py to what we agreed.", 'LIMIT = 5\nURL = "old.example"\n', True),
+        ("Set URL in a.py to the new address.", 'LIMIT = 5\nURL = "new.example"\n', True),
+        ("In a.py, remove what we discussed.", "LIMIT = 5\n", True),
+        ("In a.py, remove URL, as we discussed.", "LIMIT = 5\n", False),
+        ("Set LIMIT in a.py to 10, as we agreed.", 'LIMIT = 10\nURL = "old.example"\n', False),
+        ("Double LIMIT in a.py.", 'LIMIT = 10\nURL = "old.example"\n', False),
+    ],
+)
+def test_a_made_up_fact_becomes_a_question_and_is_not_written(goal, new, asks):
+    says = [blocks(a=new), json.dumps({"question": "Which?"})]
+    _, _, calls = play(goal, {"a.py": 'LIMIT = 5\nURL = "old.example"\n'}, says)
+    question = [("report", {"status": "NeedsClarification", "clarification_question": "Which?"})]
+    assert calls == question if asks else written(calls) == {"a.py": new}
+
+
 CLASS = "class C:\n    def a(self): ...\n\n    def b(self): ...\n"
 
 
@@ -175,7 +304,16 @@ CLASS = "class C:\n    def a(self): ...\n\n    def b(self): ...\n"
         ("Put z first.", "y = 2\nz = 3\n", "z = 3\ny = 2\n", "z = 3\ny = 2\n"),
         ("Fix a.", f'"""Sums."""\n\n{A}', NEW_A, f'"""Sums."""\n\n{NEW_A}'),
         ("Fix a.", "def a():\n    exit()\n    return 1\n", A, A),
+        ("Fix a.", "def a():\n    # x\n    # y\n    return 1\n", NEW_A, "def a():\n    # x\n    # y\n    return 3\n"),
+        ("Fix a.", "def a():\n    # 1\n    return 1\n", *["def a():\n    # 3\n    return 3\n"] * 2),
+        ("Fix a and its comment.", "def a():\n    # x\n    return 1\n", NEW_A, NEW_A),
+        ("Fix x.", "x = 1\ny = 2  # metres\n", "x = 2\ny = 2\n", "x = 2\ny = 2  # metres\n"),
+        ("Remove b.", f"{A}\n\n# Old.\n{B}", A, A),
+        ("Now b can go.", f"{A}\n\n{B}", A, A),
+        ("Remove what is unused, but keep b.", f"{A}\n\n{B}", A, f"{A}\n\n{B}"),
+        ("Replace 1 with 3.", f"{A}\n\n{B}", NEW_A, f"{NEW_A}\n\n{B}"),
+        ("Move what b calls.", f"{A}\n\n{B}", A, f"{A}\n\n{B}"),
     ],
 )
 def test_a_rewrite_gets_back_the_parts_that_the_goal_does_not_remove(goal, old, new, whole):
-    assert with_lines(old, with_definitions(old, new, goal), goal) == whole
+    assert restored("a.py", old, new, goal, ()) == whole
