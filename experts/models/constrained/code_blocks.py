@@ -46,7 +46,8 @@ def _unlabelled(section: str, texts: Mapping[str, str], is_all: bool) -> dict[st
     found = {path: _text_in(path, section) for path in texts}
     if len(texts) == 1:
         return found if is_all else {}
-    likeness = {path: SequenceMatcher(None, texts[path], found[path], autojunk=False).ratio() for path in texts}
+    matchers = {path: SequenceMatcher(None, texts[path], found[path], autojunk=False) for path in texts}
+    likeness = {path: match.real_quick_ratio() >= ALIKE and match.ratio() for path, match in matchers.items()}
     path = max(texts, key=likeness.__getitem__)
     return {path: found[path]} if found[path] and likeness[path] >= ALIKE else {}
 

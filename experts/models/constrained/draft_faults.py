@@ -14,6 +14,7 @@ from experts.models.constrained.rewrites import defined_names, names_in
 
 _PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
 _IMPORT = re.compile(r"^import (\w+)", re.MULTILINE)
+_FROM_IMPORT = re.compile(r"^from \S+ import (.*)", re.MULTILINE)
 _LITERAL = re.compile(r"\"([^\"\n]*)\"|'([^'\n]*)'|\b(\d+)")
 
 
@@ -26,7 +27,9 @@ def damage(path: str, old: str, new: str, goal: str, elsewhere: set[str]) -> str
     names, kept = names_in(old), names_in(new)
     lost = names - kept - goals.may_go(names, goal, elsewhere)
     if not goals.takes_away(goal):
-        lost |= set(_IMPORT.findall(old)) - _words(new)
+        lost |= set(_IMPORT.findall(old)) - _words(f"{new} {goal}")
+    elif names.isdisjoint(_words(goal)):  # it may describe a variable or a setting in other words
+        lost.intersection_update(defined_names(old))
     if lost:
         return prompt("lost", path=path, what=", ".join(sorted(lost)))
     if names & kept or not names.isdisjoint(_words(goal)):
@@ -39,9 +42,11 @@ def loose_ends(old: Mapping[str, str], new: Mapping[str, str], goal: str) -> dic
     """By file: it uses a name that nothing defines any more, or still defines one that was to move or go."""
     before, after = ({name for text in texts.values() for name in defined_names(text)} for texts in (old, new))
     arrived = {name for path in new for name in names_in(new[path]) - names_in(old.get(path, ""))}
-    faults = {}
+    owners = "|".join(["self", *(re.escape(PurePosixPath(path).stem) for path in new)])
+    used = rf"(?:(?<![\w.])|\b(?:{owners})\.)(\w+)\("
+    named, faults = [path for path in new if path in goal] or list(new), {}
     for path, text in new.items():
-        missing = {name for name in before - after if re.search(rf"\b{name}\(|\bfrom .* import .*\b{name}\b", text)}
+        missing = (before - after) & {*re.findall(used, text), *_words(" ".join(_FROM_IMPORT.findall(text)))}
         if path.endswith(".py"):
             missing |= python_names.undefined(text) - python_names.undefined(old.get(path, ""))
         twice = arrived.intersection(defined_names(text), defined_names(old.get(path, "")))
@@ -50,7 +55,7 @@ def loose_ends(old: Mapping[str, str], new: Mapping[str, str], goal: str) -> dic
             faults[path] = prompt("undefined", path=path, names=", ".join(sorted(missing)))
         elif twice and goals.moves(goal):
             faults[path] = prompt("not moved", path=path, names=", ".join(sorted(twice)))
-        elif staying:
+        elif staying and path in named:
             faults[path] = prompt("still there", path=path, names=", ".join(sorted(staying)))
     return faults
 

@@ -68,7 +68,8 @@ class Draft:
                 faults[path] = damage
             else:
                 texts[path] = new
-        texts |= {path: python_names.with_imports(path, self.shown, texts) for path in texts if path.endswith(".py")}
+        for path in texts:
+            texts[path] = python_names.with_imports(path, self.shown, texts)
         changes = {p: texts[p] for p in self.targets if _code(texts.get(p, "")) != _code(self.shown.get(p, ""))}
         draft = replace(self, changes=changes, answered=self.answered.union(files))
         return replace(draft, faults=draft._what_is_left() | faults)
@@ -110,6 +111,8 @@ def due(history: History, relevant: list[str]) -> Draft | None:
         return None
     shown, targets = {}, relevant_files.not_found(history, relevant)
     if targets and not goals.creates(request.goal):  # it may be in a folder
+        return None
+    if goals.wants_a_new_file(request.goal) and not targets and not relevant_files.named_in(request.goal, history):
         return None
     for path in dict.fromkeys([*relevant, *history.seen_paths()]):
         facts = request.file_facts(path)

@@ -6,14 +6,22 @@ from collections.abc import Collection
 _CLAUSE_START = r"(?:^|[.,;:!?] |\b(?:and|then|please|you|let's) )"
 _NEEDS_TOOLS = re.compile(
     r"(?:^|[.,;:] |\b(?:and|then|please|you) )"
-    r"(?:(?:re)?(?:run|generate|build)|install|explain|tell|show|check|review|find out) "
-    r"|\b(?:delete|remove|rename|move) (?:the file )?`?[\w./-]+\.\w+"
-    r"|(?:^|[.!] )(?:wh(?:at|y|ich|ere|en|o)|how|is|are|does|do|did|should)\b[^.!?]*(?:\.\w[^.!?]*)*\?\s*\Z",
+    r"(?:(?:re)?(?:run|generate|build)|install|explain|tell|show|check|review|find out"
+    r"|(?:describe|summari[sz]e|list)(?!.*(?:\.md|readme))) "
+    r"|\b(?:delete|remove|rename|move) (?:the file )?`?[\w./-]+\.\w+|(?:n't|not) change anything|\bchange nothing",
     re.IGNORECASE,
 )
+_QUESTION = re.compile(r"^(?:what|why|how|which|I wonder)\b|\?$", re.IGNORECASE)
+_REQUEST = re.compile(r"\b(?:(?:can|could|would|will) (?:you|we)|mind \w+ing)\b", re.IGNORECASE)
+_ORDER = re.compile(r"\b(?:fix|repair|add|make|update|set|use|remove|rename|should|must|want|need)\b", re.IGNORECASE)
 _POINTS_ELSEWHERE = re.compile(
-    r"\b(?:agreed|discussed|decided|chosen?|picked|mentioned|told|promised|asked for|sent|gave|attached|pasted"
-    r"|(?:to|use|with) (?:the|our|my) (?:new|right|correct|usual|latest))\b",
+    r"\b(?:agreed|discussed|decided|chose|mentioned|promised|asked for|attached|pasted"
+    r"|(?:I|we|you|they|he|she) (?:picked|sent|gave|told|emailed)|(?:sent|gave|told|emailed) (?:me|us|you)"
+    r"|(?:to|at|use|with) (?:the|our|my) (?:new|right|correct|usual|latest))\b",
+    re.IGNORECASE,
+)
+_NEW_FILE = re.compile(
+    r"\b(?:write|create|make|add|start) (?:me )?an? (?:\w+ ){0,2}(?:script|file|module|program|page|test)\b",
     re.IGNORECASE,
 )
 _MOVES = re.compile(rf"{_CLAUSE_START}move ", re.IGNORECASE | re.MULTILINE)
@@ -23,7 +31,8 @@ _REMOVES = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _REWORKS = re.compile(
-    rf"{_CLAUSE_START}(?:replace|rewrite|translate|split|cut|shorten|tidy|sort) |in place of",
+    rf"{_CLAUSE_START}(?:replace|rewrite|translate|split|cut|shorten|tidy|sort) "
+    r"|\b(?:in place of|no longer|should stop)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _TAKEN_OUTRIGHT = re.compile(
@@ -31,12 +40,19 @@ _TAKEN_OUTRIGHT = re.compile(
     r"`?(\w+)(?:\(\))?`?(?: function| method| class)?(?= to | in | from | and |[.,;]? *$|[.,;] )",
     re.IGNORECASE | re.MULTILINE,
 )
+_OF_DEFINITIONS = re.compile(
+    r"\b(?:function|method|helper|class|(?:unused|dead|obsolete)\b(?! (?:import|variable|param|arg|line|comment)))",
+    re.IGNORECASE,
+)
 _KEEPS = re.compile(r"\b(?:keep|leave|but not|except|don't|do not)\b.*?(?:[.;] |$)", re.IGNORECASE | re.MULTILINE)
 
 
 def needs_tools(goal: str) -> bool:
     """Whether it takes more than writing files: a command, the removal of a file, or an answer."""
-    return bool(_NEEDS_TOOLS.search(goal))
+    sentences = re.split(r"(?<=[.!?])\s+", goal.strip())
+    questions = [sentence for sentence in sentences if _QUESTION.search(sentence)]
+    wants_a_change = _REQUEST.search(goal) or any(map(_ORDER.search, set(sentences).difference(questions)))
+    return bool(_NEEDS_TOOLS.search(goal) or (questions and not wants_a_change))
 
 
 def points_elsewhere(goal: str) -> bool:
@@ -46,6 +62,10 @@ def points_elsewhere(goal: str) -> bool:
 
 def creates(goal: str) -> bool:
     return bool(re.search(r"\b(?:create|write|start|new|make an?)\b", goal, re.IGNORECASE))
+
+
+def wants_a_new_file(goal: str) -> bool:
+    return bool(_NEW_FILE.search(goal))
 
 
 def spares(path: str, goal: str) -> bool:
@@ -73,7 +93,8 @@ def may_go(names: set[str], goal: str, elsewhere: Collection[str] | None = None)
     if not takes_away(goal):
         return set()
     names = names.difference(re.findall(r"\w+", " ".join(_KEEPS.findall(goal))))
-    return names.intersection(re.findall(r"\w+", goal)) or (names if _REMOVES.search(goal) else set())
+    may_be_any = _REMOVES.search(goal) and _OF_DEFINITIONS.search(goal)
+    return names.intersection(re.findall(r"\w+", goal)) or (names if may_be_any else set())
 
 
 def must_go(names: set[str], goal: str) -> set[str]:

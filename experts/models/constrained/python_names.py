@@ -1,11 +1,16 @@
 """Finds the names that a Python file uses and never defines, and adds the imports that a small model forgets."""
 
+import ast
 import builtins
+import importlib
 import re
 import symtable
-import sys
 import warnings
 from collections.abc import Mapping
+
+# Not the whole standard library: an undefined `queue` or `code` is more often a mistaken variable.
+_MODULES = """argparse collections copy csv datetime functools itertools json logging math os pathlib random re shutil
+    statistics string subprocess sys tempfile textwrap time"""
 
 
 def undefined(text: str) -> set[str]:
@@ -26,7 +31,7 @@ def undefined(text: str) -> set[str]:
 def with_imports(path: str, old: Mapping[str, str], new: Mapping[str, str]) -> str:
     """The file's new text, with an import for each newly undefined name whose source is plain."""
     text = new[path]
-    for name in sorted(undefined(text) - undefined(old.get(path, ""))):
+    for name in sorted(undefined(text) - undefined(old.get(path, ""))) if path.endswith(".py") else []:
         if line := _import_of(name, path, old, new):
             text = _with_line(text, line)
     return text
@@ -36,17 +41,30 @@ def _import_of(name: str, path: str, old: Mapping[str, str], new: Mapping[str, s
     for other, text in new.items():
         # Inside a folder, the right form of the import depends on how the package is run.
         is_module = re.fullmatch(r"\w+\.py", other) and "/" not in path
-        if is_module and re.search(rf"^(?:(?:async )?def |class ){name}\b|^{name} =", text, re.MULTILINE):
+        is_cycle = re.search(rf"^(?:from|import) {re.escape(path.removesuffix('.py'))}\b", text, re.MULTILINE)
+        if (
+            is_module
+            and not is_cycle
+            and re.search(rf"^(?:(?:async )?def |class ){name}\b|^{name} =", text, re.MULTILINE)
+        ):
             return f"from {other.removesuffix('.py')} import {name}"
     if source := re.search(rf"^from (\w[\w.]*) import (?:\w+, )*{name}\b", "\n".join(old.values()), re.MULTILINE):
         return f"from {source[1]} import {name}"
-    return f"import {name}" if name in sys.stdlib_module_names and f"{name}." in new[path] else None
+    used = re.findall(rf"\b{name}\.(\w+)", new[path]) if name in _MODULES.split() else []
+    return f"import {name}" if used and all(hasattr(importlib.import_module(name), part) for part in used) else None
 
 
 def _with_line(text: str, line: str) -> str:
-    """Puts an import after the opening comments, docstring and one-line imports."""
-    top = re.match(r'(?:#.*\n)*(?:\s*(?s:""".*?""")\n)?(?P<imports>(?:\n*(?:import|from) [^(\\\n]*\n)*)', text)
-    assert top
-    before, after = top[0] + ("\n" if top[0] and not top["imports"] else ""), text[top.end() :].lstrip("\n")
-    gap = "\n\n" if after.startswith(("def ", "async def ", "class ", "@")) else "\n"
-    return f"{before}{line}\n{gap}{after}"
+    """Puts an import after the opening comments, docstring and imports."""
+    lines, is_after_an_import = text.split("\n"), False
+    place = next((number for number, old in enumerate(lines) if not old.startswith("#")), 0)
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(text)
+    for number, statement in enumerate(module.body):
+        is_import = isinstance(statement, ast.Import | ast.ImportFrom)
+        if not is_import and (number or ast.get_docstring(module) is None):
+            break
+        place, is_after_an_import = statement.end_lineno or 0, is_import
+    rest = "\n".join(lines[place:]).lstrip("\n")
+    gap = ["", ""] if rest.startswith(("def ", "async def ", "class ", "@")) else [""]
+    return "\n".join([*lines[:place], *([""] if place and not is_after_an_import else []), line, *gap, rest])

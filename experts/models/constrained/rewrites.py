@@ -13,8 +13,8 @@ _DEFINITION = re.compile(
     rf"^(?:[ \t]*@.*\n){{0,9}}[ \t]*(?:(?:async|export|pub) )*{DEFINES}(\w+) ?[(:{{<]", re.MULTILINE
 )
 _TOP_LEVEL_NAME = re.compile(r"^(?:(?:export )?(?:const|let|var) |(?=\w+ ?[:=]))(\w+)", re.MULTILINE)
-_ENDS_IN_COMMENT = re.compile(r"(.*\S) +(?:#|//) ")
-_COMMENT_LINE = re.compile(r'\s*(?:#|//|;|""".+"""$)')
+_PLACEHOLDER = re.compile(r"^(?:#|//) ?\.\.\..*\n", re.MULTILINE)  # as in "# ... the rest is unchanged"
+_COMMENT_MARKS = {"#": ".py .sh .rb .yaml .yml .toml .env", "[#;]": ".ini .cfg", "//": ".js .ts .go .rs .c .java"}
 
 
 def defined_names(text: str) -> list[str]:
@@ -27,8 +27,10 @@ def names_in(text: str) -> set[str]:
 
 
 def restored(path: str, old: str, new: str, goal: str, elsewhere: Collection[str]) -> str:
+    new = _PLACEHOLDER.sub(lambda line: line[0] if line[0] in old else "", new)
     new = _with_lines(old, with_definitions(old, new, goal, elsewhere), goal)
-    return new if path.endswith(".md") or goals.is_about_comments(goal) else _with_comments(old, new)
+    marks = [mark for mark, suffixes in _COMMENT_MARKS.items() if path.endswith(tuple(suffixes.split()))]
+    return _with_comments(old, new, marks[0]) if marks and not goals.is_about_comments(goal) else new
 
 
 def with_definitions(old: str, new: str, goal: str, elsewhere: Collection[str] | None = None) -> str:
@@ -56,9 +58,12 @@ def _with_lines(old: str, new: str, goal: str) -> str:
     if goals.takes_away(goal) or not new.strip():
         return new
     before, after, is_code = old.rstrip("\n").split("\n"), new.rstrip("\n").split("\n"), bool(defined_names(old))
+    meant = set(re.findall(r"\b[A-Z]\w{2,}|\w+_\w+", goal)) - set(re.findall(r"\w+", new))
     for change, start, end, place, _ in reversed(SequenceMatcher(None, before, after, autojunk=False).get_opcodes()):
         gone = list(filter(str.strip, before[start:end]))
         if change != "delete" or not set(gone).isdisjoint(after):
+            continue
+        if len(gone) == 1 and not is_code and meant.intersection(re.findall(r"\w+", gone[0])):  # such as a table's row
             continue
         are_comments = all(line.lstrip().startswith(("#", "//", '"""')) for line in gone)
         if not is_code or are_comments or not gone[0][0].isspace():
@@ -66,19 +71,22 @@ def _with_lines(old: str, new: str, goal: str) -> str:
     return "\n".join(after) + "\n"
 
 
-def _with_comments(old: str, new: str) -> str:
-    """Puts back each comment whose next line is still there, changed or not, unless it has a new comment."""
+def _with_comments(old: str, new: str, mark: str) -> str:
+    """Puts back each comment whose line is still there, changed or not, unless it has a new comment."""
     before, after = old.split("\n"), new.split("\n")
-    commented = {code[1]: line for line in before if line not in after and (code := _ENDS_IN_COMMENT.match(line))}
+    ends_in_one, is_one = re.compile(rf"(.*\S) +{mark} "), re.compile(rf'\s*(?:{mark}(.*)|""".+"""$)')
+    commented = {code[1]: line for line in before if line not in after and (code := ends_in_one.match(line))}
     after = [commented.get(line, line) for line in after]
-    places = _places(before, after)
+    places = {number: place for number, place in _places(before, after).items() if not is_one.match(before[number])}
     for number in reversed(range(len(before) - 1)):
-        line, place = before[number], places.get(number + 1)
-        if place is None or not _COMMENT_LINE.match(line) or line.strip() in map(str.strip, after):
+        comment, place = is_one.match(before[number]), places.get(number + 1)
+        if place is None or not comment or not after[place].strip():
             continue
-        is_replaced = place and _COMMENT_LINE.match(after[place - 1]) and after[place - 1] not in before
-        if after[place].strip() and not is_replaced:
-            after.insert(place, re.split(r"\S", after[place])[0] + line.strip())
+        above, kept = after[place - 1] if place else "", {line.strip() for line in after if line.strip()}
+        is_replaced = (is_one.match(above) or above.endswith('"""')) and above not in before
+        is_uncommented = (comment[1] or "").strip() in kept
+        if not (comment[0].strip() in kept or is_replaced or is_uncommented):
+            after.insert(place, re.split(r"\S", after[place])[0] + comment[0].strip())
             places[number] = place
     return "\n".join(after)
 
@@ -92,7 +100,7 @@ def _places(before: list[str], after: list[str]) -> dict[int, int]:
                 place: SequenceMatcher(None, before[number].strip(), after[place].strip()).ratio()
                 for place in range(first, last)
             }
-            if likeness and max(likeness.values()) >= SAME_LINE and not _COMMENT_LINE.match(before[number]):
+            if likeness and max(likeness.values()) >= SAME_LINE:
                 first = places[number] = max(likeness, key=likeness.__getitem__)
     return places
 

@@ -114,6 +114,13 @@ def test_a_draft_that_changes_nothing_or_is_cut_off_gives_way_to_the_tools_and_i
         ("Look at a.py. Is it right?", {}),
         ("Fix a.py, then run the formatter.", {}),
         ("What does a.py return?", {}),
+        ("In a.py, what does a() return?", {}),
+        ("What should I fix in a.py?", {}),
+        ("What does a.py do", {}),
+        ("Could you look at a.py? Don't change anything.", {}),
+        ("Summarize a.py for me.", {}),
+        ("I wonder why a.py is slow.", {}),
+        ("Write a script that calls the user's code.", {"files_about": lambda goal: ["a.py"]}),
         ("Delete a.py.", {}),
         ("Fix a.py and long.py.", {}),
         ("Fix user.py.", {}),
@@ -233,6 +240,28 @@ def test_a_faulty_draft_is_asked_for_again_with_the_fault(goal, first, told, sec
     assert written(calls) == {f"{name}.py": text for name, text in (first | second).items()}
 
 
+@pytest.mark.parametrize(
+    ("goal", "old", "new"),
+    [
+        ("Rename get to fetch in a.py.", "def get(d):\n    return d.get(1)\n", "def fetch(d):\n    return d.get(1)\n"),
+        ("Remove DEBUG from a.py.", "import b\nDEBUG = 1\n", "import b\n"),
+        ("Remove the verbose flag from a.py.", "LOUD = 1\nX = 1\n", "X = 1\n"),
+        ("Use a slash instead of os in a.py.", "import os\nX = os.sep\n", "X = '/'\nY = 1\n"),
+    ],
+)
+def test_a_right_draft_is_reported_at_once(goal, old, new):
+    _, sent, calls = play(goal, {"a.py": old, "b.py": "DEBUG = 0\n"}, blocks(a=new))
+    assert "not right" not in sent.messages[-1]["content"]
+    assert written(calls) == {"a.py": new} and calls[-1][1]["status"] == "Done"
+
+
+def test_no_import_is_added_that_would_make_a_cycle():
+    project = {"a.py": "K = 1\n\n\ndef one():\n    return two()\n\n\ndef two():\n    return K\n", "c.py": C}
+    says = blocks(a="K = 1\n\n\ndef one():\n    return two()\n", c=f"{C}\n\ndef two():\n    return K\n")
+    _, _, calls = play("Move two from a.py to c.py.", project, says)
+    assert "from a import" not in written(calls)["c.py"] and calls[-1][0] != "report"
+
+
 def test_a_draft_whose_fault_stays_is_never_reported_done():
     _, _, calls = play("Fix a.py.", {"a.py": A}, blocks(a="def a():\n    return three\n"))
     assert [name for name, _ in calls] == ["write_file"]
@@ -244,6 +273,13 @@ def test_a_draft_whose_fault_stays_is_never_reported_done():
         (A, "def a():\n    return os.sep\n", "import os\n\n\ndef a():\n    return os.sep\n"),
         ('"""A."""\n\nX = 1\n', '"""A."""\n\nX = os.sep\n', '"""A."""\n\nimport os\n\nX = os.sep\n'),
         ("import re\n\nX = 1\n", "import re\n\nX = os.sep\n", "import re\nimport os\n\nX = os.sep\n"),
+        (
+            "X = 1\n",
+            "'''A.'''\nfrom __future__ import annotations\nX = os.sep\n",
+            "'''A.'''\nfrom __future__ import annotations\nimport os\n\nX = os.sep\n",
+        ),
+        ("X = 1\n", *["X = datetime.now()\n"] * 2),
+        ("X = 1\n", *["X = queue.Empty\n"] * 2),
         (A, *["def a(time):\n    return time.hour\n"] * 2),
         ("from b import *\nX = 1\n", *["from b import *\nX = os.sep\n"] * 2),
     ],
@@ -273,6 +309,7 @@ def test_a_moved_function_takes_its_imports_along_and_is_imported_where_it_was()
         ("In a.py, remove what we discussed.", "LIMIT = 5\n", True),
         ("In a.py, remove URL, as we discussed.", "LIMIT = 5\n", False),
         ("Set LIMIT in a.py to 10, as we agreed.", 'LIMIT = 10\nURL = "old.example"\n', False),
+        ("a.py gave a timeout before mail was sent.", 'LIMIT = 10\nURL = "old.example"\n', False),
         ("Double LIMIT in a.py.", 'LIMIT = 10\nURL = "old.example"\n', False),
     ],
 )
@@ -309,6 +346,14 @@ CLASS = "class C:\n    def a(self): ...\n\n    def b(self): ...\n"
         ("Fix a and its comment.", "def a():\n    # x\n    return 1\n", NEW_A, NEW_A),
         ("Fix x.", "x = 1\ny = 2  # metres\n", "x = 2\ny = 2\n", "x = 2\ny = 2  # metres\n"),
         ("Remove b.", f"{A}\n\n# Old.\n{B}", A, A),
+        ("Fix a.", "def a():\n    return 1 // 2\n", A, A),
+        ("Fix a.", 'def a():\n    """1."""\n    return 1\n', *['def a():\n    """3.\n    """\n    return 3\n'] * 2),
+        ("Turn y on.", "# y = 1\nx = 1\n", "y = 1\nx = 1\n", "y = 1\nx = 1\n"),
+        ("We no longer log.", f"log()\n{A}", A, A),
+        ("Harbour has closed.", "Airport,1\nHarbour,2\n", "Airport,1\n", "Airport,1\n"),
+        ("Remove the debug print.", f"{A}\n\n{B}", NEW_A, f"{NEW_A}\n\n{B}"),
+        ("Remove the unused import.", f"{A}\n\n{B}", NEW_A, f"{NEW_A}\n\n{B}"),
+        ("Fix a.", f"{A}\n\n{B}", f"{NEW_A}# ... as before\n", f"{NEW_A}\n\n{B}"),
         ("Now b can go.", f"{A}\n\n{B}", A, A),
         ("Remove what is unused, but keep b.", f"{A}\n\n{B}", A, f"{A}\n\n{B}"),
         ("Replace 1 with 3.", f"{A}\n\n{B}", NEW_A, f"{NEW_A}\n\n{B}"),
