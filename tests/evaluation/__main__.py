@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--agent", choices=["rooroo", "mini-swe-agent"], default="rooroo")
     parser.add_argument("--verify", action="store_true", help="give the agent each task's visible check")
     parser.add_argument("--triage", action="store_true", help="let the navigator choose the expert")
-    parser.add_argument("--set", choices=SETS, help="run one set of tasks, not both")
+    parser.add_argument("--set", choices=SETS, help="run one set of tasks, not all")
     parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help="parts of the tasks' names")
     parser.add_argument("--max-steps", type=int, default=10, metavar="N", help="model calls for a task (10)")
     parser.add_argument("--deadline", type=int, default=60, metavar="SECONDS", help="time for a task (60)")

@@ -15,7 +15,7 @@ from tests.evaluation.trial import NotRun, attempt, load_tasks
 from tests.harness.model import Turn, done, question, write
 
 HELD_OUT = load_tasks("held-out")
-TASKS = load_tasks("development") | HELD_OUT
+TASKS = load_tasks("development") | load_tasks("harder") | HELD_OUT
 FIX = TASKS["fix-last-page"]
 ONLY_FITS_THE_VISIBLE_CHECK = write("pages.py", "def page_count(items, per_page):\n    return items // per_page + 1\n")
 
@@ -29,8 +29,8 @@ def test_the_checks_fail_at_the_start_and_pass_on_the_solution(task, tmp_path):
     assert task.fault_in(folder) is None
 
 
-def test_the_two_sets_share_no_name():
-    assert (len(HELD_OUT), len(TASKS)) == (12, 12 + 33)
+def test_the_sets_share_no_name():
+    assert (len(HELD_OUT), len(TASKS)) == (12, 12 + 33 + 20)
 
 
 @pytest.mark.parametrize("task", [task for task in HELD_OUT.values() if not task.asks], ids=lambda task: task.name)

@@ -16,7 +16,7 @@ import yaml
 ROOROO = Path(sysconfig.get_path("scripts"), "rooroo")
 VISIBLE_CHECK = "python3 check.py"
 # The folder of each set. Nobody may read the held-out set's transcripts to improve a prompt, or its score is unfair.
-SETS = {"development": "tasks", "held-out": "held-out"}
+SETS = {"development": "tasks", "harder": "harder", "held-out": "held-out"}
 SOLVED, FALSE_DONE = "solved", "false Done"
 
 
