@@ -31,7 +31,9 @@ class AgentOptions(BaseModel):
 
 class AgentSettings(ModelOptions):
     agents: dict[str, AgentOptions] = Field(default_factory=dict)
+    """How to start each outside agent."""
     soft_budget: bool = False
+    """Let an agent run under a cap that it may overshoot."""
 
 
 class Agent(AgentOptions):

@@ -39,18 +39,31 @@ class Price(BaseModel):
 
 class ModelOptions(BaseModel):
     model: str | None = None
-    models: dict[str, str] = {}  # role -> model
+    """The model's name. By default, found from your keys."""
+    models: dict[str, str] = {}
+    """A model for each role."""
     api_base: str | None = None
+    """The address of an OpenAI-compatible server or gateway."""
     transport: Literal["auto", "direct", "litellm"] = "auto"
+    """`direct` or `litellm` forces that way of sending requests."""
     tool_calls: Literal["auto", "native", "constrained"] = "auto"
-    prices: dict[str, Price] = {}  # model -> price
-    model_options: dict[str, dict[str, JsonValue]] = {}  # model -> what is passed to its provider
-    fallback_models: list[str] = []  # used, in this order, while a model is down or limited
-    escalate_to: str | None = None  # takes over a task that has failed
+    """`native`, or `constrained` for a model that cannot call tools."""
+    prices: dict[str, Price] = {}
+    """Dollars per million tokens, for each model."""
+    model_options: dict[str, dict[str, JsonValue]] = {}
+    """What each model's requests carry, such as `temperature`."""
+    fallback_models: list[str] = []
+    """Models to use, in order, while the chosen one is unavailable."""
+    escalate_to: str | None = None
+    """A model on which a failed task is tried once more."""
     context_window: int | None = Field(None, gt=0)
+    """Tokens in one request. By default, the model's limit."""
     max_output_tokens: int | None = Field(None, gt=0)
-    retry_seconds: float = Field(600, ge=0)  # how long a provider may stay down before the run stops
-    stall_seconds: float = Field(300, gt=0)  # how long a stream may bring no content
+    """Tokens in one reply."""
+    retry_seconds: float = Field(600, ge=0)
+    """How long a provider may stay down before the run stops."""
+    stall_seconds: float = Field(300, gt=0)
+    """How long a reply may bring nothing before it is retried."""
     _beside_api_base: "ModelOptions | None" = None
 
     @property

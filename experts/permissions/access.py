@@ -13,14 +13,23 @@ class CommandPolicy(BaseModel):
     """The machine owner's choices about commands."""
 
     commands: Literal["auto", "ask", "allow", "deny"] = "auto"
-    allow_commands: list[str] = []  # prefixes that run without asking
+    """Whether experts' commands run: `auto`, `ask`, `allow` or `deny`."""
+    allow_commands: list[str] = []
+    """Commands that run without asking, by their first words."""
     command_timeout: float = Field(600, gt=0)
-    network: bool | list[str] = False  # whether sandboxed commands can reach the network, or the hosts that they can
-    services: str = ""  # a script that starts servers, such as a database, for each check and each expert's command
-    expose: list[str] = []  # hidden files, such as .env, that checks may read
-    pass_env: list[str] = []  # more variables that commands get, as names or globs
-    sandbox_readable: list[str] = []  # more folders that sandboxed commands may read
-    sandbox_writable: list[str] = []  # more folders that sandboxed commands may write
+    """Seconds for one command."""
+    network: bool | list[str] = False
+    """`true`, or the hosts that sandboxed commands may reach."""
+    services: str = ""
+    """A script that starts servers for each check and command."""
+    expose: list[str] = []
+    """Hidden files, such as `.env`, that checks may read."""
+    pass_env: list[str] = []
+    """More variables that commands get, as names or globs."""
+    sandbox_readable: list[str] = []
+    """More folders that sandboxed commands may read."""
+    sandbox_writable: list[str] = []
+    """More folders that sandboxed commands may write."""
 
     @property
     def hosts(self) -> list[Host]:

@@ -1,4 +1,4 @@
-"""Every setting, with its default."""
+"""Every setting, with its default. The text under a field is its row in the manual: run `python -m tests.manual`."""
 
 import re
 from decimal import Decimal
@@ -36,34 +36,63 @@ class Settings(AgentSettings, CommandPolicy):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     team: str = "rooroo"
+    """The team that takes goals."""
     json_output: bool = Field(False, alias="json")
+    """Print only JSON on stdout."""
     yes: bool = False
+    """Approve plans and a team's stages. It never answers a question."""
     trust: bool = False
+    """Approve the project's settings, MCP servers and queued checks."""
     jobs: int = Field(1, ge=1, le=1024)
+    """Tasks at once."""
     isolation: Literal["copy", "inplace", "worktree"] | None = None
+    """`copy`, `worktree` or `inplace`. The default depends on the command."""
     setup: str | None = None
+    """A command that prepares each task's copy."""
     verify: str | None = None
+    """The project's check. By default, its own test command."""
     allow_red: bool = False
-    tests: list[str] = Field(default_factory=list)  # globs of test files that the usual conventions miss
+    """Tolerate the tests that fail before any work."""
+    tests: list[str] = Field(default_factory=list)
+    """Test files that the usual names miss, in gitignore syntax."""
     proof: Literal["off", "report", "hold", "require"] = "hold"
+    """What becomes of doubtful work: `require`, `hold`, `report` or `off`."""
     review: bool = False
+    """Have a reviewer read each change before it lands."""
     examine: bool = False
+    """Have an examiner write tests from the goal alone."""
     check_jobs: int | None = Field(None, ge=1, le=1024)
+    """Checks at once. By default `jobs`, or 1 where they could collide."""
     signoff: bool = False
-    branch: str | None = None  # may hold {id}
+    """Add `Signed-off-by` to commits."""
+    branch: str | None = None
+    """The branch to land on. `{id}` gives each task or plan its own."""
     pr: bool = False
-    poll_seconds: float = Field(60, gt=0)  # for --watch
+    """Push and open pull requests when a run ends."""
+    poll_seconds: float = Field(60, gt=0)
+    """How often `serve --watch` asks GitHub."""
     notify: str | None = None
+    """A command to run when a task waits or fails, or a run ends."""
     protect: list[str] = Field(default_factory=list)
+    """Files that no task may change, in gitignore syntax."""
     max_steps: int = Field(100, ge=1)
+    """Model calls for one task."""
     max_tokens: int | None = Field(None, gt=0)
+    """Tokens for one run."""
     max_usd: float | None = Field(None, gt=0)
-    deadline: float | None = Field(None, gt=0)  # seconds; written as 5h, 90m or 1h30m
+    """Dollars for one run. By default 20, unless `max_tokens` is set."""
+    deadline: float | None = Field(None, gt=0)
+    """Time for one run, such as `5h`."""
     handoff_tokens: int | None = Field(None, ge=1000)
+    """The size at which a conversation is summed up and started afresh."""
     confirm_handoff: bool = False
+    """At a terminal, ask before a handoff."""
     memory_bytes: int = Field(16_000, ge=0)
+    """How much of the memory bank an expert gets."""
     temporal: str | None = None
+    """The address of a cluster's Temporal server."""
     remote: str | None = None
+    """The git remote that a cluster shares."""
 
     @property
     def default_usd(self) -> float | None:

@@ -1,7 +1,5 @@
 """Settings from flags, variables and files."""
 
-from pathlib import Path
-
 import pytest
 
 from experts.errors import UserError
@@ -160,8 +158,3 @@ def test_the_default_cap_holds_where_no_other_is_given(load, flags, cap):
 def test_what_a_project_may_set_freely(load):
     project = 'jobs = 4\nmodel = "openai/x"\ncommands = "deny"\nnetwork = false\nmax_usd = 1\nverify = "beaten"'
     assert load(project, "max_usd = 5", ROOROO_VERIFY="mine").needs_trust == {}
-
-
-def test_the_manual_lists_every_setting(load):
-    page = (Path(__file__).parents[3] / "docs/configuration.md").read_text("utf-8")
-    assert [key for key in load().sources if f"| `{key}` |" not in page] == []
