@@ -161,6 +161,7 @@ async def _navigate(call: Invocation, request: RunRequest, notices: Notices) -> 
     from navigator.cli.ask.during_run import open_terminal, prompt_state
 
     async with open_terminal(call, display) as terminal:
+        request.terminal = terminal.approve
         while True:
             try:
                 summary = await work(terminal)
@@ -182,7 +183,6 @@ async def _work(
         try:
             async with Engine(call.root, call.config, with_notices, cluster_executor) as engine:
                 intake = session.prepare(engine, request)
-                engine.runner.run.services.shell.terminal = terminal.approve if terminal else None
                 with interrupting(engine):
                     async with _answering(call, terminal, engine):
                         return await session.carry_out(engine, intake)

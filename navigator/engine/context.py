@@ -11,7 +11,7 @@ from navigator.config.settings import Settings
 from navigator.engine.branches import Branches
 from navigator.engine.merge_queue import MergeQueue
 from navigator.engine.prompts import Prompts
-from navigator.engine.services import Services
+from navigator.engine.services import Approve, Services
 from navigator.engine.standing import Standing
 from navigator.engine.stop import StopReason
 from navigator.store.queue.entry import Entry
@@ -33,6 +33,7 @@ class RunRequest:
     file: QueueFile | None = None
     batch: bool = False
     attended: bool = False  # a terminal puts its questions to the user
+    terminal: Approve | None = None  # asks there about a command that belongs to no task
     serves: bool = False  # it is one of many, and the user can answer at any time
     queue_only: bool = False
     fail_fast: bool = False

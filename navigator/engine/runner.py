@@ -7,14 +7,13 @@ from contextlib import suppress
 from functools import partial
 
 from experts.errors import RequestRejected, UserError, explain
-from experts.text import some_of
-from navigator.config.kept_flags import Flags, KeptFlags
 from navigator.engine.asking import approve_command
 from navigator.engine.context import RunContext
 from navigator.engine.job import Job
 from navigator.engine.phases.dispatch import working_phase
 from navigator.engine.phases.drive import drive
 from navigator.engine.schedule import Schedule
+from navigator.engine.scope import Scope
 from navigator.engine.stop import stops_every_task
 from navigator.store.debug_log import bind_task
 from navigator.store.question import RESULT
@@ -40,14 +39,9 @@ def can_go_on(run: RunContext, task: Task) -> bool:
 
 
 class Runner:
-    def __init__(self, run: RunContext, scope: list[str], kept: KeptFlags, flags: Flags) -> None:
-        """It starts only the tasks whose flags are `flags`, which gave the run its settings."""
-        self.kept, self._flags = kept, flags
-        self._taken_on = 0  # how many tasks there were when their flags were last kept
-        self.run, self.board = run, run.board
-        self.scope = dict.fromkeys(scope)  # the tasks that this run is about. It also works on its guests' goals
+    def __init__(self, run: RunContext, scope: Scope) -> None:
+        self.run, self.board, self.scope = run, run.board, scope
         self.left_queued = run.standing.left_queued
-        self._leave_queued(self.board.among(scope))
         self.finished: list[str] = []  # the tasks that this run has got done
         self.has_started = False  # the request's entries have reached the queue
         self.is_stale: Callable[[], bool] = lambda: False  # it then leaves further tasks to the engine's next run
@@ -56,13 +50,12 @@ class Runner:
         self._updating = ""  # the memory update that was announced last
         self._landed = 0  # tasks that have changed files
         self._landed_before: dict[str, int] = {}  # `_landed` at the start of each task that runs or met an obstacle
-        self._asked: set[str] = set()  # all that has been in the scope, even if it has left the queue
         self._schedule = Schedule(run.board)
-        self._schedule.offer(scope)
+        self._schedule.offer(scope.ids)
         self._jobs: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._tried: set[str] = set()  # not started again, unless the user changes them
         self._interrupted: set[asyncio.Task[None]] = set()
-        self._cancelled: list[str] = []  # of which the executor has not been told
+        self._cancelled: list[str] = []  # the executor is told of them only once it is known to be ready
 
     async def work(self) -> None:
         run = self.run
@@ -72,7 +65,7 @@ class Runner:
                 while self._cancelled:
                     run.services.executor.cancel(self._cancelled.pop())
                 self.follow_queue()
-                self.keep_flags()
+                self.scope.keep_flags()
                 await self._dispatch()
                 is_held = run.standing.holds and run.services.budget.seconds_left != 0
                 if not (self._jobs or is_held or run.wake.is_set() or self._retry_obstacles()):
@@ -86,30 +79,16 @@ class Runner:
                 self._interrupt(job)
             await asyncio.gather(*running, return_exceptions=True)
 
-    def is_own(self, task: Task) -> bool:
-        return self.kept.of(task.id, task.plan_id) == self._flags
-
-    def keep_flags(self) -> None:
-        guests = self.run.standing.guests
-        if len(self.scope) + len(guests) == self._taken_on:
-            return
-        self._taken_on, ids = len(self.scope) + len(guests), [*self.scope, *guests]
-        plans = ((task.id, task.plan_id) for task in self.board.among(ids) if task.status != "done")
-        try:
-            self.kept.keep(plans, self.run.request.batch)
-        except OSError as error:
-            self.run.events.warn(f"The flags cannot be kept ({error}). Give them again if you continue this work.")
-
     def left_for_other_flags(self) -> Task | None:
         """A task that could start now in a run with its own flags."""
-        tasks = (task for task in self.board.tasks.values() if self.covers(task) and not self.is_own(task))
+        tasks = (task for task in self.scope.tasks() if not self.scope.has_own_flags(task))
         return next(filter(self.will_work_on, tasks), None) if self.has_started and not self.is_stale() else None
 
     def take_over(self, earlier: "Runner") -> None:
         """From the same command's run of the tasks with other flags."""
         self.has_started, self.is_stale, self.finished = True, earlier.is_stale, earlier.finished
         self.ended, self._tried, self.run.stop.deferred = earlier.ended, earlier._tried, earlier.run.stop.deferred
-        self._schedule.offer(task.id for task in self.board.tasks.values() if self.covers(task))
+        self._schedule.offer(task.id for task in self.scope.tasks())
 
     def will_work_on(self, task: Task) -> bool:
         """Whether it has a job, or needs only a free slot."""
@@ -127,7 +106,7 @@ class Runner:
 
     def take_up(self, tasks: list[Task], known: Container[str]) -> bool:
         """A command has changed these tasks, or added those that are not `known`. True if this run will see to them."""
-        self._leave_queued([task for task in tasks if task.id not in known])
+        self.scope.leave_queued([task for task in tasks if task.id not in known])
         for task in tasks:
             self._tried.discard(task.id)
             if task.id in self._jobs:
@@ -136,11 +115,11 @@ class Runner:
                 self._cancelled.append(task.id)
             elif task.status == "done":
                 self._schedule.release(task)
-            if self._joins(task, is_new=task.id not in known):
-                self.scope[task.id] = None
-            if self.covers(task):
+            if self.scope.accepts(task, is_new=task.id not in known):
+                self.scope.ids[task.id] = None
+            if self.scope.covers(task):
                 self._schedule.offer([task.id], first=task.updates_memory)
-        return all(map(self.covers, tasks)) and (self.run.request.serves or not self.run.stop)
+        return all(map(self.scope.covers, tasks)) and (self.run.request.serves or not self.run.stop)
 
     async def approve(self, task_id: str, command: str) -> bool:
         return task_id in self._jobs and await approve_command(self._jobs[task_id][0], command)
@@ -152,20 +131,6 @@ class Runner:
         if reading:
             self._reread_queue(reading)
         return reading is not None
-
-    def _joins(self, task: Task, is_new: bool) -> bool:
-        request = self.run.request
-        if task.plan_id in self.run.standing.guests:
-            return False
-        return request.whole_queue or (is_new and (request.batch or task.updates_memory))
-
-    def covers(self, task: Task) -> bool:
-        return task.id in self.scope or task.plan_id in self.run.standing.guests
-
-    def _leave_queued(self, tasks: list[Task]) -> None:
-        """With --queue-only, a goal that needs no triage or planning is only queued."""
-        only_queued = (task for task in tasks if self.run.terms(task).queue_only)
-        self.left_queued.update(task.id for task in only_queued if self.board.role_of(task).finishes == ("report",))
 
     async def _dispatch(self) -> None:
         run = self.run
@@ -187,7 +152,7 @@ class Runner:
         if is_updating_memory or self._is_draining or any(self.run.standing.holds):
             return None
         while task := self._schedule.take():
-            if task.id not in self._jobs and self._may_start(task) and self.is_own(task):
+            if task.id not in self._jobs and self._may_start(task) and self.scope.has_own_flags(task):
                 self._is_draining = bool(self._tried) and self.is_stale()  # each run starts at least one
                 return None if self._is_draining else task
         return None
@@ -237,9 +202,9 @@ class Runner:
         job.load_transcript()
         if run.request.serves:
             run.prompts.forget()
-        if task.started_at and "protect" in self.kept.given:
+        if task.started_at and "protect" in self.scope.kept.given:
             job.route.protect = ()
-        if "verify" in self._flags:  # an empty one turns the check off
+        if "verify" in self.scope.flags:  # an empty one turns the check off
             job.route.verify = None
         # Checks and protected paths are fixed here, in the task's state, where no expert can reach them.
         job.route.verify = settings.verify or job.route.verify or run.baseline.default_check
@@ -262,7 +227,7 @@ class Runner:
         self.run.wake.set()
         if not (task.question and task.question.kind == "landing"):
             self._landed_before.pop(task.id, None)
-        if task.status == "failed" and self.run.request.fail_fast and task.id in self.scope:
+        if task.status == "failed" and self.run.request.fail_fast and task.id in self.scope.ids:
             self.run.stop.set(1, "--fail-fast stopped the run.")
         self.ended += task.ended_at is not None
         if task.status == "done":
@@ -270,7 +235,7 @@ class Runner:
             self._landed += bool(task.changes)
             children = [child for child in task.children if child in self.board.tasks]
             self.left_queued.update(children if job.queue_only else ())
-            self.scope |= dict.fromkeys(children if task.id in self.scope else ())
+            self.scope.ids |= dict.fromkeys(children if task.id in self.scope.ids else ())
             self._schedule.offer(children, task.id)
             self._schedule.release(task)
         elif task.id not in self._tried:
@@ -286,19 +251,13 @@ class Runner:
             self.run.events.warn(f"{board.errors[0]} Until that is fixed, the queue is used as it was.")
             board.apply_queue(ParsedQueue(entries=known))
         known_ids = {entry.task_id for entry in known}
-        if gone := [
-            task_id for task_id in self.scope if task_id not in board.tasks and task_id not in board.archive.ids
-        ]:
-            self.run.events.warn(f"These entries have left the queue, and will not run: {some_of(gone)}.")
         new = [task for task in board.tasks.values() if task.id not in known_ids and not task.started_at]
         for task in new:
             self.run.events.emit(TaskQueued(task.goal), task)
-        # An entry that an editor has cut may be pasted back, so what was asked for is not forgotten.
-        self._asked.update(self.scope, (task.id for task in new if self._joins(task, is_new=True)))
-        self.scope = {task_id: None for task_id in board.tasks if task_id in self._asked}
+        self.scope.follow_edit(new)
         self._schedule = Schedule(board)
         self._schedule.offer((task.id for task in new if task.updates_memory), first=True)
-        self._schedule.offer(task.id for task in board.tasks.values() if self.covers(task))
+        self._schedule.offer(task.id for task in self.scope.tasks())
 
     def _interrupt(self, job: asyncio.Task[None]) -> None:
         if job not in self._interrupted:  # a second cancellation would interrupt its clean-up

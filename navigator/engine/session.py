@@ -9,21 +9,20 @@ from dataclasses import dataclass, replace
 from experts import secrets
 from experts.errors import UserError
 from experts.models.budget import Budget
-from experts.text import some_of
 from experts.tools.mcp.config import read_servers
-from navigator.config.kept_flags import Flags, KeptFlags, as_words
+from navigator.config.kept_flags import Flags, KeptFlags
 from navigator.config.loader import Config, load_config
 from navigator.engine import consent, preflight, warnings
 from navigator.engine.context import RunContext, RunRequest
 from navigator.engine.engine import Engine
 from navigator.engine.executor import default_check_jobs
 from navigator.engine.runner import Runner, can_go_on
+from navigator.engine.scope import Scope, asked_for
 from navigator.engine.services import Services
 from navigator.engine.verify import closing
 from navigator.store.archive import Archive
 from navigator.store.task import Task
 from navigator.tasks import actions, effects
-from navigator.tasks.board import Board
 from navigator.tasks.events import RunEnded, RunStarted, write
 from navigator.tasks.intake import Intake
 from navigator.tasks.summary import Summary
@@ -50,12 +49,13 @@ def prepare(engine: Engine, request: RunRequest, budget: Budget | None = None) -
         board.archive, board.abandoned = Archive(board.store), []
         board.load(intake.reading).forget_runners()
     board.require_sound()
-    scope, kept = _scope(board, request), KeptFlags(engine.layout, request.flags)
+    ids, kept = asked_for(board, request), KeptFlags(engine.layout, request.flags)
     needed = {name for task in board.tasks.values() if task.status != "done" for name in (task.id, task.plan_id)}
     kept.forget_unless(needed.__contains__)
-    first = min(board.among(scope), key=lambda task: (task.status != "pending", task.finished), default=None)
+    first = min(board.among(ids), key=lambda task: (task.status != "pending", task.finished), default=None)
     flags = kept.of(first.id, first.plan_id) if first else kept.given
-    engine.runner = Runner(_new_run(engine, request, flags, budget), scope, kept, flags)
+    run = _new_run(engine, request, flags, budget)
+    engine.runner = Runner(run, Scope(run, ids, kept, flags))
     engine.open()
     return Prepared(intake, budget, time.monotonic())
 
@@ -66,6 +66,7 @@ def _new_run(engine: Engine, request: RunRequest, flags: Flags, budget: Budget |
     settings = config.settings
     approve = (lambda task_id, command: engine.runner.approve(task_id, command)) if request.asks else None
     services = Services(board, settings, engine.bank, budget or settings.budget(), approve, engine.connect)
+    services.shell.terminal = request.terminal
     if settings.temporal and settings.commands == "deny":
         raise UserError("With --temporal, commands run on workers, so they cannot be denied here. Deny them there.")
     isolation = isolations.choose(settings, request.batch, root, services.repo)
@@ -79,7 +80,7 @@ async def carry_out(engine: Engine, prepared: Prepared) -> Summary:
     """Tasks that were given different flags get a run each, one after another. The caps count all of them."""
     summary = await _carry_out(engine, prepared.intake)
     while not (earlier := engine.runner).run.stop and (task := earlier.left_for_other_flags()):
-        flags = earlier.kept.of(task.id, task.plan_id)
+        flags = earlier.scope.kept.of(task.id, task.plan_id)
         try:
             run = _new_run(engine, replace(earlier.run.request, retry_failed=False), flags, prepared.budget)
         except UserError as error:
@@ -87,7 +88,7 @@ async def carry_out(engine: Engine, prepared: Prepared) -> Summary:
             return replace(summary, exit_code=2, problem=str(error))
         if not prepared.budget:
             run.services.budget.follow(earlier.run.services.budget, time.monotonic() - prepared.began)
-        engine.runner = Runner(run, list(earlier.scope), earlier.kept, flags)
+        engine.runner = Runner(run, Scope(run, earlier.scope.ids, earlier.scope.kept, flags))
         engine.runner.take_over(earlier)
         summary = await _carry_out(engine, None)
     return summary
@@ -106,7 +107,7 @@ async def _carry_out(engine: Engine, intake: Intake | None) -> Summary:
         _log.exception("run stopped")
         run.stop.set_for(error)
         if isinstance(error, OSError):  # its advice is a bare `rooroo resume`, even before the first task
-            runner.keep_flags()
+            runner.scope.keep_flags()
     await _close(run)
     if run.stop.bug and os.environ.get("ROOROO_DEBUG"):
         raise run.stop.bug
@@ -126,26 +127,18 @@ def _require_consent(run: RunContext, config: Config) -> None:
     run.services.trust.grant(filter(None, [run.settings.verify, *kept, *(entry.verify for entry in entries)]))
 
 
-def _scope(board: Board, request: RunRequest) -> list[str]:
-    if request.whole_queue:
-        return [task.id for task in board.tasks.values() if not task.finished or task.id in board.queued]
-    asked = [entry.task_id for entry in request.goals] + (request.file.ids if request.file else [])
-    needed = {task.id for task in board.family(asked, with_dependencies_of=lambda task: not task.finished)}
-    return list(dict.fromkeys([*asked, *(task_id for task_id in board.tasks if task_id in needed)]))
-
-
 async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake | None) -> None:
     board, request = run.board, run.request
     await run.services.isolations.recover()
     await run.update_held(list(run.held.values()))
-    tasks = list(filter(runner.covers, board.tasks.values()))
+    tasks = runner.scope.tasks()
     to_retry = [task for task in tasks if task.status == "failed" and request.retry_failed]
     blocked = board.blocked()
     ready = [
         task for task in tasks if can_go_on(run, task) and task.id not in runner.left_queued and task.id not in blocked
     ]
-    if to_run := list(filter(runner.is_own, ready + to_retry)):
-        _tell_of_kept_flags(runner, to_run)
+    if to_run := list(filter(runner.scope.has_own_flags, ready + to_retry)):
+        runner.scope.announce_flags(to_run)
         await _get_ready(run, runner, to_run)
         warnings.give(run, [*warnings.of_input(board, config), *await warnings.of_environment(run)])
         await preflight.require_green(run, to_run)
@@ -154,7 +147,7 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake 
         warnings.give(run, warnings.of_input(board, config))
         if run.settings.temporal:
             await run.services.executor.prepare()  # a killed run may have left refs, or a cancelled task's workflow
-    runner.keep_flags()
+    runner.scope.keep_flags()
     if intake:
         intake.commit()
     runner.has_started = True
@@ -169,24 +162,12 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake 
         await runner.work()
     effects.list_queued(board, run.services.bank)
     if not run.stop:
-        plans = {board.tasks[task_id].plan_id for task_id in runner.scope}
+        plans = {board.tasks[task_id].plan_id for task_id in runner.scope.ids}
         # A withdrawn task has left the scope, and its plan's finished tasks the queue.
         concerned = [task for task in board.tasks.values() if not request.goals or task.plan_id in plans]
         await closing.run_deferred_checks(run, concerned)
     if not run.stop:
         await closing.recheck_finished(run, board.among(runner.finished))
-
-
-def _tell_of_kept_flags(runner: Runner, tasks: list[Task]) -> None:
-    kept, events = runner.kept, runner.run.events
-    flags = kept.of(tasks[0].id, tasks[0].plan_id)
-    if earlier := {key: value for key, value in flags.items() if key not in kept.given}:
-        events.notify(f"Kept from an earlier run:{as_words(earlier)}")
-    if not kept.given and (lost := [task.id for task in tasks if kept.is_lost(task.id)]):
-        raise UserError(
-            f"The flags of {some_of(lost)} were given on another machine or by another user. "
-            f"Give them again, or delete {runner.run.layout.flags} to do without."
-        )
 
 
 async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None:
@@ -202,7 +183,7 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
         model=model,
         isolation=run.isolation,
         jobs=run.jobs,
-        tasks=sum(not run.board.tasks[task_id].finished for task_id in runner.scope),
+        tasks=sum(not run.board.tasks[task_id].finished for task_id in runner.scope.ids),
         memory_bank=run.services.bank.active,
         max_tokens=settings.max_tokens,
         max_usd=settings.max_usd,
@@ -229,7 +210,7 @@ async def _close(run: RunContext) -> None:
 def _summarize(run: RunContext, runner: Runner) -> Summary:
     board, stop = run.board, replace(run.stop)  # the run's own keeps only what stopped every task
     board.forget_runners()  # a full disk may have kept a job from saving that itself
-    ids = [task_id for task_id in runner.scope if runner.has_started or not run.request.goals]
+    ids = [task_id for task_id in runner.scope.ids if runner.has_started or not run.request.goals]
     summary = Summary([board.tasks[task_id] for task_id in ids], board.blocked(), run.services.budget.spent)
     for exit_code, message in stop.deferred.values():
         stop.set(exit_code, message)

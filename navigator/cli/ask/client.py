@@ -63,7 +63,7 @@ class OwnEngine:
         return self._engine.runner.run.jobs == 1
 
     def is_mine(self, task_id: str) -> bool:
-        return task_id in self._engine.runner.scope
+        return task_id in self._engine.runner.scope.ids
 
     def stop(self, exit_code: int, message: str) -> None:
         self._engine.runner.run.stop.set(exit_code, message)
