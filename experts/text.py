@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 UNKNOWN_ENCODING = "unknown"
@@ -74,3 +74,8 @@ def some_of(names: Iterable[str], most: int = 10) -> str:
     """The names for a message, as in "a, b and 3 more"."""
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def as_sections(texts: Mapping[str, str | None]) -> str:
+    """Markdown with a heading for each text that is not empty."""
+    return "\n\n".join(f"## {heading}\n\n{text.strip()}" for heading, text in texts.items() if text)

@@ -119,7 +119,7 @@ class Service:
             tasks = engine.board.tasks.values()
             if (until and datetime.now().astimezone() >= until) or self._stamp_setup() != self._setup:
                 is_due = True
-            elif (now := self._stamp_checkout()) != checkout:  # a commit may mend a red check, or clear an obstacle
+            elif (now := self._stamp_checkout()) != checkout:  # a commit may fix a red check, or clear an obstacle
                 checkout = now
                 is_due |= pause.exit_code == 2 if pause else any(can_go_on(engine.runner.run, task) for task in tasks)
             is_due |= has_news and (pause is not None or any(map(engine.runner.will_work_on, tasks)))

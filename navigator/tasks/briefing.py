@@ -7,7 +7,7 @@ from itertools import islice
 from textwrap import indent, shorten
 
 from experts.sandbox.untracked import git_output
-from experts.text import clip, read_text, some_of
+from experts.text import as_sections, clip, read_text, some_of
 from navigator.memory.entry import read_entry
 from navigator.store.queue.formats.item import unread_fields
 from navigator.store.task import Task
@@ -29,7 +29,7 @@ def context_of(board: Board, task: Task) -> str:
         if planner != task.id and (path := overview_path(board.layout, planner)).exists():
             links.append(board.layout.relative(path))
     links += map(board.layout.relative, files_for(board.layout, task))
-    return _sections(
+    return as_sections(
         {
             "Goal": entry.goal,
             "Your step": task.stage.brief if task.stage else None,
@@ -67,7 +67,7 @@ def first_message(board: Board, task: Task, memory: str, project_map: str, surro
         "Surroundings": f"{_place_and_date(board, task)} {surroundings}",
         "The project": project_map,
     }
-    return "\n\n".join(filter(None, [*(clip(part, 200_000) for part in parts), context, _sections(rest)]))
+    return "\n\n".join(filter(None, [*(clip(part, 200_000) for part in parts), context, as_sections(rest)]))
 
 
 def _place_and_date(board: Board, task: Task) -> str:
@@ -81,10 +81,6 @@ def _has_own_briefing(board: Board, task: Task) -> bool:
     """Whether the entry names a context file other than the task's own context.md."""
     path = board.context_file(task)
     return path is not None and path != (board.store.folder(task.id) / "context.md").resolve()
-
-
-def _sections(sections: dict[str, str | None]) -> str:
-    return "\n\n".join(f"## {heading}\n\n{text.strip()}" for heading, text in sections.items() if text)
 
 
 def _others(board: Board, task: Task) -> str:

@@ -76,7 +76,7 @@ async def _try_in_turn(commands: list[str], attempt: Try, choice: Choice) -> dic
 
 
 def may_be_flaky(ran: CommandResult) -> bool:
-    """Whether it failed in a way that a second run could mend. A shell exits with 126 or 127 for a missing program."""
+    """Whether it failed in a way that a second run could fix. A shell exits with 126 or 127 for a missing program."""
     return not (ran.ok or ran.timed_out or ran.obstacle or ran.exit_code in (126, 127) or _found_no_tests(ran))
 
 

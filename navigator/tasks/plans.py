@@ -9,7 +9,7 @@ from experts.envelope import Plan, PlannedTask
 from experts.errors import UserError
 from experts.roles.team import Team
 from experts.secrets import mask
-from experts.text import read_text
+from experts.text import as_sections, read_text
 from navigator.config.layout import Layout, write_text
 from navigator.store.generated import sealed, unsealed
 from navigator.store.queue.entry import Entry
@@ -121,7 +121,7 @@ def _part(part: PlannedTask, plan: Plan) -> str:
         "Finished when": f"`{part.verify}` passes." if part.verify else None,
         "The whole plan": plan.summary,
     }
-    return f"# {part.id}\n" + "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
+    return f"# {part.id}\n\n{as_sections(sections)}\n"
 
 
 def _verification(goal: str, plan: Plan, parts: dict[str, Path]) -> str:

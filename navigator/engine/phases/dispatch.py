@@ -13,7 +13,7 @@ from experts.permissions.hosts import in_words
 from experts.roles.catalog import only_makes_the_change
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
-from experts.text import some_of
+from experts.text import as_sections, some_of
 from experts.tools.project_map import project_map
 from navigator.config.layout import write_text
 from navigator.engine import protection
@@ -151,7 +151,7 @@ async def hand_off(job: Job) -> Literal[Event.HANDED_OFF, Event.PARKED]:
         "Critical context": handoff.context,
         "Next step": handoff.next_step,
     }
-    text = mask(f"# Handoff for {task.id}\n\n" + "\n\n".join(f"## {name}\n\n{body}" for name, body in sections.items()))
+    text = mask(f"# Handoff for {task.id}\n\n{as_sections(sections)}")
     # Named after the step, so that writing it again after a crash makes no second file.
     at = job.steps[-1].at
     name = f"handoff-{time.strftime('%Y%m%d-%H%M%S', time.localtime(at))}-{int(at % 1 * 1e6):06}.md"

@@ -157,13 +157,13 @@ async def _move(job: Job, tree: WorkDir, ahead: Place | None) -> list[str]:
     return conflicts
 
 
-async def _move_to_the_tip(job: Job, tree: WorkDir, mended: str | None = None) -> None:
+async def _move_to_the_tip(job: Job, tree: WorkDir, edited: str | None = None) -> None:
     """Leave the queue once all that was ahead has landed, so that the next edits are saved against the branch."""
     place = _place(job)
     _queue(job).forget(job.task.id)
     await tree.settle()
-    if mended:
-        await tree.adopt(mended)
+    if edited:
+        await tree.adopt(edited)
     if place and place.ahead and await tree.merges_cleanly(None):
         await tree.catch_up()
     job.task.changes = await tree.changes()

@@ -11,14 +11,13 @@ from experts.permissions.access import Access
 from experts.permissions.path_guard import BANK, STATE
 from experts.sandbox.shell import CommandResult
 from experts.steps import Step
-from experts.text import some_of
 from navigator.engine.context import RunContext
-from navigator.engine.protection import Watch
+from navigator.engine.verify.execution import execute
 from navigator.store.exam import Test
 from navigator.store.task import Ran, Task
 from navigator.store.transcript import ran_commands
 from navigator.tasks import events
-from navigator.tasks.check_results import CheckRun, failure
+from navigator.tasks.check_results import CheckRun
 from navigator.tasks.proof import results
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
@@ -194,14 +193,8 @@ class CheckRunner:
         return ran
 
     async def _execute(self, command: str, checkout: Checkout, again: bool) -> CheckRun:
-        services, access = self.run.services, self.access.model_copy(update={"folder": checkout.folder})
-        if setup := await services.before_check(command, access):
-            return CheckRun(setup, f"could not run, because `{self.run.settings.setup}` {failure(setup)}", False)
-        watch = Watch(access)
-        result = await services.executor.check(command, access, checkout, services.trust.knows(command), again)
-        if tampered := watch.changed():
-            return CheckRun(replace(result, tests=None), f"changed the protected {some_of(tampered)} as it ran")
-        return CheckRun.of(command, result)
+        access = self.access.model_copy(update={"folder": checkout.folder})
+        return await execute(self.run, command, access, checkout, again)
 
     @asynccontextmanager
     async def _slow(self, what: str) -> AsyncIterator[Callable[[], None]]:

@@ -4,7 +4,7 @@ import hashlib
 from functools import partial
 
 from experts.steps import Refusal
-from experts.text import clip
+from experts.text import as_sections, clip
 from navigator.engine.verify.candidate import Candidate
 from navigator.engine.verify.check_runner import CheckRunner
 from navigator.engine.verify.verdicts import NeedsApproval, Pass, SendBack, Verdict
@@ -51,5 +51,4 @@ async def _briefing(candidate: Candidate) -> str:
         "What the last review found": "".join(earlier[-1:]),
         "The change": clip(await candidate.contents.patch(), _DIFF_BYTES),
     }
-    parts = (f"## {heading}\n\n{text}" for heading, text in sections.items() if text)
-    return "\n\n".join(["Review the work on this task.", context_of(candidate.board, task), *parts])
+    return "\n\n".join(["Review the work on this task.", context_of(candidate.board, task), as_sections(sections)])

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from experts.sandbox.shell import own_access
 from navigator.engine.context import RunContext
-from navigator.tasks.check_results import CheckRun, failure
+from navigator.engine.verify.execution import execute
+from navigator.tasks.check_results import CheckRun
 from navigator.tasks.events import CheckFailed, CheckPassed, CheckStarted
 from navigator.workspace.isolation import Isolation
 
@@ -38,22 +39,13 @@ async def try_once(run: RunContext, command: str) -> CheckRun:
 async def _check(
     run: RunContext, command: str, folders: Isolation, branch: str | None, commit: str | None, again: bool
 ) -> CheckRun:
-    services = run.services
-    async with services.budget.until_deadline(), folders.checkout(commit, branch=branch, command=command) as tip:
+    async with run.services.budget.until_deadline(), folders.checkout(commit, branch=branch, command=command) as tip:
         if not again and (known := run.results.get(tip.tree, command)):
             return known
-        access = own_access(tip.folder, run.root)
-        failed_setup = await services.before_check(command, access)
         run.events.emit(CheckStarted(command))
         start = time.monotonic()
-        if failed_setup:
-            ran = CheckRun(
-                failed_setup, f"could not run, because `{run.settings.setup}` {failure(failed_setup)}", False
-            )
-        else:
-            result = await services.executor.check(command, access, tip, services.trust.knows(command), again)
-            ran = CheckRun.of(command, result)
-            ran = replace(ran, confirmed=again and bool(ran.fault))
+        ran = await execute(run, command, own_access(tip.folder, run.root), tip, again)
+        ran = replace(ran, confirmed=again and ran.started and bool(ran.fault))
         run.baseline.seconds[command] = time.monotonic() - start
     run.results.keep(tip.tree, command, ran)
     run.events.emit(CheckFailed(command) if ran.fault else CheckPassed(command))

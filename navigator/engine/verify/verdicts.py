@@ -10,7 +10,7 @@ from navigator.tasks.check_results import CheckRun
 @dataclass(frozen=True, kw_only=True)
 class _Verdict:
     findings: Findings = field(default_factory=Findings)
-    tree: str | None = None  # the work as the gate has mended it
+    tree: str | None = None  # the work as the gate has edited it
 
 
 @dataclass(frozen=True)
