@@ -5,18 +5,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from importlib.metadata import version
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rooroo-benchmarks")
 
-# The bare loops get the very versions that rooroo runs on, so that a ratio shows rooroo's share alone.
 REQUIREMENTS = {
-    "aiohttp": [f"aiohttp=={version('aiohttp')}"],
-    "litellm": [f"litellm=={version('litellm')}"],
     "langgraph": ["langgraph>=1.3,<2", "langgraph-checkpoint-sqlite>=3.1,<4", "langchain-openai>=1.8,<2"],
     "pydantic-ai": ["pydantic-ai-slim[openai]>=2.82,<3"],
-    "crewai": ["crewai>=1.15,<2"],
     "mini-swe-agent": ["mini-swe-agent>=2.4,<3"],
 }
 

@@ -65,20 +65,16 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="runs to a median (3)")
     options = parser.parse_args()
     rows, rounds = [], range(options.repeats)
-    for name, red_once, target in (
-        (f"Check-lengths that a slow check adds to {TASKS} tasks on {JOBS} jobs", False, 6),
-        ("The same with one task in eight red once", True, 12),
+    for name, red_once in (
+        (f"Check-lengths that a slow check adds to {TASKS} tasks on {JOBS} jobs", False),
+        ("The same with one task in eight red once", True),
     ):
         added = [seconds_with_check(options.seconds, red_once) - seconds_with_check(0, red_once) for _ in rounds]
-        rows.append((name, median(added) / options.seconds, target, "{:.1f}"))
+        rows.append([name, f"{median(added) / options.seconds:.1f}"])
     failures, calls = zip(*(appending(to_one_file=True) for _ in rounds), strict=True)
-    rows.append((f"{TASKS} tasks that append to one file: failures", max(failures), 0, "{}"))
-    rows.append(("The same: model calls, against no conflicts", median(calls) / appending(False)[1], 2.5, "{:.2f}×"))
-    cells = [
-        [name, style.format(figure), f"≤ {target}", "met" if figure <= target else "**missed**"]
-        for name, figure, target, style in rows
-    ]
-    print(table.markdown(["Measure", "rooroo", "Target", "Result"], cells), table.machine(), sep="\n\n")
+    rows.append([f"{TASKS} tasks that append to one file: failures", str(max(failures))])
+    rows.append(["The same: model calls, against no conflicts", f"{median(calls) / appending(False)[1]:.2f}×"])
+    print(table.markdown(["Measure", "rooroo"], rows), table.machine(), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The loopback model, run as a process of its own: it asks for one file to be written, and then finishes."""
 
-import asyncio
 import json
 import re
 import socket
@@ -8,7 +7,7 @@ import time
 
 from aiohttp import web
 
-GOAL = re.compile(r"Write the file (out/[\w-]+\.txt)")
+GOAL = re.compile(r"Write the file (src/new/[\w-]+\.txt)")
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
 heard: dict = {}
 
@@ -18,7 +17,6 @@ async def complete(request: web.Request) -> web.Response:
     body = await request.json()
     heard.setdefault("first", body)
     heard["requests"] = heard.get("requests", 0) + 1
-    await asyncio.sleep(float(request.match_info["latency"]))
     message = reply_to(body)
     head = {"id": f"reply-{heard.get('requests')}", "created": 1, "model": body["model"]}
     choice = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
@@ -37,8 +35,6 @@ async def complete(request: web.Request) -> web.Response:
 def reply_to(body: dict) -> dict:
     tools = {tool["function"]["name"] for tool in body.get("tools", [])}
     goal = GOAL.search(" ".join(str(message["content"]) for message in body["messages"] if message["role"] == "user"))
-    if "triage" in tools:
-        return call("triage", route="simple", expert="developer")
     if goal and "write_file" in tools and body["messages"][-1]["role"] != "tool":
         return call("write_file", path=goal[1], content=goal[1])
     if goal and "report" in tools:  # naming the artifact makes rooroo check it
@@ -60,7 +56,7 @@ async def take_heard(_: web.Request) -> web.Response:
 
 if __name__ == "__main__":
     app = web.Application()
-    app.add_routes([web.post("/{latency}/v1/chat/completions", complete), web.post("/heard", take_heard)])
+    app.add_routes([web.post("/v1/chat/completions", complete), web.post("/heard", take_heard)])
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
     web.run_app(app, sock=listener, print=None, access_log=None)
