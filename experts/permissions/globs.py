@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 Globs = tuple[str, ...]
+MOST_GROUPS = 500  # of choices in braces, counted as they multiply
 
 
 def globs_in(path: Path) -> Globs:
@@ -22,6 +24,26 @@ def globs_in(path: Path) -> Globs:
         text = decode(file.read(1_000_000))
     lines = text.content.splitlines() if text else []
     return tuple(line for line in lines if line.strip() and not line.startswith("#"))
+
+
+def split_commas(text: str) -> list[str]:
+    """The items of a list such as "*.md, *.{js,ts}". A comma inside braces separates nothing."""
+    return [item.strip() for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", text) if item.strip()]
+
+
+def expand_braces(globs: Iterable[str]) -> Globs:
+    """Gitignore syntax lacks {a,b}, so each choice becomes a pattern. Raises ValueError if there are too many."""
+    pending, expanded, groups = list(globs)[::-1], [], 0
+    while pending:  # the order stays, since a later `!` pattern overrides an earlier one
+        glob = pending.pop()
+        if not (group := re.search(r"(?<!\\)\{([^{},]*+,[^{}]*+)\}", glob)):
+            expanded.append(glob)
+            continue
+        if (groups := groups + 1) > MOST_GROUPS:
+            raise ValueError("should have fewer choices in braces")
+        before, after = glob[: group.start()], glob[group.end() :]
+        pending += [before + choice.strip() + after for choice in reversed(group[1].split(","))]
+    return tuple(expanded)
 
 
 def verdict(globs: Globs, name: str) -> bool | None:

@@ -1,11 +1,7 @@
 """The rules in .claude/rules, each of which may hold only for the paths that its front matter names."""
 
-import re
-
-from experts.permissions.globs import Globs
+from experts.permissions.globs import Globs, expand_braces, split_commas
 from experts.rules.files import Reader, RulesFile, settings_of
-
-MAX_PATTERNS = 1000
 
 
 def scoped_rules(reader: Reader) -> list[tuple[RulesFile, Globs]]:
@@ -17,13 +13,7 @@ def scoped_rules(reader: Reader) -> list[tuple[RulesFile, Globs]]:
 def _patterns(file: RulesFile) -> Globs:
     written = settings_of(file).get("paths", [])
     texts = (one for one in (written if isinstance(written, list) else [written]) if isinstance(one, str))
-    pending = [glob.strip().removeprefix("./") for text in texts for glob in re.findall(r"(?:\{[^{}]*\}|[^,])+", text)]
-    globs = []
-    for glob in pending:  # gitignore syntax lacks {a,b}, so each choice becomes a pattern
-        if len(pending) > MAX_PATTERNS:
-            return ()
-        if choices := re.search(r"\{([^{}]*)\}", glob):
-            pending += [glob.replace(choices[0], choice.strip(), 1) for choice in choices[1].split(",")]
-        elif glob:
-            globs.append(glob)
-    return tuple(globs)
+    try:
+        return expand_braces(glob.removeprefix("./") for text in texts for glob in split_commas(text))
+    except ValueError:
+        return ()

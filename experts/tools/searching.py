@@ -15,7 +15,7 @@ from pydantic import Field
 from experts.envelope import Arguments
 from experts.errors import Mistake
 from experts.file_text import decode, flatten
-from experts.permissions.globs import Globs, verdict
+from experts.permissions.globs import Globs, expand_braces, verdict
 from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Found, Walk
 from experts.secrets import mask
@@ -72,13 +72,15 @@ def _compile(pattern: str) -> Any:
 
 
 def _globs(glob: str) -> Globs:
-    """Gitignore syntax, plus what models know from ripgrep: one {a,b} group, and a leading ! to exclude."""
+    """Gitignore syntax, plus what models know from ripgrep: {a,b}, and a leading ! to exclude."""
     glob = glob.strip().removeprefix("./")
     if glob.replace("**", "*").count("*") > 6:  # each one multiplies the time that a near miss takes
         raise Mistake("The glob has too many * in it.")
-    group = re.fullmatch(r"(.*?)\{(.*?)\}(.*)", glob)
-    globs = [group[1] + choice.strip() + group[3] for choice in group[2].split(",")] if group else [glob]
-    return ("*", *globs) if glob.startswith("!") else tuple(globs)
+    try:
+        globs = expand_braces([glob])
+    except ValueError as error:
+        raise Mistake(f"The glob {error}.") from None
+    return ("*", *globs) if glob.startswith("!") else globs
 
 
 def _selected(files: Iterable[Found], globs: Globs, folder: str) -> Iterator[Found]:

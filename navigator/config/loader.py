@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from experts.errors import UserError
 from experts.folders import user_folder
 from experts.models.options import DEFAULT_USD, OUTPUT_LIMITS, UNKNOWN_PRICE
+from experts.permissions.globs import split_commas
 from experts.text import printable, suggest
 from navigator.config.settings import Settings
 from navigator.config.toml_file import error_at, read_toml
@@ -199,7 +200,7 @@ def _from_variables(environ: Mapping[str, str]) -> Iterator[_Given]:
         if not (text := environ.get(variable, "").strip()):
             continue
         shape = get_origin(Settings.model_fields[name].annotation)
-        parts = [part.strip() for part in re.split(r"[,\n]", text) if part.strip()]
+        parts = [part for line in text.split("\n") for part in split_commas(line)]
         if shape in (list, dict) and re.match(r'\{|\[\s*["\]]', text):
             try:
                 yield _Given(key, json.loads(text), variable)

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, field_validator
 from experts.acp.presets import AgentSettings
 from experts.models.options import DEFAULT_USD
 from experts.permissions.access import CommandPolicy
+from experts.permissions.globs import expand_braces
 
 if TYPE_CHECKING:
     from experts.models.budget import Budget
@@ -161,6 +162,11 @@ class Settings(AgentSettings, CommandPolicy):
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("protect", "tests")
+    @classmethod
+    def _globs(cls, globs: list[str]) -> list[str]:
+        return list(expand_braces(globs))
 
     @field_validator("transport", "tool_calls", "commands", "isolation", "proof", mode="before")
     @classmethod

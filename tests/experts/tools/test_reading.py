@@ -118,6 +118,7 @@ def test_lines_are_numbered_on_request(bench):
     [
         ("*.py", ".", "a.py src/b.py src/deep/d.py"),
         ("**/*.{ts, md}", ".", "src/c.ts"),
+        ("{lib,src}/*.{py,ts}", ".", "src/b.py src/c.ts"),
         ("src/*.py", ".", "src/b.py"),
         ("src/*.py", "src", "src/b.py"),
         ("deep/*.py", "src", "src/deep/d.py"),

@@ -54,6 +54,15 @@ def test_amounts(load, key, text, value):
         assert getattr(config.settings, key) == value
 
 
+def test_braces_in_a_protected_glob_stand_for_each_choice(load):
+    expected = ["*.yml", "*.yaml", "!a.yml", "{{cookiecutter.name}}/"]
+    globs = ["*.{yml,yaml}", "!a.yml", "{{cookiecutter.name}}/"]
+    assert load(flags={"protect": globs}).settings.protect == expected
+    assert load(ROOROO_PROTECT=", ".join(globs)).settings.protect == expected
+    with pytest.raises(UserError, match="fewer choices"):
+        load(flags={"protect": ["{a,b}" * 30]})
+
+
 def test_lists_and_switches_in_variables(load):
     config = load(ROOROO_PROTECT="[ab].py, c", ROOROO_ALLOW_COMMANDS='["a,b"]', ROOROO_YES="1", ROOROO_MAX_USDD="1")
     assert (config.settings.protect, config.settings.allow_commands) == (["[ab].py", "c"], ["a,b"])
