@@ -43,6 +43,7 @@ class PathGuard:
         self.plan_folder = f"{STATE}/plans/{access.plan_id or access.task_id}/"
         self.files = Files()
         self.seen: dict[Path, int] = {}  # a hash of each file as the expert last read or wrote it
+        self.seen_in_part: set[Path] = set()  # those of them whose latest read left lines out
 
     @cached_property
     def folder(self) -> Path:

@@ -55,19 +55,25 @@ async def read_file(guard: PathGuard, call: ReadFile) -> Result:
     guard.seen[path] = crc32(data)
     if image := image_in(data, guard.name(call.path)):
         return Result(f"[{call.path} is an image of {len(data)} bytes.]", checksum=guard.seen[path], image=image)
-    return Result(_page(data, call, source.stat().st_size), checksum=guard.seen[path])
+    text, has_all_lines = _page(data, call, source.stat().st_size)
+    if has_all_lines:
+        guard.seen_in_part.discard(path)
+    else:
+        guard.seen_in_part.add(path)
+    return Result(text, checksum=guard.seen[path])
 
 
-def _page(data: bytes, call: ReadFile, size: int) -> str:
+def _page(data: bytes, call: ReadFile, size: int) -> tuple[str, bool]:
+    """What to show, and whether that is every line of the file."""
     whole = len(data) <= LARGEST_FILE
     text = decode(data[:LARGEST_FILE])
     if text is None:
-        return f"[{call.path} is a binary file of {size} bytes.]"
+        return f"[{call.path} is a binary file of {size} bytes.]", True
     lines = lines_of(mask(text.content))
     if not whole and len(lines) > 1 and not text.content.endswith("\n"):
         lines.pop()  # it was cut short
     if not lines:
-        return "[The file is empty.]"
+        return "[The file is empty.]", True
     first = max(call.start_line, 1)
     last = call.end_line if call.end_line and call.end_line > 0 else len(lines)
     extent = f"{len(lines)} lines" + ("" if whole else " in its first 16 MB, which is all that read_file reads")
@@ -79,9 +85,9 @@ def _page(data: bytes, call: ReadFile, size: int) -> str:
     page = fitting(wanted) or [clip(wanted[0], ROOM)]
     end = first + len(page) - 1
     if whole and len(page) == len(lines):
-        return "\n".join(page) + ("\n" if text.content.endswith(("\n", "\r")) else "")
+        return "\n".join(page) + ("\n" if text.content.endswith(("\n", "\r")) else ""), True
     onward = f" Go on with start_line={end + 1}." if end < len(lines) else ""
-    return "\n".join(page) + f"\n[Lines {first}-{end} of {extent}.{onward}]"
+    return "\n".join(page) + f"\n[Lines {first}-{end} of {extent}.{onward}]", False
 
 
 async def list_files(guard: PathGuard, call: ListFiles) -> Result:

@@ -30,7 +30,7 @@ class Result:
     failed: bool = False
     edited: bool = False  # the call may have changed files
     needs_network: bool = False
-    checksum: int | None = None  # of the file at the call's path, if the expert now knows all of its content
+    checksum: int | None = None  # of the file at the call's path, if the expert has seen this version of it
     image: Image | None = None
 
 

@@ -61,9 +61,11 @@ async def write_file(guard: PathGuard, call: WriteFile) -> Result:
         raise Mistake(f"Nothing was written: someone has changed {call.path} since you read it. Read it again.")
     _save(guard, path, call.path, before, after)
     notes = syntax_note(call.path, text.content, call.content)
-    if path not in guard.seen and (lost := _lost_lines(text.content, call.content)):
+    was_read_whole = path in guard.seen and path not in guard.seen_in_part
+    if not was_read_whole and (lost := _lost_lines(text.content, call.content)):
         notes += f"\nThese lines, which you may not have read, are gone. Put back any that should stay:\n{lost}"
     guard.seen[path] = crc32(after)
+    guard.seen_in_part.discard(path)
     verb = "Created" if before is None else "Replaced"
     return Result(f"{verb} {call.path}.{notes}", edited=True, checksum=guard.seen[path])
 

@@ -1,3 +1,4 @@
+import asyncio
 import errno
 import os
 
@@ -175,3 +176,12 @@ def test_a_miss_names_the_character_that_cannot_be_seen(bench, file, old, clue):
     with pytest.raises(Mistake) as caught:
         bench.call("edit_file", path="a.md", old=old, new="x")
     assert clue in str(caught.value)
+
+
+@pytest.mark.parametrize(("end_line", "is_told"), [(1, True), (None, False)])
+def test_replacing_a_file_that_was_read_in_part_shows_the_lost_lines(bench, end_line, is_told):
+    bench.put("a.txt", "first\nsecond\n")
+    tools = bench.tools
+    asyncio.run(tools["read_file"].run({"path": "a.txt", "end_line": end_line}))
+    result = asyncio.run(tools["write_file"].run({"path": "a.txt", "content": "changed\n"}))
+    assert ("second" in result.text) == is_told
