@@ -95,7 +95,8 @@ class Workarounds(Layer):
                 if _changed(request, changes) == sent and _first_tools(sent.tools, self._most_tools) == sent.tools:
                     raise
             except (Transient, ModelUnavailable) as error:  # servers refuse an image with 404 or 500 too
-                if not (_ABOUT_IMAGES.search(str(error)) and _with_images(sent)):
+                is_busy = isinstance(error, Transient) and error.affects_all  # a rate limit may count images
+                if is_busy or not (_ABOUT_IMAGES.search(str(error)) and _with_images(sent)):
                     raise
                 changes |= _with_images(sent)
             else:

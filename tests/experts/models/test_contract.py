@@ -548,6 +548,13 @@ def test_a_refused_image_is_left_out_from_then_on(client, server, answer):
 
 
 @only("direct")
+def test_a_rate_limit_on_images_is_waited_out(client, server):
+    server.play(refusal(429, "Rate limit reached on input images per min"), Answer())
+    client.ask(messages=[*OPENING, message_with([PICTURE])])
+    assert [PICTURE.base64 in json.dumps(seen.body) for seen in server.seen] == [True, True]
+
+
+@only("direct")
 def test_a_model_that_takes_no_images_is_told_so(client, server):
     client.options["model"] = "openai/gpt-3.5-turbo"
     client.ask(messages=[*OPENING, message_with([PICTURE])])
