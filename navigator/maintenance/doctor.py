@@ -228,7 +228,8 @@ class Doctor:
             yield Finding("model", "skipped", 'Workers call the model. On each, run: rooroo doctor --temporal ""')
         else:
             budget = Budget(settings.max_tokens, settings.max_usd)
-            for name in dict.fromkeys([settings.model, *settings.models.values(), *settings.fallback_models]):
+            others = [*settings.models.values(), *settings.fallback_models, settings.escalate_to]
+            for name in dict.fromkeys([settings.model, *filter(None, others)]):
                 if name and is_agent(name):
                     findings = try_agent(settings, name, self._root, budget)
                 else:

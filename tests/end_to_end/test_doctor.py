@@ -91,6 +91,11 @@ def test_a_missing_key_is_named(project, model):
     assert "ANTHROPIC_API_KEY" in found(ended, "problem")["model"]["text"]
 
 
+def test_the_stronger_model_is_tried_too(project, model):
+    ended = project.run("doctor", "--json", "--escalate-to", "anthropic/claude-x", code=5)
+    assert "ANTHROPIC_API_KEY" in found(ended, "problem")["model"]["text"]
+
+
 def test_a_password_in_an_address_is_not_shown(project, model):
     address = model.url.replace("://", "://me:hunter2@")
     project.write(".rooroo/config.toml", f'remote = "{address}"\n')
