@@ -20,7 +20,7 @@ HOME_FOLDERS = (STATE, BANK)  # always the main workspace's, even for a task in 
 EXAM = ".exam"  # in a task's folder
 _RESERVED_IN_TASK = re.compile(
     r"context\.md|state\.json|(transcript|review)\.jsonl|(work|changes)\.patch|(edits|applied)\.log"
-    r"|taken-back|replaced|not-stored|\..*",
+    r"|pull_request\.json|taken-back|replaced|not-stored|\..*",
     re.DOTALL,
 )
 _RESERVED_IN_PLAN = re.compile(r"handoff-.*\.md|\..*", re.DOTALL)

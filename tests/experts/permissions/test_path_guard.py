@@ -26,6 +26,7 @@ def test_off_limits(bench, path):
     [
         *(".rooignore", ".RooIgnore", ".rooroo", ".rooroo/config.toml", ".ROOROO/queue.jsonl", ".rooroo/tasks/U/a.md"),
         *(".rooroo/tasks/T/state.json", ".rooroo/tasks/T/Context.md", ".rooroo/tasks/T/work.patch/x"),
+        ".rooroo/tasks/T/pull_request.json",
         *(".rooroo/tasks/T/.hidden", ".rooroo/tasks/TT/a.md", ".rooroo/plans/P/handoff-1.md", ".rooroo/plans/T/a.md"),
         *("memory-bank", "memory-bank/progress.md", "Memory-Bank/new.md", "tests/a.py", "Tests/a.py", "to-state"),
     ],
