@@ -44,6 +44,7 @@ class Page(HTMLParser):
 
 def page_of(project):
     assert project.run("report").out == f"{project.root / '.rooroo/report.html'}\n"
+    assert not (project.root / ".rooroo/report.html").stat().st_mode & 0o077
     return Page(project.read(".rooroo/report.html"))
 
 

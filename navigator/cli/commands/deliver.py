@@ -69,6 +69,7 @@ def report(
         if to_workspace:
             board.layout.create()
             write_text(path, text)
+            path.chmod(0o600)  # it quotes the transcripts, which other users may not read
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
