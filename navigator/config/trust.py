@@ -41,18 +41,21 @@ class Trust:
             self._known.update(self.path.read_text("ascii", "replace").split())
 
 
-def wished_settings(config: Config) -> list[str]:
+def requested_settings(config: Config) -> list[str]:
     """Each of the project's settings that needs approval, as it is shown and recorded."""
     return [
         f".rooroo/config.toml: {key} = {json.dumps(value, default=str)}" for key, value in config.needs_trust.items()
     ]
 
 
-def approved_settings(root: Path) -> Settings:
+def is_approved(root: Path, config: Config) -> bool:
+    return config.settings.trust or all(map(Trust(root).knows, requested_settings(config)))
+
+
+def approved_settings(root: Path, config: Config | None = None) -> Settings:
     """For a command that asks for no approval: the settings, or the defaults while any still needs it."""
-    config, trust = load_config(root, {}), Trust(root)
-    is_approved = config.settings.trust or all(map(trust.knows, wished_settings(config)))
-    return config.settings if is_approved else Settings.model_validate({})
+    config = config or load_config(root, {})
+    return config.settings if is_approved(root, config) else Settings.model_validate({})
 
 
 def _digest(text: str) -> str:

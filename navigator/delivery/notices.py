@@ -11,8 +11,7 @@ from experts.sandbox.process import execute
 from experts.secrets import keyless_env, masked
 from experts.text import clip
 from navigator.config.loader import Config
-from navigator.config.trust import Trust
-from navigator.engine import consent
+from navigator.config.trust import is_approved
 from navigator.store.activity import Event
 from navigator.tasks.emitter import Listener
 from navigator.tasks.events import ModelReplied, Paused, QuestionAnswered, TaskDone, TaskFailed, TaskWaiting
@@ -73,10 +72,7 @@ class Notices:
 
     def _is_approved(self) -> bool:
         """A run can end before it asks for trust, or because trust was refused."""
-        config = self._config
-        if "notify" not in config.needs_trust or config.settings.trust:
-            return True
-        return all(map(Trust(self._root).knows, consent.wishes(config, {})))
+        return "notify" not in self._config.needs_trust or is_approved(self._root, self._config)
 
     def _send_unless_stuck(self, event: dict[str, Any]) -> None:
         if self._ending and self._hung:  # each one would keep the run from ending for another TIMEOUT

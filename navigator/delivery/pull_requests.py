@@ -11,13 +11,11 @@ from experts.text import quoted, some_of
 from navigator.config.kept_flags import KeptFlags
 from navigator.config.layout import Layout
 from navigator.config.loader import Config
-from navigator.config.settings import Settings
-from navigator.config.trust import Trust
+from navigator.config.trust import approved_settings
 from navigator.delivery import body, outgoing, pre_push
 from navigator.delivery.description import Description, describe
 from navigator.delivery.gh import GitHub, PullRequest
 from navigator.delivery.remotes import Remotes
-from navigator.engine import consent
 from navigator.engine.branches import holds
 from navigator.store.delivered import pull_request_of, record_pull_request
 from navigator.store.task import Task
@@ -220,15 +218,10 @@ class PullRequests:
         assert tip
         if name in remote.branches and self._repo.contains(tip, remote.branches[name]):
             return False
-        pre_push.run_hook(self._repo, self._approved_settings(), remote, name, tip)
+        # A project's own config can loosen the sandbox, and `pr` does not ask for trust.
+        pre_push.run_hook(self._repo, approved_settings(self._repo.root, self._config), remote, name, tip)
         remote.push(name, tip)
         return True
-
-    def _approved_settings(self) -> Settings:
-        """A project's own config can loosen the sandbox, and `pr` does not ask for trust."""
-        config = self._config
-        is_approved = config.settings.trust or all(map(Trust(self._repo.root).knows, consent.wishes(config, {})))
-        return config.settings if is_approved else Settings.model_validate({})
 
     def _update(self, pull: PullRequest, description: Description) -> None:
         if body.is_current(pull.body, description.text):

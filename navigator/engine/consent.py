@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from experts.errors import UserError
 from experts.tools.mcp.config import Server
 from navigator.config.loader import Config, model_needs_trust
-from navigator.config.trust import Trust, wished_settings
+from navigator.config.trust import Trust, requested_settings
 from navigator.store.task import Task
 
 
@@ -20,8 +20,8 @@ class NeedsTrust(UserError):
         super().__init__(f"{self.text}If you trust it, run the command again with --trust.")
 
 
-def wishes(config: Config, servers: dict[str, Server]) -> list[str]:
-    settings = wished_settings(config)
+def project_requests(config: Config, servers: dict[str, Server]) -> list[str]:
+    settings = requested_settings(config)
     return settings + [f"{server.file}: {name} = {server.describe()}" for name, server in servers.items()]
 
 
@@ -32,7 +32,7 @@ def model_request(task: Task) -> str | None:
 
 
 def require(config: Config, servers: dict[str, Server], trust: Trust, tasks: Iterable[Task] = ()) -> None:
-    requests = dict.fromkeys([*wishes(config, servers), *filter(None, map(model_request, tasks))])
+    requests = dict.fromkeys([*project_requests(config, servers), *filter(None, map(model_request, tasks))])
     unknown = [request for request in requests if not trust.knows(request)]
     if unknown and not config.settings.trust:
         raise NeedsTrust(unknown)

@@ -116,7 +116,7 @@ class Doctor:
         if self.config is None or self._settings.trust:
             return []
         trust = Trust(self._root)
-        return [wish for wish in consent.wishes(self.config, servers) if not trust.knows(wish)]
+        return [request for request in consent.project_requests(self.config, servers) if not trust.knows(request)]
 
     async def _git(self) -> AsyncIterator[Finding]:
         if repo := Repo.find(self._root):

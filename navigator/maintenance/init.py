@@ -9,8 +9,7 @@ from experts.errors import UserError
 from experts.sandbox.shell import Shell
 from navigator.config.layout import Layout, write_text
 from navigator.config.loader import load_config
-from navigator.config.trust import Trust
-from navigator.engine import consent
+from navigator.config.trust import Trust, requested_settings
 from navigator.maintenance.rehearsal import find_check
 from navigator.tasks.default_check import Choice
 from navigator.workspace import own_checks
@@ -44,7 +43,7 @@ async def write_starter(root: Path) -> list[str]:
     # JSON's escapes are TOML's too.
     line = f"verify = {json.dumps(command, ensure_ascii=False)}" if command else "# verify = ..."
     write_text(layout.config, _CONFIG.format(check=line))
-    Trust(root).grant(consent.wishes(load_config(root, {}), {}))
+    Trust(root).grant(requested_settings(load_config(root, {})))
     return ["Wrote .rooroo/config.toml.", said]
 
 
@@ -52,9 +51,9 @@ async def _check(root: Path) -> tuple[str | None, str]:
     """The command to write, and what to say of it."""
     if not shutil.which("git"):
         return None, "It has no check, since rooroo needs git to try one. Install git."
-    parts = own_checks.find(root)
+    parts, settings = own_checks.find(root), load_config(root, {}).settings
     try:
-        choice = await find_check(root, load_config(root, {}).settings, parts) if parts else Choice()
+        choice = await find_check(root, settings, parts) if parts else Choice()
     except UserError as error:
         return None, f"It has no check, since none could be tried. {error}"
     if choice.command and choice.is_green:
@@ -63,5 +62,5 @@ async def _check(root: Path) -> tuple[str | None, str]:
         return choice.command, f"The check is `{choice.command}`. Some tests fail, so `batch` needs --allow-red."
     if choice.can_run and not choice.command:
         return None, "It has no check, since no tests were found."
-    advice = await differences(Shell(load_config(root, {}).settings), root, "copy", [])
+    advice = await differences(Shell(settings), root, "copy", [])
     return None, f"It has no check, since no test passed. Set `verify` there.\n{choice.what_was_tried()}\n{advice}"
