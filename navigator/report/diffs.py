@@ -53,10 +53,9 @@ async def diff_of(root: Path, task: Task, room: int) -> tuple[list[FileDiff], st
 
 def by_file(patch: bytes, flags: dict[str, str], room: int) -> list[FileDiff]:
     """Flagged files come first, and may take three quarters of the room. Long files come last."""
-    files = []
-    for file in files_in(patch):
-        added, removed = (sum(row.startswith(sign) for row in file.hunks) for sign in "+-")
-        files.append(FileDiff(file.name, flags.get(file.name, ""), _rows(file), added, removed))
+    files = [
+        FileDiff(file.name, flags.get(file.name, ""), _rows(file), file.added, file.removed) for file in files_in(patch)
+    ]
     order = {name: place for place, name in enumerate(flags)}
     files.sort(key=lambda file: (order.get(file.name, len(order)), file.is_long))
     shown = files[:_MOST_FILES]

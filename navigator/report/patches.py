@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,14 @@ class FilePatch(NamedTuple):
     def is_binary(self) -> bool:
         return "GIT binary patch" in self.header
 
+    @property
+    def added(self) -> int:
+        return sum(line.startswith("+") for line in self.hunks)
+
+    @property
+    def removed(self) -> int:
+        return sum(line.startswith("-") for line in self.hunks)
+
 
 def files_in(patch: bytes) -> Iterator[FilePatch]:
     for section in re.split(rb"(?m)^diff --git ", patch)[1:]:
@@ -27,6 +36,18 @@ def files_in(patch: bytes) -> Iterator[FilePatch]:
         lines = body.decode(errors="replace").removesuffix("\n").split("\n")
         start = next((number for number, line in enumerate(lines) if line.startswith("@@")), len(lines))
         yield FilePatch(name, lines[:start], lines[start:])
+
+
+def line_counts(patch: bytes) -> dict[str, Counter[str] | None]:
+    """The lines "added" to and "removed" from each file, summed if it occurs twice. None for a binary file."""
+    counts: dict[str, Counter[str] | None] = {}
+    for file in files_in(patch):
+        lines = counts.setdefault(file.name, Counter())
+        if file.is_binary:
+            counts[file.name] = None
+        elif lines is not None:
+            lines.update(added=file.added, removed=file.removed)
+    return counts
 
 
 def _unquoted(name: bytes) -> str:

@@ -1,11 +1,10 @@
 """All that is known about one task, as `show --json` and the MCP server give it."""
 
 import asyncio
-from collections import defaultdict
 from typing import Any
 
 from experts.errors import UserError
-from navigator.report.patches import files_in
+from navigator.report.patches import line_counts
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
@@ -28,7 +27,7 @@ def details_of(board: Board, task: Task, conversation: bool = False) -> dict[str
         "messages": task.messages,
         "checks": [check.model_dump() for check in task.checks],
         "changes": [
-            {"path": change.path, "kind": change.kind, **lines.get(change.path, {"added": None, "removed": None})}
+            {"path": change.path, "kind": change.kind, **(lines.get(change.path) or {"added": None, "removed": None})}
             for change in task.changes
         ],
         "undone": bool(task.work and task.work.undone),
@@ -40,16 +39,6 @@ def details_of(board: Board, task: Task, conversation: bool = False) -> dict[str
             step.pop("prompt", None)  # recorded only so that a resumed task sends the same one
         details["conversation"] = steps
     return details
-
-
-def line_counts(patch: bytes) -> dict[str, dict[str, int]]:
-    """The lines added to and removed from each text file."""
-    counts: dict[str, dict[str, int]] = defaultdict(lambda: {"added": 0, "removed": 0})
-    for file in files_in(patch):
-        if not file.is_binary:
-            counts[file.name]["added"] += sum(line.startswith("+") for line in file.hunks)
-            counts[file.name]["removed"] += sum(line.startswith("-") for line in file.hunks)
-    return dict(counts)
 
 
 def _briefing(board: Board, task: Task) -> str:

@@ -2,8 +2,7 @@
 
 import subprocess
 
-from navigator.report.patches import files_in
-from navigator.report.task_json import line_counts
+from navigator.report.patches import files_in, line_counts
 
 
 def test_names_and_counts(tmp_path):
@@ -25,5 +24,6 @@ def test_names_and_counts(tmp_path):
     assert line_counts(patch) == {
         "a b/c": {"added": 2, "removed": 0},
         '潮"': {"added": 1, "removed": 0},
+        "logo": None,
         "new näme": {"added": 0, "removed": 1},
     }
