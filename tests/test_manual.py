@@ -8,7 +8,9 @@ import tomllib
 import pytest
 import typer
 
+from experts.roles.catalog import Catalog
 from navigator.cli.main import build_app
+from navigator.config.layout import write_text
 from navigator.config.loader import load_config
 from tests.harness.lists import read_list
 from tests.harness.model import call, done, question, write
@@ -47,13 +49,24 @@ def test_links_lead_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
 
+def test_the_roles_and_teams_of_the_examples_load(tmp_path):
+    page = DOCS / "teams.md"
+    examples = {"roles/translator.md": blocks(page, "markdown")[0], "teams/welsh.yaml": blocks(page, "yaml")[0]}
+    for name, text in examples.items():
+        write_text(tmp_path / ".rooroo" / name, text)
+    assert [stage.role for stage in Catalog(tmp_path).team("welsh").pipelines["goal"]] == [
+        "rooroo-developer",
+        "translator",
+    ]
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
 
 
 @each_page
 def test_every_command_and_flag_that_a_page_types_exists(page):
-    typed = re.findall(r"`rooroo ([a-z][^`]*)`", page.read_text())
+    typed = re.findall(r"`rooroo ([a-z][^`\[]*)`", page.read_text())
     typed += [
         line for block in blocks(page, "sh") for line in re.findall(r"rooroo ([a-z].*)", block.replace("\\\n", ""))
     ]

@@ -1,4 +1,4 @@
-# Works a queue on a branch, and opens its pull request. Save this as .github/workflows/rooroo.yml; rooroo's docs/ci.md explains it.
+# Works a queue on a branch, and opens its pull request. Save this as .github/workflows/rooroo.yml; rooroo's docs/unattended.md explains it.
 name: rooroo
 
 on:

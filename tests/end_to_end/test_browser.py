@@ -15,7 +15,7 @@ import pytest
 from tests.harness.model import call, done, write
 
 ROOT = Path(__file__).parents[2]
-RECIPE = (ROOT / "docs/mcp.md").read_text().partition("### A browser")[2]
+RECIPE = (ROOT / "docs/tools.md").read_text().partition("### A browser")[2]
 PAGE = """<button onclick="this.textContent = 'Theme ' + 6 * 7; console.error('no palette')">Switch</button>"""
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from experts.sandbox.session import Session
 
-MANUAL = Path(__file__).parents[3] / "docs/environment.md"
+MANUAL = Path(__file__).parents[3] / "docs/safety.md"
 
 
 def recipe(program):
