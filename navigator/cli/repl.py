@@ -26,8 +26,9 @@ from navigator.cli.ask.during_run import PromptState
 from navigator.cli.ask.keyboard import CtrlC, read_line, screen, take_unread
 from navigator.cli.display.output import complain, has_keyboard, note, one_line, short
 from navigator.cli.display.summary import tally
-from navigator.cli.launch import brainstorm_request, correction_request, goal_request, launch
+from navigator.cli.launch import launch
 from navigator.cli.options import Invocation
+from navigator.cli.run_requests import brainstorm_request, correction_request, goal_request
 from navigator.cli.typed import is_slash_command
 from navigator.engine.context import RunRequest
 from navigator.tasks import conversation

@@ -57,7 +57,8 @@ def run(
     follows: Annotated[bool, typer.Option("--continue", help="Include the recent goals and results.")] = False,
 ) -> int:
     """Do one goal. Triage first picks a role for it, or has it planned."""
-    from navigator.cli.launch import continuing_request, goal_request, launch
+    from navigator.cli.launch import launch
+    from navigator.cli.run_requests import continuing_request, goal_request
 
     make_request = continuing_request if follows else goal_request
     return launch(call, lambda: make_request(call, read_goal(goal, file), expert, plan=plan, queue_only=queue_only))
@@ -73,7 +74,8 @@ def revise(
     queue_only: QueueOnlySwitch = False,
 ) -> int:
     """Change the result of a finished task or plan."""
-    from navigator.cli.launch import launch, revision_request
+    from navigator.cli.launch import launch
+    from navigator.cli.run_requests import revision_request
 
     return launch(call, lambda: revision_request(call, task_id, read_goal(text, file), expert, plan, queue_only))
 
@@ -106,21 +108,24 @@ def batch(
 
 def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC", help="The idea.")]) -> int:
     """Think an idea through with the idea sparker."""
-    from navigator.cli.launch import brainstorm_request, launch
+    from navigator.cli.launch import launch
+    from navigator.cli.run_requests import brainstorm_request
 
     return launch(call, lambda: brainstorm_request(call, " ".join(topic)))
 
 
 def analyze(call: Invocation, role: RoleOption = None) -> int:
     """Have the team's roles each study the project."""
-    from navigator.cli.launch import goal_request, launch
+    from navigator.cli.launch import launch
+    from navigator.cli.run_requests import goal_request
 
     return launch(call, lambda: goal_request(call, "Analyze the project.", role, pipeline="analyze"))
 
 
 def update_memory(call: Invocation, role: RoleOption = None) -> int:
     """Have a model bring the bank up to date. During a run, that run pauses to do it."""
-    from navigator.cli.launch import goal_request, launch
+    from navigator.cli.launch import launch
+    from navigator.cli.run_requests import goal_request
 
     goal, pipeline = (f"Update memory bank for {role}", "memory-role") if role else ("Update memory bank", "memory")
     return launch(call, lambda: goal_request(call, goal, role, pipeline=pipeline))
