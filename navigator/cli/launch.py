@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from experts.errors import UserError
-from navigator.cli.display.deliveries import print_deliveries
+from navigator.cli.display.deliveries import as_json_fields, print_deliveries
 from navigator.cli.display.output import (
     complain,
     has_keyboard,
@@ -61,11 +61,12 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
             deliveries = PullRequests(call.root, call.config, warn).deliver(call.board(), to_deliver)
         if summary.exit_code == 0 and any(delivery.error for delivery in deliveries):
             summary.exit_code, summary.problem = 2, "The work is done, but not every pull request was opened."
+    # Either may come during a push, when the run's tasks are still to be shown.
     except UserError as error:
-        summary = Summary(exit_code=2, problem=str(error))
-    except KeyboardInterrupt:  # during a push, the run's tasks are still to be shown
+        summary.exit_code, summary.problem = 2, str(error)
+    except KeyboardInterrupt:
         summary.exit_code, summary.problem = 130, "Interrupted."
-    event = summary.as_event() | {"pull_requests": [vars(delivery) for delivery in deliveries]}
+    event = summary.as_event() | as_json_fields(deliveries)
     with ignoring_closed(sys.stdout):
         if as_json:
             say_json(event)

@@ -10,7 +10,7 @@ from secrets import token_hex
 
 from experts import secrets
 from experts.errors import UserError
-from navigator.cli.display.deliveries import print_deliveries
+from navigator.cli.display.deliveries import as_json_fields, print_deliveries
 from navigator.cli.display.output import ignoring_closed, note, say_json, warn
 from navigator.cli.display.progress import JsonLines, PlainLines
 from navigator.cli.display.summary import tally
@@ -72,7 +72,7 @@ async def _after_run(engine: Engine, notices: Notices, is_watching: bool, summar
         board = await engine.snapshot()
         pull_requests = PullRequests(engine.layout.root, config, warn)
         deliveries = await asyncio.to_thread(pull_requests.deliver, board, board.among(task.id for task in tasks))
-    event = summary.as_event() | {"pull_requests": [vars(delivery) for delivery in deliveries]}
+    event = summary.as_event() | as_json_fields(deliveries)
     with ignoring_closed(sys.stdout):
         if config.settings.json_output:
             say_json(event)

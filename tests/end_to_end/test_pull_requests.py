@@ -335,3 +335,13 @@ def test_a_long_description_is_cut_between_its_parts(project, model, github):
     project.run("batch", "--pr", "--branch", "night")
     (pull,) = github.pulls
     assert len(pull["body"].encode()) < 65_536 and "left out" in pull["body"] and pull["title"].endswith("3 more)")
+
+
+def test_the_summary_keeps_its_tasks_when_no_push_can_start(project, model):
+    def remove_the_remote(heard):
+        project.git("remote", "remove", "origin")
+        return own_file(heard)
+
+    project.queue(task("A"))
+    model.on("*", remove_the_remote)
+    assert project.run("batch", "--pr", "--json", code=2).statuses == {"A": "done"}

@@ -18,7 +18,7 @@ _FORMATS = {"html": "html", "md": "md", "markdown": "md", "junit": "junit", "xml
 
 def pr(call: Invocation, task_id: OptionalTaskId = None, as_json: AsJson = False) -> int:
     """Push a task's branch, and open or update its pull request."""
-    from navigator.cli.display.deliveries import print_deliveries
+    from navigator.cli.display.deliveries import as_json_fields, print_deliveries
     from navigator.delivery.pull_requests import PullRequests
     from navigator.tasks import conversation
 
@@ -29,7 +29,7 @@ def pr(call: Invocation, task_id: OptionalTaskId = None, as_json: AsJson = False
         raise UserError(f"{which} branch of its own. Run with --branch NAME, or push your own branch with git.")
     deliveries = PullRequests(board.layout.root, call.config, warn).deliver(board, tasks)
     if as_json:
-        say_json({"pull_requests": [vars(delivery) for delivery in deliveries]})
+        say_json(as_json_fields(deliveries))
     elif not deliveries:
         say("Nothing to push: no finished work is on a branch that is still unmerged.")
     print_deliveries(deliveries, as_json)

@@ -4,6 +4,10 @@ from navigator.cli.display.output import complain, note, say
 from navigator.delivery.pull_requests import Delivery
 
 
+def as_json_fields(deliveries: list[Delivery]) -> dict[str, object]:
+    return {"pull_requests": [vars(delivery) for delivery in deliveries]}
+
+
 def print_deliveries(deliveries: list[Delivery], errors_only: bool) -> None:
     for delivery in deliveries:
         if delivery.error:
