@@ -54,7 +54,7 @@ class Guest:
 
     async def submit(self, command: Command) -> Result:
         self._commands += 1
-        return await self._call.sent(command)
+        return await self._call.send(command)
 
     @contextmanager
     def hold(self, pauses: bool) -> Iterator[None]:

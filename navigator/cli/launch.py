@@ -158,7 +158,7 @@ def _pass_to_running_navigator(call: Invocation, request: RunRequest) -> Summary
     """A memory update is only queued for a running engine, so that a hook or a script need not wait for it."""
     if not (request.goals and request.goals[0].updates_memory and navigator_is_running(call.layout)):
         return None
-    result = asyncio.run(call.sent(Start(entry=request.goals[0])))
+    result = asyncio.run(call.send(Start(entry=request.goals[0])))
     note("A run is under way here. It will pause to update the memory bank.")
     return Summary(call.board().among(result.tasks))
 

@@ -155,7 +155,7 @@ class Invocation:
 
         return Bank(self.root, note)
 
-    async def sent(self, command: "commands.Command", by_user: bool = True) -> "commands.Result":
+    async def send(self, command: "commands.Command", by_user: bool = True) -> "commands.Result":
         """Have the running engine apply it, or apply it here."""
         from navigator.tasks.applying import Workspace
         from navigator.tasks.sending import send

@@ -42,7 +42,7 @@ def correction_request(call: Invocation, text: str) -> RunRequest | None:
     if not tasks:
         return None
     for task in tasks:
-        asyncio.run(call.sent(Tell(id=task.id, text=text)))
+        asyncio.run(call.send(Tell(id=task.id, text=text)))
         note(f"That goes to {label(task.id)}, which was interrupted.")
     return RunRequest([conversation.recent_goals(board)[-1].entry])
 
@@ -53,7 +53,7 @@ def revision_request(
     board, revise = call.board(), Revise(id=task_id, text=text, expert=expert, plan=plan)
     entry = asyncio.run(goals.revision(board, call.config.settings, revise))
     if replaced := goals.replaced_by(board, revise):
-        ended = asyncio.run(call.sent(Cancel(id=replaced[0].id))).tasks
+        ended = asyncio.run(call.send(Cancel(id=replaced[0].id))).tasks
         note(with_labels(goals.replaced(ended), sys.stdout))
         entry = asyncio.run(goals.revision(board.load(), call.config.settings, revise))  # it says what was cancelled
     return RunRequest([entry], queue_only=queue_only)

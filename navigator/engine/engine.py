@@ -57,7 +57,7 @@ class Engine:
         self._applying, self._reading = asyncio.Lock(), asyncio.Lock()
         self._is_closing = False
         self._mailbox: asyncio.Task[None] | None = None
-        self._under_way: set[asyncio.Task[Any]] = set()  # commands, and replies to letters
+        self._under_way: set[asyncio.Task[Any]] = set()  # commands, and replies to messages
 
     async def __aenter__(self) -> "Engine":
         if self.layout.folder.is_dir():  # nothing is created until the input is known to be valid
@@ -173,14 +173,14 @@ class Engine:
 
     async def _read_mailbox(self) -> None:
         while True:
-            for letter in mailbox.collect(self.layout.commands):
-                self._see_through(self._reply_to(letter))
+            for message in mailbox.collect(self.layout.commands):
+                self._see_through(self._reply_to(message))
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _reply_to(self, letter: mailbox.Letter) -> None:
-        with closing(letter):
+    async def _reply_to(self, message: mailbox.Message) -> None:
+        with closing(message):
             try:
-                request = Request.model_validate_json(letter.lines()[0])
+                request = Request.model_validate_json(message.lines()[0])
                 reply = Reply(result=await self.submit(request.body, request.by_user))
             except ValidationError:
                 reply = Reply(error="The running rooroo is another version, and does not know that. Restart it.")
@@ -189,7 +189,7 @@ class Engine:
                     _log.exception("command failed")
                 reply = Reply(error=explain(error))
             with suppress(OSError):
-                letter.write(reply.model_dump_json().encode())
+                message.write(reply.model_dump_json().encode())
 
 
 async def _follow(log: Activity, offset: int) -> AsyncIterator[Event]:

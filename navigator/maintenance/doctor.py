@@ -29,7 +29,7 @@ from navigator.engine.warnings import of_config
 from navigator.maintenance import versions
 from navigator.maintenance.finding import Finding
 from navigator.maintenance.model_check import try_agent, try_model
-from navigator.maintenance.rehearsal import rehearse
+from navigator.maintenance.trial_run import try_in_a_copy
 from navigator.memory.files import Folder
 from navigator.memory.sections import BLANKS
 from navigator.store.lock import navigator_is_running
@@ -169,7 +169,7 @@ class Doctor:
         elif repo and repo.head().commit is None:
             why_not = "there is no commit yet"
         else:
-            async for finding in rehearse(self._root, repo, settings):
+            async for finding in try_in_a_copy(self._root, repo, settings):
                 yield finding
             return
         if settings.verify:

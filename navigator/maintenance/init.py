@@ -10,7 +10,7 @@ from experts.sandbox.shell import Shell
 from navigator.config.layout import Layout, write_text
 from navigator.config.loader import load_config
 from navigator.config.trust import Trust, requested_settings
-from navigator.maintenance.rehearsal import find_check
+from navigator.maintenance.trial_run import find_check
 from navigator.tasks.default_check import Choice
 from navigator.workspace import own_checks
 from navigator.workspace.worktree.environment import differences

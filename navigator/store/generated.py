@@ -2,6 +2,4 @@
 
 from experts.stamp import Stamp, sha256
 
-_STAMP = Stamp("\n<!-- Written by rooroo. Once you edit this file, rooroo leaves it alone. {} -->\n", sha256(12))
-sealed = _STAMP.add
-unsealed = _STAMP.unedited_body
+STAMP = Stamp("\n<!-- Written by rooroo. Once you edit this file, rooroo leaves it alone. {} -->\n", sha256(12))

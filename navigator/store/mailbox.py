@@ -15,7 +15,7 @@ from pathlib import Path
 _SUFFIX = ".command"
 
 
-class Letter:
+class Message:
     """The file holds the request as one line, and later the reply as another."""
 
     def __init__(self, path: Path, flags: int = 0) -> None:
@@ -23,12 +23,12 @@ class Letter:
         self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | os.O_NOFOLLOW | flags, 0o600), "r+b")
 
     @classmethod
-    def post(cls, folder: Path, request: bytes) -> "Letter":
+    def post(cls, folder: Path, request: bytes) -> "Message":
         folder.mkdir(exist_ok=True)
-        letter = cls(folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIX}", os.O_CREAT | os.O_EXCL)
-        fcntl.flock(letter._file, fcntl.LOCK_EX)
-        letter.write(request)
-        return letter
+        message = cls(folder / f"{time.time_ns()}-{os.urandom(4).hex()}{_SUFFIX}", os.O_CREAT | os.O_EXCL)
+        fcntl.flock(message._file, fcntl.LOCK_EX)
+        message.write(request)
+        return message
 
     def write(self, line: bytes) -> None:
         self._file.write(line + b"\n")
@@ -60,16 +60,16 @@ class Letter:
             self._file.close()
 
 
-def collect(folder: Path) -> Iterator[Letter]:
-    """Take the letters that wait, oldest first."""
+def collect(folder: Path) -> Iterator[Message]:
+    """Take the messages that wait, oldest first."""
     try:
         names = os.listdir(folder)  # noqa: PTH208 - an idle engine does this ten times a second
     except OSError:
         return
     for name in sorted(name for name in names if name.endswith(_SUFFIX)):
         with suppress(OSError):
-            letter = Letter(folder / name)
-            if letter.lines() and letter.take() and letter.has_sender:
-                yield letter
+            message = Message(folder / name)
+            if message.lines() and message.take() and message.has_sender:
+                yield message
             else:
-                letter.close()
+                message.close()

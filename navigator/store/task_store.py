@@ -11,7 +11,7 @@ from experts import disk
 from experts.errors import UserError
 from experts.text import read_text
 from navigator.config.layout import Layout
-from navigator.store.generated import sealed, unsealed
+from navigator.store.generated import STAMP
 from navigator.store.task import FORMAT, Task
 
 
@@ -86,7 +86,7 @@ class Tasks:
         if not path.is_file():
             return "", False
         text = read_text(path)
-        body = unsealed(text)
+        body = STAMP.unedited_body(text)
         return (text, bool(text)) if body is None else (body, False)
 
     def write_context(self, task_id: str, text: str) -> None:
@@ -94,7 +94,7 @@ class Tasks:
         text = text.encode(errors="replace").decode()
         current, user_edited = self.context(task_id)
         if not user_edited and current != text:
-            self._put(task_id, "context.md", sealed(text).encode(), sync=False)  # it can be made again
+            self._put(task_id, "context.md", STAMP.add(text).encode(), sync=False)  # it can be made again
 
     def _put(self, task_id: str, name: str, data: bytes, sync: bool = True) -> None:
         folder = self.folder(task_id)

@@ -11,7 +11,7 @@ from experts.roles.team import Team
 from experts.secrets import mask
 from experts.text import as_sections, read_text
 from navigator.config.layout import Layout, write_text
-from navigator.store.generated import sealed, unsealed
+from navigator.store.generated import STAMP
 from navigator.store.queue.entry import Entry
 from navigator.store.task import Task
 from navigator.tasks.board import Board, find_cycle
@@ -87,7 +87,7 @@ def write_out(board: Board, task: Task, plan: Plan) -> None:
                 path.unlink()
     for path, text in texts.items():
         if not _is_authored(path):
-            write_text(path, sealed(mask(text).encode(errors="replace").decode()))
+            write_text(path, STAMP.add(mask(text).encode(errors="replace").decode()))
 
 
 def part_files(board: Board, task: Task, plan: Plan) -> dict[str, Path]:
@@ -136,4 +136,4 @@ def _is_authored(path: Path) -> bool:
     """Whether a planner or a person has written or edited this file."""
     if not path.is_file():
         return path.exists()
-    return unsealed(read_text(path)) is None
+    return STAMP.unedited_body(read_text(path)) is None

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from experts.errors import UserError
 from navigator.config.layout import Layout
 from navigator.store.lock import holder_of, sole_writer
-from navigator.store.mailbox import Letter
+from navigator.store.mailbox import Message
 from navigator.tasks.applying import Workspace, apply
 from navigator.tasks.commands import Command, Reply, Request, Result
 
@@ -41,16 +41,16 @@ async def send_to_engine(layout: Layout, command: Command) -> Result:
 async def _post(layout: Layout, request: Request) -> Result | None:
     """None if the lock came free before an engine took the command."""
     give_up_at = time.monotonic() + PATIENCE
-    with closing(Letter.post(layout.commands, request.model_dump_json().encode())) as letter:
+    with closing(Message.post(layout.commands, request.model_dump_json().encode())) as message:
         while True:
             with sole_writer(layout) as is_free:
-                if len(lines := letter.lines()) > 1:  # read after the lock is tried: an engine replies before it ends
+                if len(lines := message.lines()) > 1:  # read after the lock is tried: an engine replies before it ends
                     return _result_in(lines[1])
-                if is_free and letter.take():
+                if is_free and message.take():
                     return None
                 if is_free:
                     raise NoEngine("The running rooroo ended before it replied. See `rooroo status`.")
-            if time.monotonic() > give_up_at and letter.take():
+            if time.monotonic() > give_up_at and message.take():
                 raise UserError(
                     f"Another rooroo ({holder_of(layout)}) holds this workspace and does not reply, so nothing was "
                     "changed. If it is suspended, resume or end it."

@@ -27,7 +27,7 @@ _SETTLES = (events.QuestionAnswered, events.TaskCancelled, events.TaskRetried, e
 _log = logging.getLogger(__name__)
 
 
-class Desk(Protocol):
+class EngineLink(Protocol):
     """The engine, in this process or in another."""
 
     @property
@@ -70,26 +70,26 @@ class OwnEngine:
 
 
 @asynccontextmanager
-async def answering(call: Invocation, terminal: Terminal, desk: Desk) -> AsyncIterator[None]:
-    client = _Client(call, terminal, desk)
-    desk.followers.append(client.follow)
+async def answering(call: Invocation, terminal: Terminal, link: EngineLink) -> AsyncIterator[None]:
+    client = _Client(call, terminal, link)
+    link.followers.append(client.follow)
     try:
         yield
     finally:
-        desk.followers.remove(client.follow)
+        link.followers.remove(client.follow)
         for dialogue in client.dialogues:
             dialogue.cancel()
         await asyncio.gather(*client.dialogues, return_exceptions=True)
 
 
 class _Client:
-    def __init__(self, call: Invocation, terminal: Terminal, desk: Desk) -> None:
-        self._call, self._terminal, self._desk = call, terminal, desk
+    def __init__(self, call: Invocation, terminal: Terminal, link: EngineLink) -> None:
+        self._call, self._terminal, self._link = call, terminal, link
         self.dialogues: set[asyncio.Task[None]] = set()
         self._asking: dict[str, asyncio.Task[None]] = {}  # by task, those that have no answer yet
 
     def follow(self, logged: Event) -> None:
-        if not (task_id := logged.task_id) or not self._desk.is_mine(task_id):
+        if not (task_id := logged.task_id) or not self._link.is_mine(task_id):
             return
         event = events.parse(logged)
         if isinstance(event, _SETTLES) and (dialogue := self._asking.pop(task_id, None)):
@@ -100,21 +100,21 @@ class _Client:
             return
         if isinstance(event, events.TaskWaiting):
             if task.question and task.question.id == event.question_id and event.kind != "landing":
-                self._open(task, self._answer, self._desk.is_serial)
-        elif not self._desk.is_stopping and task.status == "failed":
-            self._open(task, self._after_failure, self._desk.is_serial)
-        elif not self._desk.is_stopping and not task.entry.auto_proceed_plan:
+                self._open(task, self._answer, self._link.is_serial)
+        elif not self._link.is_stopping and task.status == "failed":
+            self._open(task, self._after_failure, self._link.is_serial)
+        elif not self._link.is_stopping and not task.entry.auto_proceed_plan:
             self._open(task, self._after_success, pauses=True)
 
     def _open(self, task: Task, decide: Callable[[Task], Awaitable[Command | None]], pauses: bool) -> None:
         held = ExitStack()
-        held.enter_context(self._desk.hold(pauses))  # at once, before the run can end or start the next task
-        self._asking[task.id] = dialogue = asyncio.create_task(self._converse(task, decide))
+        held.enter_context(self._link.hold(pauses))  # at once, before the run can end or start the next task
+        self._asking[task.id] = dialogue = asyncio.create_task(self._decide_and_submit(task, decide))
         self.dialogues.add(dialogue)
         dialogue.add_done_callback(self.dialogues.discard)
         dialogue.add_done_callback(lambda _: held.close())
 
-    async def _converse(self, task: Task, decide: Callable[[Task], Awaitable[Command | None]]) -> None:
+    async def _decide_and_submit(self, task: Task, decide: Callable[[Task], Awaitable[Command | None]]) -> None:
         try:
             try:
                 command = await decide(task)
@@ -122,13 +122,13 @@ class _Client:
                 if self._asking.get(task.id) is asyncio.current_task():
                     del self._asking[task.id]
             if command:
-                await self._desk.submit(command)
+                await self._link.submit(command)
         except Exception as error:
             _log.debug("answer refused", exc_info=True)
             note(explain(error), screen())
             now = Tasks(self._call.layout).load(task.id)
             if isinstance(error, UserError) and now and (now.status, now.question) == (task.status, task.question):
-                self._open(now, decide, self._desk.is_serial)
+                self._open(now, decide, self._link.is_serial)
 
     async def _answer(self, task: Task) -> Answer | None:
         question, terminal = task.question, self._terminal
@@ -156,7 +156,7 @@ class _Client:
                     if edited := await self._edited(task, plan):
                         return Answer(id=task.id, text=EDITED, question=question.id, plan=edited)
                 case "later":
-                    self._desk.stop(3, "The plan waits for your review.")
+                    self._link.stop(3, "The plan waits for your review.")
                     return None
                 case _:
                     return Answer(id=task.id, text=choice, question=question.id)
@@ -189,7 +189,7 @@ class _Client:
         text = "\n".join(filter(None, lines))
         choice = await self._terminal.choose(task.id, text, ["retry", "replan", "skip", "stop"])
         if choice == "stop":
-            self._desk.stop(1, "You stopped the run.")
+            self._link.stop(1, "You stopped the run.")
         if choice in ("skip", "stop"):
             return None
         return Retry(id=task.id, hint=await self._terminal.ask(task.id, "Any hint?"), replan=choice == "replan")
@@ -198,4 +198,4 @@ class _Client:
         if all(other.finished for other in self._call.board().tasks.values()):
             return
         if await self._terminal.choose(task.id, "Done. Go on with the rest?", ["proceed", "stop"]) == "stop":
-            self._desk.stop(3, "You stopped the run.")
+            self._link.stop(3, "You stopped the run.")

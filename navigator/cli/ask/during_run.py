@@ -62,7 +62,7 @@ async def _offer(call: Invocation, state: PromptState, text: str) -> None:
         board = call.board()
         entry = entry_for(text, board.catalog, call.config.settings)
         if entry.updates_memory:
-            await call.sent(Start(entry=entry))
+            await call.send(Start(entry=entry))
             return note("The run will pause to update the memory bank.", screen())
         running = {short(task.id): task.id for task in board.tasks.values() if task.status == "running"}
         targets = {"tell": next(iter(running.values()))} if len(running) == 1 else running
@@ -72,7 +72,7 @@ async def _offer(call: Invocation, state: PromptState, text: str) -> None:
         if choice == "next":
             state.next_lines.append(text)
         elif choice != "drop":
-            await call.sent(Tell(id=targets[choice], text=text))
+            await call.send(Tell(id=targets[choice], text=text))
             note("It reads that before its next model call.", screen())
     except (UserError, OSError) as error:
         note(f"{explain(error)} Your text is kept for the prompt.", screen())

@@ -14,10 +14,10 @@ def doctor(call: Invocation) -> int:
     """Check that a run could start here. Each problem comes with its fix."""
     import asyncio
 
-    return asyncio.run(_examine(call))
+    return asyncio.run(_report_findings(call))
 
 
-async def _examine(call: Invocation) -> int:
+async def _report_findings(call: Invocation) -> int:
     from navigator.config.loader import KEYS
     from navigator.maintenance.doctor import Doctor
 

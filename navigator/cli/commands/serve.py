@@ -53,4 +53,4 @@ def mcp(call: Invocation) -> None:
         raise UserError(f"`rooroo mcp` needs the mcp extra. Run: {install_command('mcp')}")
     from navigator.servers.mcp import build_server
 
-    build_server(call.board, lambda command: call.sent(command, by_user=False)).run("stdio")
+    build_server(call.board, lambda command: call.send(command, by_user=False)).run("stdio")

@@ -112,7 +112,7 @@ def _send(call: Invocation, kind: "type[UserCommand]", /, **fields: object) -> "
 
     from navigator.tasks.commands import made
 
-    return asyncio.run(call.sent(made(kind, **fields)))
+    return asyncio.run(call.send(made(kind, **fields)))
 
 
 def _confirm(call: Invocation, results: "list[Result]", as_json: bool, says_what_runs: bool = True) -> None:

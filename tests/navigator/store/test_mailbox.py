@@ -1,17 +1,17 @@
 """The way of a command to the engine."""
 
-from navigator.store.mailbox import Letter, collect
+from navigator.store.mailbox import Message, collect
 
 
 def test_a_letter_is_taken_once_and_its_reply_reaches_the_sender(tmp_path):
-    first, second = Letter.post(tmp_path, b"one"), Letter.post(tmp_path, b"two")
+    first, second = Message.post(tmp_path, b"one"), Message.post(tmp_path, b"two")
     assert second.take()  # withdrawn
     (taken,) = collect(tmp_path)
     assert (taken.lines(), first.take(), list(collect(tmp_path))) == ([b"one"], False, [])
     taken.write(b"done")
     assert first.lines() == [b"one", b"done"]
-    for letter in (first, second, taken):
-        letter.close()
+    for message in (first, second, taken):
+        message.close()
 
 
 def test_a_letter_that_nobody_holds_is_dropped_and_a_link_is_not_followed(tmp_path):

@@ -137,7 +137,7 @@ def read_checklist(text: str, scan: Scan) -> Checklist:
             if heading := titles.get(number):
                 headings.append(heading)
                 above = (*(one for one in above if one.level < heading.level), heading)
-    _share_out(lines, found.boxes, headings)
+    _assign_text(lines, found.boxes, headings)
     return found
 
 
@@ -158,7 +158,7 @@ def _blocks(lines: list[str]) -> tuple[dict[int, "Token"], dict[int, Heading]]:
     return hidden, titles
 
 
-def _share_out(lines: list[str], boxes: list[Box], headings: list[Heading]) -> None:
+def _assign_text(lines: list[str], boxes: list[Box], headings: list[Heading]) -> None:
     """Give the text between two boxes to the first, up to where its section ends, and the rest to the new headings."""
 
     def text(first: int, stop: int) -> str:

@@ -26,7 +26,7 @@ from navigator.workspace.isolations import Isolations
 from navigator.workspace.worktree.environment import differences
 
 
-async def rehearse(root: Path, repo: Repo | None, settings: Settings) -> AsyncIterator[Finding]:
+async def try_in_a_copy(root: Path, repo: Repo | None, settings: Settings) -> AsyncIterator[Finding]:
     shell = Shell(settings)
     kind: IsolationKind = "worktree" if repo and settings.isolation in (None, "worktree") else "copy"
     async with _temporary(root, repo, settings, shell, kind) as folders:
@@ -118,7 +118,7 @@ async def _try_check(
 
 @contextmanager
 def _leaving_no_folders(root: Path, repo: Repo | None) -> Iterator[None]:
-    """Remove the folders that the rehearsal creates. Those that all projects share go only if they are empty."""
+    """Remove the folders that the trial creates. Those that all projects share go only if they are empty."""
     cache = user_folder("cache")
     own = [download_cache(root), home_of(root), *([repo.common_dir / "rooroo"] if repo else [])]
     common = [*(cache / name for name in ("sandbox", "worktrees", "copies")), cache, cache.parent]
