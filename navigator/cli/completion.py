@@ -8,8 +8,9 @@ from pathlib import Path
 import typer
 
 from experts.errors import UserError
-from navigator.cli.display.output import one_line, short
+from navigator.cli.display.output import one_line
 from navigator.config.paths import find_root
+from navigator.store.ids import short
 
 # Only plain words are offered, since a queue may be untrusted and a shell may evaluate a completion.
 _PLAIN_WORD = re.compile(r"\w[\w#.-]*")

@@ -24,13 +24,14 @@ from experts.models.registry import Models
 from experts.text import suggest
 from navigator.cli.ask.during_run import PromptState
 from navigator.cli.ask.keyboard import CtrlC, read_line, screen, take_unread
-from navigator.cli.display.output import complain, has_keyboard, note, one_line, short
+from navigator.cli.display.output import complain, has_keyboard, note, one_line
 from navigator.cli.display.summary import tally
 from navigator.cli.launch import launch
 from navigator.cli.options import Invocation
 from navigator.cli.run_requests import brainstorm_request, correction_request, goal_request
 from navigator.cli.typed import is_slash_command
 from navigator.engine.context import RunRequest
+from navigator.store.ids import short
 from navigator.tasks import conversation
 from navigator.tasks.summary import Summary
 

@@ -10,10 +10,11 @@ from functools import partial
 from experts.errors import UserError, explain
 from navigator.cli.ask.keyboard import Draft, screen
 from navigator.cli.ask.questions import Terminal, pick
-from navigator.cli.display.output import is_screen, keyboard_without, note, short
+from navigator.cli.display.output import is_screen, keyboard_without, note
 from navigator.cli.display.progress import PlainLines
 from navigator.cli.options import Invocation
 from navigator.cli.typed import is_command
+from navigator.store.ids import short
 from navigator.tasks.commands import Start, Tell
 from navigator.tasks.routing import entry_for
 

@@ -13,10 +13,11 @@ from experts.text import quoted, read_text, some_of
 from navigator.cli.ask.documents import documents_to_approve, last_outcome
 from navigator.cli.ask.keyboard import CtrlC, Draft, has_input, read_line, screen, take_unread
 from navigator.cli.display.markdown import rendered
-from navigator.cli.display.output import ignoring_closed, note, safe, short
+from navigator.cli.display.output import ignoring_closed, note, safe
 from navigator.cli.display.progress import PlainLines
 from navigator.cli.display.summary import question_of
 from navigator.cli.typed import is_command
+from navigator.store.ids import short
 from navigator.store.task import Task
 
 

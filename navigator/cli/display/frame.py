@@ -7,8 +7,9 @@ from itertools import islice
 
 from rich.text import Text
 
-from navigator.cli.display.output import one_line, safe, short
+from navigator.cli.display.output import one_line, safe
 from navigator.cli.display.progress import action_of
+from navigator.store.ids import short
 from navigator.tasks import events
 from navigator.tasks.view import View
 

@@ -13,17 +13,10 @@ from rich.text import Text
 
 from navigator.cli.display.frame import draw
 from navigator.cli.display.lines import wrap
-from navigator.cli.display.output import (
-    has_keyboard,
-    ignoring_closed,
-    in_foreground,
-    keyboard_without,
-    one_line,
-    safe,
-    short,
-)
+from navigator.cli.display.output import has_keyboard, ignoring_closed, in_foreground, keyboard_without, one_line, safe
 from navigator.cli.display.progress import PlainLines, action_of
 from navigator.store.activity import Event
+from navigator.store.ids import short
 from navigator.tasks import events
 from navigator.tasks.view import View
 

@@ -14,7 +14,7 @@ from typing import TextIO
 from experts.secrets import mask, masked
 from experts.text import printable
 from navigator.cli.display.lines import cut, wrap
-from navigator.store.ids import short as short
+from navigator.store.ids import short
 
 _COLOURS = {
     "done": 32,

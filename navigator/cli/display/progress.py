@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from navigator.cli.display.output import columns, count, ignoring_closed, label, note, one_line, say, short
+from navigator.cli.display.output import columns, count, ignoring_closed, label, note, one_line, say
 from navigator.store.activity import Event
+from navigator.store.ids import short
 from navigator.tasks import events
 
 # With --json, these are also printed on stderr.
