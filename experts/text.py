@@ -79,3 +79,8 @@ def some_of(names: Iterable[str], most: int = 10) -> str:
 def as_sections(texts: Mapping[str, str | None]) -> str:
     """Markdown with a heading for each text that is not empty."""
     return "\n\n".join(f"## {heading}\n\n{text.strip()}" for heading, text in texts.items() if text)
+
+
+def without_logins(text: str) -> str:
+    """Without the user and password of any URL in it."""
+    return re.sub(r"://[^/\s]*@", "://", text)

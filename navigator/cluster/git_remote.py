@@ -11,6 +11,7 @@ from pathlib import Path
 
 from experts.errors import RunError
 from experts.secrets import mask
+from experts.text import without_logins
 from navigator.cluster.retry import Unreachable
 from navigator.workspace.git.repo import Git
 
@@ -30,12 +31,12 @@ class Remote:
         self._git = Git(git.folder, {**env, **git.env, "LC_ALL": "C"}, git.settings)
         is_path = ":" not in url and Path(url).expanduser().exists()
         self._url = str(Path(url).expanduser().resolve()) if is_path else url
-        self.shown = _without_login(self._url)
+        self.shown = _shown(self._url)
 
     async def queue(self) -> str:
         """The workers' task queue, named after the repository so that its ssh, https and path forms agree."""
         _, url, _ = await self._run(_REPLY_TIMEOUT, "ls-remote", "--get-url", "--", self._url)
-        path = re.sub(r"[/.]*(\.git)?/*$", "", _without_login(url.strip()))
+        path = re.sub(r"[/.]*(\.git)?/*$", "", _shown(url.strip()))
         return "rooroo-" + re.split(r"[/:]", path)[-1].lower()
 
     async def refs(self, pattern: str) -> dict[str, str]:
@@ -90,13 +91,13 @@ class Remote:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGTERM)  # on this signal git removes its locks
                 await process.wait()
-        log.debug("git", extra={"arguments": list(map(_without_login, arguments)), "exit_code": process.returncode})
+        log.debug("git", extra={"arguments": list(map(_shown, arguments)), "exit_code": process.returncode})
         return process.returncode or 0, out.decode(errors="replace"), err.decode(errors="replace")
 
     def _unreachable(self, stderr: str) -> Unreachable:
         first = stderr.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
-        return Unreachable(f"Cannot reach the git remote {self.shown}: {_without_login(first)}. Check --remote.")
+        return Unreachable(f"Cannot reach the git remote {self.shown}: {_shown(first)}. Check --remote.")
 
 
-def _without_login(text: str) -> str:
-    return mask(re.sub(r"://[^/\s]*@", "://", text))
+def _shown(text: str) -> str:
+    return mask(without_logins(text))

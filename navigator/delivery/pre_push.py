@@ -9,7 +9,7 @@ from pathlib import Path
 from experts.errors import UserError
 from experts.sandbox.shell import Shell, own_access
 from experts.secrets import mask
-from experts.text import clip, quoted
+from experts.text import clip, quoted, without_logins
 from navigator.config.settings import Settings
 from navigator.delivery.remotes import Remote
 from navigator.workspace.git.repo import Repo
@@ -22,8 +22,7 @@ _ONLY_LFS = re.compile(rb'(#.*\n|\n|command -v git-lfs .*exit 2; }\n|git lfs pre
 def run_hook(repo: Repo, settings: Settings, remote: Remote, name: str, tip: str) -> None:
     """In the user's checkout and with git's arguments, but without keys. Raises UserError to stop the push."""
     if hooks := _hooks(repo):
-        # The address may hold a login.
-        arguments = shlex.join([remote.name, re.sub(r"(?<=://)[^/]*@", "", remote.address)])
+        arguments = shlex.join([remote.name, without_logins(remote.address)])
         steps = (f"{hook} {arguments} <<'END' || exit\n{remote.push_line(name, tip)}END\n" for hook in hooks)
         by_hand = f"To push with your own rights, run `git push {quoted(remote.name)} {quoted(name)}`."
         asyncio.run(_run(repo, settings, "export GIT_LFS_SKIP_PUSH=1\n" + "".join(steps), by_hand))
