@@ -96,7 +96,7 @@ class Plan(Arguments):
 
 
 class Requirement(Arguments):
-    quote: str = Field(max_length=2000, description="The goal's own words for it")
+    quote: str = Field(max_length=2000, description="One unbroken passage of the goal, word for word")
     command: str | None = Field(default=None, description="Exits 0 only if it is met. Leave out if nothing can test it")
 
 

@@ -42,6 +42,7 @@ class Agent(AgentOptions):
     home_variable: str = ""
     settings_file: str = ""  # in its home; kept read-only, since hooks added there would run outside the sandbox
     login_files: tuple[str, ...] = ()  # in its home; its commands can read them, so their values are known secrets
+    session_folders: tuple[str, ...] = ()  # in its home; they hold what it has read and written
     addresses: Callable[[Mapping[str, str], Json], list[str]] = providers.of_unknown
     mode: str = ""  # the session mode in which it asks rooroo for permission
     confined_mode: str = ""  # used instead in rooroo's sandbox, if the agent's own cannot start inside it
@@ -101,6 +102,7 @@ PRESETS = {
         settings_file="settings.json",
         env=["ANTHROPIC_*", "CLAUDE_CODE_*", "AWS_REGION", "CLOUD_ML_REGION"],
         login_files=(".credentials.json", "settings.json"),
+        session_folders=("projects", "file-history"),
         addresses=providers.of_claude,
         mode="default",
         variables={"CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"},  # a model call after each turn, for nobody
@@ -114,6 +116,7 @@ PRESETS = {
         settings_file="config.toml",
         env=["OPENAI_API_KEY", "CODEX_*", "MODEL_PROVIDER"],
         login_files=("auth.json", ".env"),
+        session_folders=("sessions",),
         addresses=providers.of_codex,
         mode="workspace-write",
         confined_mode="agent-full-access",
@@ -133,6 +136,7 @@ PRESETS = {
             *_GOOGLE_PROJECT,
         ],
         login_files=("oauth_creds.json", ".env"),
+        session_folders=("tmp",),
         addresses=providers.of_gemini,
         mode="default",
         variables={"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # or it starts no MCP server, not even rooroo's

@@ -17,6 +17,7 @@ from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.sandbox import git_folder, landlock
 from experts.sandbox.confinement import Confinement
+from experts.sandbox.policy import download_cache
 from experts.sandbox.process import MARK, Process, end_survivors
 from experts.sandbox.shell import Shell
 
@@ -96,10 +97,22 @@ def _add_rules(agent: Agent, guard: PathGuard, scratch: Path, read_only: list[Pa
         box.hidden = [path for path in box.hidden if path != home]
         box.writable += box.reach([home])
         box.read_only += read_only
+        if guard.access.is_blind and box.mounts:
+            _keep_sessions_apart(agent, home, guard, box)
     box.hidden += _hook_folders(agent, guard)
     if protect := tuple(guard.access.protect):
         protected = (Path(path) for name, path in Walk(guard, ".", limit=100_000) if matches(protect, name))
         box.read_only += islice(filter(Path.is_file, protected), _MOST_PROTECTED)
+
+
+def _keep_sessions_apart(agent: Agent, home: Path, guard: PathGuard, box: Confinement) -> None:
+    """The author may be the same agent, and then each would find the other's conversation in its home."""
+    for name in agent.session_folders:
+        own = download_cache(guard.home) / "examiners-sessions" / agent.name / name
+        own.mkdir(parents=True, exist_ok=True)
+        (home / name).mkdir(exist_ok=True)
+        box.aliases[(home / name).resolve()] = own
+        box.writable.append((home / name).resolve())
 
 
 def _hook_folders(agent: Agent, guard: PathGuard) -> list[Path]:

@@ -50,7 +50,7 @@ class Limits:
                 self._slips.append(step.text)
             case Refusal():
                 self._slips.clear()
-                if step.cause != "review":  # the engine counts a review's rounds
+                if step.cause not in ("review", "examiner"):  # the engine counts their rounds
                     self._refusals.append(step.text)
             case Answer():
                 self._refusals.clear()

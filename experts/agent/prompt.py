@@ -19,9 +19,10 @@ def template(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def system_prompt(role: Role, teammates: list[Role], rules: str) -> str:
+def system_prompt(role: Role, teammates: list[Role], rules: str, does_the_task: bool = True) -> str:
+    """For an examiner or a judge, Done and Failed do not mean what the rules of conduct say."""
     parts = [role.prompt.strip()]
-    if "report" in role.finishes:
+    if "report" in role.finishes and does_the_task:
         parts.append(template("conduct"))
     if role.finishes != ("report",) and teammates:  # it hands out work, so it must know who does what
         parts.append("Experts:\n" + "\n".join(f"- {mate.slug}: {mate.description}" for mate in teammates))

@@ -50,3 +50,9 @@ class Access(BaseModel):
     protect: list[str] = []  # gitignore-style globs that must not change
     others: list[Role] = []  # teammates, so that a refusal can name the role that is allowed
     is_blind: bool = False  # it must not learn of the task's work, so it gets neither .rooroo/ nor the memory bank
+    is_examined: bool = False  # git's unreachable objects hold both the work and the examiner's tests, so it gets none
+
+    @property
+    def owner(self) -> str:
+        """Whose leftovers its commands may find. A task's examiner shares none with its author."""
+        return f"{self.task_id}/examiner" if self.is_blind else self.task_id

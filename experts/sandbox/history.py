@@ -1,7 +1,8 @@
 """Keeps the content of hidden files out of the history that commands read.
 
 Where a hidden file was ever committed, commands get a copy of the repository's objects from rooroo's cache, in which
-a short notice stands in for each version of the file. Commits and trees keep their ids.
+a short notice stands in for each version of the file. Commits and trees keep their ids. The copy holds only what
+refs and reflogs reach, so it also keeps an author and its examiner from each other's files.
 """
 
 import hashlib
@@ -41,7 +42,8 @@ class History:
         self._tips += _lines(git_dir, "rev-parse", "--tags")
         self.tracked: set[str] = set()  # the hidden files in the index
         self._blobs = self._hidden_blobs(git_dir, secret_files)
-        self.store = self._make_store(git_dir) if self._blobs else None  # None if the real objects may be read
+        # None if the real objects may be read.
+        self.store = self._make_store(git_dir) if self._blobs or guard.access.is_examined else None
 
     @property
     def is_outdated(self) -> bool:

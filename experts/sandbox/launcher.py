@@ -67,7 +67,7 @@ class Launcher:
         self._looking = threading.Lock()  # guards what is found out once in a run
         self._surveys: dict[Path, Untracked] = {}
         self._machines: dict[Path, _Machine] = {}
-        self._histories: dict[Path, History] = {}
+        self._histories: dict[tuple[Path, bool], History] = {}
 
     async def choice(self) -> Choice:
         """The sandbox that works on this machine, if any."""
@@ -132,7 +132,7 @@ class Launcher:
                 private = self._temp(os.urandom(8).hex())
                 undo.callback(_discard, private)
                 # A task's commands share a temp folder. Each check gets a new one, so it cannot depend on leftovers.
-                temp = self._temp(f"{access.task_id} {access.is_blind}") if purpose == "expert" else private / "tmp"
+                temp = self._temp(access.owner) if purpose == "expert" else private / "tmp"
                 temp.mkdir(exist_ok=True)
                 box = Confinement(guard.folder, temp, network, can.mounts)
                 self._lend_all(box, guard, view, private, Path(argv[0]), purpose, may_edit)
@@ -186,14 +186,15 @@ class Launcher:
         policy.lend_project(box, guard, view, edits=may_edit, is_expert=is_expert)
         policy.lend_settings(box, self.policy, guard.home)
         if git := git_view.repository(guard, view):
+            key = git.own, guard.access.is_examined
             with self._looking:
-                if git.own not in self._histories or self._histories[git.own].is_outdated:
+                if key not in self._histories or self._histories[key].is_outdated:
                     secret_files = [guard.home / name for name in box.secret_files]
-                    self._histories[git.own] = History(guard, git.top, git.own, secret_files)
+                    self._histories[key] = History(guard, git.top, git.own, secret_files)
             if view or self._choice.mounts:
-                git_view.lend(box, git, self._histories[git.own], view, private, is_expert)
+                git_view.lend(box, git, self._histories[key], view, private, is_expert)
             else:
-                git_view.lend_in_place(box, git, self._histories[git.own], is_expert)
+                git_view.lend_in_place(box, git, self._histories[key], is_expert)
 
     def _put_in_place(
         self, box: Confinement, guard: PathGuard, view: View | None, can: Abilities, undo: ExitStack

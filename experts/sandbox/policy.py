@@ -75,8 +75,9 @@ def lend_project(box: Confinement, guard: PathGuard, view: View | None, *, edits
     box.reach([guard.access.folder, guard.access.home])
     with suppress(OSError):  # with a read-only home folder, tools do without a cache
         private_folder("cache")
-        # Two, so that what an expert puts in a cache cannot decide a check.
-        (cache := download_cache(home) / ("experts" if is_expert else "checks")).mkdir(parents=True, exist_ok=True)
+        # Apart, so that what an expert puts in a cache cannot decide a check, and no author finds compiled tests there.
+        users = "examiners" if guard.access.is_blind else "experts" if is_expert else "checks"
+        (cache := download_cache(home) / users).mkdir(parents=True, exist_ok=True)
         box.writable += box.reach([cache])
         box.env |= {name: str(cache / name.lower()) for name in _CACHES + (() if edits else _IN_PROJECT)}
     if not box.network:

@@ -160,7 +160,7 @@ class Shell(Launcher):
         if (view := await self.view(guard.access)) is None:
             return Files()
         lent = await asyncio.to_thread(lambda: view.sources(guard, "expert", self.untracked(view.checkout)))
-        return LentFiles(view, guard.access.task_id, lent)
+        return LentFiles(view, guard.access.owner, lent)
 
     async def discarded(self, access: Access) -> list[str]:
         """The paths, from the workspace, that the task's commands wrote and that will not be kept."""

@@ -107,7 +107,7 @@ class View:
 
     def open(self, guard: PathGuard, purpose: Purpose, found: Untracked, exposed: list[Path], undo: ExitStack) -> None:
         """Lend everything to the copy. `undo` takes it all out again."""
-        task_id, layers = guard.access.task_id, self.layers
+        task_id, layers = guard.access.owner, self.layers
         if purpose != "expert" and layers.belongs_to(task_id):  # this command may erase the traces
             self.discarded(guard, found)
         layers.start(task_id, purpose)
@@ -126,7 +126,7 @@ class View:
 
     def discarded(self, guard: PathGuard, found: Untracked) -> list[str]:
         """The paths that the task's commands wrote, and that will not be kept."""
-        task_id = guard.access.task_id
+        task_id = guard.access.owner
         if self.layers.belongs_to(task_id):
             self.layers.add_written(task_id, writes.in_lent_paths(self.top, self.sources(guard, "expert", found)))
         return self.layers.written(task_id)

@@ -74,7 +74,8 @@ def toolbox(
         tools.append(define("read_file", "read", ReadFile, on_files(read_file)))
         tools.append(define("list_files", "read", ListFiles, on_files(list_files)))
         tools.append(define("search_files", "read", SearchFiles, on_files(search_files)))
-    if role.finishes != ("triage",) or "edit" in role.groups:  # every role that does a task may leave artifacts
+    leaves_artifacts = role.finishes != ("triage",) and not guard.access.is_blind
+    if leaves_artifacts or "edit" in role.groups:
         tools.append(define("write_file", "edit", WriteFile, changing(write_file)))
         tools.append(define("edit_file", "edit", EditFile, changing(edit_file)))
     if "edit" in role.groups or role.owns:

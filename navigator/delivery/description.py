@@ -10,7 +10,7 @@ from navigator.store.queue.issues import issue_number
 from navigator.store.task import Task
 from navigator.store.transcript import read_steps
 from navigator.tasks.board import Board
-from navigator.tasks.summary import cost
+from navigator.tasks.summary import cost, requirement_lines
 from navigator.workspace.git import commits
 
 TEXT_BYTES = 40_000  # leaves room for what people add
@@ -95,7 +95,7 @@ def facts_of(board: Board, task: Task) -> list[str]:
         facts.append("Checked at the end of its plan.")
     else:
         facts.append(f"{_EVIDENCE.get(task.evidence, '')} {names(proof.files)} {words(proof.note, 500)}".strip())
-    facts += [f"{one.status.capitalize()}: {words(one.quote, 500)}" for one in task.requirements]
+    facts += [words(line, 500) for line in requirement_lines(task)]
     for check in task.checks:
         flaky = ", but had failed on the same files" if check.flaky else ""
         facts.append(f"{names([check.command])} {check.ending.lower()}{flaky}")

@@ -112,6 +112,7 @@ class Job:
             plan_id=self.task.plan_id,
             protect=list(self.route.protect),
             others=self.teammates,
+            is_examined=self.run.settings.examine,
         )
 
     def guard(self, tree: WorkDir) -> PathGuard:

@@ -19,12 +19,12 @@ class Prompts:
         self._built: dict[tuple[str, tuple[str, ...], int | None], str] = {}
         self._warned: set[str] = set()
 
-    def of(self, role: Role, teammates: list[Role], model: str | None = None) -> str:
+    def of(self, role: Role, teammates: list[Role], model: str | None = None, does_the_task: bool = True) -> str:
         window = self._window(role, model)
         key = (role.model_dump_json(), tuple(mate.slug for mate in teammates), window)
         if key not in self._built:
             rules = rules_for(self._root, role, window)
-            self._built[key] = system_prompt(role, teammates, rules.text)
+            self._built[key] = system_prompt(role, teammates, rules.text, does_the_task)
             for warning in rules.warnings:
                 self.warn_once(warning)
         return self._built[key]

@@ -12,6 +12,8 @@ from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
 from navigator.workspace.isolation import Work
 
+FAILURES = "failures.txt"  # what the red tests printed, for the user
+
 
 class Test(BaseModel):
     requirement: Requirement
@@ -44,9 +46,18 @@ class ExamFolder:
     def save(self, exam: Exam) -> None:
         self.path.mkdir(exist_ok=True)
         disk.replace(self.path / "exam.json", exam.model_dump_json().encode())
+        self._list_failures(exam)
 
     def keep_files(self, versions: dict[str, Version | None]) -> None:
         files.write(self.path / "files", versions)
+
+    def _list_failures(self, exam: Exam) -> None:
+        failed = (test for test in exam.tests or [] if test.failure is not None)
+        texts = [f"{test.requirement.quote}\n$ {test.requirement.command}\n{test.failure}\n" for test in failed]
+        if texts:
+            disk.replace(self.path / FAILURES, "\n".join(texts).encode(errors="replace"))
+        else:
+            (self.path / FAILURES).unlink(missing_ok=True)
 
     def read_files(self) -> dict[str, Version]:
         folder = self.path / "files"

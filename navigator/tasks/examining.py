@@ -4,14 +4,17 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 
 from experts.envelope import Requirement
-from experts.text import clip, read_text
+from experts.text import as_sections, clip, read_text
 from navigator.store.exam import Test
 from navigator.store.task import Task
 from navigator.tasks.board import Board
+from navigator.tasks.due_checks import distinct
 from navigator.workspace.git.files import Version
 
+TOPIC = "examiner"  # of its gate's question
 _NOT_WORDING = re.compile(r"""[\s`*"'‘’“”]+""")
 _VARYING = re.compile(r"\b\d+(?:\.\d+)? ?m?s\b|0x[0-9a-f]{6,}|/tmp\S*")
 
@@ -27,10 +30,27 @@ def goal_text(board: Board, task: Task) -> str:
 
 
 def users_words(task: Task) -> str:
-    """An approval can quote the work, so of that only the user's objection is passed on."""
-    answers = [f"{asked.text} {asked.answer}" for asked in task.questions if asked.kind == "question" and asked.answer]
-    objections = [asked.answer for asked in task.questions if asked.asks_for_change]
-    return "\n".join(f"- {words}" for words in [*answers, *objections, *task.messages])
+    """Another gate's question can quote the work, so of that only the user's objection is passed on."""
+    said = []
+    for asked in task.questions:
+        if (asked.kind == "question" and asked.answer) or (asked.asks_for_change and asked.topic == TOPIC):
+            said.append(f"{asked.text} The user said: {asked.answer}")
+        elif asked.asks_for_change:
+            said.append(f"{asked.answer}")
+    return "\n".join(f"- {words}" for words in [*said, *task.messages])
+
+
+def examiners_briefing(goal: str, task: Task, surroundings: str, project_map: str) -> str:
+    checks = distinct([task.entry.verify, task.project_check])
+    return as_sections(
+        {
+            "The goal": goal,
+            "The user's answers": users_words(task),
+            "The checks that the work must pass anyway": "\n".join(f"- `{command}`" for command in checks),
+            "Surroundings": surroundings,
+            "The project": project_map,
+        }
+    )
 
 
 def misquoted(requirements: Iterable[Requirement], source: str) -> list[str]:
@@ -41,9 +61,11 @@ def misquoted(requirements: Iterable[Requirement], source: str) -> list[str]:
 
 def judges_briefing(goal: str, answers: str, test: Test, files: Mapping[str, Version]) -> str:
     command = test.requirement.command or ""
-    named = [name for name in files if name.rpartition("/")[2].partition(".")[0] in command] or list(files)
-    sources = (f"{name}:\n{files[name].data.decode(errors='replace')}" for name in named if files[name].is_text)
-    return sections(
+    texts = {name: version.data.decode(errors="replace") for name, version in files.items() if version.is_text}
+    named = _named_in(command, texts) or list(texts)
+    used = _named_in("\n".join(texts[name] for name in named), texts)
+    sources = (f"{name}:\n{texts[name]}" for name in dict.fromkeys([*named, *used]))
+    return as_sections(
         {
             "The goal": goal,
             "The user's answers": answers,
@@ -59,12 +81,12 @@ def failure_key(test: Test, answers: str) -> str:
     return digest(f"{test.requirement.command} {answers} {_VARYING.sub('', test.failure or '')}")
 
 
-def sections(texts: Mapping[str, str]) -> str:
-    return "\n\n".join(f"## {heading}\n\n{text}" for heading, text in texts.items() if text)
-
-
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _named_in(text: str, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if PurePosixPath(path).stem in text]
 
 
 def _plain(text: str) -> str:

@@ -42,9 +42,11 @@ def heard(model, role):
 
 @pytest.mark.parametrize("isolation", ["worktree", "copy", "inplace"])
 def test_half_done_work_goes_back_and_neither_side_sees_the_other(project, model, isolation):
-    look = command("cat greet.sh exam.sh; grep -rs -e QUIN[N] -e BY-THE-AUTHO[R] .rooroo")
+    everything = "git cat-file --batch-all-objects --batch; cat greet.sh exam.sh; grep -rs '' .rooroo"
+    look = command(f"git log --oneline && ({everything}) | grep -a -e QUIN[N] -e BY-THE-AUTHO[R]")
     peeks = call("read_file", path=".rooroo/tasks/A/.exam/files/exam.sh")
-    model.on(AUTHOR, write("greet.sh", HALF) + done(), look + peeks, write("greet.sh", WHOLE) + done())
+    half = command(f"echo '{HALF}' > greet.sh")
+    model.on(AUTHOR, half + done(), look + peeks, write("greet.sh", WHOLE) + done())
     model.on(EXAMINER, look + call("read_file", path=".rooroo/tasks/A/transcript.jsonl"), writes_test())
     model.on(JUDGE, done(message="QUINN must get one."))
     result = night(project, "--isolation", isolation)
@@ -53,16 +55,19 @@ def test_half_done_work_goes_back_and_neither_side_sees_the_other(project, model
     assert project.read("greet.sh") == WHOLE and not project.exists("exam.sh")
     assert SHOUTS in model.heard(AUTHOR)[1].last and "QUINN" not in heard(model, AUTHOR)
     assert "BY-THE-AUTHOR" not in heard(model, EXAMINER) + heard(model, JUDGE)
+    assert "fatal" not in heard(model, EXAMINER) + heard(model, AUTHOR)
     assert result["usage"]["tokens"] == sum(request.tokens + 10 for request in model.requests)
 
 
 def test_a_wrong_test_is_dropped_and_a_false_quote_is_refused(project, model):
     model.on(AUTHOR, write("greet.sh", WHOLE) + done())
-    model.on(EXAMINER, submit(("It says goodbye", "false")), writes_test("HI QUINN"))
+    project.write("old.sh", "")
+    misquote, edit = submit(("It says goodbye", "false")), command("echo x > old.sh") + submit((SHOUTS, "sh old.sh"))
+    model.on(EXAMINER, misquote, edit, writes_test("HI QUINN"))
     model.on(JUDGE, give_up())
     result = night(project)
     assert (result["evidence"], standings(result)[0], project.landed()) == ("unchecked", "disputed", ["A"])
-    assert "It says goodbye" in model.heard(EXAMINER)[1].last
+    assert "It says goodbye" in model.heard(EXAMINER)[1].last and "old.sh" in model.heard(EXAMINER)[2].last
     assert SHOUTS in project.run("report", "--format", "md").out
 
 
@@ -73,6 +78,16 @@ def test_what_the_goal_leaves_open_waits_for_the_user_who_sees_both_values(proje
     assert "got hi QUINN!, expected hi QUINN !" in night(project, code=3)["question"]
     project.run("answer", "A", "yes")
     assert standings(night(project))[0] == "disputed" and len(model.requests) == 3
+
+
+def test_work_that_stays_half_done_waits_and_the_author_still_cannot_read_the_test(project, model):
+    model.on(AUTHOR, done("missing"), write("greet.sh", HALF) + done(), done(), done())
+    model.on(EXAMINER, writes_test())
+    model.on(JUDGE, done())
+    result = night(project, code=3)
+    assert SHOUTS in result["question"] and "QUINN" not in project.read(".rooroo/tasks/A/state.json")
+    assert "expected hi QUINN!" in project.read(".rooroo/tasks/A/.exam/failures.txt")
+    assert len(model.heard(JUDGE)) == 1 and f"Disputed: {SHOUTS}" in project.run("status").out
 
 
 def test_a_kill_does_not_have_the_tests_written_twice(project, model):

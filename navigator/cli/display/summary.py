@@ -27,7 +27,7 @@ def print_summary(root: Path, summary: Summary, commands: list[str], typed: Call
         say('Nothing to do. Start with `rooroo run "goal"` or `rooroo add "goal"`.')
         return
     # Of a long list, only what needs the user is shown.
-    listed = tasks if len(tasks) <= MAX_LISTED else [task for task in tasks if task.status in ("waiting", "failed")]
+    listed = tasks if len(tasks) <= MAX_LISTED else [task for task in tasks if _needs_the_user(task)]
     say()
     _print_changed_tests(summary, typed)
     closing = _closing_task(tasks)
@@ -127,6 +127,10 @@ def _name_of(task: Task, mark: str = "") -> str:
     if task.is_held:
         mark += ", commit held"
     return f"{label(task.id)}  {task.role.removeprefix('rooroo-')}" + (f" ({mark})" if mark else "")
+
+
+def _needs_the_user(task: Task) -> bool:
+    return task.status in ("waiting", "failed") or any(one.status == "disputed" for one in task.requirements)
 
 
 def _flaky_checks(tasks: list[Task]) -> str:

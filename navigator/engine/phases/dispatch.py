@@ -8,8 +8,6 @@ from experts.agent.conversation import Conversation
 from experts.assignment import Assignment
 from experts.envelope import Envelope, Handoff, Outcome, Plan, Triage
 from experts.errors import ModelUnavailable, RequestRejected
-from experts.models.options import is_agent
-from experts.permissions.hosts import in_words
 from experts.roles.catalog import only_makes_the_change
 from experts.secrets import mask
 from experts.steps import Briefing, FreshContext, Note, this_turn
@@ -22,6 +20,7 @@ from navigator.engine.consent import model_request
 from navigator.engine.job import Job
 from navigator.engine.phases import checking, claims
 from navigator.engine.phases.examiner import examiner_of
+from navigator.engine.phases.surroundings import limits_of_commands
 from navigator.machine import Event, Phase
 from navigator.store.transcript import model_calls, ran_commands
 from navigator.tasks import events
@@ -163,13 +162,7 @@ async def hand_off(job: Job) -> Literal[Event.HANDED_OFF, Event.PARKED]:
 
 async def _surroundings(job: Job) -> str:
     tree = await job.tree()
-    facts = [tree.description]
-    if "command" in job.role.groups and (around := await job.run.services.surroundings()):
-        is_outside = is_agent(job.run.services.models.name_for(job.role.slug, job.model))  # it times its own commands
-        ending = "" if is_outside else f", and are ended after {around.timeout_seconds:g} s"
-        facts.append(f"Commands can reach {in_words(around.network)}{ending}.")
-        if job.run.services.repo:  # on a read-only .git, a stash fails and prints nothing
-            facts.append("Use git only to read: do not stash, check out or commit.")
+    facts = [tree.description, *await limits_of_commands(job.run.services, job.role, job.model)]
     facts += filter(None, [await checking.red_at_start(job, tree)])
     return " ".join(facts) if "edit" in job.role.groups else ""
 

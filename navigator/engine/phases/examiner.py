@@ -10,9 +10,11 @@ from experts.permissions.path_guard import EXAM, PathGuard
 from experts.roles.role import Role
 from experts.sandbox.copies import remove
 from experts.steps import Refusal, Step
+from experts.text import some_of
 from experts.tools.project_map import project_map
 from navigator.engine.job import Job
 from navigator.engine.phases.side_turn import SideTurn
+from navigator.engine.phases.surroundings import limits_of_commands
 from navigator.engine.verify.check_runner import Examining
 from navigator.store.exam import Exam, ExamFolder, Test
 from navigator.tasks import examining
@@ -50,7 +52,8 @@ class Examiner:
 
     def watch(self, step: Step) -> None:
         """Have the tests written while the author works, as soon as its work is more than documents."""
-        if step.kind == "call" and step.effect == "edit" and not (is_document(step.path) or is_engine_path(step.path)):
+        is_edit = step.kind == "call" and "edit" in (step.effect, step.tool)  # an agent's own tool is named so
+        if is_edit and not (is_document(step.text) or is_engine_path(step.text)):
             self._start()
 
     def _start(self) -> None:
@@ -93,18 +96,27 @@ class Examiner:
             access = self._access(EXAMINER, copy, finishes=("submit_tests", "report"))
             turn = SideTurn(self._job, "examiner", EXAMINER, is_secret=True)
             if not turn.has_begun(1):
-                parts = {"The goal": self._goal, "The user's answers": self._answers()}
-                turn.begin(1, examining.sections(parts | {"The project": project_map(PathGuard(access))}))
+                limits = " ".join(await limits_of_commands(self._job.run.services, access.role))
+                project = project_map(PathGuard(access))
+                turn.begin(1, examining.examiners_briefing(self._goal, self._job.task, limits, project))
+            was_told = False
             while True:
                 await copy.begin_turn()
                 copy.note_command()
                 outcome = await turn.work(copy, access)
                 changes = await copy.changes()
                 requirements = outcome.requirements if isinstance(outcome, Tests) else []
-                if not (wrong := examining.misquoted(requirements, f"{self._goal}\n{self._answers()}")):
+                edited = [change.path for change in changes if change.kind != "added"]
+                if wrong := examining.misquoted(requirements, f"{self._goal}\n{self._answers()}"):
+                    text = f"These quotes are not in the goal: {'; '.join(map(repr, wrong))}"
+                    turn.record(Refusal(cause="claims", text=text, advice="Copy its words exactly, and submit again."))
+                elif requirements and edited and not was_told:  # once, since a build may change a lock file each time
+                    was_told = True
+                    await copy.restore(edited)
+                    text = f"Only new files are kept, so your changes to {some_of(edited)} were taken back."
+                    turn.record(Refusal(cause="claims", text=text, advice="Make the tests work so, and submit again."))
+                else:
                     break
-                text = f"These quotes are not in the goal: {'; '.join(map(repr, wrong))}"
-                turn.record(Refusal(cause="claims", text=text, advice="Copy its words exactly, and submit again."))
             added = (change.path for change in changes if change.kind == "added")
             self._folder.keep_files({path: files.read(copy.folder, path) for path in added})
             self._exam.tests = [Test(requirement=requirement) for requirement in requirements]
@@ -124,7 +136,7 @@ class Examiner:
     def _access(self, slug: str, copy: WorkDir, **limits: object) -> Access:
         run, task = self._job.run, self._job.task
         role: Role = run.board.catalog.role(slug).model_copy(update={"owns": (), "updates_memory": False, **limits})
-        return Access(role=role, folder=copy.folder, home=run.root, task_id=task.id, is_blind=True)
+        return Access(role=role, folder=copy.folder, home=run.root, task_id=task.id, is_blind=True, is_examined=True)
 
     def _answers(self) -> str:
         return examining.users_words(self._job.task)

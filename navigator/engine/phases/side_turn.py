@@ -38,7 +38,7 @@ class SideTurn:
         while True:
             assignment = Assignment(
                 access=access,
-                system=run.prompts.of(access.role, []),
+                system=run.prompts.of(access.role, [], does_the_task=not access.is_blind),
                 steps=self._steps,
                 purpose=self._purpose,
                 max_steps=run.settings.max_steps,

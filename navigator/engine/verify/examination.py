@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from textwrap import indent
 
 from experts.envelope import Envelope
+from experts.permissions.path_guard import EXAM, STATE
 from experts.text import clip
 from navigator.engine.verify.candidate import Candidate
 from navigator.engine.verify.check_runner import CheckRunner
 from navigator.engine.verify.verdicts import NeedsApproval, Pass, SendBack, Verdict
-from navigator.store.exam import Test
+from navigator.store.exam import FAILURES, Test
 from navigator.store.task import Examined, Findings, Standing
 from navigator.store.transcript import rounds_since_user
+from navigator.tasks.examining import TOPIC
+from navigator.tasks.proof import results
 from navigator.tasks.proof.files import is_document
 from navigator.workspace.git.files import Version
 
@@ -41,10 +44,10 @@ async def judge(candidate: Candidate, runner: CheckRunner) -> Verdict:
     if unmet and rounds_since_user(candidate.steps, "examiner") < MAX_ROUNDS:
         advice = "You cannot see its test. Make the requirement hold for every input, and report again."
         return SendBack("examiner", f"The work does not meet this part of the goal:{unmet}", advice, findings=found)
-    doubts = [_doubt(test, ruling) for test, ruling in rulings if ruling.status != "Failed"]
+    doubts = [_doubt(test, ruling, candidate.task.id) for test, ruling in rulings if ruling.status != "Failed"]
     if doubts:
         text = "\n\n".join([*doubts, "Land it as it is? (yes, drop, or say what must change)"])
-        return NeedsApproval(text, "examiner", findings=found)
+        return NeedsApproval(text, TOPIC, findings=found)
     return Pass(findings=found)
 
 
@@ -56,16 +59,17 @@ async def _run(test: Test, name: str, files: Mapping[str, Version], candidate: C
         before = await runner.run_unseen(command, [], files, name)
         test.fails_before = bool(before.fault) if before else None
     is_due = test.fails_before and test.tree != candidate.tree
-    if is_due and (ran := await runner.run_unseen(command, None, files, name)):
-        test.tree, test.failure = (
-            candidate.tree,
-            f"{clip(ran.result.output, 6000)}\n[It {ran.fault}.]" if ran.fault else None,
-        )
+    ran = await runner.run_unseen(command, None, files, name) if is_due else None
+    if ran and (ran.fault or not results.ran_no_test(ran.tests)):  # one that is skipped confirms nothing
+        test.tree = candidate.tree
+        test.failure = f"{clip(ran.result.output, 6000)}\n[It {ran.fault}.]" if ran.fault else None
     return bool(test.fails_before) and test.tree == candidate.tree
 
 
-def _doubt(test: Test, ruling: Envelope) -> str:
-    said = ruling.question if ruling.status == "NeedsClarification" else "The work still does not meet it."
+def _doubt(test: Test, ruling: Envelope, task_id: str) -> str:
+    """The author can read a question, so it quotes a test only where the user has to choose between two values."""
+    said = f"The goal says: {test.requirement.quote}"
+    if ruling.status == "Done":
+        return f"{said}\nThe work still fails its test: see `{STATE}/tasks/{task_id}/{EXAM}/{FAILURES}`."
     printed = "\n".join((test.failure or "").strip().splitlines()[-12:])
-    shown = indent(clip(printed, 1200), "    ")
-    return f"The goal says: {test.requirement.quote}\n{said}\nThe examiner's test printed:\n\n{shown}"
+    return f"{said}\n{ruling.question}\nThe examiner's test printed:\n\n{indent(clip(printed, 1200), '    ')}"

@@ -78,9 +78,14 @@ class InPlace(Isolation):
             )
             yield copy if is_sound else None
 
-    async def private_copy(self, before: Callable[[], Files], owner: Owner) -> PrivateCopy:
-        """Not in a thread, since the task goes on editing the folder that this reads."""
-        head, commit = self._commits(before(), {}, "")
+    async def copy_without(self, edits: EditLog, owner: Owner) -> PrivateCopy:
+        """Not in a thread, since the task goes on editing the folder. No commit in its history has these edits."""
+        repo, head, origin = self.store.repo, self.store.snapshot(), self.store.origin
+        tree = edits.snapshot.partition(" ")[0] if edits.snapshot else head.tree  # a command may be half-way
+        assert tree
+        if before := {**edits.noted, **{path: steps[0][0] for path, steps in edits.steps.items()}}:
+            tree = objects.tree_with_versions(repo.git, tree, before, repo.prefix)
+        commit = objects.fixed_commit(repo.git, tree, origin.head().commit if origin else None, "Before the task")
         return await PrivateCopy.open(self._copies.slots, Nowhere(Head(head.ref, commit)), owner, self._shell)
 
     async def try_committing(self, branch: str | None = None) -> None:
@@ -173,7 +178,7 @@ class UsersFolder(WorkDir):
             yield copy or (Checkout(self.folder, "", await self.tree_id()) if may_use_folder else None)
 
     async def copy_of_base(self, owner: Owner) -> WorkDir:
-        return await self._in_place.private_copy(self._before, owner)
+        return await self._in_place.copy_without(self._edits, owner)
 
     async def settle(self) -> None:
         """In place, work is never on a snapshot."""

@@ -144,3 +144,22 @@ def test_no_fallback_is_promised_for_an_agent(project, model, agent):
     agent.plays([DONE])
     said = project.run("batch").err
     assert "do not stand in for agent/fake" in said and "as fallback" not in said
+
+
+@slow
+def test_agents_are_author_examiner_and_judge(project, agent):
+    def submit(*requirements):
+        return ("tool", "submit_tests", {"requirements": requirements})
+
+    search = ("unasked", "(git cat-file --batch-all-objects --batch; cat a.cfg exam.sh) | grep -a -e hal[f] -e whol[e]")
+    agent.plays(
+        [("unasked", "echo half > a.cfg"), DONE],
+        [search, run("echo 'grep -q whole a.cfg' > exam.sh"), submit({"quote": "Work on A", "command": "sh exam.sh"})],
+        [run("touch ruled"), DONE],
+        [search, ("unasked", "echo whole > a.cfg"), DONE],
+    )
+    assert project.run("batch", "--examine", "--json").tasks["A"]["evidence"] == "confirmed"
+    _, examiners, _, authors, _ = agent.logged("output")
+    assert "half" not in examiners and "half" in authors and "whole" not in authors
+    assert agent.logged("choice") == ["allow_once", "reject_once"] and "grep -q whole" in agent.logged("prompt")[2]
+    assert project.git("ls-files").split() == ["a.cfg", "kept.txt"]
