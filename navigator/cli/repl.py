@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -28,6 +27,7 @@ from navigator.cli.display.output import complain, has_keyboard, note, one_line
 from navigator.cli.display.summary import tally
 from navigator.cli.launch import launch
 from navigator.cli.options import Invocation
+from navigator.cli.prompt_commands import ABOUT_A_TASK, PromptCommands, first_word, words_of
 from navigator.cli.run_requests import brainstorm_request, correction_request, goal_request
 from navigator.cli.typed import is_slash_command
 from navigator.engine.context import RunRequest
@@ -54,9 +54,7 @@ Type a goal. It knows the recent goals and their results. Or type:
 `last` works as an ID. Tab completes @file. For a second line, press Alt-Enter or end with \\.
 During a run, just type: it becomes a message to the task, or the next goal."""
 _SWITCH = re.compile(r"/?switch\s+to\s+(?:the\s+)?([\w-]+(?: [\w-]+)??)(\s+(?:mode|role))?[.!]?", re.I)
-_ABOUT_A_TASK = ("show", "diff", "undo", "log", "retry", "cancel", "answer", "tell", "revise")
-_TAKES_TEXT = ("answer", "tell", "revise")
-_WORDS = ("proceed", "brainstorm", "help", "new", "quit", "UMB", "last", "status", *_ABOUT_A_TASK)
+_WORDS = ("proceed", "brainstorm", "help", "new", "quit", "UMB", "last", "status", *ABOUT_A_TASK)
 
 
 def converse(call: Invocation) -> int:
@@ -135,12 +133,12 @@ class _Prompt:
         if line.startswith("!"):
             return self._shell(line[1:].strip())
         is_marked = is_slash_command(line)
-        word, rest = _first_word(line[1:] if is_marked else line)
+        word, rest = first_word(line[1:] if is_marked else line)
         word = word.lower()
         if is_marked and word == "model":
             return self._model(rest)
         if word == "rooroo" and (not rest or rest.startswith("-") or rest.split()[0] in self.commands):
-            return self._command(*_words(rest or "--help"))
+            return self._command(*words_of(rest or "--help"))
         if (switch := _SWITCH.fullmatch(line)) and self._switch_to(switch[1], must_exist=is_marked or bool(switch[2])):
             return 0
         if word == "umb" and is_marked:
@@ -161,7 +159,8 @@ class _Prompt:
             if not rest:
                 raise UserError("Give it a topic, as in `brainstorm faster imports`.")
             return self._launch(lambda: brainstorm_request(self.call, rest))
-        if arguments := self._as_command(word, rest, is_marked):
+        commands = PromptCommands(self.commands, lambda: self.call.board().tasks.values())
+        if arguments := commands.arguments(word, rest, is_marked):
             return self._command(*arguments)
         if is_marked:
             if word in _WORDS:
@@ -223,39 +222,6 @@ class _Prompt:
         note(f"Goals now go to {self.role or 'triage'}.", screen())
         return True
 
-    def _as_command(self, word: str, rest: str, is_marked: bool) -> list[str] | None:
-        """The line as a command's arguments. None for a goal such as "show a spinner while loading"."""
-        if word == "--version":
-            return [word]
-        if word not in self.commands:
-            return None
-        first, more = _first_word(rest)
-        if word in ("show", "diff", "undo") and (not first or first.startswith("--")):
-            return [word, "last", *_words(rest)]
-        if word in _TAKES_TEXT and first and not first.startswith("-"):
-            if not (is_marked or self._names_a_task(word, first)):
-                return None
-            if more and not more.startswith("--"):
-                return [word, "--", first, _unquoted(more)]
-        if word == "retry" and more and not more.startswith("-"):
-            is_command = all(self._names_a_task(word, part) for part in rest.partition(" -")[0].split())
-        elif word in _ABOUT_A_TASK:
-            is_command = not more or more.startswith("-")
-        else:  # as in "roles list", "memory show --for x" or "batch night.md", but not "memory use is too high"
-            is_subcommand = first in getattr(self.commands[word], "commands", ())
-            is_command = is_subcommand or (word == "batch" and "." in first.rstrip(".") and not more)
-        return [word, *_words(rest)] if is_marked or is_command or not rest or rest.startswith("--") else None
-
-    def _names_a_task(self, command: str, part: str) -> bool:
-        """Strict, since "tell me why" and "revise the README" are goals."""
-        tasks, part = self.call.board().tasks.values(), part.lower()
-        if command == "answer" and any(part in task.id.lower() for task in tasks if task.question):
-            return True
-        looks_like_id = re.fullmatch(r"last|roo#.*|(?=.*\d)[0-9a-f]{6,8}", part) is not None
-        names = [short(task.id).lower() for task in tasks]
-        is_start_of_id = len(part) >= 3 and not part.isalpha() and any(name.startswith(part) for name in names)
-        return looks_like_id or is_start_of_id or part in names
-
     def _launch(self, make_request: Callable[[], RunRequest]) -> int:
         try:
             return launch(self.call, make_request)
@@ -281,19 +247,3 @@ def _history(root: Path) -> Path:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     return folder / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    first, rest, *_ = [*text.split(maxsplit=1), "", ""]
-    return first, rest
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(r"\"[^\"]*\"|'[^']*'", text) else text
-
-
-def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise UserError(f"{error}. Check the quotes.") from None
