@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from experts.errors import UserError
 from experts.folders import user_folder
-from experts.models.options import DEFAULT_USD, OUTPUT_LIMITS, UNKNOWN_PRICE
+from experts.models.options import DEFAULT_USD, OUTPUT_LIMITS, UNKNOWN_PRICE, Price
 from experts.permissions.globs import split_commas
 from experts.text import printable, suggest
 from navigator.config.settings import Settings
@@ -113,7 +113,7 @@ def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
         case "isolation":
             return bool(value == "inplace" and own.get(key) != "inplace")
         case "prices":  # a low price would let the run spend more than max_usd
-            is_cheap = any(min(price["input"], price["output"]) < UNKNOWN_PRICE for price in value.values())
+            is_cheap = any(_is_below_usual(model, price) for model, price in value.items())
             return bool(value and own.get("max_usd")) or (is_cheap and _default_limit("max_usd", own) is not None)
         case "proof":
             strictness = {"hold": 1, "require": 2}
@@ -127,6 +127,15 @@ def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
         case "fallback_models":
             return any(map(model_needs_trust, value))
     return False
+
+
+def _is_below_usual(model: str, price: dict[str, float | None]) -> bool:
+    """Whether any rate is below the model's listed one, or below what an unlisted model's tokens count as."""
+    from experts.models.prices import look_up
+
+    usual = look_up(model).price(0) or Price(input=UNKNOWN_PRICE, output=UNKNOWN_PRICE)
+    # The table's rates are per token, so they are not exact once they have been multiplied.
+    return any(rate is not None and rate < round(getattr(usual, name) or 0, 6) for name, rate in price.items())
 
 
 def _default_limit(key: str, own: dict[str, Any]) -> float | None:

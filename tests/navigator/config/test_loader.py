@@ -140,6 +140,7 @@ def test_faults_name_the_flag_or_variable(load):
         *((line, "") for line in ("max_usd = 21", 'max_usd = ""', 'max_tokens = "21m"')),
         ('deadline = ""', 'deadline = "1h"'),
         ("prices = {m = {input = 0, output = 9}}", ""),
+        ('prices = {"anthropic/claude-sonnet-5-5" = {input = 1, output = 1}}', ""),
         ("protect = []", 'protect = ["tests/"]'),
         ('isolation = "inplace"', 'isolation = "worktree"'),
         ("prices = {m = {input = 0, output = 0}}", "max_usd = 5"),
