@@ -8,6 +8,7 @@ from contextlib import suppress
 from experts.errors import UserError
 from experts.text import quoted
 from navigator.config.settings import Settings
+from navigator.engine.bases import Bases
 from navigator.store.ids import short
 from navigator.store.task import Task
 from navigator.tasks.board import Board
@@ -33,6 +34,7 @@ class Branches:
         if repo and (self.default or any(task.branch for task in board.tasks.values())):
             head = repo.head()
             self._start = head.commit if head.ref == "HEAD" else head.ref
+        self._bases = Bases(repo, self._start) if repo and self._start else None
         self._renewing = asyncio.Lock()
         if repo and self._start and self.shared:  # now, so that the opening check sees today's code
             with suppress(CannotLand):  # its first task meets the same obstacle, and waits
@@ -67,15 +69,14 @@ class Branches:
         return {branch.start for branch in landed if branch and branch.name == name}
 
     def _choose(self, task: Task, plan: list[Task], revised: list[Task], needed: list[Task]) -> Branch | None:
-        repo, start = self._repo, self._start
-        assert repo and start
-        merged = [other for other in needed if holds(repo, start, other)]
-        unmerged = [(other, other.branch) for other in needed if other.branch and other not in merged]
+        repo, start, bases = self._repo, self._start, self._bases
+        assert repo and start and bases
+        unmerged = [other.branch for other in bases.unmerged(needed) if other.branch]
         earlier = [other.branch for other in plan if other.branch]
         earlier += [other.branch for other in revised if other.branch and repo.resolve(other.branch.ref)]
         inherited = next((one for one in earlier if self._given in (None, one.pattern)), None)
         # A run without the flag must not build on a checkout that lacks the work it depends on.
-        pattern = self._given or next((theirs.pattern for _, theirs in unmerged), self.default)
+        pattern = self._given or next((theirs.pattern for theirs in unmerged), self.default)
         if inherited:
             branch = inherited.model_copy(update={"builds_on": [], "joined": False})
         elif pattern:
@@ -85,13 +86,7 @@ class Branches:
             branch = Branch(name=name, pattern=pattern, start=start)
         else:
             return None
-        sources = [branch.ref] if repo.resolve(branch.ref) else []
-        for other, ref in [(one, theirs.ref) for one, theirs in unmerged] + [(one, start) for one in merged]:
-            if not any(holds(repo, source, other) for source in sources):
-                branch.builds_on.append(ref)
-                sources.append(ref)
-        if sources == [branch.start]:
-            branch.builds_on = []
+        branch.builds_on = bases.of(branch, needed)
         return branch
 
 

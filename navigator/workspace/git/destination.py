@@ -5,7 +5,7 @@ from pathlib import Path
 
 from experts.errors import UserError
 from experts.text import quoted, some_of
-from navigator.workspace.git import commits, files, landing, merge, objects
+from navigator.workspace.git import commits, files, history, joining, landing, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo
 from navigator.workspace.isolation import HEADS, CannotLand
@@ -54,27 +54,39 @@ class NamedBranch:
             return False
         return landing.move_ref(repo, self._ref, old, new)
 
-    def include(self, ref: str) -> None:
-        """Merge another branch into this one. A branch that does not exist yet starts from it. Raises CannotLand."""
-        repo, other, theirs = self._repo, ref.removeprefix(HEADS), self._repo.resolve(ref)
-        if theirs is None:
-            raise CannotLand(
-                f"It builds on the branch {other}, which is gone. Check out a commit that has that work, "
-                f"run `git branch {quoted(other)}`, then run again."
-            )
-        while not repo.contains(theirs, self._ref):
-            ours = repo.resolve(self._ref)
-            new = self._merged(ours, theirs, other) if ours and not repo.contains(ours, theirs) else theirs
-            self.advance(Head(self._ref, ours), new, objects.edits(repo.git, ours, new) if ours else {})
+    def include(self, *refs: str, known: joining.Joins | None = None) -> None:
+        """Merge other branches into this one, or start it from them. Raises CannotLand.
 
-    def _merged(self, ours: str, theirs: str, other: str) -> str:
-        tree, conflicts = merge.trees(self._repo, self._repo.git.line("merge-base", ours, theirs), ours, theirs)
-        if conflicts:
+        Tasks that build on the same branches share `known`, so that only the first pays for each of them.
+        """
+        known = {} if known is None else known
+        while True:
+            tips = history.tips(self._repo, [self._ref, *refs])
+            if gone := next((ref.removeprefix(HEADS) for ref in refs if ref not in tips), None):
+                raise CannotLand(
+                    f"It builds on the branch {gone}, which is gone. Check out a commit that has that work, "
+                    f"run `git branch {quoted(gone)}`, then run again."
+                )
+            ours, names = tips.get(self._ref), {tips[ref]: ref.removeprefix(HEADS) for ref in refs}
+            if (ours, *names) not in known:
+                known[ours, *names] = joining.join(self._repo, ours, *names)
+            join = known[ours, *names]
+            new = self._commit_of(join, names)
+            edits = objects.edits(self._repo.git, ours, new) if ours else {}
+            if new == ours or self.advance(Head(self._ref, ours), new, edits):
+                break
+        if join.blocker:
+            other = names[join.blocker]
             raise CannotLand(
-                f"It builds on the branch {other}, which conflicts with {self._name} in {some_of(conflicts)}. "
+                f"It builds on the branch {other}, which conflicts with {self._name} in {some_of(join.conflicts)}. "
                 f"Run `git switch {quoted(self._name)} && git merge {quoted(other)}`, resolve that, then run again."
             )
-        return commits.make_signed(self._repo, tree, [ours, theirs], f"Merge {other} into {self._name}")
+
+    def _commit_of(self, join: joining.Join, names: Mapping[str, str]) -> str:
+        if join.tree is None:
+            return join.parents[0]
+        merged = some_of((names[parent] for parent in join.parents[1:]), 3)
+        return commits.make_signed(self._repo, join.tree, join.parents, f"Merge {merged} into {self._name}")
 
 
 AnyBranch = CheckedOut | NamedBranch

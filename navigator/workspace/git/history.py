@@ -25,6 +25,21 @@ def messages(repo: Repo, tip: str, outside: Iterable[str], *options: str) -> dic
     return {commit: message for commit, _, message in (item.partition(" ") for item in split(listing))}
 
 
+def tips(repo: Repo, refs: Iterable[str]) -> dict[str, str]:
+    """The commit of each of these refs that exists."""
+    names = list(refs)
+    asked = "".join(f"{ref}^{{commit}}\n" for ref in names).encode(errors="surrogateescape")
+    found = repo.git.line("cat-file", "--batch-check=%(objectname)", feed=asked).split("\n")
+    return {ref: commit for ref, commit in zip(names, found, strict=True) if " " not in commit}  # "NAME missing"
+
+
+def parents(repo: Repo, ends: Iterable[str], outside: str) -> dict[str, list[str]]:
+    """The commits in the history of `ends` that `outside` lacks, each with its parents."""
+    span = "".join(f"{line}\n" for line in [*ends, f"^{outside}"]).encode(errors="surrogateescape")
+    listing = repo.git.line("rev-list", "--parents", "--ignore-missing", "--stdin", feed=span)
+    return {commit: others for commit, *others in map(str.split, listing.splitlines())}
+
+
 def is_unresolved_merge(repo: Repo, commit: str) -> bool:
     is_named = any(UNRESOLVED_NOTE in message for message in messages(repo, commit, [], "-1").values())
     return is_named and repo.resolve(f"{commit}^2") is not None

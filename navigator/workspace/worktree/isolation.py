@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -10,6 +11,7 @@ from experts.sandbox.shell import Shell
 from navigator.workspace.git import commits, landing, objects
 from navigator.workspace.git.destination import AnyBranch, CheckedOut, NamedBranch
 from navigator.workspace.git.hooks import Hooks
+from navigator.workspace.git.joining import Joins
 from navigator.workspace.git.repo import Head, Repo, in_thread
 from navigator.workspace.isolation import Branch, Checkout, Isolation, Owner, Work
 from navigator.workspace.worktree import saved_patch
@@ -29,6 +31,8 @@ class Worktrees(Isolation):
         self._slots = Slots(Pool.of_worktrees(repo), set_up)
         self._starting = asyncio.Lock()
         self._ready: tuple[CheckedOut, Hooks] | None = None
+        self._joins: Joins = {}
+        self._joining = threading.Lock()  # tasks that start together must not each work out the same merge
 
     @property
     def has_leftovers(self) -> bool:
@@ -90,8 +94,8 @@ class Worktrees(Isolation):
     def _join(self, destination: NamedBranch, branch: Branch) -> None:
         """Only once, since the user may merge and delete the other branches afterwards."""
         if not (branch.joined and self._repo.resolve(branch.ref)):
-            for ref in branch.builds_on:
-                destination.include(ref)
+            with self._joining:
+                destination.include(*branch.builds_on, known=self._joins)
             branch.joined = True
 
 
