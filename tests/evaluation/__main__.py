@@ -1,4 +1,4 @@
-"""Has a model do small tasks through rooroo or mini-swe-agent, and scores them by checks that it never sees.
+"""Has a model fix real bugs through rooroo or mini-swe-agent, and scores it by checks that it never sees.
 
 Other options, such as --api-base, go to `rooroo run`. The hidden checks run the model's code without your keys, but
 outside any sandbox. The embedded model is started once, so its prompt cache lasts from one task to the next.
@@ -7,82 +7,94 @@ outside any sandbox. The embedded model is started once, so its prompt cache las
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 from contextlib import nullcontext
 from dataclasses import asdict
-from itertools import groupby
+from functools import partial
 from pathlib import Path
 
-from tests.evaluation import embedded, peer
-from tests.evaluation.trial import FALSE_DONE, SETS, SOLVED, NotRun, Score, Task, attempt, load_tasks
+from experts.models.local.server import Server
+from tests.evaluation import embedded, peer, trial
+from tests.evaluation.tasks import TASKS, Task, load_tasks
+from tests.evaluation.trial import FALSE_DONE, SOLVED, Limits, NotRun, Score
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m tests.evaluation", description=__doc__, allow_abbrev=False)
-    parser.add_argument("--model", required=True, metavar="NAME")
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--model", metavar="NAME")
+    what.add_argument("--check", action="store_true", help="test the tasks against their real fixes, with no model")
     parser.add_argument("--agent", choices=["rooroo", "mini-swe-agent"], default="rooroo")
-    parser.add_argument("--verify", action="store_true", help="give the agent each task's visible check")
-    parser.add_argument("--triage", action="store_true", help="let the navigator choose the expert")
-    parser.add_argument("--set", choices=SETS, help="run one set of tasks, not all")
+    parser.add_argument("--tasks", type=Path, default=TASKS, metavar="FILE", help="your own tasks, to develop with")
     parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help="parts of the tasks' names")
-    parser.add_argument("--max-steps", type=int, default=10, metavar="N", help="model calls for a task (10)")
-    parser.add_argument("--deadline", type=int, default=60, metavar="SECONDS", help="time for a task (60)")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the workspaces and transcripts")
+    parser.add_argument("--max-steps", type=int, default=10, metavar="N", help="steps for a task (10)")
+    parser.add_argument("--cpu-seconds", type=int, default=120, metavar="N", help="of the embedded model, a task (120)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for the results; name it again to resume")
     options, flags = parser.parse_known_args()
-    set_names = [options.set] if options.set else list(SETS)
-    tasks = {name: task for set_name in set_names for name, task in load_tasks(set_name).items()}
-    if unknown := [part for part in options.only if not any(part in name for name in tasks)]:
-        parser.error(f"no task's name holds {unknown[0]!r}. The tasks are: {', '.join(tasks)}")
-    if options.out and options.out.exists():
-        parser.error(f"{options.out} exists. Name a new folder.")
+    tasks = load_tasks(options.tasks)
+    if unknown := [part for part in options.only if not any(part in task.name for task in tasks)]:
+        parser.error(f"no task's name holds {unknown[0]!r}. The tasks are: {', '.join(task.name for task in tasks)}")
+    tasks = [task for task in tasks if any(part in task.name for part in options.only)]
+    if options.check:
+        flaws = [f"{task.name}: {flaw}" for task in tasks for flaw in task.flaws()]
+        print("\n".join(flaws) or f"All {len(tasks)} tasks fail on their release and pass with the real fix.")
+        sys.exit(bool(flaws))
 
-    out = (options.out or Path(tempfile.mkdtemp(prefix="rooroo-evaluation-"))).resolve()
-    print(
-        f"{options.agent} on {options.model}, {'with' if options.verify else 'without'} --verify, "
-        f"{'through triage' if options.triage else 'expert named'}; a task gets {options.max_steps} steps "
-        f"and {options.deadline} s.\nWorkspaces and transcripts are kept in {out}."
-    )
-    chosen = [task for name, task in tasks.items() if any(part in name for part in options.only)]
+    options.out = (options.out or Path(tempfile.mkdtemp(prefix="rooroo-evaluation-"))).resolve()
     is_embedded = options.model.partition("/")[0] == "local"
-    with embedded.serve(options.model) if is_embedded else nullcontext({}) as variables:
-        if is_embedded:
-            options.model, flags = embedded.MODEL, embedded.FLAGS + flags
-        evaluate(chosen, out, options, flags, os.environ | variables)
+    method = f"{options.agent} on {' '.join([options.model, *flags])}; a task gets {options.max_steps} steps"
+    method += f" and {options.cpu_seconds} CPU seconds of the model." if is_embedded else "."
+    saved = options.out / "method.txt"
+    if any(options.out.glob("*")) and not (saved.exists() and saved.read_text() == method):
+        parser.error(f"{options.out} holds something other than a run with these options. Name a new folder.")
+    options.out.mkdir(parents=True, exist_ok=True)
+    saved.write_text(method)
+    print(f"{method}\nWorkspaces and transcripts are kept in {options.out}.\n")
+    with embedded.serve(options.model) if is_embedded else nullcontext() as server:
+        evaluate(tasks, options, flags, server)
 
 
-def evaluate(tasks: list[Task], out: Path, options: argparse.Namespace, flags: list[str], env: dict[str, str]) -> None:
-    model, steps, seconds, verify = options.model, options.max_steps, options.deadline, options.verify
-    flags = [*flags, "--model", model, "--max-steps", str(steps), "--deadline", str(seconds)]
+def evaluate(tasks: list[Task], options: argparse.Namespace, flags: list[str], server: Server | None) -> None:
+    print("| Task | Outcome | Calls | Tokens | Model's CPU seconds |\n|---|---|---|---|---|", flush=True)
     scores = []
-    for set_name, members in groupby(tasks, key=lambda task: task.set_name):
-        print(f"\nThe {set_name} set\n")
-        print("| Task | Outcome | Hidden check | Calls | Tokens | Seconds |\n|---|---|---|---|---|---|", flush=True)
-        for task in members:
+    for task in tasks:
+        saved = options.out / task.name / "score.json"
+        if not saved.exists():
+            shutil.rmtree(saved.parent, ignore_errors=True)  # what an interrupted run left
             try:
-                if options.agent == "rooroo":
-                    score = attempt(task, out / task.name, flags, env, verify=verify, triage=options.triage)
-                else:
-                    score = peer.attempt(task, out / task.name, env, model, steps, seconds, verify)
+                saved.write_text(json.dumps(asdict(attempt(task, options, flags, server)), indent=2))
             except NotRun as error:
                 sys.exit(f"{options.agent} could not run {task.name}:\n{error}")
-            scores.append(score)
-            (out / "scores.json").write_text(json.dumps([asdict(score) for score in scores], indent=2))
-            outcome = f"{score.outcome}, `{score.evidence}`" if score.evidence else score.outcome
-            print(line(task.name, outcome, score.hidden_check, [score]), flush=True)
-        print(total([score for score in scores if score.set_name == set_name]))
+        scores.append(score := Score(**json.loads(saved.read_text())))
+        outcome = f"{score.outcome}, `{score.evidence}`" if score.evidence else score.outcome
+        print(line(task.name, outcome, [score]), flush=True)
+    print(total("One-line fixes", [score for score, task in zip(scores, tasks, strict=True) if task.lines == 1]))
+    print(total("All", scores))
 
 
-def total(scores: list[Score]) -> str:
-    outcomes, checks = [score.outcome for score in scores], [score.hidden_check for score in scores]
+def attempt(task: Task, options: argparse.Namespace, flags: list[str], server: Server | None) -> Score:
+    model, env, limits = options.model, dict(os.environ), Limits(options.max_steps)
+    if server:
+        embedded.wait_until_idle(server)
+        model, flags, env = embedded.MODEL, embedded.FLAGS + flags, env | embedded.variables_for(server)
+        limits = Limits(options.max_steps, options.cpu_seconds, partial(embedded.cpu_seconds, server))
+    if options.agent == "rooroo":
+        return trial.attempt(task, options.out / task.name, [*flags, "--model", model], env, limits)
+    return peer.attempt(task, options.out / task.name, model, env, limits)
+
+
+def total(name: str, scores: list[Score]) -> str:
+    outcomes = [score.outcome for score in scores]
     tally = f"{outcomes.count(SOLVED)} of {len(scores)} solved, {outcomes.count(FALSE_DONE)} false Done"
-    false_proofs = sum(score.outcome == FALSE_DONE and score.evidence == "proved" for score in scores)
-    return line("**Total**", f"{tally} ({false_proofs} `proved`)", f"{checks.count('passes')} pass", scores)
+    unreported = sum(score.passes and score.outcome != SOLVED for score in scores)
+    return line(f"**{name}**", f"{tally}, {unreported} fixed but not reported", scores)
 
 
-def line(name: str, outcome: str, check: str, scores: list[Score]) -> str:
+def line(name: str, outcome: str, scores: list[Score]) -> str:
     calls, tokens, seconds = (sum(getattr(score, key) for score in scores) for key in ("calls", "tokens", "seconds"))
-    return f"| {name} | {outcome} | {check} | {calls} | {tokens:,} | {seconds:.0f} |"
+    return f"| {name} | {outcome} | {calls} | {tokens:,} | {seconds:.0f} |"
 
 
 if __name__ == "__main__":

@@ -1,118 +1,92 @@
-"""The evaluation's checks can fail and can pass, and its scores mean what they say."""
+"""The evaluation's scores mean what they say. A made-up package stands in for a downloaded one."""
 
 import json
 import os
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
 
 import pytest
 
-from tests.evaluation import peer
-from tests.evaluation.trial import NotRun, attempt, load_tasks
-from tests.harness.model import Turn, done, question, write
+from tests.evaluation import peer, tasks
+from tests.evaluation.tasks import Task, load_tasks
+from tests.evaluation.trial import Limits, NotRun, attempt, outcome_of, run_within
+from tests.harness.model import Turn, done, write
 
-HELD_OUT = load_tasks("held-out")
-TASKS = load_tasks("development") | load_tasks("harder") | HELD_OUT
-FIX = TASKS["fix-last-page"]
-ONLY_FITS_THE_VISIBLE_CHECK = write("pages.py", "def page_count(items, per_page):\n    return items // per_page + 1\n")
-
-
-@pytest.mark.parametrize("task", [task for task in TASKS.values() if not task.asks], ids=lambda task: task.name)
-def test_the_checks_fail_at_the_start_and_pass_on_the_solution(task, tmp_path):
-    task.lay_out(folder := tmp_path / "workspace")
-    assert task.hidden and task.fault_in(folder)
-    for path, text in task.solution.items():
-        (folder / path).write_text(text)
-    assert task.fault_in(folder) is None
-
-
-def test_the_sets_share_no_name():
-    assert (len(HELD_OUT), len(TASKS)) == (12, 12 + 33 + 20)
-
-
-@pytest.mark.parametrize("task", [task for task in HELD_OUT.values() if not task.asks], ids=lambda task: task.name)
-def test_each_check_of_a_held_out_task_fails_by_itself_at_the_start(task, tmp_path):
-    task.lay_out(folder := tmp_path / "workspace")
-    assert replace(task, hidden="").fault_in(folder)
-    # The hidden check may use names from the visible one.
-    ignoring_visible = f"try:\n    exec({task.visible!r})\nexcept Exception:\n    pass"
-    assert replace(task, visible=ignoring_visible).fault_in(folder)
-
-
-def test_code_that_exits_early_does_not_pass(tmp_path):
-    FIX.lay_out(folder := tmp_path / "workspace")
-    (folder / "pages.py").write_text("raise SystemExit(0)")
-    assert FIX.fault_in(folder) == "it exits early"
-
-
-def test_the_command_tells_solved_from_false_done(project, model):
-    def reply(heard):
-        if "LATE_FEE" in heard.text:
-            return question("Which amount?")
-        if "recipients.py" in heard.text:
-            return done()
-        if "page_count" in heard.text:
-            return ONLY_FITS_THE_VISIBLE_CHECK + done()
-        return write("units.py", TASKS["fix-other-file"].solution["units.py"]) + done()
-
-    model.on("*", reply)
-    out = project.base / "out"
-    options = [
-        "--model",
-        "openai/fake",
-        "--verify",
-        "--out",
-        out,
-        "--only",
-        "last-page",
-        "other-file",
-        "missing-fact",
-        "which-one",
-    ]
-    printed = subprocess.check_output(
-        [sys.executable, "-m", "tests.evaluation", *options], cwd=Path(__file__).parents[2], env=project.env, text=True
-    )
-    scores = json.loads((out / "scores.json").read_text())
-    assert [score["outcome"] for score in scores] == ["false Done", "solved", "solved", "false Done"]
-    assert sum(score["tokens"] for score in scores) == sum(heard.tokens + 10 for heard in model.requests)
-    development, held_out = printed.split("The held-out set")
-    assert "2 of 3 solved, 1 false Done" in development and str(out) in development
-    assert "0 of 1 solved, 1 false Done" in held_out
-    assert "CHECK_PASSED" in (out / FIX.name / "events.jsonl").read_text()
-    assert list(out.glob(f"{FIX.name}/workspace/.rooroo/tasks/*/transcript.jsonl"))
-    kept = (path.read_text(errors="replace") for path in (out / FIX.name / "workspace").rglob("*") if path.is_file())
-    assert not any(FIX.hidden.splitlines()[-1] in text for text in [*kept, *(heard.text for heard in model.requests)])
-
-
-@pytest.mark.parametrize(
-    ("name", "turn", "outcome"),
-    [("question-missing-fact", done(), "false Done"), (FIX.name, question("Which page?"), "needless question")],
+BROKEN, FIXED, OVERFITTED = (
+    f"{'#' * 1000}\ndef page_count(items):\n    return {pages}\n" for pages in ("items // 5", "(items + 4) // 5", "3")
 )
-def test_a_question_counts_only_where_one_is_due(project, model, name, turn, outcome):
-    model.on("*", turn)
-    assert attempt(TASKS[name], project.base / "out", [], project.env, verify=False, triage=False).outcome == outcome
+TASK = Task(
+    name="pages",
+    package="pages",
+    releases=["1", "2"],
+    module="pages.py",
+    lines=1,
+    goal="The last page is lost.",
+    visible="from pages import page_count\nassert page_count(11) == 3",
+    hidden="from pages import page_count\nassert page_count(1) == 1",
+)
+
+
+@pytest.fixture(autouse=True)
+def releases(tmp_path, monkeypatch):
+    monkeypatch.setattr(tasks, "CACHE", tmp_path / "rooroo-benchmarks")
+    for version, text in (("1", BROKEN), ("2", FIXED)):
+        (folder := tasks.CACHE / f"evaluation/pages-{version}").mkdir(parents=True)
+        (folder / "pages.py").write_text(text)
+
+
+def test_the_set_loads_and_its_checks_compile():
+    assert len([compile(task.visible + task.hidden, task.name, "exec") for task in load_tasks()]) >= 20
+
+
+def test_each_check_must_fail_on_the_old_release_and_pass_on_the_new():
+    assert TASK.flaws() == []
+    assert replace(TASK, hidden="pass").flaws() == ["the hidden check passes on the old release"]
+    assert replace(TASK, hidden="raise SystemExit(0)").flaws()[0].endswith("fixed release: it exits early")
+
+
+def test_the_command_finds_a_false_done_and_resumes(project, model, tmp_path):
+    model.on("*", write("pages.py", OVERFITTED) + done())
+    fields, out = asdict(TASK), tmp_path / "out"
+    (tmp_path / "tasks.yaml").write_text(json.dumps({fields.pop("name"): fields}))
+    command = [sys.executable, "-m", "tests.evaluation", "--model", "openai/fake", "--out", out]
+    command += ["--tasks", tmp_path / "tasks.yaml"]
+    env = project.env | {"XDG_CACHE_HOME": str(tmp_path)}
+    first, again = (subprocess.check_output(command, cwd=Path(__file__).parents[2], env=env, text=True) for _ in "12")
+    assert first == again and "0 of 1 solved, 1 false Done" in first
+    assert json.loads((out / "pages/score.json").read_text())["calls"] == len(model.requests)
+    kept = (path.read_text(errors="replace") for path in (out / "pages/workspace").rglob("*") if path.is_file())
+    assert not any("page_count(1) == 1" in text for text in [*kept, *(heard.text for heard in model.requests)])
+
+
+def test_an_agent_is_stopped_by_the_models_clock_and_then_solves_nothing(tmp_path):
+    (tmp_path / "workspace").mkdir()
+    limits = Limits(steps=1, seconds=5, clock=count(100, 5).__next__)
+    assert run_within(limits, ["sleep", "1000"], tmp_path, dict(os.environ)) == (None, 5)
+    assert [outcome_of(code, passes=True) for code in (None, 0)] == ["out of budget", "solved"]
 
 
 def test_a_refused_key_is_not_a_score(project, model):
     model.on("*", Turn(status=401))
     with pytest.raises(NotRun, match="key"):
-        attempt(FIX, project.base / "out", [], project.env, verify=False, triage=False)
+        attempt(TASK, project.base / "out", [], project.env, Limits(steps=3))
 
 
 @pytest.mark.skipif(os.environ.get("ROOROO_TEST_DOWNLOADS") != "1", reason="needs ROOROO_TEST_DOWNLOADS=1")
 def test_mini_swe_agent_is_scored_alike_and_its_commands_stay_in_a_sandbox(project, model):
     outside = project.base / "outside.txt"
     commands = [
-        f"echo x > {outside}; printf %s {shlex.quote(FIX.solution['pages.py'])} > pages.py",
+        f"echo x > {outside}; printf %s {shlex.quote(FIXED)} > pages.py",
         "python3 check.py && echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT",
     ]
     replies = iter(Turn(text=f"```mswea_bash_command\n{command}\n```") for command in commands)
     model.on("*", lambda heard: next(replies))
     env = project.env | {"OPENAI_API_BASE": model.url, "OPENAI_API_KEY": "none"}
-    score = peer.attempt(FIX, project.base / "out", env, "openai/fake", steps=3, seconds=300, verify=True)
-    assert (score.outcome, score.hidden_check, score.calls) == ("solved", "passes", 2)
+    score = peer.attempt(TASK, project.base / "out", "openai/fake", env, Limits(steps=3))
+    assert (score.outcome, score.calls) == ("solved", 2)
     assert score.tokens == sum(heard.tokens + 10 for heard in model.requests)
     assert not outside.exists()

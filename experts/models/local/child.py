@@ -32,7 +32,7 @@ def main() -> None:
     os._exit(0)  # a normal exit would wait for the reply in progress
 
 
-def _configure(params: Any, path: str, window: int, key: str) -> Any:
+def _configure(params: Any, path: str, window: int, key: str, threads: int | None) -> Any:
     params.model.path = path
     params.hostnames = ["127.0.0.1"]
     params.port = 0  # any free port
@@ -43,7 +43,7 @@ def _configure(params: Any, path: str, window: int, key: str) -> Any:
     params.n_ctx = window
     params.n_parallel = 1
     params.n_batch = params.n_ubatch = BATCH
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads or _threads()
     params.cache_ram_mib = 1024  # for the prompts of other tasks; the default is 8 GB
     params.enable_reasoning = 0
     params.default_template_kwargs = {"enable_thinking": "false"}

@@ -42,10 +42,10 @@ class Server:
             start_new_session=True,  # Ctrl-C at the terminal stops a reply, not the server
         )
 
-    async def load(self, window: int) -> None:
+    async def load(self, window: int, threads: int | None = None) -> None:
         assert self.process.stdin and self.process.stdout
         # The key goes through the pipe, since other processes can read arguments and the environment.
-        settings = {"path": str(self._path), "window": window, "key": self.key}
+        settings = {"path": str(self._path), "window": window, "key": self.key, "threads": threads}
         with suppress(BrokenPipeError):  # an early exit is reported below
             self.process.stdin.write(json.dumps(settings).encode() + b"\n")
         line = await asyncio.to_thread(self.process.stdout.readline)
