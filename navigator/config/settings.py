@@ -75,7 +75,7 @@ class Settings(AgentSettings, CommandPolicy):
     notify: str | None = None
     """A command to run when a task waits or fails, or a run ends."""
     protect: list[str] = Field(default_factory=list)
-    """Files that no task may change, in gitignore syntax."""
+    """Files that no task may change, in gitignore syntax with `{a,b}` added."""
     max_steps: int = Field(100, ge=1)
     """Model calls for one task."""
     max_tokens: int | None = Field(None, gt=0)
