@@ -199,7 +199,7 @@ Step = Annotated[
     | AgentPrompted,
     Field(discriminator="kind"),
 ]
-STEP: TypeAdapter[Step] = TypeAdapter(Step)
+STEP: TypeAdapter[Step] = TypeAdapter(Step, config=ConfigDict(defer_build=True))
 
 
 def this_turn(steps: list[Step]) -> list[Step]:

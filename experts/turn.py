@@ -5,7 +5,6 @@ from collections.abc import Callable
 from experts.agent.expert import Equipment
 from experts.agent.loop import Loop
 from experts.assignment import Assignment
-from experts.constrained.expert import ConstrainedExpert
 from experts.envelope import Outcome
 from experts.models.tool_calls import NoToolCalls
 from experts.steps import Step
@@ -23,4 +22,6 @@ async def work(
         return await loop.work()
     except NoToolCalls:  # at the first request, or when a small fallback model takes over
         rest = assignment.model_copy(update={"steps": loop.conversation.steps})
+    from experts.constrained.expert import ConstrainedExpert
+
     return await ConstrainedExpert(rest, equipment, record, on_text, inbox or list).work()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from experts.results import printed, reports
+from experts.results import printed
 from experts.results.outcomes import Results
 
 _HOOKS = Path(__file__).with_name("hooks")
@@ -60,6 +60,8 @@ def recording(parent: Path) -> Iterator[Recorder]:
 
 
 def _read(path: Path) -> Results | None:
+    from experts.results import reports
+
     match path.suffix:
         case ".tests":
             return reports.from_hook(_text(path))

@@ -26,7 +26,6 @@ from navigator.cli.signals import interrupting
 from navigator.cluster.connect import cluster_executor
 from navigator.config.trust import Trust
 from navigator.delivery.notices import Notices
-from navigator.delivery.pull_requests import Delivery, PullRequests, with_pr
 from navigator.engine import session
 from navigator.engine.consent import NeedsTrust
 from navigator.engine.context import RunRequest
@@ -40,6 +39,7 @@ from navigator.tasks.summary import Summary
 if TYPE_CHECKING:
     from navigator.cli.ask.questions import Terminal
     from navigator.cli.handover import Guest
+    from navigator.delivery.pull_requests import Delivery
 
 
 def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str = "resume") -> int:
@@ -51,14 +51,15 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
     try:
         as_json, notices = call.config.settings.json_output, Notices(call.root, call.config)
         if call.config.settings.pr:
+            from navigator.delivery.pull_requests import PullRequests
+
             PullRequests(call.root, call.config, warn).prepare(call.board(lenient=True))
         request = make_request()
         request.flags = call.setting_flags
         asks = request.attended = has_keyboard() and not request.batch
         summary = _pass_to_running_navigator(call, request) or asyncio.run(_navigate(call, request, notices))
-        to_deliver = with_pr(call.layout, call.config, summary.tasks)
-        if to_deliver and summary.exit_code not in (130, 143):
-            deliveries = PullRequests(call.root, call.config, warn).deliver(call.board(), to_deliver)
+        if summary.exit_code not in (130, 143):
+            deliveries = _deliver(call, summary)
         if summary.exit_code == 0 and any(delivery.error for delivery in deliveries):
             summary.exit_code, summary.problem = 2, "The work is done, but not every pull request was opened."
     # Either may come during a push, when the run's tasks are still to be shown.
@@ -86,6 +87,13 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
     if succeeded and asks and not as_json and not call.config.settings.yes:
         _offer_memory_bank(call)
     return summary.exit_code
+
+
+def _deliver(call: Invocation, summary: Summary) -> list["Delivery"]:
+    from navigator.delivery.pull_requests import PullRequests, with_pr
+
+    tasks = with_pr(call.layout, call.config, summary.tasks)
+    return PullRequests(call.root, call.config, warn).deliver(call.board(), tasks) if tasks else []
 
 
 def _display_for(as_json: bool) -> PlainLines:

@@ -26,7 +26,10 @@ _FORKS.set_forkserver_preload(
     [
         "navigator.cli.main",
         "navigator.cli.launch",
+        "navigator.delivery.pull_requests",
         "navigator.report.render",
+        "experts.constrained.expert",
+        "experts.results.reports",
         "experts.models.transports.openai_http",
         "acp",
         "aiohttp",

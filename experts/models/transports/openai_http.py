@@ -1,16 +1,20 @@
 """The transport for OpenAI-compatible servers: plain HTTP, with none of litellm's start-up cost."""
 
+import importlib
 import json
+import threading
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-import aiohttp
 
 from experts.errors import ModelUnavailable
 from experts.models.endpoint import Endpoint, proxy_for
 from experts.models.protocol import Json, Reply, Request
 from experts.models.transports import claude, errors, openai_format, openrouter
 from experts.models.transports.openai_stream import Draft, events
+
+if TYPE_CHECKING:
+    import aiohttp
 
 CONNECT_SECONDS = 10
 
@@ -30,8 +34,12 @@ class DirectModel:
         self._limit_field = "max_tokens"
         self._marks_cache = claude.is_claude(endpoint)
         self._session: aiohttp.ClientSession | None = None
+        # Its import reads every trusted certificate, which can go on while the run gets ready.
+        threading.Thread(target=importlib.import_module, args=["aiohttp"], name="import aiohttp").start()
 
     async def complete(self, request: Request) -> Reply:
+        import aiohttp
+
         try:
             return await self._exchange(request)
         except aiohttp.ClientConnectorCertificateError as error:
@@ -55,6 +63,8 @@ class DirectModel:
             await session.close()
 
     async def _exchange(self, request: Request) -> Reply:
+        import aiohttp
+
         self._session = self._session or aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         body = self._options | openai_format.body_for(request)
         body |= {"model": self._endpoint.served_name, "stream": True}
@@ -87,7 +97,7 @@ class DirectModel:
             text = f"moved to {response.headers['Location']}"
         raise errors.refusal(self._endpoint, response.status, text, response.headers)
 
-    async def _read(self, request: Request, response: aiohttp.ClientResponse) -> Reply:
+    async def _read(self, request: Request, response: "aiohttp.ClientResponse") -> Reply:
         if response.content_type == "text/html":
             raise errors.refusal(self._endpoint, response.status, "a web page, not a model's reply", {})
         draft, progress, ended = Draft(), openai_format.Progress(request), False

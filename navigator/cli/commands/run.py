@@ -1,7 +1,10 @@
 """The commands that run tasks."""
 
+import gc
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,7 +60,7 @@ def run(
     follows: Annotated[bool, typer.Option("--continue", help="Include the recent goals and results.")] = False,
 ) -> int:
     """Do one goal. Triage first picks a role for it, or has it planned."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.cli.run_requests import continuing_request, goal_request
 
     make_request = continuing_request if follows else goal_request
@@ -74,7 +77,7 @@ def revise(
     queue_only: QueueOnlySwitch = False,
 ) -> int:
     """Change the result of a finished task or plan."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.cli.run_requests import revision_request
 
     return launch(call, lambda: revision_request(call, task_id, read_goal(text, file), expert, plan, queue_only))
@@ -82,7 +85,7 @@ def revise(
 
 def resume(call: Invocation) -> int:
     """Run the unfinished tasks, asking you if at a terminal."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.engine.context import RunRequest
 
     return launch(call, RunRequest)
@@ -95,7 +98,7 @@ def batch(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
 ) -> int:
     """Run a queue with no prompts. Run it again to continue."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.engine.context import RunRequest
 
     def request() -> RunRequest:
@@ -108,7 +111,7 @@ def batch(
 
 def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(metavar="TOPIC", help="The idea.")]) -> int:
     """Think an idea through with the idea sparker."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.cli.run_requests import brainstorm_request
 
     return launch(call, lambda: brainstorm_request(call, " ".join(topic)))
@@ -116,7 +119,7 @@ def brainstorm(call: Invocation, topic: Annotated[list[str], typer.Argument(meta
 
 def analyze(call: Invocation, role: RoleOption = None) -> int:
     """Have the team's roles each study the project."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.cli.run_requests import goal_request
 
     return launch(call, lambda: goal_request(call, "Analyze the project.", role, pipeline="analyze"))
@@ -124,11 +127,23 @@ def analyze(call: Invocation, role: RoleOption = None) -> int:
 
 def update_memory(call: Invocation, role: RoleOption = None) -> int:
     """Have a model bring the bank up to date. During a run, that run pauses to do it."""
-    from navigator.cli.launch import launch
+    launch = _import_launch()
     from navigator.cli.run_requests import goal_request
 
     goal, pipeline = (f"Update memory bank for {role}", "memory-role") if role else ("Update memory bank", "memory")
     return launch(call, lambda: goal_request(call, goal, role, pipeline=pipeline))
+
+
+@cache
+def _import_launch() -> Callable[..., int]:
+    """It brings in the whole engine, whose objects live for ever. So the garbage collector need never visit them."""
+    gc.disable()
+    try:
+        from navigator.cli.launch import launch
+    finally:
+        gc.freeze()
+        gc.enable()
+    return launch
 
 
 def read_goal(words: list[str] | None, file: Path | None) -> str:

@@ -1,14 +1,18 @@
 """Prints what `pr` and --pr have done."""
 
+from typing import TYPE_CHECKING
+
 from navigator.cli.display.output import complain, note, say
-from navigator.delivery.pull_requests import Delivery
+
+if TYPE_CHECKING:
+    from navigator.delivery.pull_requests import Delivery
 
 
-def as_json_fields(deliveries: list[Delivery]) -> dict[str, object]:
+def as_json_fields(deliveries: list["Delivery"]) -> dict[str, object]:
     return {"pull_requests": [vars(delivery) for delivery in deliveries]}
 
 
-def print_deliveries(deliveries: list[Delivery], errors_only: bool) -> None:
+def print_deliveries(deliveries: list["Delivery"], errors_only: bool) -> None:
     for delivery in deliveries:
         if delivery.error:
             complain(f"{delivery.branch}: {delivery.error}\nFix that, then run `rooroo pr`.")
