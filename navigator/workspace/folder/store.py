@@ -43,7 +43,7 @@ class Store:
             git = git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{quoted}"')
         if origin and "core.excludesfile" in origin.config:
             git = git.using(f"core.excludesFile={origin.config['core.excludesfile']}")
-        git = git.using("core.fsync=loose-object", "core.fsyncMethod=batch", GIT_DIR=git_dir, GIT_WORK_TREE=top)
+        git = git.using("core.fsyncMethod=batch", GIT_DIR=git_dir, GIT_WORK_TREE=top)
         self.repo = Repo(root.resolve(), top, git_dir, git_dir, git)
         self.empty_folders: list[str] = []  # at the latest snapshot, by git's paths
         self._using_index = threading.Lock()

@@ -1,34 +1,32 @@
 """Makes a task's commit, and finds it again in the history."""
 
+import time
+
 from experts.errors import UserError
 from navigator.workspace.git import history, objects
-from navigator.workspace.git.repo import Git, Repo
+from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import CannotLand, Work
 from navigator.workspace.message import IDENTITY_TRAILER, TASK_TRAILER
 
 
-def make(repo: Repo, tree: str, parents: list[str], message: str, sign: bool = False) -> str:
-    options = ["--gpg-sign" if sign else "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent))]
-    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
-    return _with_identity(repo).using("core.fsync=committed").line("commit-tree", *options, tree, feed=text)
+def make(repo: Repo, tree: str, parents: list[str], message: str) -> str:
+    now = f"{int(time.time())} {time.strftime('%z')}"
+    people = [f"{role} {who} {now}" for role, who in repo.people.items()]
+    return objects.write_commit(repo.git, tree, parents, people, _as_text(message))
 
 
 def make_signed(repo: Repo, tree: str, parents: list[str], message: str) -> str:
     """A commit for the user's branch, signed if their config asks for that."""
     if not repo.enabled("commit.gpgsign", False):
         return make(repo, tree, parents, message)
+    options = [word for parent in parents for word in ("-p", parent)]
     try:
-        return make(repo, tree, parents, message, sign=True)
+        return repo.git_with_identity.line("commit-tree", "--gpg-sign", *options, tree, feed=_as_text(message))
     except UserError as error:
         raise CannotLand(
             f"commit.gpgsign is set, but signing failed: {error}. rooroo cannot ask for a passphrase, so unlock "
             "the key in gpg-agent or ssh-agent, or run `git config commit.gpgsign false`. Then run again."
         ) from error
-
-
-def committer(repo: Repo) -> str:
-    """As a sign-off names them: Name <address>."""
-    return _with_identity(repo).line("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
 
 
 def trailers(task_id: str, work: Work) -> dict[str, str]:
@@ -69,7 +67,7 @@ def is_in(repo: Repo, task_id: str, work: Work, ref: str) -> bool:
 
 def parent_of(repo: Repo, commit: str) -> str:
     """The first parent, or the empty tree. Read from the commit, since a shallow clone hides parents."""
-    header = repo.git.line("cat-file", "commit", commit).partition("\n\n")[0]
+    header = repo.git.read(f"{commit}^{{commit}}").data.decode(errors="replace").partition("\n\n")[0]
     parents = [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
     return parents[0] if parents else repo.git.line("mktree")
 
@@ -89,12 +87,5 @@ def _patch_id(repo: Repo, patch: bytes) -> str:
     return repo.git.line("patch-id", "--stable", feed=patch).partition(" ")[0]
 
 
-def _with_identity(repo: Repo) -> Git:
-    """git, with a name and an address to fall back on where the user has set none."""
-    identity = {}
-    for who in ("author", "committer"):
-        for part, fallback in (("name", "rooroo"), ("email", repo.git.env.get("EMAIL") or "rooroo@localhost")):
-            variable = f"GIT_{who}_{part}".upper()
-            if not (repo.git.env.get(variable) or repo.config.get(f"{who}.{part}") or repo.config.get(f"user.{part}")):
-                identity[variable] = fallback
-    return repo.git.using(**identity)  # type: ignore[arg-type]
+def _as_text(message: str) -> bytes:
+    return message.replace("\0", "").strip().encode(errors="replace") + b"\n"

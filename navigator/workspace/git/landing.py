@@ -72,7 +72,7 @@ def _landing_lock(repo: Repo) -> Iterator[Git]:
     with locks.held(repo.git_dir / "rooroo" / "landing.flock", locks.PATIENCE) as lock:
         if lock is None:
             raise CannotLand(f"Another rooroo is landing work in {repo.top}. Run again when it has ended.")
-        yield repo.git.using("core.fsync=committed", lock=lock)
+        yield repo.git.using(lock=lock)
 
 
 def _finish(repo: Repo, git: Git) -> None:

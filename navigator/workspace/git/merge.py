@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,12 +17,9 @@ def trees(repo: Repo, base: str, tip: str, work: str) -> tuple[str, list[str]]:
 
     Each conflict leaves a file with markers in the tree.
     """
-    with objects.spare_index(repo.git.using("core.fsync=loose-object")) as git:
-        # Enough, and much faster, when the two sides changed different files and deleted none.
-        if git.succeeds("read-tree", "-i", "-m", base, tip, work):
-            written = git.attempt("write-tree")
-            if written.returncode == 0:
-                return written.stdout.decode().strip(), []
+    ours, theirs = (objects.edits(repo.git, base, side) for side in (tip, work))
+    if not (_meet(ours, theirs) or _meet(theirs, ours)):  # so there is nothing to merge
+        return objects.tree_with(repo.git, tip, {path: edit.new for path, edit in theirs.items()}), []
     with TemporaryDirectory(prefix="rooroo-merge-") as name:
         git = _merged_in(Path(name), repo, base, tip, work)
         conflicts: dict[str, dict[str, Blob]] = {}
@@ -59,6 +57,11 @@ def file(
     return Version(mode, merged.stdout), merged.returncode == 0
 
 
+def _meet(paths: Collection[str], others: Collection[str]) -> bool:
+    """Whether any of the paths is one of the others, or inside one."""
+    return any(path in others or objects.below(path, others) for path in paths)
+
+
 def _merged_in(folder: Path, repo: Repo, base: str, tip: str, work: str) -> Git:
     """Run merge-recursive, which every git has, in an empty folder. Returns git, bound to the result.
 
@@ -67,7 +70,6 @@ def _merged_in(folder: Path, repo: Repo, base: str, tip: str, work: str) -> Git:
     create_store(folder / "git", repo.object_format)
     git = repo.git.using(
         "merge.directoryRenames=false",
-        "core.fsync=loose-object",
         folder=folder / "files",
         GIT_DIR=folder / "git",
         GIT_WORK_TREE=folder / "files",

@@ -5,13 +5,13 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import NamedTuple
 
 from experts.errors import StopRun, UserError
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
-from navigator.workspace.git.repo import Git, join, split
+from navigator.workspace.git.repo import Git, Object, join, split
 
 PATCH_OPTIONS = ("-r", "-p", "--binary", "--full-index", "--no-renames")
 PLAIN_INDEX = ("core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false")
@@ -27,18 +27,29 @@ class Edit(NamedTuple):
     new: Blob | None
 
 
+_FOLDER = b"40000"  # its mode in a tree
 _RAW = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
 
 
 def edits(git: Git, old: str, new: str) -> dict[str, Edit]:
-    return _parse(git.run("diff-tree", "-r", "-z", "--raw", "--no-renames", old, new, "--"))[0]
+    return _parse(_diff(git, old, new, "-r", "--no-renames"))[0]
 
 
 def edits_and_patch(git: Git, old: str, new: str, prefix: str) -> tuple[dict[str, Edit], bytes]:
     """What changed below `prefix`. The patch's paths leave the prefix out."""
-    options = ("-z", "--raw", *PATCH_OPTIONS, f"--relative={prefix}")
-    found, patch = _parse(git.run("diff-tree", *options, old, new, "--"))
+    found, patch = _parse(_diff(git, old, new, *PATCH_OPTIONS, f"--relative={prefix}"))
     return {prefix + path: edit for path, edit in found.items()}, patch
+
+
+def _diff(git: Git, old: str, new: str, *options: str) -> bytes:
+    pair = f"{_tree(git, old).sha} {_tree(git, new).sha}\n".encode()
+    end = f"end {os.urandom(16).hex()}\n".encode()  # git repeats both lines, before and after the difference
+    command = ("diff-tree", "--stdin", "-z", "--raw", "--ignore-submodules=none", *options)
+    return git.ask(*command, request=pair + end, is_whole=lambda answer: answer.endswith(end))[len(pair) : -len(end)]
+
+
+def _tree(git: Git, name: str) -> Object:
+    return git.read(f"{name}^{{tree}}")
 
 
 def _parse(output: bytes) -> tuple[dict[str, Edit], bytes]:
@@ -53,23 +64,25 @@ def _parse(output: bytes) -> tuple[dict[str, Edit], bytes]:
 
 
 def load(git: Git, blobs: Iterable[Blob | None]) -> dict[Blob | None, Version | None]:
-    wanted = list({blob for blob in blobs if blob})
-    output = git.run("cat-file", "--batch", feed="".join(f"{b.sha}\n" for b in wanted).encode()) if wanted else b""
     loaded: dict[Blob | None, Version | None] = {None: None}
-    at = 0
-    for blob in wanted:
-        start = output.index(b"\n", at) + 1
-        size = output[at:start].split()[-1]
-        if size.isdigit():
-            loaded[blob] = Version(blob.mode, output[start : start + int(size)])
-            at = start + int(size) + 1
-        else:  # missing
-            at = start
+    for blob in set(blobs):
+        if blob and (found := git.find(blob.sha)):
+            loaded[blob] = Version(blob.mode, found.data)
     return loaded
 
 
 def store(git: Git, version: Version) -> Blob:
-    return Blob(version.mode, git.line("hash-object", "-w", "--no-filters", "--stdin", feed=version.data))
+    return Blob(version.mode, _write(git, "blob", version.data))
+
+
+def _write(git: Git, kind: str, data: bytes) -> str:
+    """Have git name an object and store it."""
+    with NamedTemporaryFile(prefix="rooroo-object-") as file:
+        file.write(data)
+        file.flush()
+        command = ("hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
+        answer = git.ask(*command, request=os.fsencode(file.name) + b"\n", is_whole=lambda answer: b"\n" in answer)
+    return answer.decode().strip()
 
 
 def scan(git: Git, *options: str) -> tuple[list[str], list[str]]:
@@ -121,10 +134,32 @@ def spare_index(git: Git) -> Iterator[Git]:
 
 
 def tree_with(git: Git, commit: str, blobs: Mapping[str, Blob | None]) -> str:
-    with spare_index(git) as git:
-        git.run("read-tree", commit)
-        put(git, blobs, commit)
-        return git.line("write-tree")
+    """The commit's tree, with these files set or dropped. A file replaces a folder in its way, and the reverse."""
+    old = _tree(git, commit)
+    return (_edited_tree(git, old, blobs) or _write(git, "tree", b"")) if blobs else old.sha
+
+
+def _edited_tree(git: Git, old: Object | None, blobs: Mapping[str, Blob | None]) -> str | None:
+    """None if nothing is left. It costs no process and no index. `mktree` would not sync what it writes."""
+    listing = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(old.sha) // 2), old.data) if old else []
+    entries = {name: (mode, sha) for mode, name, sha in listing}
+    folders: dict[bytes, dict[str, Blob | None]] = {}
+    for path, blob in blobs.items():
+        first, _, rest = path.partition("/")
+        name = os.fsencode(first)
+        if rest:
+            folders.setdefault(name, {})[rest] = blob
+        elif blob:
+            entries[name] = blob.mode.encode(), bytes.fromhex(blob.sha)
+        elif name in entries and entries[name][0] != _FOLDER:
+            del entries[name]
+    for name, inside in folders.items():
+        folder = git.read(entries.pop(name)[1].hex()) if name in entries and entries[name][0] == _FOLDER else None
+        if tree := _edited_tree(git, folder, inside):
+            entries[name] = _FOLDER, bytes.fromhex(tree)
+    in_order = sorted(entries.items(), key=lambda entry: entry[0] + b"/" if entry[1][0] == _FOLDER else entry[0])
+    data = b"".join(b"%s %s\0%s" % (mode, name, sha) for name, (mode, sha) in in_order)
+    return _write(git, "tree", data) if data else None
 
 
 def tree_with_versions(git: Git, commit: str, versions: Mapping[str, Version | None], prefix: str = "") -> str:
@@ -147,23 +182,21 @@ def below(path: str, others: Container[str]) -> list[str]:
 
 
 def same_tree(git: Git, one: str, other: str) -> bool:
-    return one == other or git.succeeds("diff-tree", "--quiet", one, other, "--")
+    return one == other or _tree(git, one).sha == _tree(git, other).sha
+
+
+def write_commit(git: Git, tree: str, parents: list[str], people: list[str], message: bytes) -> str:
+    """`people` are the lines that name its author and its committer."""
+    header = [f"tree {tree}", *(f"parent {parent}" for parent in parents), *people]
+    return _write(git, "commit", os.fsencode("\n".join(header)) + b"\n\n" + message)
 
 
 def fixed_commit(git: Git, tree: str, parent: str | None, message: str) -> str:
     """A commit that never lands, and whose name depends on nothing but these."""
-    who = "rooroo <rooroo@localhost> 1 +0000"
-    lines = [
-        f"tree {tree}",
-        *([f"parent {parent}"] if parent else []),
-        f"author {who}",
-        f"committer {who}",
-        "",
-        message,
-    ]
-    return git.line("hash-object", "-t", "commit", "-w", "--stdin", feed="\n".join([*lines, ""]).encode())
+    people = [f"{role} rooroo <rooroo@localhost> 1 +0000" for role in ("author", "committer")]
+    return write_commit(git, tree, [parent] if parent else [], people, f"{message}\n".encode())
 
 
 def empty_commit(git: Git) -> str:
     """Work needs a base, so this stands in for the tip of a branch with no commit yet."""
-    return fixed_commit(git, git.line("mktree"), None, "Nothing yet")
+    return fixed_commit(git, _write(git, "tree", b""), None, "Nothing yet")

@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from experts.errors import RunError, UserError
 from experts.permissions.access import CommandPolicy
 from experts.sandbox.git_folder import top_of
 from experts.secrets import keyless_env
 from navigator.config.trust import approved_settings
+from navigator.workspace.git.batch import Batch, IsWhole
 from navigator.workspace.isolation import is_cache, is_engine_path
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding !conflict-ma
 _FILTER = re.compile(r"filter\..+\.(clean|smudge|process)")
 # These run none of the project's code, and need the user's keys or the network.
 _EXTENSION = re.compile(r"""["']?(/[^"';&|$`<>]*/)?git[- ](lfs|crypt|annex)["']?( [\w%=-]+)*""")
+_PEOPLE = ("author", "committer")
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -42,6 +44,7 @@ _SETTINGS = (
     "submodule.recurse=false",
     "apply.ignoreWhitespace=no",
     "i18n.commitEncoding=UTF-8",
+    "core.fsync=committed",
 )
 
 
@@ -72,6 +75,11 @@ def join(items: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(item) + b"\0" for item in items)
 
 
+class Object(NamedTuple):
+    sha: str
+    data: bytes
+
+
 @dataclass(frozen=True)
 class Git:
     """git, bound to one folder and index. Calls block: make them through `in_thread`."""
@@ -80,6 +88,7 @@ class Git:
     env: Mapping[str, str] = field(repr=False)
     settings: tuple[str, ...] = _SETTINGS
     locks: tuple[int, ...] = ()  # git inherits these locks, so after a kill the next run waits for git to end
+    _batches: dict[tuple[str, ...], Batch] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def using(self, *settings: str, folder: Path | None = None, lock: int | None = None, **env: str | Path) -> "Git":
         return Git(
@@ -90,20 +99,10 @@ class Git:
         )
 
     def attempt(self, *arguments: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        options = [word for setting in self.settings for word in ("-c", setting)]
         started = time.monotonic()
-        try:
-            result = subprocess.run(
-                ["git", *options, *arguments],
-                cwd=self.folder,
-                env=self.env,
-                input=feed,
-                capture_output=True,
-                pass_fds=self.locks,
-                start_new_session=True,  # Ctrl-C must not stop git half-way, and git must not ask at the terminal
-            )
-        except OSError as error:
-            raise UserError(f"Cannot run git in {self.folder}: {error}. Check that both exist.") from error
+        with self._start(arguments, self.locks) as process:
+            output, errors = process.communicate(feed)
+        result = subprocess.CompletedProcess(process.args, process.returncode, output, errors)
         details = {"arguments": arguments, "folder": str(self.folder), "exit_code": result.returncode}
         log.debug("git", extra=details | {"seconds": round(time.monotonic() - started, 3)})
         return result
@@ -120,10 +119,55 @@ class Git:
     def succeeds(self, *arguments: str, feed: bytes = b"") -> bool:
         return self.attempt(*arguments, feed=feed).returncode == 0
 
+    def ask(self, *arguments: str, request: bytes, is_whole: IsWhole) -> bytes:
+        """Put one request to a batch command. Only this instance shares the process, and not those from `using`."""
+        batch = self._batches.setdefault(arguments, Batch())
+        result = batch.ask(partial(self._start, arguments, ()), request, is_whole)
+        if result.returncode:
+            raise self.failure(arguments[0], result)
+        return result.stdout
+
+    def find(self, name: str) -> Object | None:
+        """The object that a name such as main^{tree} or COMMIT:PATH stands for now, if any."""
+        if "\n" in name or name.endswith("\r"):
+            return None
+        answer = self.ask("cat-file", "--batch", request=os.fsencode(name) + b"\n", is_whole=_is_whole_object)
+        header, _, data = answer.partition(b"\n")
+        return Object(header.partition(b" ")[0].decode(), data[:-1]) if data else None
+
+    def read(self, name: str) -> Object:
+        if found := self.find(name):
+            return found
+        raise UserError(f"git has no object {name} in {self.folder}.")
+
     def failure(self, command: str, result: subprocess.CompletedProcess[bytes]) -> UserError:
         words = " ".join(result.stderr.decode(errors="replace").split()) or f"exit status {result.returncode}"
         kind = RunError if _DISK_FAULT.search(words) else UserError
         return kind(f"git {command} failed in {self.folder}: {words}")
+
+    def _start(self, arguments: tuple[str, ...], locks: tuple[int, ...]) -> subprocess.Popen[bytes]:
+        options = [word for setting in self.settings for word in ("-c", setting)]
+        try:
+            return subprocess.Popen(
+                ["git", *options, *arguments],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=self.folder,
+                env=self.env,
+                pass_fds=locks,
+                start_new_session=True,  # Ctrl-C must not stop git half-way, and git must not ask at the terminal
+            )
+        except OSError as error:
+            raise UserError(f"Cannot run git in {self.folder}: {error}. Check that both exist.") from error
+
+
+def _is_whole_object(answer: bytearray) -> bool:
+    """A line that ends in the size, and then that many bytes and a line break. Or a line that ends in "missing"."""
+    end = answer.find(b"\n")
+    size = answer[:end].rpartition(b" ")[2]
+    return end >= 0 and (not size.isdigit() or len(answer) == end + int(size) + 2)
 
 
 def create_store(git_dir: Path, object_format: str) -> None:
@@ -156,6 +200,7 @@ class Repo:
     git_dir: Path
     common_dir: Path  # differs from git_dir when the checkout is itself a linked worktree
     git: Git
+    _branches: dict[bytes, str] = field(default_factory=dict, init=False, repr=False, compare=False)  # by HEAD's text
 
     @classmethod
     def find(cls, root: Path, policy: CommandPolicy | None = None) -> "Repo | None":
@@ -229,20 +274,47 @@ class Repo:
     def object_format(self) -> str:
         return self.config.get("extensions.objectformat", "sha1")
 
+    @cached_property
+    def people(self) -> dict[str, str]:
+        """The author and the committer, each as Name <address>. rooroo stands in where the user has set none."""
+        git = self.git_with_identity
+        return {who: git.line("var", f"GIT_{who.upper()}_IDENT").rsplit(" ", 2)[0] for who in _PEOPLE}
+
+    @property
+    def git_with_identity(self) -> Git:
+        identity = {}
+        for who in _PEOPLE:
+            for part, fallback in (("name", "rooroo"), ("email", self.git.env.get("EMAIL") or "rooroo@localhost")):
+                variable = f"GIT_{who}_{part}".upper()
+                if not (
+                    self.git.env.get(variable) or self.config.get(f"{who}.{part}") or self.config.get(f"user.{part}")
+                ):
+                    identity[variable] = fallback
+        return self.git.using(**identity)  # type: ignore[arg-type]
+
     def head(self) -> Head:
-        found = self.git.attempt("rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD", "--")
-        if found.returncode:
-            return Head(self.git.line("symbolic-ref", "HEAD"), None)
-        commit, tree, ref = os.fsdecode(found.stdout).split("\n")[:3]
-        return Head(ref, commit, tree)
+        ref = self._checked_out()
+        commit = self.resolve(ref)
+        return Head(ref, commit, commit and self.tree_of(commit))
+
+    def _checked_out(self) -> str:
+        """No batch command names the branch. So git is asked again unless the file HEAD holds a name that it gave."""
+        with suppress(OSError, KeyError):
+            return self._branches[(self.git_dir / "HEAD").read_bytes()]
+        found = self.git.attempt("symbolic-ref", "--quiet", "HEAD")
+        if found.returncode not in (0, 1):
+            raise self.git.failure("symbolic-ref", found)
+        ref = os.fsdecode(found.stdout).removesuffix("\n") or "HEAD"
+        self._branches[b"ref: " + found.stdout] = ref
+        return ref
 
     def resolve(self, ref: str) -> str | None:
         """The commit that a ref names, if it exists."""
-        found = self.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return found.stdout.decode().strip() or None
+        found = self.git.find(f"{ref}^{{commit}}")
+        return found.sha if found else None
 
     def tree_of(self, commit: str) -> str:
-        return self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+        return self.git.read(f"{commit}^{{tree}}").sha
 
     def contains(self, commit: str, tip: str = "HEAD") -> bool:
         """Whether the commit is in the history of `tip`."""

@@ -35,7 +35,7 @@ class Slot:
         stand_ins.put_back(self.top)  # a command may have been running when rooroo was killed
         self.folder = self.top / repo.prefix
         self.claim_file = home / "claim.json"
-        settings = [*objects.PLAIN_INDEX, "core.fsync=loose-object"]
+        settings = [*objects.PLAIN_INDEX]
         # Files stay as the expert wrote them, and commits still get the line endings that the user's would.
         settings += ["core.autocrlf=input"] if repo.enabled("core.autocrlf", False) else []
         self.git = repo.git.using(
@@ -47,6 +47,8 @@ class Slot:
             GIT_INDEX_FILE=home / "index",
         )
         self._tree: str | None = None  # what our index holds, if known
+        self._touched: set[str] | None = None  # the only paths that can differ from it, until a command may have run
+        self._empty: list[str] = []  # the empty folders that were made last
         self._submodules: tuple[Version | None, set[str]] = None, set()  # .gitmodules, and the paths in it
         self.left_out: dict[str, LeftOut] = {}  # what the last capture removed
         self.not_stored: dict[str, Version | None] = {}  # the content of those that git cannot store
@@ -95,6 +97,13 @@ class Slot:
         """Mark the worktree as one that may hold this task's unsaved edits."""
         disk.replace(self.claim_file, json.dumps([task_id, base]).encode(), sync=False)
 
+    def expect(self, path: str | None = None) -> None:
+        """A file tool is about to change this path. With none, anything may change."""
+        if path is None:
+            self._touched = None
+        elif self._touched is not None:
+            self._touched.add(path)
+
     def note(self, path: str) -> None:
         """Record that a file tool writes this path, which makes it part of the work even if git ignores it."""
         disk.append(self.home / "noted", join([path]), sync=False)
@@ -103,16 +112,17 @@ class Slot:
         """Make the folder equal to `tree`, which is a tree's id and not a commit's."""
         if self._tree:
             self.require_whole()
-        self.top.mkdir(exist_ok=True)
-        if tree == self._tree and self._is_untouched():  # as when a task starts from the previous one's commit
-            self._adjust()
-            self._make_empty_folders()
-            return
-        self._tree = None
-        self.git.run("read-tree", "--reset", "-u", tree)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        else:
+            self.expect()
+            self.top.mkdir(exist_ok=True)
+            if self.origin:  # this marks the top of the copy, until `show_origin` fills it
+                remove(self.top / ".git")
+                (self.top / ".git").mkdir()
+        if tree != self._tree or not all((self.top / path).is_dir() for path in self.submodules()):
+            self._tree = None
+            self.git.run("read-tree", "--reset", "-u", tree)
+        self.sweep()
         self._adjust()
-        self.sweep()  # last, since the ignore rules may have changed with the tree
         self._tree = tree
 
     def check_out_commit(self, commit: str, ref: str = "HEAD") -> str:
@@ -129,7 +139,8 @@ class Slot:
             (self.top / path).mkdir()
 
     def show_origin(self) -> None:
-        """Give the folder a new git folder of its own, with the user's HEAD and index."""
+        """Give the folder a new git folder of its own, with the user's HEAD and index, for commands to run there."""
+        self.expect()
         remove(self.top / ".git")
         if origin := self.origin:
             store = None if origin is self.repo else self.repo.common_dir / "objects"
@@ -181,6 +192,8 @@ class Slot:
             self._tree = None
             unfit |= objects.stage_what_fits(self.git, [path for path in work if path not in unfit])
             self._tree = self.git.line("write-tree")
+        if self._touched:
+            self._touched -= self._tracked(path for path in work if path not in unfit)
         self.not_stored = {
             path: files.read(self.top, path) for path in unfit if not by_products.too_large(self.top, [path])
         }
@@ -215,21 +228,22 @@ class Slot:
             changed, _ = self._differences()
         if not keep_edits:
             self._restore(self._edited(changed))
+            self._touched = set()
         self._make_empty_folders()
         return notable
 
     def _make_empty_folders(self) -> None:
-        for path in self._empty_folders():
+        self._empty = self._empty_folders()
+        for path in self._empty:
             if not (files.mode_of(self.top / path) or files.blocker(self.top, path)):
                 (self.top / path).mkdir(parents=True, exist_ok=True)
 
     def _differences(self) -> tuple[list[str], list[str]]:
         """The edited paths and the untracked ones, ignored or not, apart from what `setup` did."""
+        if self._touched == set() and self._empty == self._empty_folders():
+            return [], []
         changed, new = objects.scan(self.git, "--directory")
         return [path for path in changed if not self._as_set_up(path)], self._not_from_setup(new, _parents(self._made))
-
-    def _is_untouched(self) -> bool:
-        return self.folder.is_dir() and not any(self._differences())
 
     def _not_from_setup(self, paths: list[str], mixed_folders: set[str]) -> list[str]:
         found = []
@@ -249,9 +263,18 @@ class Slot:
         return [path for path in changed if path not in submodules and not self._as_set_up(path)]
 
     def _scan(self) -> tuple[list[str], list[str]]:
+        """The edited paths, and the new ones that git does not ignore. Those may leave out what is noted."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        tracked = self._tracked(self._touched or ())
+        if self._touched is not None and self._touched <= {*tracked, *self._noted()}:
+            return self._edited(sorted(tracked)), []
         changed, new = objects.scan(self.git, "--exclude-standard")
         return self._edited(changed), [path for path in new if not self._made_by_setup(path)]
+
+    def _tracked(self, paths: Iterable[str]) -> set[str]:
+        """Those that are files here, and that our index is known to hold."""
+        present = (path for path in paths if self._tree and files.mode_of(self.top / path))
+        return {path for path in present if self.repo.git.find(f"{self._tree}:{path}")}
 
     def submodules(self) -> set[str]:
         declared = files.read(self.top, ".gitmodules")

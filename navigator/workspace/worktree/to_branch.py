@@ -40,7 +40,7 @@ class ToBranch(Destination):
     def full_message(self, message: str) -> str:
         trailers = commits.trailers(self._owner.id, self._owner.work)
         if self._signoff:
-            trailers["Signed-off-by"] = commits.committer(self._repo)
+            trailers["Signed-off-by"] = self._repo.people["committer"]
         return with_trailers(message, trailers)
 
     def land(self, result: Result, message: str, hold: bool) -> bool:

@@ -32,10 +32,11 @@ class PrivateCopy(WorkDir):
         self._saved = ("", "")  # the saved patch's base and tree; they lag while the work is on a snapshot
         self._edits: dict[str, Edit] = {}  # from `_base` to `_tree`, by git's paths
         self._patch = b""
-        self._trees: dict[tuple[str, frozenset[tuple[str, Edit]]], str] = {}  # a base with some edits
+        self._last_merge: tuple[tuple[str, str, str], tuple[str, list[str]]] | None = None  # of what, and its result
         self._written: set[str] = set()  # by file tools
         self._stamps: dict[str, int] = {}  # of the files that the work adds, before the checks
         self._claimed = self._closed = self._on_snapshot = False
+        self._runs_commands = False  # once it does, something may write in the folder at any time
         self._is_shown = False  # the folder holds the work, and its git is the one for the expert
 
     @classmethod
@@ -53,10 +54,7 @@ class PrivateCopy(WorkDir):
         return copy
 
     async def begin_turn(self) -> None:
-        if not self._is_shown:
-            await in_thread(self._destination.show, self._slot, self._base, self._ref, bool(self._edits))
-            self._is_shown = True
-        self._claim()  # a resumed tool call may edit the folder without a new note
+        await in_thread(self._claim)  # an agent goes on without a new note
 
     def note_read(self) -> None:
         self._slot.require_whole()
@@ -70,6 +68,7 @@ class PrivateCopy(WorkDir):
         name = file.relative_to(self._slot.top).as_posix()
         saved_patch.mark_unsaved(self._repo.root, self._id, self._short_path(name))
         self._written.add(name)
+        self._slot.expect(name)
         if base := self._destination.base_for_editing(self._slot, self._base, name):
             self._slot.note(name)
             if base != self._base:
@@ -77,6 +76,7 @@ class PrivateCopy(WorkDir):
                 self._slot.claim(self._id, base)
 
     def note_command(self) -> None:
+        self._runs_commands = True
         self._claim()
         saved_patch.mark_unsaved(self._repo.root, self._id)
 
@@ -105,7 +105,7 @@ class PrivateCopy(WorkDir):
 
     async def versions(self, path: str) -> tuple[bytes | None, bytes | None]:
         old, new = self._edits[self._repo.prefix + path].old, files.read(self.folder, path)
-        before = await in_thread(self._slot.git.run, "cat-file", "blob", old.sha) if old else None
+        before = (await in_thread(self._repo.git.read, old.sha)).data if old else None
         return before, new.data if new else None
 
     async def conflict_hunks(self, path: str) -> str:
@@ -236,8 +236,6 @@ class PrivateCopy(WorkDir):
         self._saved, self._work.has_patch = (self._base, self._tree), bool(saved)
         if saved:
             self._edits, self._patch = objects.edits_and_patch(self._repo.git, *saved, self._repo.prefix)
-        else:
-            self._trees[self._base, frozenset()] = self._tree
         self._check_out()
 
     @asynccontextmanager
@@ -268,6 +266,11 @@ class PrivateCopy(WorkDir):
         if not self._claimed:
             self._slot.claim(self._id, self._base)
             self._claimed = True
+        if self._runs_commands:
+            self._slot.expect()
+            if not self._is_shown:
+                self._destination.show(self._slot, self._base, self._ref, bool(self._edits))
+                self._is_shown = True
 
     def _capture(self, named: Collection[str] = ()) -> None:
         """Save the expert's edits, then drop the claim so that a check's output is never rescued as work."""
@@ -315,12 +318,7 @@ class PrivateCopy(WorkDir):
         }
         if len(wanted) == len(self._edits):
             return self._tree
-        key = (self._base, frozenset(wanted.items()))
-        if key not in self._trees and wanted:
-            self._trees[key] = objects.tree_with(self._repo.git, self._base, {p: e.new for p, e in wanted.items()})
-        elif key not in self._trees:
-            self._trees[key] = self._repo.tree_of(self._base)
-        return self._trees[key]
+        return objects.tree_with(self._repo.git, self._base, {path: edit.new for path, edit in wanted.items()})
 
     def _target(self, onto: str | None) -> str:
         self._slot.require_whole()
@@ -331,7 +329,9 @@ class PrivateCopy(WorkDir):
     def _merged(self, target: str) -> tuple[str, list[str]]:
         # From the saved work: on a snapshot, a change that both tasks made is missing from `_edits`.
         base, tree = self._saved
-        return merge.trees(self._repo, base, target, tree)
+        if self._last_merge is None or self._last_merge[0] != (base, target, tree):
+            self._last_merge = (base, target, tree), merge.trees(self._repo, base, target, tree)
+        return self._last_merge[1]
 
     def _record_base(self) -> None:
         if self._work.base != self._saved[0] or self._work.lost is not None:

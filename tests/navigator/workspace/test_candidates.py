@@ -108,9 +108,8 @@ async def test_a_part_of_a_workspace_below_the_git_root_has_its_neighbours(proje
 async def test_no_check_sees_a_file_that_will_not_land(project):
     project.init({".gitignore": "out\nlib/\n"})
     async with project.run() as run:
-        async with run.task("failed") as tree:
-            await tree.changes()
-            check(tree, "mkdir out; echo x > out/helper")
+        async with run.task("failed") as tree, tree.checkout() as checkout:
+            check(checkout, "mkdir out; echo x > out/helper")
         async with run.task("A") as tree:
             assert listing(tree.folder) == {}
             shell(tree, "mkdir -p src/lib empty __pycache__; echo x | tee src/lib/x src/main __pycache__/x.pyc")

@@ -64,6 +64,7 @@ async def test_a_filters_script_is_always_the_users(project, tmp_path, command):
     async with project.run() as run:
         async with run.task("A") as tree:
             write(tree, {"tools/upper.sh": f"touch '{tmp_path}/ran'; cat", "a.up": "new", ".gitignore": "x", "x": ""})
+            tree.note_command()
             assert not_in_git(tree.folder) == ["x"]
             with pytest.raises(Mistake, match=r"tools/upper\.sh as a filter"):
                 await finish(tree, "A")

@@ -30,6 +30,7 @@ async def test_it_starts_from_the_folder_and_ends_as_edits_with_git_untouched(pr
     project.put("text", "mine\n" + LINES)
     before = git_state(project)
     async with project.run("copy") as run, run.task("A") as tree:
+        tree.note_command()
         assert Project(tree.folder).status() == project.status() == ["A  staged", " M text"]
         shell(tree, "echo task >> text; rm gone")
         assert await changes(tree) == {"gone": "deleted", "text": "modified"} and project.has("gone")
@@ -221,6 +222,7 @@ async def test_a_task_that_goes_on_sees_what_the_user_has_fixed_since(project):
             write(tree, {"a": "a"})
         project.commit({"config": "fixed"})
         async with run.task("A") as tree:
+            tree.note_command()
             assert (tree.folder / "config").read_text() == "fixed" and Project(tree.folder).status() == ["?? a"]
 
 

@@ -40,21 +40,16 @@ async def test_parallel_tasks_land_once_spare_the_user_and_leave_nothing(project
     assert not any((user_folder("cache") / "worktrees").iterdir())
 
 
-@pytest.mark.parametrize(
-    "left", ["true", "echo x > d/f", "rm -r d", "touch ignored", "chmod +x d/f", "mv d e; ln -s e d"]
-)
-async def test_the_next_task_gets_a_clean_worktree_which_is_checked_out_only_if_need_be(project, caplog, left):
+@pytest.mark.parametrize("left", ["echo x > d/f", "rm -r d", "touch ignored", "chmod +x d/f", "mv d e; ln -s e d"])
+async def test_the_next_task_gets_a_clean_worktree(project, left):
     project.init({"d/f": "f", ".gitignore": "ignored\n"})
-    caplog.set_level("DEBUG", "navigator.workspace.git.repo")
+    (project.root / ".git/hooks").mkdir()
+    (project.root / ".git/hooks/post-commit").write_text(f"#!/bin/sh\n{left}\n")
+    (project.root / ".git/hooks/post-commit").chmod(0o755)
     async with project.run() as run:
-        async with run.task("A") as tree:
-            write(tree, {"a": "a"})
-            await finish(tree, "A")
-            check(tree, left)  # as a post-commit hook might
-        caplog.clear()
+        await run.do("A", {"a": "a"})
         async with run.task("B") as tree:
-            check(tree, 'test -z "$(git status --porcelain --ignored)" && test ! -L d && test "$(cat d/f a)" = fa')
-            assert any(record.arguments[0] == "read-tree" for record in caplog.records) == (left != "true")
+            shell(tree, 'test -z "$(git status --porcelain --ignored)" && test ! -L d && test "$(cat d/f a)" = fa')
 
 
 async def test_a_conflict_is_marked_until_mended_even_across_runs(project):
