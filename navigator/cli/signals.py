@@ -7,6 +7,8 @@ from contextlib import ExitStack, suppress
 
 from navigator.engine.engine import Engine
 
+_EXIT_CODES: dict[int, int] = {signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGHUP: 143}
+
 
 def interrupting(engine: Engine) -> ExitStack:
     """The first signal stops cleanly. A second leaves at once, which is as safe but may leave commands running."""
@@ -16,10 +18,17 @@ def interrupting(engine: Engine) -> ExitStack:
             os._exit(code)
         engine.interrupt(code)
 
-    loop, handlers = asyncio.get_running_loop(), ExitStack()
-    for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 143)):
+    def leave_if_repeated(number: int, frame: object) -> None:
+        """Unlike the loop's handler, this runs in the middle of a long computation too."""
+        if received:
+            os._exit(_EXIT_CODES[number])
+        received.append(number)
+
+    loop, handlers, received = asyncio.get_running_loop(), ExitStack(), list[int]()
+    for number, code in _EXIT_CODES.items():
         if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup means carry on
             with suppress(ValueError, RuntimeError):  # only the main thread gets signals
                 loop.add_signal_handler(number, interrupt, code)
+                signal.signal(number, leave_if_repeated)  # the loop still hears of it, through its own pipe
                 handlers.callback(loop.remove_signal_handler, number)
     return handlers
