@@ -4,13 +4,22 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Container
 from itertools import groupby
 from pathlib import PurePath
 
 from experts.text import printable, some_of
 from navigator.store.queue.aliases import checklist_id
 from navigator.store.queue.entry import Entry
-from navigator.store.queue.formats.item import History, ListItem, TaskList, link_steps, origin, sections
+from navigator.store.queue.formats.item import (
+    MAX_SIDE_BY_SIDE,
+    History,
+    ListItem,
+    TaskList,
+    link_steps,
+    origin,
+    sections,
+)
 from navigator.store.queue.held import hold_dependents, not_run
 from navigator.store.queue.jsonl import MAX_DEPTH, MAX_ENTRY_CHARACTERS
 from navigator.store.queue.reader import ParsedQueue
@@ -30,12 +39,13 @@ def to_entries(source: TaskList, path: str, links: list[str], history: History) 
                 item.status = record.status
     items = [item for item in source.items if not item.done]
     parents = _parents(source.items)
-    waits = _waits(source.items, parents)
     held = _held(items, parents, _missing(source, history))
+    waits = _waits(_needs(source.items, parents), parents, held)
     hold_dependents(held, waits)
     parsed.warnings += not_run((_name(item), held[item]) for item in items if item in held)
 
     entries: dict[str, Entry] = {}
+    goals = {item: _goal(item) for item in source.items}
     ran_as = {item: _checklist_entries(item, path, history) for item in items if not history(task_ids[item])}
     previous: list[str] = []
     for step, group in groupby((item for item in items if item not in held), key=lambda item: item.step):
@@ -48,10 +58,10 @@ def to_entries(source: TaskList, path: str, links: list[str], history: History) 
                 continue
             needs = [task_id for other in waits[item] for task_id in ran_as.get(other) or [task_ids[other]]]
             entry = Entry(
-                task_id=task_ids[item], goal=_goal(item), rooroo_issue=item.issue, rooroo_issue_url=item.issue_url
+                task_id=task_ids[item], goal=goals[item], rooroo_issue=item.issue, rooroo_issue_url=item.issue_url
             )
             entry.dependencies = list(dict.fromkeys(needs))
-            entry.notes = _notes(item, parents[item], f"{path} ({source.format})", links)
+            entry.notes = _notes(item, [goals[one] for one in parents[item]], f"{path} ({source.format})", links)
             if len(entry.model_dump_json()) > MAX_ENTRY_CHARACTERS:
                 parsed.errors.append(f"{item.id} is longer than {MAX_ENTRY_CHARACTERS:,} characters. Shorten it.")
             entries[entry.task_id] = entry
@@ -71,8 +81,8 @@ def _name(item: ListItem) -> str:
     return item.id if item.id != "item" else repr(item.title[:40])
 
 
-def _notes(item: ListItem, parents: list[ListItem], path: str, links: list[str]) -> str:
-    part_of = [("Part of", _goal(parent)[:4000]) for parent in parents[:3]]
+def _notes(item: ListItem, parents_goals: list[str], path: str, links: list[str]) -> str:
+    part_of = [("Part of", goal[:4000]) for goal in parents_goals[:3]]
     opening = origin(item.id if item.id != "item" else "an item", path)
     return printable(sections(("", opening), ("", item.notes), *part_of, ("The specification", links)))
 
@@ -118,22 +128,43 @@ def _parents(items: list[ListItem]) -> dict[ListItem, list[ListItem]]:
     return parents
 
 
-def _waits(items: list[ListItem], parents: dict[ListItem, list[ListItem]]) -> dict[ListItem, list[ListItem]]:
-    """The unfinished items that each item or its parents depend on. An epic is replaced by its children."""
+def _needs(items: list[ListItem], parents: dict[ListItem, list[ListItem]]) -> dict[ListItem, list[ListItem]]:
+    """For each unfinished item, the unfinished items that it or its parents depend on."""
     by_id = {item.id: item for item in items}
-    members = defaultdict(list)
-    for item in items:
-        for parent in parents[item]:
-            if parent.is_group and not item.is_group:
-                members[parent].append(item)
-    waits: dict[ListItem, list[ListItem]] = {item: [] for item in items if not item.done}
-    for item in waits:
+    needs = {}
+    for item in (item for item in items if not item.done):
         needed = [by_id[name] for name in item.needs if name in by_id]
         for parent in parents[item]:
             needed += (by_id[name] for name in parent.needs if name in by_id and parent not in parents[by_id[name]])
-        for other in needed:
-            if not other.done and not (other.is_group and other in parents[item]):
-                waits[item] += (one for one in members.get(other, [other]) if not one.done and one is not item)
+        needs[item] = [other for other in needed if not other.done and not (other.is_group and other in parents[item])]
+    return needs
+
+
+def _waits(
+    needs: dict[ListItem, list[ListItem]], parents: dict[ListItem, list[ListItem]], held: Container[ListItem]
+) -> dict[ListItem, list[ListItem]]:
+    """The same, with each epic replaced by its unfinished children."""
+    members: dict[ListItem, list[ListItem]] = {}
+    for item in (item for item in parents if not item.is_group):
+        for epic in (parent for parent in parents[item] if parent.is_group):
+            members.setdefault(epic, []).extend([] if item.done else [item])
+    waiting = defaultdict(list)
+    for item in (item for item in needs if item not in held):
+        for other in needs[item]:
+            waiting[other].append(item)
+    # As in `link_steps`: where many wait for many, one goes alone, and the others wait for that one.
+    firsts = {
+        epic: min(waiting[epic], key=lambda item: len(needs[item]))
+        for epic in members
+        if min(len(members[epic]), len(waiting[epic])) > MAX_SIDE_BY_SIDE
+    }
+    waits: dict[ListItem, list[ListItem]] = {item: [] for item in needs if item not in held}
+    for item in waits:
+        needed = set(needs[item])
+        for other in needs[item]:
+            first = firsts.get(other, item)
+            can_follow = first is not item and needed.issuperset(needs[first])  # so that no cycle can come of it
+            waits[item] += [first] if can_follow else (one for one in members.get(other, [other]) if one is not item)
     return waits
 
 

@@ -65,6 +65,7 @@ def _outline(boxes: list[Box], in_progress: str | None = None) -> list[ListItem]
     """Items in file order, where 2.1 is a child of 2."""
     items: list[ListItem] = []
     latest: dict[str, ListItem] = {}
+    parents = set[ListItem]()
     for box, item in _items(boxes, _NUMBER):
         item.step = len(items)
         if box.mark == in_progress:
@@ -73,9 +74,11 @@ def _outline(boxes: list[Box], in_progress: str | None = None) -> list[ListItem]
             item.status = "optional"
         if parent := latest.get(item.id.rpartition(".")[0]):
             item.parent = parent.id
-            parent.is_group = not re.sub(r".*_Requirements:.*", "", parent.description).strip()
+            parents.add(parent)
         latest[item.id] = item
         items.append(item)
+    for parent in parents:
+        parent.is_group = all("_Requirements:" in line for line in parent.description.split("\n") if line.strip())
     return items
 
 

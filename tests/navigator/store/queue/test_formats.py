@@ -8,6 +8,7 @@ import pytest
 from experts.errors import UserError
 from navigator.config.layout import Layout
 from navigator.store.queue.entry import Entry
+from navigator.store.queue.formats import entries
 from navigator.store.queue.issues import issue_number
 from navigator.store.task import Task
 from navigator.store.task_store import Tasks
@@ -88,6 +89,24 @@ def test_task_master_runs_its_current_tag(root):
 def bead(name, *links, **keys):
     dependencies = [{"depends_on_id": other, "type": kind} for kind, other in links]
     return {"id": name, "title": name, "status": "open", "issue_type": "task", "dependencies": dependencies} | keys
+
+
+def test_a_wide_epic_that_waits_for_another_gets_no_link_from_each_child_to_each(root):
+    issues = [bead("A", issue_type="epic"), bead("B", ("blocks", "A"), issue_type="epic")]
+    issues += [bead("held", ("parent-child", "B"), status="deferred")]
+    issues += [bead("last", ("parent-child", "B"), ("blocks", "B7"))]
+    issues += [bead(f"{epic}{n}", ("parent-child", epic)) for epic in "AB" for n in range(40)]
+    waits = {name: others for name, *others in graph(read(root, "issues.jsonl", "\n".join(map(json.dumps, issues))))}
+    assert waits["B0"] == [f"A{n}" for n in range(40)] and waits["last"] == ["B7", "B0"]
+    assert all(waits[f"B{n}"] == ["B0"] for n in range(1, 40))
+
+
+def test_a_parents_text_is_prepared_once_however_many_children_it_has(root, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(entries, "printable", lambda text: sizes.append(len(text)) or text)
+    children = "".join(f"- [ ] 1.{n} Child\n" for n in range(1, 20))
+    read(root, "tasks.md", f"- [ ] 1. Parent\n  {'word ' * 100_000}\n{children}")
+    assert sum(sizes) < 2 * 500_000
 
 
 def test_beads(root):
