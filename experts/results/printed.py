@@ -97,7 +97,7 @@ def _from_unittest(output: str) -> Results | None:
     if not runs:
         return None
     counts: Counter[Outcome] = Counter()
-    for word, number in re.findall(r"(\w[a-z ]+)=(\d+)", " ".join(details for _, details in runs)):
+    for word, number in re.findall(r"(\w[a-z ]{1,30})=(\d+)", " ".join(details for _, details in runs)):
         counts[_WORDS.get(word, "failed")] += int(number)
     counts["passed"] = sum(int(number) for number, _ in runs) - counts.total()
     return _filled_up(Results(failed=re.findall(r"^={70}\n(?:FAIL|ERROR): (.+)", output, re.M)), counts)
@@ -113,7 +113,7 @@ def _from_summary(output: str, summary: str, failure: str) -> Results | None:
 
 def _counts(text: str) -> Counter[Outcome]:
     counts: Counter[Outcome] = Counter()
-    for number, word in re.findall(r"(\d+) (\w+)", text):
+    for number, word in re.findall(r"(?<!\d)(\d+) (\w+)", text):
         if word in _WORDS:
             counts[_WORDS[word]] += int(number)
     return counts

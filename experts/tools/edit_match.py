@@ -66,10 +66,7 @@ def refuse_placeholders(before: str, after: str) -> None:
 
 def _exact(flat: str, old: str, new: str) -> tuple[int, int, str] | None:
     """The start and end of the one exact match, and the text that replaces it."""
-    starts: list[int] = []
-    while len(starts) < 6 and (start := flat.find(old, starts[-1] + 1 if starts else 0)) >= 0:
-        starts.append(start)
-    if not starts:
+    if not (starts := _first_matches(flat, old)):
         return None
     _refuse_several([flat.count("\n", 0, start) for start in starts])
     start = starts[0]
@@ -85,13 +82,14 @@ def _loose(flat: str, old: str, new: str) -> tuple[int, int, str] | None:
     if not old.strip():
         return None
     lines, wanted = flat.split("\n"), old.split("\n")
-    while not wanted[0].strip():
-        wanted, new = wanted[1:], re.sub(r"\A[ \t]*\n", "", new)
-    ends_line = not wanted[-1].strip()
-    while not wanted[-1].strip():
-        wanted, new = wanted[:-1], re.sub(r"\n[ \t]*\Z", "", new)
-    bare, wanted_bare = [line.strip() for line in lines], [line.strip() for line in wanted]
-    found = [n for n, line in enumerate(bare) if line == wanted_bare[0] and bare[n : n + len(wanted)] == wanted_bare]
+    filled = [at for at, line in enumerate(wanted) if line.strip()]
+    above, below = filled[0], len(wanted) - 1 - filled[-1]
+    # `new` loses as many blank lines at each end as `old` does.
+    new = re.sub(rf"\A(?:[ \t]*\n){{,{above}}}", "", new)
+    new = re.sub(rf"\A(?:[ \t]*\n){{,{below}}}", "", new[::-1])[::-1]
+    wanted, ends_line = wanted[above : filled[-1] + 1], below > 0
+    bare, wanted_bare = ("\n".join(["", *map(str.strip, some), ""]) for some in (lines, wanted))
+    found = [bare.count("\n", 0, start) for start in _first_matches(bare, wanted_bare)]
     if not found:
         return None
     _refuse_several(found)
@@ -102,6 +100,14 @@ def _loose(flat: str, old: str, new: str) -> tuple[int, int, str] | None:
     start = sum(len(line) + 1 for line in lines[: found[0]])
     end = start + len("\n".join(real)) + (ends_line and not new)
     return start, min(end, len(flat)), _reindented(new.split("\n"), wanted, dict(pairs), lines)
+
+
+def _first_matches(text: str, part: str) -> list[int]:
+    """Where they start. Enough of them for `_refuse_several`."""
+    starts: list[int] = []
+    while len(starts) < 6 and (start := text.find(part, starts[-1] + 1 if starts else 0)) >= 0:
+        starts.append(start)
+    return starts
 
 
 def _reindented(new: list[str], old: list[str], known: dict[str, str], file: list[str]) -> str:

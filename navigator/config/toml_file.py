@@ -52,7 +52,7 @@ def _lines(path: Path, name: str) -> list[str]:
     text, codec = decode(data)
     if codec == UNKNOWN_ENCODING:
         raise error_at(f"{name} line {doubtful_line(data)}", "not text in a known encoding. Save it as UTF-8.")
-    return re.split(r"\r*\n|\r", text.rstrip("\x1a"))
+    return re.split(r"\r{0,3}\n|\r", text.rstrip("\x1a"))
 
 
 def _parse(lines: list[str], name: str) -> dict[str, Any]:

@@ -12,17 +12,21 @@ _ASSERTS = re.compile(
     r"|\b(?:s?s?t|require)\.(?!test\b|end\b|plan\b|comment\b|Run\b|Log|Helper\b|Parallel\b|Skip|TempDir\b)\w+\("
 )
 # A row of a table of cases.
-_ROW = re.compile(r"""(?:pytest\.param)?[(\[{].*["'`\d].*[)\]}],?$""")
+_ROW = re.compile(r"""(?:pytest\.param)?[(\[{](?>.*?["'`\d]).*[)\]}],?$""")
 _GUARD = re.compile(r"(?:\} *)?(?:if|elif|else|unless|try|while|with .*suppress)\b")
 _RETURN = re.compile(r"return\b|exit(?: 0)?$")
 _ENDS_IN_BARE_RETURN = re.compile(r"(?:^|[:){] *)return(?: None)?;?(?: *\})?$")
 _NO_STATEMENT = re.compile(r"(?:#(?!\[)|//|import\b|from \S+ import\b|use |(?:const|var|let) .*\brequire\()|\W*$")
-_STRING = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
+# An escaped quote opens nothing. If it did, a string with no end would be searched again from each of them.
+_STRING = r"""(?<!\\)(?:"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')"""
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>\s(?:#|//) .*)")
 _BLOCK = re.compile(
-    r"""(?P<comment>^[ \t]*(?:/\*.*?\*/|"{3}.*?"{3}|'{3}.*?'{3}))|"{3}.*?"{3}|'{3}.*?'{3}""", re.M | re.S
+    r"""(?P<comment>^[ \t]*(?:/\*.*?\*/|"{3}.*?"{3}|'{3}.*?'{3}))|"{3}.*?"{3}|'{3}.*?'{3}"""
+    r"|^[ \t]*/\*.*",  # with no end, so no later one has an end to search for
+    re.M | re.S,
 )
 _LONGEST_STATEMENT = 200  # lines, in case a bracket never closes
+_MOST_CONDITIONS = 40  # that an assertion keeps. Each early return above it is one
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def in_tests(path: str, text: str, every_line: bool = False) -> Iterator[Asserti
         if every_line or asserts or _ROW.match(code):
             end = at + 1 if every_line else _end_of_statement(lines, at)
             whole = "\n".join(_without_comment(part)[indent:] for part in lines[at:end])
-            yield Assertion(path, at + 1, whole, (*(words for _, words in blocks), _words(whole)))
+            yield Assertion(path, at + 1, whole, (*_conditions(blocks), _words(whole)))
         if _GUARD.match(code):
             blocks.append((indent, _words(code)))
         elif _RETURN.match(code):
@@ -78,9 +82,11 @@ def in_tests(path: str, text: str, every_line: bool = False) -> Iterator[Asserti
 
 def in_doctests(path: str, text: str) -> Iterator[Assertion]:
     """Each example that expects some output."""
+    line, counted = 1, 0
     for example in re.finditer(r"^[ \t]*>>> .*(?:\n[ \t]*(?!>>>|\"\"\"|'''|```)\S.*)+", text, re.M):
         shown = "\n".join(map(str.strip, example[0].splitlines()))
-        yield Assertion(path, text.count("\n", 0, example.start()) + 1, shown, (_words(shown),))
+        line, counted = line + text.count("\n", counted, example.start()), example.start()
+        yield Assertion(path, line, shown, (_words(shown),))
 
 
 def describe(changes: Iterable[tuple[Assertion, Assertion | None]]) -> Iterator[str]:
@@ -101,6 +107,13 @@ def changed_lines(texts: Mapping[str, tuple[str | None, str | None]]) -> Iterato
         added = "\n".join(line for line in after if line not in before)
         shown = "\n".join(filter(None, [_marked("-", removed), _marked("+", added)]))
         yield f"{path} is deleted." if new is None else f"{path}:\n{shown}"
+
+
+def _conditions(blocks: list[tuple[int, str]]) -> list[str]:
+    """Of very many, the outermost, the innermost and their number."""
+    if len(blocks) > _MOST_CONDITIONS:
+        blocks = [*blocks[: _MOST_CONDITIONS // 2], (0, str(len(blocks))), *blocks[-_MOST_CONDITIONS // 2 :]]
+    return [words for _, words in blocks]
 
 
 def _missing(these: list[Assertion], others: list[Assertion]) -> list[Assertion]:

@@ -24,12 +24,13 @@ _REWRITES_RESULTS = re.compile(
 )
 _START_UP_FILE = re.compile(r"(?:^|/)(?:site|user)customize(?:\.py|/__init__\.py)$|\.pth$")
 
-_STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`\n]*`"""
+_STRING = r"""(?<!\\)(?:"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')|`[^`\n]*`"""
 _NUMBER = r"(?<![\w.])\d[\d_]*(?:\.\d+)?(?:e[-+]?\d+)?(?![\w.])"
 _LITERAL = re.compile(f"{_STRING}|{_NUMBER}")
 _SEQUENCE = re.compile(rf"[(\[{{] *-?(?:{_STRING}|{_NUMBER})(?: *, *-?(?:{_STRING}|{_NUMBER})){{2,}}")
 _COMMENT = re.compile(
-    r'(?P<comment>^[ \t]*r?"{3}.*?"{3}|^[ \t]*/\*.*?\*/|(?:^|(?<=\s))(?:#(?![\[!])|//)[^\n]*)|"{3}.*?"{3}|' + _STRING,
+    r'(?P<comment>^[ \t]*r?"{3}.*?"{3}|^[ \t]*/\*.*?\*/|(?:^|(?<=\s))(?:#(?![\[!])|//)[^\n]*)|"{3}.*?"{3}'
+    rf"|^[ \t]*/\*.*|{_STRING}",  # after a /* with no end, no later one has an end to search for
     re.M | re.S,
 )
 # Tests repeat the text of errors and the names of modules, and that is no sign of anything.
@@ -37,7 +38,7 @@ _NOT_DATA = re.compile(
     r"""^\s*(?:raise|throw|panic|import|from|(?:\w+\.)?warn)\b|\b(?:require|Errorf|errors\.New)\(|^\s*"[\w./-]+"$"""
 )
 # Powers of ten and of two, and the words of the languages themselves, turn up anywhere.
-_COMMON = re.compile(r"(?i)[0.]*1?[0.]*|128|25[56]|512|1024|null|none|true|false|undefined|utf-?8|use strict")
+_COMMON = re.compile(r"(?i)[0.]*+1?[0.]*|128|25[56]|512|1024|null|none|true|false|undefined|utf-?8|use strict")
 _LONGEST_LINE = 1000  # longer ones are generated
 
 
@@ -49,7 +50,8 @@ def suspicious_lines(
     new_source = "\n".join(new or "" for _, new in code.values())
     names = set(re.findall(r"\w+", without_literals(_COMMENT.sub("", new_source))))
     known = re.sub(r"\s", "", f"{old_source}\n{goal}")
-    own = _own_literals(tests) - names
+    if own := _own_literals(tests) - names:
+        own -= _own_literals([(None, old_source)])  # at once, since `is_telling` searches the whole source for each
 
     @cache
     def is_telling(literal: str) -> bool:

@@ -39,7 +39,7 @@ def weakened(
             if inline.has_doctests(path):
                 yield from assertions.in_doctests(path, text)
             else:  # these cannot be run against the new code, so a changed input counts too
-                yield from assertions.in_tests(path, re.sub(r"(?m)^(\s*)//[/!]", r"\1", text), every_line=True)
+                yield from assertions.in_tests(path, re.sub(r"(?m)^([ \t]*)//[/!]", r"\1", text), every_line=True)
 
     return assertions.weakened(found(0), found(1))
 
@@ -58,7 +58,8 @@ def added_skips(changes: SortedChanges, files: Mapping[str, Texts], may_skip: bo
     for path, (old, new) in _tests(changes, files).items():
         before, after = skips(path, old), skips(path, new)
         if len(after) > len(before) and not is_document(path):
-            found[path] = next((line for line in after if line not in before), after[-1]).strip()
+            known = set(before)
+            found[path] = next((line for line in after if line not in known), after[-1]).strip()
     return found
 
 

@@ -70,13 +70,13 @@ def losses(before: Results, after: Results) -> Losses:
     old, new = _cases(ran), _cases(after.passed + after.failed)
     moved = Counter(_own_name(name) for name in (new - old).elements())
     skipped, red = _cases(after.skipped) - _cases(before.skipped), _cases(before.failed)
-    found = Losses()
+    found, holders = Losses(), {holder for name in new for holder in _holders(name)[:-1]}
     for name, count in (old - new).items():
-        if any(part in skipped for part in accumulate(name.split("::"), "{}::{}".format)):  # or its group, or its file
+        if any(holder in skipped for holder in _holders(name)):
             (found.skipped_while_red if name in red else found.skipped).append(name)
         elif moved[_own_name(name)] >= count:
             moved[_own_name(name)] -= count
-        elif not (name in red and any(other.startswith(f"{name}::") for other in new)):  # it loads now
+        elif not (name in red and name in holders):  # it loads now
             found.gone.append(name)
     return found
 
@@ -110,6 +110,11 @@ def _cases(names: Iterable[str]) -> Counter[str]:
 
 def _function(name: str) -> str:
     return name.partition("[")[0] if name.endswith("]") and not name.startswith("[") else name
+
+
+def _holders(name: str) -> list[str]:
+    """A test's file, its groups and, last, itself."""
+    return list(accumulate(name.split("::"), "{}::{}".format))
 
 
 def _own_name(function: str) -> str:
