@@ -43,6 +43,7 @@ class Agent(AgentOptions):
     settings_file: str = ""  # in its home; kept read-only, since hooks added there would run outside the sandbox
     login_files: tuple[str, ...] = ()  # in its home; its commands can read them, so their values are known secrets
     session_folders: tuple[str, ...] = ()  # in its home; they hold what it has read and written
+    database_variable: str = ""  # moves the SQLite files in its home, which hold that too
     addresses: Callable[[Mapping[str, str], Json], list[str]] = providers.of_unknown
     mode: str = ""  # the session mode in which it asks rooroo for permission
     confined_mode: str = ""  # used instead in rooroo's sandbox, if the agent's own cannot start inside it
@@ -117,6 +118,7 @@ PRESETS = {
         env=["OPENAI_API_KEY", "CODEX_*", "MODEL_PROVIDER"],
         login_files=("auth.json", ".env"),
         session_folders=("sessions",),
+        database_variable="CODEX_SQLITE_HOME",
         addresses=providers.of_codex,
         mode="workspace-write",
         confined_mode="agent-full-access",

@@ -113,6 +113,9 @@ def _keep_sessions_apart(agent: Agent, home: Path, guard: PathGuard, box: Confin
         (home / name).mkdir(exist_ok=True)
         box.aliases[(home / name).resolve()] = own
         box.writable.append((home / name).resolve())
+    if agent.database_variable:
+        box.env[agent.database_variable] = str(home / agent.session_folders[0])
+        box.hidden += home.glob("*.sqlite*")
 
 
 def _hook_folders(agent: Agent, guard: PathGuard) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -123,6 +124,24 @@ def test_with_no_gateway_it_reaches_its_provider_and_nothing_else(agent, sandbox
     project.start("batch").wait(0, SECONDS)
     assert project.landed() == ["A"] and "network list: elsewhere.test:443" in api.requests[1]
     assert PROVIDER_HOSTS[agent] in api.hosts and api.hosts <= {host.name for host in PRESETS[agent].hosts()}
+    return None
+
+
+@pytest.mark.parametrize("agent", PROVIDER_HOSTS)
+def test_as_author_and_as_examiner_it_cannot_read_its_other_conversation(agent, project, request):
+    if not os.environ.get("ROOROO_TEST_ISOLATED"):
+        return run_isolated(request, project.home)
+    api = ScriptedApi()
+    set_up(project, agent, api.url)
+    project.queue(task("A"))
+    tests = json.dumps({"requirements": [{"quote": "Work on A", "command": "sh exam.sh"}]})
+    search = "grep -rla {} ~/.claude ~/.codex ~/.gemini | sed s/^/FOUND-$((6*7))/"
+    api.script += [("run", "echo AUTHORS-OWN > a.cfg"), *DONE]
+    api.script += [("run", f"echo 'grep whole a.cfg # EXAMINERS-OWN' > exam.sh; {search.format('AUTHORS-OW[N]')}")]
+    api.script += [("say", tests), *DONE, ("run", f"echo whole > a.cfg; {search.format('EXAMINERS-OW[N]')}"), *DONE]
+    assert project.start("batch", "--examine", "--json").wait(0, SECONDS).tasks["A"]["evidence"] == "confirmed"
+    found = set(re.findall(r"FOUND-42[\w/.-]+", "".join(api.requests)))
+    assert not found and not api.script, found
     return None
 
 
