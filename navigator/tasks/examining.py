@@ -29,10 +29,13 @@ def goal_text(board: Board, task: Task) -> str:
     return clip("\n\n".join(filter(None, parts)), 100_000)
 
 
-def users_words(task: Task) -> str:
-    """Another gate's question can quote the work, so of that only the user's objection is passed on."""
+def users_words(task: Task, steps: int) -> str:
+    """Those that the author has had in its `steps`: were a judge to settle an objection first, nobody would act on it.
+
+    Another gate's question can quote the work, so of that only the user's objection is passed on.
+    """
     said = []
-    for asked in task.questions:
+    for asked in (asked for asked in task.questions if asked.at < steps):
         if (asked.kind == "question" and asked.answer) or (asked.asks_for_change and asked.topic == TOPIC):
             said.append(f"{asked.text} The user said: {asked.answer}")
         elif asked.asks_for_change:
@@ -40,12 +43,12 @@ def users_words(task: Task) -> str:
     return "\n".join(f"- {words}" for words in [*said, *task.messages])
 
 
-def examiners_briefing(goal: str, task: Task, surroundings: str, project_map: str) -> str:
+def examiners_briefing(goal: str, answers: str, task: Task, surroundings: str, project_map: str) -> str:
     checks = distinct([task.entry.verify, task.project_check])
     return as_sections(
         {
             "The goal": goal,
-            "The user's answers": users_words(task),
+            "The user's answers": answers,
             "The checks that the work must pass anyway": "\n".join(f"- `{command}`" for command in checks),
             "Surroundings": surroundings,
             "The project": project_map,

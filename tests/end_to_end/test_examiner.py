@@ -53,7 +53,7 @@ def test_half_done_work_goes_back_and_neither_side_sees_the_other(project, model
     assert (result["evidence"], result["verified"]) == ("confirmed", True)
     assert standings(result) == ["confirmed", "untested", "untested"]
     assert project.read("greet.sh") == WHOLE and not project.exists("exam.sh")
-    assert SHOUTS in model.heard(AUTHOR)[1].last and "QUINN" not in heard(model, AUTHOR)
+    assert model.heard(AUTHOR)[1].text.count(SHOUTS) == 2 and "QUINN" not in heard(model, AUTHOR)
     assert "BY-THE-AUTHOR" not in heard(model, EXAMINER) + heard(model, JUDGE)
     assert "fatal" not in heard(model, EXAMINER) + heard(model, AUTHOR)
     assert result["usage"]["tokens"] == sum(request.tokens + 10 for request in model.requests)
@@ -73,11 +73,22 @@ def test_a_wrong_test_is_dropped_and_a_false_quote_is_refused(project, model):
 
 def test_what_the_goal_leaves_open_waits_for_the_user_who_sees_both_values(project, model):
     model.on(AUTHOR, write("greet.sh", WHOLE) + done())
-    model.on(EXAMINER, writes_test("hi QUINN !"))
+    model.on(EXAMINER, done(), writes_test("hi QUINN !"))
     model.on(JUDGE, question("With a space?"))
     assert "got hi QUINN!, expected hi QUINN !" in night(project, code=3)["question"]
     project.run("answer", "A", "yes")
-    assert standings(night(project))[0] == "disputed" and len(model.requests) == 3
+    assert standings(night(project))[0] == "disputed" and len(model.requests) == 4
+
+
+def test_the_users_choice_of_a_value_reaches_the_author_and_the_judge(project, model):
+    model.on(AUTHOR, write("greet.sh", WHOLE) + done(), done())
+    model.on(EXAMINER, writes_test("hi QUINN !"))
+    model.on(JUDGE, question("With a space or without?"), give_up())
+    night(project, code=3)
+    project.run("answer", "A", "The second.")
+    assert night(project)["status"] == "done"
+    for role in (AUTHOR, JUDGE):
+        assert "The second." in model.heard(role)[1].last and "or without?" in model.heard(role)[1].last
 
 
 def test_work_that_stays_half_done_waits_and_the_author_still_cannot_read_the_test(project, model):

@@ -98,7 +98,9 @@ class Examiner:
             if not turn.has_begun(1):
                 limits = " ".join(await limits_of_commands(self._job.run.services, access.role))
                 project = project_map(PathGuard(access))
-                turn.begin(1, examining.examiners_briefing(self._goal, self._job.task, limits, project))
+                turn.begin(
+                    1, examining.examiners_briefing(self._goal, self._answers(), self._job.task, limits, project)
+                )
             was_told = False
             while True:
                 await copy.begin_turn()
@@ -110,6 +112,9 @@ class Examiner:
                 if wrong := examining.misquoted(requirements, f"{self._goal}\n{self._answers()}"):
                     text = f"These quotes are not in the goal: {'; '.join(map(repr, wrong))}"
                     turn.record(Refusal(cause="claims", text=text, advice="Copy its words exactly, and submit again."))
+                elif isinstance(outcome, Envelope) and outcome.status != "Failed":
+                    advice = "Nobody reads a report or answers a question. Finish with submit_tests."
+                    turn.record(Refusal(cause="report", text="No tests were handed in.", advice=advice))
                 elif requirements and edited and not was_told:  # once, since a build may change a lock file each time
                     was_told = True
                     await copy.restore(edited)
@@ -139,4 +144,4 @@ class Examiner:
         return Access(role=role, folder=copy.folder, home=run.root, task_id=task.id, is_blind=True, is_examined=True)
 
     def _answers(self) -> str:
-        return examining.users_words(self._job.task)
+        return examining.users_words(self._job.task, len(self._job.steps))
