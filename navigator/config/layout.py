@@ -42,15 +42,11 @@ class Layout:
             disk.replace(gitignore, _GITIGNORE)
 
     def _queue_is_tracked(self) -> bool:
-        import subprocess
-
         if not self.queue.exists():
             return False
-        try:
-            listed = subprocess.run(["git", "ls-files", self.queue.name], cwd=self.folder, capture_output=True)
-        except FileNotFoundError:
-            return False
-        return bool(listed.stdout)
+        from experts.sandbox.untracked import git_output
+
+        return bool(git_output(self.folder, "ls-files", "-z", self.queue.name))
 
 
 def write_text(path: Path, text: str) -> None:
