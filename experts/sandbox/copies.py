@@ -111,11 +111,20 @@ def remove(path: Path) -> None:
     """Delete a file or a folder, even one with no permissions, such as overlayfs leaves. Symlinks are not followed."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-        return
-    path.chmod(0o700)
-    for child in list(path.iterdir()):
-        remove(child)
-    path.rmdir()
+    else:
+        _remove_folder(os.fspath(path))
+
+
+def _remove_folder(folder: str) -> None:
+    """With strings, since a Path for each file would dominate the cost."""
+    os.chmod(folder, 0o700)  # noqa: PTH101
+    for entry in list(os.scandir(folder)):
+        with suppress(FileNotFoundError):
+            if entry.is_dir(follow_symlinks=False):
+                _remove_folder(entry.path)
+            else:
+                os.unlink(entry.path)  # noqa: PTH108
+    os.rmdir(folder)  # noqa: PTH106
 
 
 def remove_if_empty(folder: Path) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_COPIED_FILES = ("config", "packed-refs", "shallow")
+_COPIED_FILES = ("packed-refs", "shallow")
 _COPIED_FOLDERS = ("refs", "reftable", "info", "hooks")
 _LEFT_OUT = ("objects", "lfs", "modules", "worktrees", "logs", "rebase-merge", "rebase-apply", "sequencer", "rooroo")
 _ALTERNATES = "objects/info/alternates"
@@ -46,15 +46,31 @@ def create(git: GitFolders, target: Path, more_objects: Path | None = None) -> N
     for entry in git.common.iterdir():
         if entry.name in _COPIED_FILES:
             shutil.copyfile(entry, target / entry.name)
-        elif entry.name in _COPIED_FOLDERS:
-            with suppress(shutil.Error):  # another git may be deleting a ref
-                skipped = shutil.ignore_patterns("*.lock", "*.sample")
-                shutil.copytree(entry, target / entry.name, symlinks=True, ignore=skipped)
-        elif entry.name not in _LEFT_OUT and entry.is_dir():
+        elif entry.name in _COPIED_FOLDERS and entry.is_dir():
+            copy(entry, target / entry.name)
+        elif entry.name not in _LEFT_OUT and entry.is_dir() and _has_entries(entry):
             (target / entry.name).symlink_to(entry)
     for file in (git.own / "HEAD", git.own / "index", *git.own.glob("sharedindex.*")):
         with suppress(FileNotFoundError):
             shutil.copy2(file, target / file.name)
     # The real config may be a submodule's or a bare repository's.
-    config = re.sub(rb"(?im)^\s*worktree\s*=.*$", b"", (target / "config").read_bytes())
+    config = re.sub(rb"(?im)^\s*worktree\s*=.*$", b"", (git.common / "config").read_bytes())
     (target / "config").write_bytes(config + b"\n[core]\nbare = false\nsparseCheckout = false\n")
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy a git folder, or a folder of one, without locks and sample hooks."""
+    entries, skipped = list(os.scandir(source)), ".sample" if source.name == "hooks" else ".lock"
+    target.mkdir()
+    for entry in entries:
+        with suppress(FileNotFoundError, PermissionError):  # another git may be deleting a ref
+            if entry.is_dir(follow_symlinks=False):
+                copy(Path(entry), target / entry.name)
+            elif not entry.name.endswith(skipped):
+                shutil.copy2(entry, target / entry.name, follow_symlinks=False)
+
+
+def _has_entries(folder: Path) -> bool:
+    with suppress(OSError):
+        return any(folder.iterdir())
+    return False

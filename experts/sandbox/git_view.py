@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from experts.permissions.credentials import file_holds_login
@@ -61,7 +62,7 @@ def lend(
     """Make the git folder at `private`, and show it as the project's. Only a check or a hook may write in it."""
     top, own = view.top if view else git.top, private / "git"
     if view:
-        shutil.copytree(top / ".git", own, symlinks=True)
+        git_folder.copy(top / ".git", own)
     else:
         git_folder.create(git, own)
     covered = view.place if view else top  # what lies there is out of the command's sight
@@ -76,8 +77,10 @@ def lend(
             box.read_only.append(seen)
         return seen
 
-    config = items(own, "config", "--list", "-z", "--includes", f"--file={own / 'config'}")
-    (own / "config").write_bytes(os.fsencode(git_config.rewrite(config, with_filters=not is_expert)))
+    config = _settings_in((own / "config").read_bytes())
+    if any(entry.startswith("include") for entry in config):
+        config = items(own, "config", "--list", "-z", "--includes", f"--file={own / 'config'}")
+    _write_anew(own / "config", os.fsencode(git_config.rewrite(config, with_filters=not is_expert)))
     _lend_named_files(box, config)
     _mark_unchanged(box, history, own, top)
     stores = [history.store] if history.store else _stores(own / "objects")[1:]
@@ -89,7 +92,7 @@ def lend(
         history.top_up(source, own / "objects")
     else:
         show(git.common / "lfs/objects")
-    (own / _ALTERNATES).write_bytes(b"".join(os.fsencode(show(store)) + b"\n" for store in stores))
+    _write_anew(own / _ALTERNATES, b"".join(os.fsencode(show(store)) + b"\n" for store in stores))
     for link in [entry for entry in own.iterdir() if entry.is_symlink()]:  # such as git-crypt's keys
         link.unlink()
         if not is_expert:
@@ -99,6 +102,18 @@ def lend(
     if view and view.moved and not is_expert:
         show(git.common / "hooks")
     _put_in_place(box, own, top, is_expert)
+
+
+@lru_cache(maxsize=4)
+def _settings_in(config: bytes) -> list[str]:
+    """Without those of the files that it includes."""
+    return items(Path("/nonexistent"), "config", "--list", "-z", "--file=-", feed=config)
+
+
+def _write_anew(file: Path, data: bytes) -> None:
+    """ext4 sends an overwritten file to the disk at once, which is wasted on one that lasts for a single command."""
+    file.unlink(missing_ok=True)
+    file.write_bytes(data)
 
 
 def _lend_submodules(box: Confinement, git: GitFolders, top: Path, own: Path) -> None:
@@ -136,7 +151,7 @@ def _mark_unchanged(box: Confinement, history: History, own: Path, top: Path) ->
     with (own / "info/exclude").open("ab") as file:
         file.writelines(b"\n/" + os.fsencode(path) + b"\n" for path in shared)
     changed = tuple(f"{path.relative_to(top)}/" for path in box.hidden if top in path.parents)
-    changed += tuple(f"{path}/" for path in shared)
+    changed += tuple(f"{path}/" for path in shared if any((top / path).iterdir()))  # else it has no tracked file
     if not changed and not history.store:
         return
     names = [name for name in items(own, "ls-files", "-z") if f"{name}/".startswith(changed) or name in history.tracked]

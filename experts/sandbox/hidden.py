@@ -45,7 +45,8 @@ def in_project(guard: PathGuard, top: Path, workspace: Path) -> Iterator[Path]:
         folder, above = folders.popleft()
         with suppress(OSError), os.scandir(folder) as scan:
             for entry in scan:
-                name, is_folder = above + entry.name, os.path.isdir(entry)  # noqa: PTH112 - never raises
+                name = above + entry.name
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112 - never raises
                 if entry.name in DEPENDENCIES or name in (prefix + STATE, f"{prefix}.rooignore"):
                     continue
                 if is_hidden(guard, prefix, name, is_folder):

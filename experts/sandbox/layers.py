@@ -113,7 +113,7 @@ class Layers:
         try:
             yield
         finally:
-            (self.folder / "withheld.json").unlink(missing_ok=True)
+            self._write("withheld.json", [])
 
     def _owner(self, task_id: str) -> Path:
         return self.folder / "task" / _key(f"owner {task_id}")
@@ -124,8 +124,12 @@ class Layers:
         return []
 
     def _write(self, record: str, names: Iterable[str]) -> None:
-        (self.folder / record).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / record).write_text(json.dumps(sorted(names)))
+        file = self.folder / record
+        if listed := sorted(names):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(listed))
+        else:
+            file.unlink(missing_ok=True)
 
 
 def _key(name: str) -> str:
