@@ -42,7 +42,7 @@ class Budget:
     ) -> None:
         self.max_tokens = max_tokens
         self.max_usd = max_usd
-        self.default_usd = default_usd  # only where neither cap is given
+        self.default_usd = default_usd  # only where the user has given no cap
         self.spent = Usage()  # the provider's own figures
         # The worst-case cost of calls that reported no usage. It counts against the caps, on top of `spent`.
         self.unreported = Usage(usd=0)

@@ -69,6 +69,8 @@ def load_config(root: Path, flags: dict[str, object], environ: Mapping[str, str]
         if "\\xa0" in repr(values.get(key))
     ]
     settings = Settings.model_validate(values)
+    if not own.get("max_tokens") and "max_tokens" not in needs_trust:
+        settings.keep_default_cap()
     layers = [_merged(layer)[0] for layer in (flagged, variables, project, user)]
     if (beside := next((layer for layer in layers if "api_base" in layer), {})).get("model"):
         settings.tie_api_base(Settings.model_validate(beside))

@@ -95,10 +95,17 @@ class Settings(AgentSettings, CommandPolicy):
     remote: str | None = None
     """The git remote that a cluster shares."""
 
+    _keeps_default_cap: bool = False
+
     @property
     def default_usd(self) -> float | None:
         """The cap of a run that is given none. An empty max_usd lifts it."""
-        return None if self.max_tokens or "max_usd" in self.model_fields_set else DEFAULT_USD
+        is_replaced = self.max_tokens and not self._keeps_default_cap
+        return None if is_replaced or "max_usd" in self.model_fields_set else DEFAULT_USD
+
+    def keep_default_cap(self) -> None:
+        """For a max_tokens that the user has neither set nor approved. That many tokens may cost far more."""
+        self._keeps_default_cap = True
 
     def budget(self) -> "Budget":
         from experts.models.budget import Budget  # it loads asyncio, which `status` does without

@@ -165,6 +165,13 @@ def test_the_default_cap_holds_where_no_other_is_given(load, flags, cap):
     assert load(flags=flags).settings.budget().default_usd == cap
 
 
+@pytest.mark.parametrize(
+    ("project", "user", "cap"), [("15m", "", 20), ("21m", "", None), ("15m", 'max_tokens = "16m"', None)]
+)
+def test_a_projects_token_cap_lifts_the_default_cap_only_with_the_users_say(load, project, user, cap):
+    assert load(f'max_tokens = "{project}"', user).settings.default_usd == cap
+
+
 def test_what_a_project_may_set_freely(load):
     project = 'jobs = 4\nmodel = "openai/x"\ncommands = "deny"\nnetwork = false\nmax_usd = 1\nverify = "beaten"'
     assert load(project, "max_usd = 5", ROOROO_VERIFY="mine").needs_trust == {}
