@@ -31,13 +31,15 @@ def recognize(
 
 def _from_markdown(text: str, name: str, path: PurePath, history: History) -> TaskList | ParsedQueue:
     scan = Scan()
-    checklist = read_checklist(text, scan)
-    if scan.errors:
-        return to_parsed_queue(scan, name)
     # Other tools also use marks such as [~] for a started item. Their readers see each of those as [-].
     dashed = re.sub(r"(?<=[-*+] )\[[~/!?>]\]", "[-]", text)
-    if source := markdown_list(checklist if dashed == text else read_checklist(dashed, Scan()), path):
+    checklist = read_checklist(dashed, scan)
+    if scan.errors:
+        return to_parsed_queue(scan, name)
+    if source := markdown_list(checklist, path):
         return source
+    if dashed != text:
+        checklist = read_checklist(text, scan)
     if not checklist.boxes and text.strip():
         scan.errors.append('line 1: this is not a checklist. Write each goal as "- [ ] the goal".')
     parsed = plain_checklist(checklist, scan, name, path.as_posix(), history)

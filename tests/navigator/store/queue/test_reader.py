@@ -159,7 +159,7 @@ def test_large_entries_within_the_limit():
 def test_limits():
     assert "1,000,000 characters" in read({"goal": "x" * 4_000_000}).errors[0]
     assert "500,000 lines" in read("\n" * 500_001, name="t.md").errors[0]
-    assert "100,000 boxes" in read("- [ ] a\n" * 100_001, name="t.md").errors[0]
+    assert "100,000 boxes" in read("- [ ] a\n- [~] b\n" * 50_001, name="t.md").errors[0]
     assert "64 MB" in read_queue(bytes(MAX_QUEUE_BYTES + 1), "q").errors[0]
     assert "100,000 entries" in read("{}" * 200_000).errors[0]
     assert len(read("{x\n" * 100_000).errors) == 20
