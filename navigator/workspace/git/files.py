@@ -15,6 +15,7 @@ from navigator.workspace.version import PLAIN as PLAIN
 from navigator.workspace.version import SUBMODULE as SUBMODULE
 from navigator.workspace.version import Version as Version
 
+MOST_MEGABYTES = 100  # no file above this lands or goes into a patch, and GitHub would refuse it
 OURS, THEIRS = "branch tip", "this task"
 _MARKERS = (f"\n<<<<<<< {OURS}".encode(), f"\n>>>>>>> {THEIRS}".encode())
 
@@ -128,4 +129,4 @@ def conflict_hunks(version: Version | None) -> bytes:
 
 
 def without_binary_data(patch: bytes) -> bytes:
-    return re.sub(rb"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", b"Binary files differ\n", patch)
+    return re.sub(rb"\nGIT binary patch\n(?:(?!diff --git ).*\n?)*+", b"\nBinary files differ\n", patch)

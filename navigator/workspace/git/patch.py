@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from navigator.workspace.git.files import LINK, Version
+from navigator.workspace.git.files import LINK, MOST_MEGABYTES, Version
 from navigator.workspace.git.repo import Git, environment
 
 
@@ -21,6 +21,8 @@ def render(path: str, old: Version | None, new: Version | None) -> bytes:
     before, after = (side.data if side else b"" for side in (old, new))
     if before == after:
         return head
+    if max(len(before), len(after)) > MOST_MEGABYTES * 1_000_000:
+        return head + b"Binary files %s and %s differ\n" % (a, b)
     diff = _diff(old, new)
     if b"\0" in before[:8000] or b"\0" in after[:8000]:
         return head + re.sub(rb"(?s)\A.*?\n(index \w+\.\.\w+)[^\n]*", rb"\1", diff)

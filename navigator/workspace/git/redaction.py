@@ -40,7 +40,9 @@ def masked_patch(git: Git, base: str, tree: str, patch: bytes, prefix: str) -> b
                 text = text.replace(secret, f"[secret:{name}:{blob[:8]}:{start}:{start + len(secret)}]".encode())
         return text
 
-    return _for_each_file(objects.edits_and_patch(git, base, masked_tree(git, base, tree), prefix)[1], point_to_old)
+    if (masked := masked_tree(git, base, tree)) != tree:
+        patch = objects.edits_and_patch(git, base, masked, prefix)[1]
+    return _for_each_file(patch, point_to_old) if mask_bytes(patch) != patch else patch
 
 
 def restored(git: Git, patch: bytes) -> bytes:

@@ -9,7 +9,6 @@ from experts.secrets import is_secret_file
 from navigator.workspace.git import files
 
 HUGE_MEGABYTES = 10  # a new file above this lands only if the report names it
-MOST_MEGABYTES = 100  # no file above this lands, and GitHub would refuse it
 _PROGRAM_HEADERS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\x00")
 
 
@@ -34,8 +33,9 @@ def among(top: Path, new: Iterable[str], meant: Collection[str]) -> dict[str, st
 
 
 def too_large(top: Path, paths: Iterable[str]) -> dict[str, str]:
-    large = (path for path in paths if _size(top / path) > MOST_MEGABYTES * 1_000_000)
-    return dict.fromkeys(large, f"it is larger than {MOST_MEGABYTES} MB")
+    large = (path for path in paths if _size(top / path) > files.MOST_MEGABYTES * 1_000_000)
+    why = f"it is larger than {files.MOST_MEGABYTES} MB, so split it or add a script that makes it"
+    return dict.fromkeys(large, why)
 
 
 def _is_program_or_huge(file: Path) -> bool:
