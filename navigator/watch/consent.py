@@ -1,15 +1,16 @@
 """Whose words on GitHub count. Anyone can open an issue, edit their own, and comment."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from navigator.watch.api import Comment, Issue, Thread
+from navigator.watch.visible import visible
 
 MARK = "<!-- rooroo "  # starts each of rooroo's comments, which come from the user's own account
-_FENCED = r"^(?P<fence>`{3,}+)[^`\n]*\n.*?^ {0,3}(?P=fence)"
-_SPAN = r"(?<!`)(?P<ticks>`++)[^\n]*?(?<!`)(?P=ticks)(?!`)"  # stray backticks on other lines make no code
-_CODE_OR_HIDDEN = re.compile(rf"(?P<code>\\[\\`]|{_FENCED}|{_SPAN})|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
-_MAIL_QUOTE = re.compile(r"^On .*(\n.*)?wrote:\s*^>(?s:.*)", re.MULTILINE)
+_MAIL_QUOTE = re.compile(r"^On .*(\n.*)?wrote:\s*^(?=>)", re.MULTILINE)
+_QUOTATION = re.compile(r"(?:^>.*\n?)+", re.MULTILINE)
+_SIGNATURE = re.compile(r"^-- $(?s:.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,24 +43,41 @@ def consented_body(thread: Thread, issue: Issue, label: str) -> str | Refusal:
     return visible(text.body)
 
 
-def visible(body: str) -> str:
-    """Without HTML comments, which whoever added the label could not see."""
-    return _CODE_OR_HIDDEN.sub(lambda found: found["code"] or "", body)
-
-
 def replies_to(thread: Thread, comment_id: int) -> list[Comment]:
-    """What people with write access have said since that comment, without their quotations of it."""
+    """What people with write access have said since that comment, without their quotations of it or of strangers."""
     comments = thread.comments()
-    asked = next((one.body for one in comments if one.id == comment_id), "")
     later = [one for one in comments if one.id > comment_id and not one.body.startswith(MARK)]
-    users = {one.user.login: one.user for one in later if one.user}
+    if not (replies := by_writers(thread, later)):
+        return []
+    asked = next((one.body for one in comments if one.id == comment_id), "")
+    foreign = f"{asked}\n{strangers_words(thread, comments)}"
+    replies = [one.model_copy(update={"body": own_words(one.body, foreign)}) for one in replies]
+    return [one for one in replies if one.body]
+
+
+def by_writers(thread: Thread, comments: Sequence[Comment]) -> list[Comment]:
+    users = {one.user.login: one.user for one in comments if one.user}
     writers = {login for login, user in users.items() if thread.can_write(user)}
-    replies = [one.model_copy(update={"body": own_words(one.body, asked)}) for one in later]
-    return [one for one in replies if one.user and one.user.login in writers and one.body]
+    return [one for one in comments if one.user and one.user.login in writers]
 
 
-def own_words(reply: str, asked: str) -> str:
-    lines = _MAIL_QUOTE.sub("", reply.replace("\r\n", "\n")).split("\n")
-    return "\n".join(
-        line for line in lines if not (line.startswith(">") and line.lstrip("> ").strip() in asked)
-    ).strip()
+def strangers_words(thread: Thread, comments: Sequence[Comment]) -> str:
+    writers = by_writers(thread, comments)
+    return "\n".join(one.body for one in comments if one not in writers)
+
+
+def own_words(reply: str, foreign: str) -> str:
+    """Without what it quotes of `foreign`. In an email all quotations go, and the answer may be below or among them."""
+    text = reply.replace("\r\n", "\n")
+    if found := _MAIL_QUOTE.search(text):
+        text = text[: found.start()] + _QUOTATION.sub("", text[found.end() :])
+        text = _SIGNATURE.sub("", text)
+    return _QUOTATION.sub(lambda found: _quoted_again(found[0], foreign), text).strip()
+
+
+def _quoted_again(quotation: str, foreign: str) -> str:
+    """GitHub quotes a comment's source, with all that is hidden in it. Its author may have edited it since."""
+    lines = [line[1:].removeprefix(" ") for line in quotation.splitlines()]
+    if any(line.strip("> ") and line.strip("> ") in foreign for line in lines):
+        return ""
+    return "".join(f"> {line}".rstrip() + "\n" for line in visible("\n".join(lines)).splitlines())

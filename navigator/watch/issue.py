@@ -74,13 +74,15 @@ class Follower:
 
     async def _look_at_pull_request(self) -> Pull | None:
         record = self._record
-        if not record.pull_request or record.ending:
+        if not record.pull_request:
             return None
         pull = await to_thread(self._pull_request.pull)
         if pull.state != "open":
-            await self.cancel()  # first, since an issue that has ended is not looked at again
+            if not record.ending:  # what the user starts afterwards is theirs
+                await self.cancel()
             self._show(ending="merged" if pull.merged else "closed")
             return None
+        self._show(ending=None)
         self._runs = await to_thread(self._pull_request.check_runs, pull.head.sha)
         self._statuses = await to_thread(self._pull_request.statuses, pull.head.sha)
         self._show(ci=repairs.ci_state(self._runs, self._statuses))
@@ -95,7 +97,7 @@ class Follower:
                 await self._engine.submit(Cancel(id=task_id), by_user=False)
 
     async def _resume(self) -> None:
-        """The label is back."""
+        """The label is back, or the pull request is open again."""
         for task in self._board.among(self._record.cancelled):
             if task.status == "cancelled":
                 await self._engine.submit(Retry(id=task.id), by_user=False)

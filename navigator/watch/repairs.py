@@ -8,6 +8,7 @@ from experts.secrets import mask
 from experts.text import clip, printable, some_of
 from navigator.store.watched import CiState
 from navigator.watch.api import CheckRun, LineComment, Review, Status, Thread
+from navigator.watch.consent import own_words, strangers_words
 
 _RED = ("failure", "timed_out", "error")
 _MOST_LOGS, _LOG_BYTES, _REVIEW_BYTES = 4, 8_000, 60_000
@@ -28,13 +29,14 @@ def for_review(thread: Thread, review: Review, comments: list[LineComment]) -> R
     asks = own or (review.body.strip() and review.state != "APPROVED")
     if not asks or review.state == "DISMISSED" or not thread.can_write(review.user):
         return None
-    parts = [f"Address a review of pull request {thread.number}", review.body.strip()]
+    foreign = strangers_words(thread, [*comments, *thread.comments(), *thread.reviews()])
+    parts = [f"Address a review of pull request {thread.number}", own_words(review.body, foreign)]
     for comment in own:
         code = comment.diff_hunk.rpartition("\n")[2][1:].strip() if comment.line or comment.original_line else ""
-        parts.append(f"{_place(comment)}{f' (at `{code[:200]}`)' if code else ''}:\n{comment.body.strip()}")
+        parts.append(f"{_place(comment)}{f' (at `{code[:200]}`)' if code else ''}:\n{own_words(comment.body, foreign)}")
         first = next((one for one in comments if one.id == comment.in_reply_to_id), None)
         if first and thread.can_write(first.user):
-            parts.append(f"That replies to: {first.body.strip()}")
+            parts.append(f"That replies to: {own_words(first.body, foreign)}")
     goal = clip("\n\n".join(filter(None, parts)), _REVIEW_BYTES)
     return Repair(f"review {review.id}", f"the review by `{review.user.login if review.user else ''}`", goal)
 

@@ -24,6 +24,7 @@ from navigator.watch import comments
 from navigator.watch.api import Issue, Thread, labelled_issues
 from navigator.watch.consent import Refusal, consented_body
 from navigator.watch.issue import Follower, Poll
+from navigator.watch.visible import without_invisible
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import CannotLand
 
@@ -119,7 +120,8 @@ class Watcher:
     async def _take_on(self, poll: Poll, issue: Issue) -> bool:
         if (body := await self._consented_body(issue)) is None:
             return False
-        as_listed = json.dumps([{"number": issue.number, "url": issue.url, "title": issue.title, "body": body}])
+        title = without_invisible(issue.title)
+        as_listed = json.dumps([{"number": issue.number, "url": issue.url, "title": title, "body": body}])
         reading = QueueFile.read(Path("GitHub"), self._repo.root, as_listed.encode()).reading
         if not reading.entries or reading.errors:
             self._refused[issue.url] = issue.updated_at, [*reading.errors, *reading.warnings, "it has no work"][0]
@@ -182,7 +184,9 @@ def _is_open(record: Watched) -> bool:
 
 
 def _is_followed(record: Watched, is_listed: bool) -> bool:
-    return not record.ending and (is_listed or _is_open(record) or not record.is_withdrawn)
+    if record.ending:  # a closed pull request can be reopened
+        return record.ending == "closed" and is_listed
+    return is_listed or _is_open(record) or not record.is_withdrawn
 
 
 def _is_under_way(poll: Poll, record: Watched) -> bool:

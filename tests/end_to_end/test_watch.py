@@ -165,6 +165,9 @@ def test_a_conflict_is_merged_and_the_fourth_round_is_refused(project, model, gi
     assert remote(project, "show", f"{BRANCH}:tides.txt") == "low\nneap\nhigh\n"
     remote(project, "merge-base", "--is-ancestor", first, BRANCH)
 
+    github.end(github.pulls[0], "CLOSED")
+    until(lambda: ">closed<" in page(service))
+    github.pulls[0]["state"] = "OPEN"
     model.on("*", lambda heard: write(f"{len(model.requests)}.txt") + done())
     for number in range(4):
         github.review(1, f"Change {number}.")
