@@ -10,6 +10,7 @@ from secrets import token_hex
 
 from experts import secrets
 from experts.errors import UserError
+from experts.folders import private_folder
 from navigator.cli.display.deliveries import as_json_fields, print_deliveries
 from navigator.cli.display.output import ignoring_closed, note, say_json, warn
 from navigator.cli.display.progress import JsonLines, PlainLines
@@ -28,11 +29,13 @@ from navigator.store.watched import load_watched
 from navigator.tasks import events
 from navigator.tasks.summary import Summary
 from navigator.watch.watcher import Watcher
+from navigator.workspace.isolation import workspace_key
 
 
 async def serve(call: Invocation, port: int, label: str | None) -> int:
     config, root = call.config, call.root
-    if (output := Path("/dev/stdout").resolve()).is_file() and output.is_relative_to(root.resolve()):
+    output = Path("/dev/stdout").resolve()
+    if config.settings.json_output and output.is_file() and output.is_relative_to(root.resolve()):
         raise UserError(f"The output has the token, which experts could read in {output}. Send it out of the project.")
     watcher = None if label is None else Watcher(root, config.settings, label)
     if config.settings.pr:
@@ -54,13 +57,25 @@ async def serve(call: Invocation, port: int, label: str | None) -> int:
 
 
 def _announce(engine: Engine, address: str, token: str) -> None:
-    """Only stdout gets the token. The log's copy of the event has none."""
+    """Only a terminal or a program gets the token, since other output is often a log. The event's copy has none."""
     logged, link = events.write(engine.events.activity, events.Serving(address)), f"{address}?token={token}"
     with ignoring_closed(sys.stdout):
         if engine.config.settings.json_output:
             print(replace(logged, details={"url": link, "token": token}).to_json())
-        else:
+        elif sys.stdout.isatty():
             print(f"Serving {engine.layout.root} at {link}")
+        else:
+            print(f"Serving {engine.layout.root} at {address}. Its link is in {_keep_link(engine, link)}")
+
+
+def _keep_link(engine: Engine, link: str) -> Path:
+    """In a folder that neither other users nor sandboxed commands can read."""
+    try:
+        file = private_folder("state") / f"{workspace_key(engine.layout.root)}.link"
+        file.write_text(f"{link}\n")
+    except OSError as error:
+        raise UserError(f"Cannot save the page's link: {error}. Set XDG_STATE_HOME, or give --json.") from None
+    return file
 
 
 async def _after_run(engine: Engine, notices: Notices, is_watching: bool, summary: Summary) -> None:

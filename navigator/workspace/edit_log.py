@@ -42,8 +42,9 @@ class EditLog:
         if self._torn_at is not None:
             os.truncate(self.file, self._torn_at)
             self._torn_at = None
-        elif not self.file.parent.is_dir():
-            self.file.parent.mkdir(parents=True)
+        elif not self.file.exists():
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            self.file.touch(mode=0o600)  # it holds whole files, which may be private or have secrets
         disk.append(self.file, b"".join([json.dumps(head).encode(), b"\n", *body]))
         for record in records:
             self._apply(*record)

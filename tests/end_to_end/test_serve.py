@@ -57,6 +57,16 @@ def test_every_command_works_while_it_serves_and_each_change_is_one_numbered_eve
     service.stop()
 
 
+def test_output_that_may_be_a_log_only_names_the_file_with_the_link(project):
+    running = project.start("serve", "--port", "0")
+    until(lambda: any(file.read_text() for file in project.home.rglob("*.link")))
+    (file,) = project.home.rglob("*.link")
+    token = file.read_text().partition("?token=")[2].strip()
+    running.signal(signal.SIGTERM)
+    ended = running.wait(None)
+    assert token not in ended.out + ended.err and str(file) in ended.out and file.parent.stat().st_mode & 0o77 == 0
+
+
 def test_only_the_holder_of_the_token_gets_in_and_no_expert_can_find_it(project, model):
     project.commit()
     service = Service(project)

@@ -95,6 +95,7 @@ async def test_undo_brings_a_private_file_back_private(project):
         await run.do("A", command="rm private")
     await project.undo("A")
     assert (project.root / "private").stat().st_mode & 0o777 == 0o600
+    assert (project.root / ".rooroo/tasks/A/edits.log").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("isolation", ["copy", "worktree"])
