@@ -6,7 +6,6 @@ import time
 from itertools import islice
 from textwrap import indent, shorten
 
-from experts.sandbox.untracked import git_output
 from experts.text import as_sections, clip, read_text, some_of
 from navigator.memory.entry import read_entry
 from navigator.store.queue.formats.item import unread_fields
@@ -46,7 +45,9 @@ def context_of(board: Board, task: Task) -> str:
     )
 
 
-def first_message(board: Board, task: Task, memory: str, project_map: str, surroundings: str) -> str:
+def first_message(
+    board: Board, task: Task, branch: str | None, memory: str, project_map: str, surroundings: str
+) -> str:
     """`surroundings` says what the task's commands can and cannot reach."""
     context = context_of(board, task)
     board.store.write_context(task.id, context)
@@ -64,17 +65,16 @@ def first_message(board: Board, task: Task, memory: str, project_map: str, surro
         "The workspace's tasks": _task_list(board, task) if board.role_of(task).tracks_tasks else None,
         "Memory bank": _without_reports(memory, _since_last_update(board)) if task.updates_memory else memory,
         "Folders": folders if "report" in board.role_of(task).finishes else None,
-        "Surroundings": f"{_place_and_date(board, task)} {surroundings}",
+        "Surroundings": f"{_place_and_date(branch)} {surroundings}",
         "The project": project_map,
     }
     return "\n\n".join(filter(None, [*(clip(part, 200_000) for part in parts), context, as_sections(rest)]))
 
 
-def _place_and_date(board: Board, task: Task) -> str:
-    branch = task.branch.name if task.branch else "".join(git_output(board.layout.root, "branch", "--show-current"))
+def _place_and_date(branch: str | None) -> str:
     system = f"{platform.system().replace('Darwin', 'macOS')} on {platform.machine()}"
     facts = f"The system is {system}. Today is {time.strftime('%Y-%m-%d')}."
-    return f"The branch is {branch.strip()}. {facts}" if branch else facts
+    return f"The branch is {branch}. {facts}" if branch else facts
 
 
 def _has_own_briefing(board: Board, task: Task) -> bool:

@@ -194,7 +194,7 @@ class WorkDir(Protocol):
         """The marked conflicts in a path that `catch_up` returned."""
         return ""
 
-    async def snapshot(self) -> str | None:
+    async def snapshot(self, message: str = "") -> str | None:
         """A commit, on no branch, that holds the work."""
         return None
 

@@ -91,7 +91,7 @@ class Isolations:
 
     @cached_property
     def _copies(self) -> Copies:
-        copies = Copies(self._root, self._repo, self._shell, self._set_up)
+        copies = Copies(self._root, self._repo, self._set_up)
         self._started.push_async_callback(copies.close)
         return copies
 

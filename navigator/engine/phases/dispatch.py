@@ -28,6 +28,7 @@ from navigator.tasks.briefing import first_message
 from navigator.tasks.due_checks import checked_before, distinct, handed_on
 from navigator.tasks.messages import for_model
 from navigator.tasks.plans import overview_path
+from navigator.workspace.git.repo import Repo, in_thread
 
 
 async def begin(job: Job) -> Literal[Event.TOPIC, Event.GOAL, Event.WORK, Event.LANDED, Event.GIVEN_UP, Event.PARKED]:
@@ -85,10 +86,16 @@ async def consult(
 async def _brief(job: Job) -> None:
     run, task, tree, bank = job.run, job.task, await job.tree(), job.run.services.bank
     memory = bank.select(task.goal, run.settings.memory_bytes) if bank.active else ""
-    briefing = first_message(run.board, task, memory, project_map(job.guard(tree)), await _surroundings(job))
+    branch = task.branch.name if task.branch else await in_thread(_checked_out, run.services.repo)
+    briefing = first_message(run.board, task, branch, memory, project_map(job.guard(tree)), await _surroundings(job))
     told = task.messages
     text = mask(f"{briefing}\n\n{for_model(told)}".strip())
     job.record(Briefing(role=task.role, turn=task.turn, text=text, told=len(told)))
+
+
+def _checked_out(repo: Repo | None) -> str | None:
+    head = repo.head() if repo else None
+    return head.name if head and head.ref != "HEAD" else None
 
 
 async def _work(job: Job) -> Outcome:

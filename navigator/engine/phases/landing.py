@@ -175,7 +175,7 @@ async def _join(job: Job, tree: WorkDir, ahead: Place | None) -> bool:
     place.checks = candidate.due.now
     # Alone in line and with no gate to wait for, it lands at once, and stacking on it would only cost time.
     if job.run.jobs > 1 and (ahead or await judging.next_gate(job, candidate)):
-        place.snapshot = await tree.snapshot()
+        place.snapshot = await tree.snapshot(draft_message(candidate))
     return _queue(job).join(place)
 
 

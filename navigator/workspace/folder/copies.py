@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from experts.errors import StopRun, UserError
-from experts.sandbox.shell import Shell
 from navigator.workspace.folder import to_folder
 from navigator.workspace.folder.store import Store, remove_old
 from navigator.workspace.folder.to_folder import ToFolder
@@ -21,8 +20,8 @@ from navigator.workspace.worktree.tree import PrivateCopy
 class Copies(Isolation):
     most_jobs = None
 
-    def __init__(self, root: Path, repo: Repo | None, shell: Shell, set_up: SetUp | None) -> None:
-        self.store, self._root, self._shell = Store(root, repo), root.resolve(), shell
+    def __init__(self, root: Path, repo: Repo | None, set_up: SetUp | None) -> None:
+        self.store, self._root = Store(root, repo), root.resolve()
         self.slots = Slots(pool_of(self.store), set_up, keep_one=True)
         self._starting = asyncio.Lock()
 
@@ -50,12 +49,12 @@ class Copies(Isolation):
 
     async def _open(self, owner: Owner) -> PrivateCopy:
         try:
-            return await PrivateCopy.open(self.slots, ToFolder(self.store, owner), owner, self._shell)
+            return await PrivateCopy.open(self.slots, ToFolder(self.store, owner), owner)
         except StopRun:
             raise
         except UserError:  # the user may have pruned objects that the snapshot names
             self.store.forget()
-            return await PrivateCopy.open(self.slots, ToFolder(self.store, owner), owner, self._shell)
+            return await PrivateCopy.open(self.slots, ToFolder(self.store, owner), owner)
 
     @asynccontextmanager
     async def checkout(

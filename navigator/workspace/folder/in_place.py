@@ -86,7 +86,7 @@ class InPlace(Isolation):
         if before := {**edits.noted, **{path: steps[0][0] for path, steps in edits.steps.items()}}:
             tree = objects.tree_with_versions(repo.git, tree, before, repo.prefix)
         commit = objects.fixed_commit(repo.git, tree, origin.head().commit if origin else None, "Before the task")
-        return await PrivateCopy.open(self._copies.slots, Nowhere(Head(head.ref, commit)), owner, self._shell)
+        return await PrivateCopy.open(self._copies.slots, Nowhere(Head(head.ref, commit)), owner)
 
     async def try_committing(self, branch: str | None = None) -> None:
         """Nothing is committed."""

@@ -19,7 +19,7 @@ from experts.secrets import is_secret_file
 from navigator import locks
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.objects import Blob
-from navigator.workspace.git.repo import Git, Head, Repo, create_store, environment, split
+from navigator.workspace.git.repo import Git, Head, Repo, create_store, environment, join, split
 from navigator.workspace.isolation import is_cache, is_engine_path, workspace_key
 
 MOST_FILES, MOST_MEGABYTES = 100_000, 2_000  # that git does not track
@@ -67,16 +67,12 @@ class Store:
             self.create()
             head = self.origin.head() if self.origin else Head("HEAD", None)
             try:
-                taken = self._snapshot(head)
+                return self._snapshot(head)
             except StopRun:
                 raise
             except UserError:  # a kill has left a lock, or the user has pruned objects that the index names
                 self.forget()
-                taken = self._snapshot(head)
-            outside = split(self.repo.git.run("ls-files", "-z", "--directory", *_UNTRACKED))
-            folders = (path for path in outside if path.endswith("/") and not self._is_engines(path))
-            self.empty_folders = [found for path in folders for found in _if_empty(self.repo.top, path)]
-            return taken
+                return self._snapshot(head)
 
     def forget(self) -> None:
         """Have the next snapshot read every file again."""
@@ -89,8 +85,8 @@ class Store:
         git, top = self.repo.git, self.repo.top
         is_hidden = self._hider()
         wanted = [path for path in paths if files.mode_of(top / path) and not is_hidden(path)]
-        listing = git.run("cat-file", "--batch-check", feed=_requests(commit, wanted)) if wanted else b""
-        lacking = [path for path, line in zip(wanted, listing.splitlines(), strict=False) if line.endswith(b"missing")]
+        # A name with a line break cannot be asked for. It is taken to be there, as it is unless git ignores it.
+        lacking = [path for path in wanted if "\n" not in path and not git.find(f"{commit}:{path}")]
         versions = {path: version for path in lacking if (version := files.read(top, path))}
         if not versions:
             return commit
@@ -99,6 +95,7 @@ class Store:
     def _snapshot(self, head: Head) -> Head:
         git = self.repo.git
         wanted, as_staged = self._listing()
+        self.empty_folders = self._empty_beside(wanted, as_staged)
         listed = split(git.run("ls-files", "-z", "-t", "--cached", "--modified"))
         have, changed = {item[2:] for item in listed}, [item[2:] for item in listed if item[0] == "C"]
         gone = have - wanted - as_staged.keys()
@@ -106,7 +103,7 @@ class Store:
         fresh = [path for path in fresh if path in have or files.mode_of(self.repo.top / path)]
         state = f"{head} {sorted(as_staged.items())}"
         latest = self._latest[1] if self._latest and self._latest[0] == state and not (gone or fresh) else None
-        if latest and git.succeeds("cat-file", "-e", f"{latest.commit}^{{tree}}"):
+        if latest and git.find(f"{latest.commit}^{{tree}}"):
             return latest
         self._latest = None
         if gone or as_staged:
@@ -155,6 +152,19 @@ class Store:
                 )
         return kept
 
+    def _empty_beside(self, paths: Iterable[str], as_staged: Collection[str]) -> list[str]:
+        """The empty folders among these files, apart from those that git ignores."""
+        top, known = self.repo.top, {""}
+        for path in paths:
+            while (path := path[: path.rfind("/", 0, -1) + 1]) not in known:  # its folder, with the slash
+                known.add(path)
+        others = (path for folder in known for path in _maybe_empty(top, folder))
+        others = (path for path in others if path.endswith("/") or not (f"{path}/" in known or path in as_staged))
+        empty = {path: found for path in others if not self._is_engines(path) and (found := _if_empty(top, path))}
+        asked = join(f"./{path}" for path in empty)
+        ignored = split(self.repo.git.attempt("check-ignore", "-z", "--stdin", feed=asked).stdout) if empty else []
+        return sorted(folder for path in empty.keys() - {name[2:] for name in ignored} for folder in empty[path])
+
     def _is_engines(self, path: str) -> bool:
         return path.startswith(self.repo.prefix) and is_engine_path(path.removeprefix(self.repo.prefix))
 
@@ -196,9 +206,13 @@ def _if_empty(top: Path, path: str) -> list[str]:
     return found
 
 
-def _requests(commit: str, paths: list[str]) -> bytes:
-    # A name with a line break cannot be asked for. It is taken to be there, as it is unless git ignores it.
-    return b"".join(os.fsencode(commit if "\n" in path else f"{commit}:{path}") + b"\n" for path in paths)
+def _maybe_empty(top: Path, folder: str) -> list[str]:
+    """The folders in this one. Or itself, with its slash, if the user has deleted all that it held."""
+    with suppress(OSError), os.scandir(top / folder) as listing:
+        entries = list(listing)
+        inside = [folder + e.name for e in entries if e.is_dir(follow_symlinks=False) and e.name != ".git"]
+        return inside if entries or not folder else [folder]
+    return []
 
 
 def _is_readable(file: Path) -> bool:

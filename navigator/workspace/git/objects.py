@@ -42,14 +42,13 @@ def edits_and_patch(git: Git, old: str, new: str, prefix: str) -> tuple[dict[str
 
 
 def _diff(git: Git, old: str, new: str, *options: str) -> bytes:
-    pair = f"{_tree(git, old).sha} {_tree(git, new).sha}\n".encode()
+    pair = f"{git.tree(old).sha} {git.tree(new).sha}\n".encode()
     end = f"end {os.urandom(16).hex()}\n".encode()  # git repeats both lines, before and after the difference
     command = ("diff-tree", "--stdin", "-z", "--raw", "--ignore-submodules=none", *options)
-    return git.ask(*command, request=pair + end, is_whole=lambda answer: answer.endswith(end))[len(pair) : -len(end)]
-
-
-def _tree(git: Git, name: str) -> Object:
-    return git.read(f"{name}^{{tree}}")
+    answer = git.ask(*command, request=pair + end, is_whole=lambda answer: answer.endswith(end))
+    if not answer.startswith(pair):
+        raise UserError(f"git has lost {old} or {new} in {git.folder}.")
+    return answer[len(pair) : -len(end)]
 
 
 def _parse(output: bytes) -> tuple[dict[str, Edit], bytes]:
@@ -135,7 +134,7 @@ def spare_index(git: Git) -> Iterator[Git]:
 
 def tree_with(git: Git, commit: str, blobs: Mapping[str, Blob | None]) -> str:
     """The commit's tree, with these files set or dropped. A file replaces a folder in its way, and the reverse."""
-    old = _tree(git, commit)
+    old = git.tree(commit)
     return (_edited_tree(git, old, blobs) or _write(git, "tree", b"")) if blobs else old.sha
 
 
@@ -154,7 +153,7 @@ def _edited_tree(git: Git, old: Object | None, blobs: Mapping[str, Blob | None])
         elif name in entries and entries[name][0] != _FOLDER:
             del entries[name]
     for name, inside in folders.items():
-        folder = git.read(entries.pop(name)[1].hex()) if name in entries and entries[name][0] == _FOLDER else None
+        folder = git.tree(entries.pop(name)[1].hex()) if name in entries and entries[name][0] == _FOLDER else None
         if tree := _edited_tree(git, folder, inside):
             entries[name] = _FOLDER, bytes.fromhex(tree)
     in_order = sorted(entries.items(), key=lambda entry: entry[0] + b"/" if entry[1][0] == _FOLDER else entry[0])
@@ -182,7 +181,7 @@ def below(path: str, others: Container[str]) -> list[str]:
 
 
 def same_tree(git: Git, one: str, other: str) -> bool:
-    return one == other or _tree(git, one).sha == _tree(git, other).sha
+    return one == other or git.tree(one).sha == git.tree(other).sha
 
 
 def write_commit(git: Git, tree: str, parents: list[str], people: list[str], message: bytes) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -34,6 +34,7 @@ BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding !conflict-ma
 _FILTER = re.compile(r"filter\..+\.(clean|smudge|process)")
 # These run none of the project's code, and need the user's keys or the network.
 _EXTENSION = re.compile(r"""["']?(/[^"';&|$`<>]*/)?git[- ](lfs|crypt|annex)["']?( [\w%=-]+)*""")
+_FULL_NAME = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")  # it stands for the same object for ever
 _PEOPLE = ("author", "committer")
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -139,6 +140,14 @@ class Git:
         if found := self.find(name):
             return found
         raise UserError(f"git has no object {name} in {self.folder}.")
+
+    def tree(self, name: str) -> Object:
+        """The tree of a commit, or the tree of that name."""
+        return (self._read_once if _FULL_NAME.fullmatch(name) else self.read)(f"{name}^{{tree}}")
+
+    @cached_property
+    def _read_once(self) -> Callable[[str], Object]:
+        return lru_cache(64)(self.read)
 
     def failure(self, command: str, result: subprocess.CompletedProcess[bytes]) -> UserError:
         words = " ".join(result.stderr.decode(errors="replace").split()) or f"exit status {result.returncode}"
@@ -314,7 +323,7 @@ class Repo:
         return found.sha if found else None
 
     def tree_of(self, commit: str) -> str:
-        return self.git.read(f"{commit}^{{tree}}").sha
+        return self.git.tree(commit).sha
 
     def contains(self, commit: str, tip: str = "HEAD") -> bool:
         """Whether the commit is in the history of `tip`."""

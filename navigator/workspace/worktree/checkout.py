@@ -35,6 +35,7 @@ class Slot:
         stand_ins.put_back(self.top)  # a command may have been running when rooroo was killed
         self.folder = self.top / repo.prefix
         self.claim_file = home / "claim.json"
+        self._index, self._stores_head = home / "index", repo.git_dir / "HEAD"
         settings = [*objects.PLAIN_INDEX]
         # Files stay as the expert wrote them, and commits still get the line endings that the user's would.
         settings += ["core.autocrlf=input"] if repo.enabled("core.autocrlf", False) else []
@@ -44,7 +45,7 @@ class Slot:
             lock=lock,
             GIT_DIR=repo.git_dir,  # a filter such as git-crypt looks for its key there
             GIT_WORK_TREE=self.top,
-            GIT_INDEX_FILE=home / "index",
+            GIT_INDEX_FILE=self._index,
         )
         self._tree: str | None = None  # what our index holds, if known
         self._touched: set[str] | None = None  # the only paths that can differ from it, until a command may have run
@@ -77,7 +78,7 @@ class Slot:
     @property
     def is_whole(self) -> bool:
         """False if somebody has emptied the cache. What is missing then is no deletion by the task."""
-        return self.top.is_dir() and (self.home / "index").exists() and (self.repo.git_dir / "HEAD").exists()
+        return self.top.is_dir() and self._index.exists() and self._stores_head.exists()
 
     def require_whole(self) -> None:
         if not self.is_whole:
@@ -154,7 +155,7 @@ class Slot:
         if self.origin is None:
             return
         private = self.top / ".git"
-        shutil.copy2(self.home / "index", private / "index")
+        shutil.copy2(self._index, private / "index")
         if self.origin is not self.repo:  # the commit holds the files as they are on disk
             if converted := as_committed(self.repo, self.origin, self.git, commit, self.home):
                 commit = converted

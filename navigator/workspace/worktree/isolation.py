@@ -63,7 +63,7 @@ class Worktrees(Isolation):
             if work.branch.builds_on and not work.landed:
                 await in_thread(self._join, branch, work.branch)
         destination = ToBranch(self._repo, branch, hooks, owner, self._signoff)
-        return await PrivateCopy.open(self._slots, destination, owner, self._shell)
+        return await PrivateCopy.open(self._slots, destination, owner)
 
     @asynccontextmanager
     async def checkout(

@@ -2,15 +2,15 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
 
 from experts.errors import CopyVanished, Mistake
-from experts.sandbox.shell import Shell
 from navigator.workspace.git import commits, files, merge, objects
 from navigator.workspace.git.objects import Edit
 from navigator.workspace.git.repo import Head, Repo, in_thread
-from navigator.workspace.isolation import NO_FILES, Change, Checkout, Files, HookRefused, HookResult, Owner, WorkDir
-from navigator.workspace.worktree import build_output, saved_patch
+from navigator.workspace.isolation import NO_FILES, Change, Checkout, Files, HookResult, Owner, WorkDir
+from navigator.workspace.worktree import build_output, hook_runs, saved_patch
 from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.destination import Destination, Result
 from navigator.workspace.worktree.nowhere import Nowhere
@@ -22,17 +22,19 @@ class PrivateCopy(WorkDir):
     the newest work, and a later run rescues it after a crash. At all other times the saved patch holds all the work.
     """
 
-    def __init__(self, slots: Slots, slot: Slot, destination: Destination, owner: Owner, shell: Shell) -> None:
+    def __init__(self, slots: Slots, slot: Slot, destination: Destination, owner: Owner) -> None:
         self.folder, self.description, self.can_hold = slot.folder, destination.description, destination.can_hold
         self.has_hooks = bool(destination.hooks and destination.hooks.present)
         self.left_out = {}
-        self._slots, self._slot, self._repo, self._shell = slots, slot, slot.repo, shell
+        self._slots, self._slot, self._repo = slots, slot, slot.repo
         self._destination, self._owner, self._id, self._work = destination, owner, owner.id, owner.work
         self._base = self._tree = self._ref = ""
         self._saved = ("", "")  # the saved patch's base and tree; they lag while the work is on a snapshot
         self._edits: dict[str, Edit] = {}  # from `_base` to `_tree`, by git's paths
         self._patch = b""
-        self._last_merge: tuple[tuple[str, str, str], tuple[str, list[str]]] | None = None  # of what, and its result
+        # The merge queue tries a merge before it makes it, and a check sees the same commit as the next in line.
+        self._merge = lru_cache(1)(partial(merge.trees, slot.repo))
+        self._commit = lru_cache(1)(lambda tree, base, text: commits.make(slot.repo, tree, [base], text or owner.id))
         self._written: set[str] = set()  # by file tools
         self._stamps: dict[str, int] = {}  # of the files that the work adds, before the checks
         self._claimed = self._closed = self._on_snapshot = False
@@ -40,10 +42,10 @@ class PrivateCopy(WorkDir):
         self._is_shown = False  # the folder holds the work, and its git is the one for the expert
 
     @classmethod
-    async def open(cls, slots: Slots, destination: Destination, owner: Owner, shell: Shell) -> "PrivateCopy":
+    async def open(cls, slots: Slots, destination: Destination, owner: Owner) -> "PrivateCopy":
         head = await in_thread(destination.tip)
         assert head.commit
-        copy = cls(slots, await slots.borrow(head.commit), destination, owner, shell)
+        copy = cls(slots, await slots.borrow(head.commit), destination, owner)
         try:
             if not owner.work.landed:
                 await in_thread(copy._load, head)
@@ -54,7 +56,8 @@ class PrivateCopy(WorkDir):
         return copy
 
     async def begin_turn(self) -> None:
-        await in_thread(self._claim)  # an agent goes on without a new note
+        if self._runs_commands:
+            await in_thread(self._claim)  # an agent goes on without a new note
 
     def note_read(self) -> None:
         self._slot.require_whole()
@@ -84,7 +87,7 @@ class PrivateCopy(WorkDir):
         """Nobody else edits here, so the next capture finds what the tool did."""
 
     async def changes(self, named: Collection[str] = ()) -> list[Change]:
-        await in_thread(self._capture, named)
+        await self._save(named)
         return [
             Change.between(self._short_path(path), bool(old), bool(new)) for path, (old, new) in self._edits.items()
         ]
@@ -94,11 +97,12 @@ class PrivateCopy(WorkDir):
 
     async def current(self) -> Checkout:
         """The work in its own folder, for a worker to go on with."""
-        await in_thread(self._capture)
+        await self._save()
         return Checkout(self.folder, self._base, self._tree, self._ref)
 
     async def tree_id(self, only: Collection[str] | None = None) -> str:
-        return await in_thread(self._tree_with_only, only)
+        await self._save()
+        return self._tree if only is None else await in_thread(self._tree_with_only, only)
 
     async def patch(self) -> str:
         return files.without_binary_data(self._patch).decode(errors="replace")
@@ -113,7 +117,6 @@ class PrivateCopy(WorkDir):
 
     async def catch_up(self, onto: str | None = None) -> list[str]:
         def move() -> list[str]:
-            self._capture()
             target = self._target(onto)
             if target != self._base:
                 self._replace_work(self._merged(target)[0], target, save=onto is None)
@@ -122,6 +125,7 @@ class PrivateCopy(WorkDir):
                 self._short_path(path) for path in self._edits if files.has_markers(files.read(self._slot.top, path))
             ]
 
+        await self._save()
         conflicts = await in_thread(move)
         self._record_base()
         return conflicts
@@ -132,15 +136,15 @@ class PrivateCopy(WorkDir):
             self._on_snapshot = False
 
     async def merges_cleanly(self, onto: str | None) -> bool:
-        await in_thread(self._capture)
+        await self._save()
         return await in_thread(lambda: not self._merged(self._target(onto))[1])
 
-    async def snapshot(self) -> str:
-        await in_thread(self._capture)
-        return await in_thread(commits.make, self._repo, self._tree, [self._base], f"Work on {self._id}")
+    async def snapshot(self, message: str = "") -> str:
+        await self._save()
+        return await in_thread(self._commit, self._tree, self._base, message)
 
     async def adopt(self, tree: str) -> None:
-        await in_thread(self._capture)
+        await self._save()
         await in_thread(self._replace_work, tree, self._base)
 
     async def restore(self, paths: list[str]) -> bool:
@@ -153,44 +157,34 @@ class PrivateCopy(WorkDir):
         self, only: Collection[str] | None = None, command: str = "", message: str = "", extra: Files = NO_FILES
     ) -> AsyncIterator[Checkout]:
         def fill() -> str:
-            git, tree = self._repo.git, self._tree_with_only(only)
+            git, tree = self._repo.git, self._tree if only is None else self._tree_with_only(only)
             if extra:
                 tree = objects.tree_with_versions(git, tree, extra, self._repo.prefix)
             if tree != self._tree:
                 self._slot.check_out(tree)
             has_edits = extra or (self._edits and (only is None or only))
-            commit = commits.make(self._repo, tree, [self._base], message or self._id) if has_edits else self._base
-            self._slot.set_head(commit, ref=self._ref)
+            self._slot.set_head(self._commit(tree, self._base, message) if has_edits else self._base, ref=self._ref)
             return tree
 
         async with self._lent():
             yield Checkout(self.folder, self._base, await in_thread(fill), self._ref)
 
     async def copy_of_base(self, owner: Owner) -> "PrivateCopy":
-        return await PrivateCopy.open(self._slots, Nowhere(Head(self._ref, self._saved[0])), owner, self._shell)
+        return await PrivateCopy.open(self._slots, Nowhere(Head(self._ref, self._saved[0])), owner)
 
     def maybe_built(self) -> list[set[str]]:
         groups = build_output.suspects(self._slot.top, self.folder, self._stamps)
         return [set(map(self._short_path, paths)) for paths in groups]
 
     async def run_hooks(self, message: str, take_staged: bool = True) -> HookResult:
-        hooks, slot = self._destination.hooks, self._slot
-        await in_thread(self._capture)
+        hooks = self._destination.hooks
+        await self._save()
         self._refuse_unfit_files()
         if not (self._edits and hooks and hooks.present):
             return HookResult(message)
+        base, message = Head(self._ref, self._base), await in_thread(self._destination.full_message, message)
         async with self._lent():
-            await in_thread(slot.set_head, self._base, None, self._ref)
-            try:
-                staged = await hooks.pre_commit(slot.top, self._tree)
-            except HookRefused as refusal:  # a hook that refuses has often fixed the files that it complains of
-                await in_thread(slot.sweep, True)
-                refusal.tree = await in_thread(slot.capture)
-                raise
-            if staged and take_staged:
-                return HookResult(message, await in_thread(self._with_staged, staged, hooks.lent()))
-            message = await in_thread(self._destination.full_message, message)
-            return HookResult(await hooks.edit_message(slot.top, message))
+            return await hook_runs.before_commit(hooks, self._slot, base, self._tree, message, take_staged)
 
     async def try_pre_commit(self) -> None:
         if hooks := self._destination.hooks:
@@ -198,21 +192,19 @@ class PrivateCopy(WorkDir):
                 await hooks.run("pre-commit", self._slot.top)
 
     async def commit(self, message: str, hold: bool = False) -> bool:
-        await in_thread(self._capture)
+        await self._save()
         self._slot.require_whole()
         self._refuse_unfit_files()
         if self._on_snapshot and not await in_thread(self._leave_snapshot):
             return False
-        self._record_base()
+        self._work.base = self._saved[0]
         if not await in_thread(self._destination.land, Result(self._base, self._tree, self._edits), message, hold):
             return False
         self._owner.save()
         if self._work.landed:
             saved_patch.retire(self._repo.root, self._id)
-        if self._work.commit and (hooks := self._destination.hooks) and "post-commit" in hooks.present:
-            await in_thread(self._slot.set_head, self._work.commit, None, self._ref)
-            with suppress(HookRefused):  # as in git, post-commit cannot change the outcome
-                await hooks.run("post-commit", self._slot.top)
+        if self._work.commit and (hooks := self._destination.hooks):
+            await hook_runs.after_commit(hooks, self._slot, Head(self._ref, self._work.commit))
         return True
 
     async def close(self) -> None:
@@ -220,7 +212,7 @@ class PrivateCopy(WorkDir):
             self._closed = True
             # If this fails the slot stays claimed and out of the pool, and its work is rescued later.
             with suppress(CopyVanished):
-                await in_thread(self._capture)
+                await self._save()
                 self._slots.give_back(self._slot)
 
     def _load(self, head: Head) -> None:
@@ -241,7 +233,7 @@ class PrivateCopy(WorkDir):
     @asynccontextmanager
     async def _lent(self) -> AsyncIterator[None]:
         """While a check or a hook has the folder. Afterwards it holds the work again, and nothing else."""
-        await in_thread(self._capture)
+        await self._save()
         self._slot.require_whole()
         self._is_shown = False
         try:
@@ -250,12 +242,14 @@ class PrivateCopy(WorkDir):
             await in_thread(self._check_out)
 
     def _leave_snapshot(self) -> bool:
-        """The saved patch must say what lands. False if the destination is not what the snapshot foretold."""
+        """False if the destination is not what the snapshot foretold."""
         tip = self._target(None)
-        if objects.same_tree(self._repo.git, self._base, tip):
+        if not objects.same_tree(self._repo.git, self._base, tip):
+            return False
+        self._base, self._saved, self._on_snapshot = tip, (tip, self._tree), False
+        if saved_patch.read(self._repo.root, self._id)[1] != self._patch:  # it must say what lands
             self._set_work(self._tree, tip)
-            self._on_snapshot = False
-        return not self._on_snapshot
+        return True
 
     def _short_path(self, path: str) -> str:
         """Turn git's path into the workspace's."""
@@ -272,10 +266,12 @@ class PrivateCopy(WorkDir):
                 self._destination.show(self._slot, self._base, self._ref, bool(self._edits))
                 self._is_shown = True
 
+    async def _save(self, named: Collection[str] = ()) -> None:
+        if self._claimed:
+            await in_thread(self._capture, named)
+
     def _capture(self, named: Collection[str] = ()) -> None:
         """Save the expert's edits, then drop the claim so that a check's output is never rescued as work."""
-        if not self._claimed:
-            return
         tree = self._slot.capture(named)
         saved_patch.keep_aside(self._repo.root, self._id, self._slot.not_stored)
         if (self._base, tree) != self._saved:
@@ -310,12 +306,9 @@ class PrivateCopy(WorkDir):
         added = (path for path, edit in self._edits.items() if not edit.old and path not in self._written)
         self._stamps = build_output.stamp(self._slot.top, added)
 
-    def _tree_with_only(self, paths: Collection[str] | None) -> str:
-        self._capture()
-        chosen = None if paths is None else set(paths)
-        wanted = {
-            path: edit for path, edit in self._edits.items() if chosen is None or self._short_path(path) in chosen
-        }
+    def _tree_with_only(self, paths: Collection[str]) -> str:
+        chosen = set(paths)
+        wanted = {path: edit for path, edit in self._edits.items() if self._short_path(path) in chosen}
         if len(wanted) == len(self._edits):
             return self._tree
         return objects.tree_with(self._repo.git, self._base, {path: edit.new for path, edit in wanted.items()})
@@ -329,24 +322,12 @@ class PrivateCopy(WorkDir):
     def _merged(self, target: str) -> tuple[str, list[str]]:
         # From the saved work: on a snapshot, a change that both tasks made is missing from `_edits`.
         base, tree = self._saved
-        if self._last_merge is None or self._last_merge[0] != (base, target, tree):
-            self._last_merge = (base, target, tree), merge.trees(self._repo, base, target, tree)
-        return self._last_merge[1]
+        return self._merge(base, target, tree)
 
     def _record_base(self) -> None:
         if self._work.base != self._saved[0] or self._work.lost is not None:
             self._work.base = self._saved[0]
             self._owner.save()
-
-    def _with_staged(self, patch: bytes, lent: set[str]) -> str:
-        """The work with what a hook staged. `git add -A` there stages the user's `lent` files too."""
-        tree = objects.patched(self._repo.git, self._tree, patch)
-        if tree is None:
-            raise HookRefused("pre-commit", "staged changes that git cannot apply", "")
-        edits = objects.edits(self._repo.git, self._tree, tree)
-        users = {path for path, edit in edits.items() if not edit.old and (path in lent or objects.below(path, lent))}
-        allowed = {path: edit.new for path, edit in edits.items() if self._slot.can_land(path) and path not in users}
-        return objects.tree_with(self._repo.git, self._tree, allowed)
 
     def _refuse_unfit_files(self) -> None:
         if scripts := sorted(self._repo.filter_scripts.intersection(self._edits)):

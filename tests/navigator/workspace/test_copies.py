@@ -165,6 +165,15 @@ async def test_the_users_empty_folders_are_there_for_commands_and_checks(project
         assert [path.name for path in (tree.folder / "logs").iterdir()] == ["old"]
 
 
+async def test_an_emptied_folder_is_there_and_an_ignored_one_is_not(project):
+    project.init({".gitignore": "out/\n", "src/deep/gone": "x", "src/kept": "x"})
+    (project.root / "src/deep/gone").unlink()
+    for name in ("out", "src/out", "src/new"):
+        (project.root / name).mkdir()
+    async with project.run("copy") as run, run.task("A") as tree:
+        shell(tree, "test -d src/deep; test -d src/new; test ! -e out; test ! -e src/out")
+
+
 async def test_no_empty_folder_is_made_through_a_link_of_the_tasks(project, tmp_path):
     (project.root / "logs/old").mkdir(parents=True)
     (elsewhere := tmp_path / "elsewhere").mkdir()
