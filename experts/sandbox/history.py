@@ -27,6 +27,7 @@ from experts.sandbox.untracked import command_env
 
 _NOTICE = b"rooroo hides this file.\n"
 _WORTH_RECORDING = 5000  # objects
+_WORTH_NEW_TIPS = 200  # objects that the known tips do not reach
 _LIST_OBJECTS = ("rev-list", "--objects", "--missing=allow-any", "--ignore-missing")
 
 
@@ -34,22 +35,32 @@ class History:
     """What earlier runs have read of a long history is not read again. Blocks."""
 
     def __init__(self, guard: PathGuard, top: Path, git_dir: Path, secret_files: list[Path]) -> None:
-        self._guard, self._index = guard, git_dir / "index"
+        self._guard, self._git_dir = guard, git_dir
         self._read_at = self._times()
         self._prefix = "" if guard.home == top or top not in guard.home.parents else f"{guard.home.relative_to(top)}/"
         self._folder = user_folder("cache").resolve() / "history" / _digest(os.fspath(git_dir), self._prefix)
         self._tips = sorted({*_lines(git_dir, "rev-list", "--no-walk", "--all", "--reflog", "--ignore-missing")})
         self._tips += _lines(git_dir, "rev-parse", "--tags")
         self.tracked: set[str] = set()  # the hidden files in the index
-        self._blobs = self._hidden_blobs(git_dir, secret_files)
+        self._suspects: dict[str, str] = {}  # by id, the path of each blob that may be a hidden file's
+        self._read_history()
+        self._blobs = self._hidden_blobs(secret_files)
         # None if the real objects may be read.
         self.store = self._make_store(git_dir) if self._blobs or guard.access.is_examined else None
 
-    @property
-    def is_outdated(self) -> bool:
+    def is_outdated(self, secret_files: list[Path]) -> bool:
         """The user may change the rules during a run, or commit a hidden file. With a store, `top_up` finds that."""
-        rules, index = self._times()
-        return rules != self._read_at[0] or (index != self._read_at[1] and not self.store)
+        times = self._times()
+        if times[0] != self._read_at[0]:
+            return True
+        if self.store or times == self._read_at:
+            return False
+        # Every landing changes the index, so read only the commits that are new.
+        count = self._note_suspects(_list_objects(self._git_dir, [], self._tips, "--all", "--reflog"))
+        if count > _WORTH_NEW_TIPS or self._hidden_blobs(secret_files):
+            return True
+        self._read_at = times
+        return False
 
     def is_hidden(self, name: str) -> bool:
         """Whether commands cannot read the file at this path from the top of the repository."""
@@ -70,29 +81,37 @@ class History:
     def _times(self) -> list[int | None]:
         return [
             file.stat().st_mtime_ns if file.exists() else None
-            for file in (self._guard.home / ".rooignore", self._index)
+            for file in (self._guard.home / ".rooignore", self._git_dir / "index")
         ]
 
-    def _hidden_blobs(self, git_dir: Path, secret_files: list[Path]) -> set[str]:
+    def _read_history(self) -> None:
         ignore_file = self._guard.home / ".rooignore"
-        record = (
-            self._folder / f"{_digest(os.fsdecode(ignore_file.read_bytes()) if ignore_file.is_file() else '')}.json"
-        )
-        tips, suspects = _read(record) or ([], {})
-        if tips != self._tips:
-            count, named = 0, {}
-            # Whether a credential is hidden changes when it is tracked or deleted, so that is decided in each run.
-            is_suspect = cache(lambda name: name and (is_credential(name) or self.is_hidden(name)))
-            for key, name in _list_objects(git_dir, self._tips, tips):
-                count += 1
-                if is_suspect(name):
-                    named[key] = name
-            suspects |= {key: named[key] for key in _of_type("blob", git_dir, named)}
-            if count > _WORTH_RECORDING:
-                private_folder("cache")
-                self._folder.mkdir(parents=True, exist_ok=True)
-                disk.replace(record, json.dumps([self._tips, suspects]).encode())
-        blobs = {key for key, name in suspects.items() if self.is_hidden(name)}
+        rules = os.fsdecode(ignore_file.read_bytes()) if ignore_file.is_file() else ""
+        record = self._folder / f"{_digest(rules)}.json"
+        tips, self._suspects = _read(record) or ([], {})
+        if (
+            tips != self._tips
+            and self._note_suspects(_list_objects(self._git_dir, self._tips, tips)) > _WORTH_RECORDING
+        ):
+            private_folder("cache")
+            self._folder.mkdir(parents=True, exist_ok=True)
+            disk.replace(record, json.dumps([self._tips, self._suspects]).encode())
+
+    def _note_suspects(self, listing: Iterable[tuple[str, str]]) -> int:
+        """Returns the length of the listing."""
+        count, named = 0, {}
+        # Whether a credential is hidden changes when it is tracked or deleted, so that is decided in each run.
+        is_suspect = cache(lambda name: name and (is_credential(name) or self.is_hidden(name)))
+        for key, name in listing:
+            count += 1
+            if is_suspect(name):
+                named[key] = name
+        self._suspects |= {key: named[key] for key in _of_type("blob", self._git_dir, named)}
+        return count
+
+    def _hidden_blobs(self, secret_files: list[Path]) -> set[str]:
+        git_dir, ignore_file = self._git_dir, self._guard.home / ".rooignore"
+        blobs = {key for key, name in self._suspects.items() if self.is_hidden(name)}
         # A file that was staged once is among the objects, though no commit names it.
         paths = [os.fspath(file) for file in secret_files if os.access(file, os.R_OK) and file.is_file()]
         if paths := [path for path in paths if "\n" not in path]:

@@ -187,9 +187,9 @@ class Launcher:
         policy.lend_settings(box, self.policy, guard.home)
         if git := git_view.repository(guard, view):
             key = git.own, guard.access.is_examined
+            secret_files = [guard.home / name for name in box.secret_files]
             with self._looking:
-                if key not in self._histories or self._histories[key].is_outdated:
-                    secret_files = [guard.home / name for name in box.secret_files]
+                if key not in self._histories or self._histories[key].is_outdated(secret_files):
                     self._histories[key] = History(guard, git.top, git.own, secret_files)
             if view or self._choice.mounts:
                 git_view.lend(box, git, self._histories[key], view, private, is_expert)

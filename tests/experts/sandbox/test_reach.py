@@ -134,6 +134,27 @@ def test_a_file_that_is_hidden_during_a_run_leaves_the_history_too(box):
     assert SECRET not in box.run("git log -p").output
 
 
+def test_a_hidden_file_that_is_committed_during_a_run_stays_out_of_the_history(box):
+    for name in ("first.txt", "second.txt"):
+        box.put(name, "text")
+        commit(box)
+        assert name in box.run("git log -p").output
+    box.put(".env", f"A={SECRET}\n")
+    commit(box)
+    (box.root / ".env").unlink()
+    commit(box)
+    assert SECRET not in box.run("git log -p").output
+
+
+def test_git_follows_the_repositorys_config_and_the_files_that_it_includes(box):
+    commit(box)
+    top, included = enter_copy(box), box.put("../more.gitconfig", "[alias]\nsecond = status\n").resolve()
+    git(top, "config", "alias.first", "status")
+    assert box.run("git first").ok and not box.run("git second").ok
+    git(top, "config", "include.path", str(included))
+    assert box.run("git second").ok
+
+
 @pytest.mark.parametrize("tool", ["lfs", "crypt"])
 def test_git_works_on_files_in_lfs_and_git_crypt(box, tool):
     if not shutil.which(f"git-{tool}"):
