@@ -35,6 +35,8 @@ class ToFolder(Destination):
             landing.require_at_rest(self._store.origin, apart_from=self._owner.work.begun_in)
         head = Head(self._ref, onto) if onto else self._store.snapshot()
         assert head.commit
+        if edited and head.ref != self._ref:
+            self._require_same_commit(head)
         self._ref = head.ref
         commit = self._store.with_files(head.commit, edited)
         return head if commit == head.commit else Head(head.ref, commit)
@@ -69,6 +71,13 @@ class ToFolder(Destination):
             self._write(steps)
         self._owner.work.landed = True
         return True
+
+    def _require_same_commit(self, now: Head) -> None:
+        """The work follows the user to a branch that they have just made, but not to another line of work."""
+        origin, before = self._store.origin, Head(self._ref, None)
+        if origin and origin.resolve(before.ref) not in (None, origin.resolve("HEAD")):
+            advice = "Check out the branch that should get this work, then run again."
+            raise CannotLand(f"You have switched from {before.name} to {now.name} during the run. {advice}")
 
     def _write(self, steps: dict[str, Step]) -> None:
         root = self._repo.root

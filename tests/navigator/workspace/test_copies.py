@@ -51,6 +51,38 @@ async def test_a_conflict_with_the_users_edit_is_marked_in_the_copy_alone(projec
     assert project.read("text") == "mine\n"
 
 
+async def test_work_waits_after_a_switch_to_other_commits_but_follows_to_a_new_branch(project):
+    project.init({"text": "old\n"})
+    project.git("switch", "-qc", "hotfix")
+    project.git("commit", "-qm", "Other work", "--allow-empty")
+    project.git("switch", "-q", "-")
+    async with project.run("copy") as run, run.task("A") as tree:
+        write(tree, {"a": "a"})
+        project.git("switch", "-q", "hotfix")
+        with pytest.raises(CannotLand, match="to hotfix"):
+            await finish(tree, "A")
+        assert not project.has("a")
+        project.git("switch", "-q", "-")
+        project.git("switch", "-qc", "feature")
+        await finish(tree, "A")
+    assert project.read("a") == "a"
+
+
+async def test_what_the_user_stashes_meanwhile_stays_stashed(project):
+    project.init({"text": LINES})
+    project.put("text", "mine\n" + LINES)
+    project.put("new", "mine\n")
+    async with project.run("copy") as run, run.task("A") as tree:
+        write(tree, {"text": f"mine\n{LINES}task\n"})
+        project.git("stash", "-qu")
+        assert not await tree.commit("A")  # it must be checked without those edits
+        await finish(tree, "A")
+    assert project.read("text") == LINES + "task\n" and not project.has("new")
+    project.git("commit", "-qam", "The task's")
+    project.git("stash", "pop")
+    assert project.read("text") == f"mine\n{LINES}task\n" and project.has("new")
+
+
 async def test_a_user_who_keeps_saving_another_file_does_not_keep_the_work_out(project):
     async with project.run("copy") as run, run.task("A") as tree:
         write(tree, {"a": "a"})
