@@ -73,18 +73,18 @@ async def _choose_check(run: RunContext, tasks: list[Task]) -> default_check.Cho
     choice = await default_check.choose(parts, run.settings, attempt)
     if choice.can_run and not choice.command:
         return choice
-    # Where each task has a check, the tests that fail may be the very ones that the tasks are to fix.
-    kept = [task.entry.route.verify if task.entry.route else None for task in tasks]
-    have_checks = all(verify or task.entry.verify for verify, task in zip(kept, tasks, strict=True))
-    may_be_red = not have_checks or run.settings.allow_red or choice.command in list(filter(None, kept))
-    if not (choice.command and (choice.is_green or may_be_red)):  # one failure must not cost the run its check
+    if not choice.command:  # one failure must not cost the run its check
         choice = await default_check.choose(parts, run.settings, attempt_again)
-    if choice.command and (choice.is_green or may_be_red):
+    have_checks = all(_has_another_check(task, choice.command) for task in tasks)
+    is_too_slow = any(not isinstance(ran, str) and ran.timed_out for ran in choice.tried.values())
+    if choice.command and not (have_checks and is_too_slow):
         run.baseline.default_check = choice.command
+        # The tests that fail may be the very ones that the tasks are to fix. The others must still not break.
+        run.baseline.is_red_tolerated = have_checks and not choice.is_green
         run.services.trust.grant([choice.command])
         run.events.notify(f"The check is the project's own, `{choice.command}`. --verify sets another.")
         return choice
-    problem = f"The project's own check {'is red' if choice.command else 'cannot run'}"
+    problem = "The project's own check cannot run"
     if run.request.batch and not have_checks:
         lines = [f'{problem}. Name one with --verify, or do without with --verify "". Tried:', choice.what_was_tried()]
         raise UserError("\n".join([*lines, await _differences(run)]).strip())
@@ -93,12 +93,20 @@ async def _choose_check(run: RunContext, tasks: list[Task]) -> default_check.Cho
     return choice
 
 
+def _has_another_check(task: Task, default: str | None) -> bool:
+    """A plan that began under the default check may be meant to turn that green."""
+    kept = task.entry.route.verify if task.entry.route else None
+    if kept and kept == default:
+        return bool(task.entry.verify) and not task.entry.plan_id
+    return bool(kept or task.entry.verify)
+
+
 def _tried(choice: default_check.Choice) -> str:
     return f"Tried {', '.join(f'`{command}`' for command in choice.tried)}."
 
 
 async def _try_check(run: RunContext, tasks: list[Task], choice: default_check.Choice) -> None:
-    command, allow_red = run.settings.verify or run.baseline.default_check, run.settings.allow_red
+    command, allow_red = run.settings.verify or run.baseline.default_check, run.allows_red
     if not command or (not allow_red and any(_is_midway(run, task) for task in tasks)):
         return None
     has_failed_once = command == choice.command and not choice.is_green

@@ -16,10 +16,10 @@ def note(run: RunContext, command: str, ran: CheckRun) -> None:
     if not ran.fault:
         run.baseline.green.add(command)
         return
-    if not run.settings.allow_red:
+    if not run.allows_red:
         rule = "It must pass before work lands. To tolerate what fails now, give --allow-red."
     elif ran.failures:
-        rule = "--allow-red tolerates exactly these, each until it passes."
+        rule = "Exactly these are tolerated, each until it passes."
         if ran.tests and not ran.tests.passed:
             rule += " No test passes now, so until one does, the check guards nothing."
     else:
