@@ -30,7 +30,8 @@ _LISTED = """
     LD_LIBRARY_PATH DYLD_*_PATH PKG_CONFIG_* CMAKE_* VCPKG_ROOT SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET
     ASDF_* MISE_* NIX_* HOMEBREW_PREFIX
 """
-_IS_LISTED = re.compile("|".join(map(fnmatch.translate, _LISTED.split())))
+_NAMES = set(_LISTED.split())
+_GLOBS = re.compile("|".join(name.replace("*", ".*") for name in _NAMES if "*" in name))
 _UNUSABLE = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR")  # they name a folder that commands cannot write
 _PATHS = re.compile(r"[/.][^=:]*(:(?!//)[^=:]*)*")  # such as /opt/secret:/usr/bin
 # Never passed: rooroo's own settings, and the variables by which a git hook points git at its repository.
@@ -42,11 +43,15 @@ _NEVER = re.compile(
 
 def passed(pass_env: Sequence[str] = ()) -> dict[str, str]:
     """The listed variables that hold no login, and all that the user asks for by name or glob."""
-    listed = {name: value for name, value in keyless_env().items() if _IS_LISTED.match(name) and name not in _UNUSABLE}
+    listed = {name: value for name, value in keyless_env().items() if _is_listed(name)}
     env = {name: value for name, value in listed.items() if _PATHS.fullmatch(value) or not holds_login(value)}
     for pattern in pass_env:
         env |= {name: os.environ[name] for name in fnmatch.filter(os.environ, pattern) if not _NEVER.fullmatch(name)}
     return env
+
+
+def _is_listed(name: str) -> bool:
+    return (name in _NAMES or bool(_GLOBS.fullmatch(name))) and name not in _UNUSABLE
 
 
 def withheld(pass_env: Sequence[str]) -> list[str]:

@@ -62,7 +62,7 @@ def _add_group(app: typer.Typer, name: str, commands: list[Command], description
 
 
 def main() -> NoReturn:
-    gc.set_threshold(50_000, 20, 20)  # imports make many objects and no garbage, so collect less often
+    gc.set_threshold(10_000, 20, 20)  # imports make many objects and no garbage, so collect less often
     os.environ.setdefault(*NO_PLUGINS)  # pydantic would read every installed package's metadata for plugins
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
