@@ -22,6 +22,12 @@ def resident(pid: str) -> int:
     return int(Path("/proc", pid, "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
+def share(pid: str) -> int:
+    """A page that several processes map, such as one of libc, is divided among them."""
+    found = re.search(r"^Pss: +(\d+) kB", Path("/proc", pid, "smaps_rollup").read_text(), re.MULTILINE)
+    return int(found[1]) * 1024 if found else 0
+
+
 def bytes_below(pid: str, own_command: bytes) -> int:
     total = 0
     with suppress(OSError):  # processes end while they are looked at
@@ -29,7 +35,7 @@ def bytes_below(pid: str, own_command: bytes) -> int:
             for child in (thread / "children").read_text().split():
                 # Until it has started its program, a child shows its parent's memory.
                 if Path("/proc", child, "cmdline").read_bytes() != own_command:
-                    total += resident(child)
+                    total += share(child)
                 total += bytes_below(child, own_command)
     return total
 
