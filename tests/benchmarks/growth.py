@@ -147,11 +147,11 @@ def main():
     rows, too_steep = [], []
     for case, (title, size) in CASES.items():
         if case.__name__ in chosen:
-            print(f"{case.__name__}...", file=sys.stderr)
             small, large = cpu_seconds(case, size), cpu_seconds(case, FACTOR * size)
             growth = ratio(small, large, start_up)
             rows.append([title, f"{size:,} and {FACTOR * size:,}", f"{small:.1f} and {large:.1f}", f"{growth:.1f}"])
             too_steep += [case.__name__] if growth > WORST_RATIO else []
+            print(f"{case.__name__}: {small:.1f} s and {large:.1f} s, {growth:.1f} times", file=sys.stderr)
     print(markdown(["Input", "Sizes", "CPU, s", "Ratio"], rows), end="\n\n")
     print(f"Start-up: {start_up:.2f} s. {machine()}")
     if too_steep:
