@@ -1,9 +1,12 @@
 """Decides which runs of a check can show something about a change, and what their results mean."""
 
-from collections.abc import Collection, Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import PurePosixPath
+from threading import Thread
 from typing import Protocol
 
 from experts.results.outcomes import Results
@@ -53,8 +56,9 @@ class Comparison:
             await self._compare_old_tests(command, wholes.get(command))
             if proof.finding:
                 break
-        self._read_tests(wholes)
-        proof.signs = list(islice(reading.signs(changes, self.files, self.goal, is_read), _MOST_REASONS))
+        signs = islice(reading.signs(changes, self.files, self.goal, is_read), _MOST_REASONS)
+        await _in_background(lambda: self._read_tests(wholes))
+        await _in_background(lambda: proof.signs.extend(signs))
         for command, whole in wholes.items():
             if not proof.finding and await self._is_proved_by(command, whole, command == own):
                 proof.finding, proof.command = "proved", command
@@ -186,6 +190,22 @@ class Comparison:
         if (run := await self.runs.of(command, paths, what, again)) is None:
             self.proof.note = "A check could not be run on a part of the change, so not everything was compared."
         return run
+
+
+async def _in_background(read: Callable[[], None]) -> None:
+    """Reading a large change takes seconds. Other jobs go on meanwhile, and a run that is stopped does not wait."""
+    ended = Future[None]()
+    ended.set_running_or_notify_cancel()  # from now on, a cancellation only stops the waiting
+
+    def run() -> None:
+        try:
+            read()
+            ended.set_result(None)
+        except Exception as error:
+            ended.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    await asyncio.wrap_future(ended)
 
 
 def _is_worse(part: Run, whole: Run) -> bool:

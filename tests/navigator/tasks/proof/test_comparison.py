@@ -1,9 +1,11 @@
 """Which runs are made for a change, and what is concluded from them."""
 
 import asyncio
+import threading
 
 import pytest
 
+from navigator.tasks.proof import reading
 from navigator.tasks.proof.comparison import Comparison, Run
 from navigator.tasks.proof.files import SortedChanges
 from tests.navigator.tasks.proof.test_results import ran
@@ -123,3 +125,17 @@ def test_what_cannot_be_known_is_said():
     assert "not everything was compared" in examined(CODE | NEW, {"n": UNKNOWN}).note
     assert "It changed o," in examined(OLD | {"removes_lines": True}, {}, []).note
     assert examined(OLD, {}, []).note == ""
+
+
+def test_a_run_that_is_stopped_does_not_wait_for_the_change_to_be_read(monkeypatch):
+    begun, may_end, ended = threading.Event(), threading.Event(), []
+    monkeypatch.setattr(reading, "weakened", lambda *_: begun.set() or ended.append(may_end.wait(60)))
+
+    async def stop():
+        examining = asyncio.create_task(Comparison({}, SortedChanges(), Runs("", {}, False)).examine([]))
+        await asyncio.to_thread(begun.wait, 60)
+        examining.cancel()
+
+    asyncio.run(stop())
+    assert begun.is_set() and not ended
+    may_end.set()
