@@ -30,6 +30,7 @@ class EditLog:
         self.permissions: dict[str, int] = {}  # of files that may have to be made again, so that they stay private
         self.applied: dict[str, Version | None] = {}  # the task's own versions, which `apply` merged with the user's
         self._torn_at: int | None = None  # where a record that a crash left incomplete starts
+        self._patches: dict[tuple[str, Step], bytes] = {}  # each costs a run of git, and every gate asks for them
         self._read()
 
     def record(self, records: Iterable[Record]) -> None:
@@ -77,7 +78,9 @@ class EditLog:
         return [path for path in changed if files.read(self.root, path) == self.steps[path][0][0]]
 
     def patch(self) -> bytes:
-        return b"".join(patch.render(path, *step) for path, steps in sorted(self.steps.items()) for step in steps)
+        edits = [(path, step) for path, steps in sorted(self.steps.items()) for step in steps]
+        patches = self._patches = {edit: self._patches.get(edit) or patch.render(edit[0], *edit[1]) for edit in edits}
+        return b"".join(patches[edit] for edit in edits)
 
     def patch_so_far(self) -> bytes:
         """The patch with the pending file writes included. Writes nothing, so do not `record` afterwards."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from navigator.workspace.edit_log import EditLog
 from navigator.workspace.git import files, objects, patch, redaction
 from navigator.workspace.git.files import PLAIN, Version
 from navigator.workspace.git.repo import Repo
@@ -15,6 +16,15 @@ async def test_a_file_past_the_limit_is_taken_back_and_the_other_work_stays(proj
         shell(tree, "head -c 1000001 /dev/zero > data.bin; touch kept")
         assert await changes(tree) == {"kept": "added"}
         assert tree.left_out["data.bin"].reason == "refused" and (tree.folder / "data.bin").read_text() == "old"
+
+
+def test_an_edit_in_place_is_compared_once_however_often_its_patch_is_read(tmp_path, monkeypatch):
+    compared, log = [], EditLog(tmp_path, "A")
+    monkeypatch.setattr(patch, "render", lambda path, old, new: compared.append(new.data) or new.data)
+    log.write({"a": (None, Version(PLAIN, b"1")), "b": (None, Version(PLAIN, b"2"))})
+    assert log.patch() == log.patch() == b"12"
+    log.write({"b": (Version(PLAIN, b"2"), Version(PLAIN, b"3"))})
+    assert log.patch() == b"13" and compared == [b"1", b"2", b"3"]
 
 
 def test_a_patch_only_names_a_file_past_the_limit(monkeypatch):
