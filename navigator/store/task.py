@@ -256,6 +256,8 @@ class Task(BaseModel):
     def evidence(self) -> Evidence:
         """How much the checks show. It means something only once the task has passed them."""
         proof, standings = self.attempt.proof, {requirement.status for requirement in self.requirements}
+        if self.work and self.work.saved_meanwhile and proof.finding != "tests-changed":
+            return "unchecked"
         if standings - {"untested"} == {"confirmed"} and proof.finding != "tests-changed" and not proof.signs:
             return "confirmed"
         if proof.finding and not (proof.finding == "proved" and proof.signs):

@@ -14,7 +14,7 @@ MEANINGS = {
     "proved": "a check fails without the change and passes with it",
     "checked": "the checks pass, but may not need the change",
     "tests-changed": "it changed, weakened or switched off existing tests",
-    "unchecked": "no check ran, or none ran a test",
+    "unchecked": "no check ran on the files as they are, or none ran a test",
     "unchanged": "no project file changed",
 }
 CHANGED_TESTS = "changed or dropped existing tests"

@@ -53,6 +53,7 @@ class Work(BaseModel):
     lost: list[str] | None = None  # edits are gone, to these paths at least; the engine tells the expert and clears it
     held_message: str | None = None  # of its commit, which waits until the project's check passes on the plan's work
     begun_in: str | None = None  # the git operation, such as a merge, that was under way when its copy was taken
+    saved_meanwhile: list[str] = []  # the user's files that were newer, when it landed, than its checks had seen
     applied: bool = False  # `rooroo apply` has put it in the user's folder
     discarded: list[str] = []  # what its commands wrote that was not kept
 

@@ -8,7 +8,7 @@ from experts.errors import Mistake
 from experts.permissions.access import Access
 from experts.permissions.path_guard import PathGuard
 from experts.secrets import mask
-from experts.text import quoted
+from experts.text import quoted, some_of
 from navigator.config.layout import write_text
 from navigator.engine.job import Job
 from navigator.engine.phases import claims
@@ -29,6 +29,8 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     is_idea = task.role == job.team.brainstorm and isinstance(outcome, Envelope)
     task.pending_entries = job.adopted if is_idea else following.entries + task.attempt.findings("checks").repairs
     task.attempt.results = {}
+    if task.work and (newer := task.work.saved_meanwhile) and task.checks:
+        task.attempt.proof.note = f"Its checks passed, but you have saved {some_of(newer)} since they last ran."
     task.children = [entry.task_id for entry in task.pending_entries]
     if plan := outcome if isinstance(outcome, Plan) else following.plan:
         plans.write_out(run.board, task, plan)

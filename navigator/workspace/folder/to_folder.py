@@ -16,6 +16,7 @@ from navigator.workspace.worktree.destination import Destination, Result
 
 # A user who keeps saving other files must not keep the work out for ever.
 MOST_RECHECKS = 2
+_LOGS = (".log", ".out")
 _WRITING = ".rooroo/.landing"  # names the task whose edits are being written
 
 
@@ -68,6 +69,10 @@ class ToFolder(Destination):
                 if self.tip(result.edits).commit != tip:  # saved just now
                     return False
                 raise CannotLand(f"It would overwrite your {some_of(blocked, 5)}. Move that, then run again.")
+            newer = [path.removeprefix(prefix) for path in moved if not path.endswith(_LOGS)]
+            if newer != self._owner.work.saved_meanwhile:
+                self._owner.work.saved_meanwhile = newer
+                self._owner.save()  # first, so that a kill cannot leave the work landed and verified
             self._write(steps)
         self._owner.work.landed = True
         return True

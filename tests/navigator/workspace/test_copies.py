@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from experts.errors import CopyVanished
+from navigator.store.queue.entry import Entry
+from navigator.store.task import Findings, Proof, Task
 from navigator.workspace import leftovers
 from navigator.workspace.apply import apply
 from navigator.workspace.edit_log import EditLog
@@ -89,9 +91,13 @@ async def test_a_user_who_keeps_saving_another_file_does_not_keep_the_work_out(p
         landed = []
         for number in range(3):
             await tree.catch_up()
-            project.put("log", "x" * (number + 1))
+            for name in ("other.py", "server.log"):
+                project.put(name, "x" * (number + 1))
             landed.append(await tree.commit("A"))
     assert landed == [False, False, True] and project.read("a") == "a"
+    task = Task(entry=Entry(task_id="A", goal="Go."), role="rooroo-developer", work=tree._work)
+    task.attempt.verdicts["proof"] = Findings(proof=Proof(finding="proved"))
+    assert (task.work.saved_meanwhile, task.evidence) == (["other.py"], "unchecked")
 
 
 @pytest.mark.parametrize("path", ["local.yaml", "library/code"])
