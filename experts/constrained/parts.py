@@ -1,14 +1,12 @@
 """Finds the files that a goal names, and divides each into parts that a small model can read and write whole."""
 
-import ast
 import os
 import re
 import textwrap
-import warnings
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from experts.constrained.definitions import Definition, definitions_in
 from experts.errors import Mistake
 from experts.file_text import decode, lines_of
 from experts.models.protocol import Json
@@ -16,14 +14,15 @@ from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.secrets import mask
 from experts.tools.reading import load
+from experts.tools.syntax import syntax_note
 
 MOST_FILES = 4
 # In characters. The model reads about 80 a second, and writes far fewer.
 SHORT_MODULE = 1500
 LONGEST_PART = 4000
-LONGEST_MODULE = 200_000  # parsing holds up the other jobs
+LONGEST_DOCSTRING = 120
 SEARCHED = 4000  # of a goal, for names
-MOST_ENTRIES = 2000  # of the project, among which a file is looked for by its bare name
+MOST_ENTRIES = 2000  # of the project, among which a file is looked for
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]\w*+(?!\()")
 
 
@@ -33,14 +32,20 @@ class Part:
 
     label: str  # what the model calls it
     path: str
-    file: tuple[str, ...]  # every line of the file
+    file: tuple[str, ...] = field(compare=False)  # every line of the file
     start: int
     end: int
-    is_named: bool  # by the goal, so the model is shown it from the start
+    is_named: bool = field(default=False, compare=False)  # by the goal, so the model is shown it from the start
+    name: str = ""  # of the definition that it is
+    hidden: range = range(0)  # the lines of a long docstring, which the model neither reads nor writes
+
+    @property
+    def shown(self) -> list[int]:
+        return [number for number in range(self.start, self.end) if number not in self.hidden]
 
     @property
     def lines(self) -> str:
-        return "\n".join(self.file[self.start : self.end])
+        return "\n".join(self.file[number] for number in self.shown)
 
     @property
     def text(self) -> str:
@@ -50,6 +55,18 @@ class Part:
     @property
     def fits(self) -> bool:
         return len(self.lines) <= LONGEST_PART
+
+    @property
+    def is_whole(self) -> bool:
+        return (self.start, self.end) == (0, len(self.file))
+
+    def fault_in(self, text: str) -> str:
+        """Why this text cannot take its place, if it cannot."""
+        if error := syntax_note(self.path, "\n".join(self.file), self.file_with(text)):
+            return error
+        if self.hidden and self._docstring_line(text) is None:
+            return f"It must define {self.name}, without a docstring: the one that it has will be kept."
+        return ""
 
     def file_with(self, text: str) -> str:
         return "\n".join([*self.file[: self.start], self._placed(text), *self.file[self.end :]]) + "\n"
@@ -66,44 +83,71 @@ class Part:
         return {"path": self.path, "old": old, "new": "\n".join([*self.file[first : self.start], self._placed(text)])}
 
     def _placed(self, text: str) -> str:
-        if not self.start:
-            return text
-        if self.start == self.end:
+        if self.start and self.start == self.end:
             return f"\n\n{text}"
-        margin = self.file[self.start].removesuffix(self.text.partition("\n")[0])
-        return textwrap.indent(textwrap.dedent(text), margin) if margin else text
+        margin = self.file[self.start].removesuffix(self.text.partition("\n")[0]) if self.start else ""
+        lines = (textwrap.indent(textwrap.dedent(text), margin) if margin else text).split("\n")
+        if self.hidden and (line := self._docstring_line(text)):
+            lines[line:line] = self.file[self.hidden.start : self.hidden.stop]
+        return "\n".join(lines)
+
+    def _docstring_line(self, text: str) -> int | None:
+        """Where in the text the hidden docstring belongs: in its own definition, or in the one that renames it."""
+        found = definitions_in(textwrap.dedent(text))
+        own = [each for each in found if each.name == self.name.rpartition(".")[2]]
+        owner = next(iter(own or [each for each in found if each.body > each.lines.start]), None)
+        if owner is None or owner.docstring or owner.body == owner.lines.start:
+            return None
+        above = text.split("\n")[: owner.body]
+        return max(number for number, line in enumerate(above, 1) if line.strip()[:1] not in ("", "#"))
 
 
 def named_in(goal: str, guard: PathGuard) -> list[Part]:
     """The parts of each file that the goal names. A file that does not exist is one empty part."""
     goal = goal[:SEARCHED]
     found: dict[str, list[Part]] = {}
-    for name in dict.fromkeys(_FILE_NAME.findall(goal)):
+    for name in file_names_in(goal):
         with suppress(Mistake, OSError):
             path = _locate(name, guard)
             place = guard.readable(path)
             if not place.exists():
-                found[path] = [Part(f"a new file {path}", path, (), 0, 0, is_named=False)]
+                found[path] = [Part(f"a new file {path}", path, (), 0, 0)]
             elif text := decode(load(place, path)):
                 found[path] = divide(path, text.content, goal)
     existing_first = sorted(found.values(), key=lambda parts: not parts[0].file)
     return [part for parts in existing_first[:MOST_FILES] for part in parts]
 
 
+def file_names_in(text: str) -> list[str]:
+    return list(dict.fromkeys(_FILE_NAME.findall(text[:SEARCHED])))
+
+
 def divide(path: str, content: str, goal: str) -> list[Part]:
     """A long Python module falls into its definitions. Any other file is one part."""
-    file = tuple(lines_of(content))
-    definitions = _definitions(content) if path.endswith(".py") and SHORT_MODULE < len(content) < LONGEST_MODULE else []
-    if not definitions:
+    defined = defined_in(path, content) if path.endswith(".py") and len(content) > SHORT_MODULE else []
+    if not defined:
+        file = tuple(lines_of(content))
         return [Part(path, path, file, 0, len(file), is_named=True)]
-    words, parts = set(re.findall(r"\w+", goal)), dict[str, Part]()
-    for name, start, end in definitions:
+    words, file, parts = set(re.findall(r"\w+", goal)), defined[0].file, []
+    for part in defined:
+        parts.append(replace(part, is_named=part.name.rpartition(".")[2] in words))
+        if part.hidden and parts[-1].is_named:
+            parts.append(Part(f"the docstring of {part.label}", path, file, part.hidden.start, part.hidden.stop))
+    top = Part(f"the imports of {path}", path, file, 0, _end_of(file, range(defined[0].start)))
+    new = Part(f"a new definition in {path}", path, file, len(file), len(file))
+    return [*([top] if top.end else []), *parts, new]
+
+
+def defined_in(path: str, content: str) -> list[Part]:
+    """One part for each of a Python module's definitions."""
+    file, parts = tuple(lines_of(content)), dict[str, Part]()
+    for definition in definitions_in(content):
+        name, lines = definition.name, definition.lines
         label = f"{name} in {path}"
-        label += f" at line {start + 1}" if label in parts else ""
-        parts[label] = _without_blank_end(label, path, file, start, end, name.rpartition(".")[2] in words)
-    top = _without_blank_end(f"the imports of {path}", path, file, 0, definitions[0][1], is_named=False)
-    new = Part(f"a new definition in {path}", path, file, len(file), len(file), is_named=False)
-    return [*([top] if top.end else []), *parts.values(), new]
+        label += f" at line {lines.start + 1}" if label in parts else ""
+        hidden = _long_docstring(file, definition)
+        parts[label] = Part(label, path, file, lines.start, _end_of(file, lines), name=name, hidden=hidden)
+    return list(parts.values())
 
 
 def can_rewrite(part: Part, guard: PathGuard) -> bool:
@@ -116,10 +160,16 @@ def can_rewrite(part: Part, guard: PathGuard) -> bool:
     return part.fits and mask(quoted).encode(errors="replace").decode() == quoted
 
 
-def _without_blank_end(label: str, path: str, file: tuple[str, ...], start: int, end: int, is_named: bool) -> Part:
-    while end > start and not file[end - 1].strip():
-        end -= 1
-    return Part(label, path, file, start, end, is_named)
+def _long_docstring(file: tuple[str, ...], definition: Definition) -> range:
+    """One that is a whole body stays in view, since the header alone would not parse."""
+    docstring = definition.docstring
+    is_long = sum(len(file[number]) for number in docstring) > LONGEST_DOCSTRING
+    return docstring if is_long and docstring.stop < _end_of(file, definition.lines) else range(0)
+
+
+def _end_of(file: tuple[str, ...], lines: range) -> int:
+    """Without the blank lines at their end."""
+    return next((number + 1 for number in reversed(lines) if file[number].strip()), lines.start)
 
 
 def _locate(name: str, guard: PathGuard) -> str:
@@ -131,25 +181,3 @@ def _locate(name: str, guard: PathGuard) -> str:
     if len(matches) > 1:
         raise Mistake(f"Several files are called {name}.")
     return matches[0] if matches else path
-
-
-def _definitions(source: str) -> list[tuple[str, int, int]]:
-    """Each one's name, and its lines as a slice. A class ends where its first method begins."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return list(_defined_in(ast.parse(source).body, ""))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
-
-
-def _defined_in(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, int, int]]:
-    for node in body:
-        end = node.end_lineno or node.lineno
-        match node:
-            case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
-                start = (node.decorator_list[0] if node.decorator_list else node).lineno - 1
-                members = list(_defined_in(node.body, f"{prefix}{node.name}.")) if type(node) is ast.ClassDef else []
-                yield prefix + node.name, start, members[0][1] if members else end
-                yield from members
-            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)) if not prefix:
-                yield name, node.lineno - 1, end

@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--agent", choices=["rooroo", "mini-swe-agent"], default="rooroo")
     parser.add_argument("--tasks", type=Path, default=TASKS, metavar="FILE", help="your own tasks, to develop with")
     parser.add_argument("--only", nargs="+", default=[""], metavar="PART", help="parts of the tasks' names")
-    parser.add_argument("--max-steps", type=int, default=10, metavar="N", help="steps for a task (10)")
+    parser.add_argument("--max-steps", type=int, default=30, metavar="N", help="steps for a task (30)")
     parser.add_argument("--cpu-seconds", type=int, default=120, metavar="N", help="of the embedded model, a task (120)")
     parser.add_argument("--out", type=Path, metavar="DIR", help="for the results; name it again to resume")
     options, flags = parser.parse_known_args()

@@ -9,7 +9,7 @@ import pytest
 from experts import turn
 from experts.agent.expert import Equipment
 from experts.assignment import Assignment
-from experts.constrained.drafts import code_in
+from experts.constrained.chat import code_in
 from experts.constrained.schemas import shape_of
 from experts.envelope import Plan
 from experts.models.protocol import Reply, Usage
