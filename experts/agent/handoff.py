@@ -10,9 +10,8 @@ USUAL_SHARE = 0.6
 LEAST_USUAL = 50_000  # tokens; also the limit where the window is unknown
 
 
-def is_due(conversation: Conversation, handoff_tokens: int | None, window: int | None, is_stuck: bool = False) -> bool:
-    """An expert that `is_stuck` is about to fail its task, so a long context is given up though it has room."""
-    handoff_tokens = handoff_tokens or max(LEAST_USUAL, 0 if is_stuck else int((window or 0) * USUAL_SHARE))
+def is_due(conversation: Conversation, handoff_tokens: int | None, window: int | None) -> bool:
+    handoff_tokens = handoff_tokens or max(LEAST_USUAL, int((window or 0) * USUAL_SHARE))
     limit = min(handoff_tokens, int(window * SAFE_SHARE)) if window else handoff_tokens
     opening = conversation.opening_tokens
     # A fresh context starts as large as this one did, so a handoff helps only after some growth.

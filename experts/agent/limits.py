@@ -68,11 +68,6 @@ class Limits:
         return f"This same call has now {what} {times} times. Do something else: {most} times end the task."
 
     @property
-    def is_stuck(self) -> bool:
-        """Whether it goes on repeating a call after the warning."""
-        return any(times > WARN_AT_REPEATS for times in (*self._repeats.values(), *self._edit_repeats.values()))
-
-    @property
     def reached(self) -> tuple[str, str] | None:
         """Why the task must fail now, in short and in detail."""
         if len(self._refusals) >= MAX_REFUSALS:

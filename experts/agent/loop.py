@@ -69,8 +69,7 @@ class Loop(Expert):
             return self._fail(*reached)
         prompt = self.conversation.prompt or self._new_prompt()
         try:
-            limit, window = self.assignment.handoff_tokens, self.model.window
-            if handoff.is_due(self.conversation, limit, window, self.limits.is_stuck):
+            if handoff.is_due(self.conversation, self.assignment.handoff_tokens, self.model.window):
                 return await self._hand_off(prompt)
             reply = await self._ask(prompt)
         except (ContextOverflow, InvalidRequest) as error:

@@ -16,7 +16,6 @@ from experts import turn
 from experts.agent import handoff, loop
 from experts.agent.conversation import Conversation
 from experts.agent.expert import Equipment
-from experts.agent.limits import Limits
 from experts.agent.prompt import system_prompt
 from experts.assignment import Assignment
 from experts.envelope import Handoff
@@ -324,17 +323,6 @@ def test_the_images_that_a_goal_names_come_with_the_briefing(expert, bench, writ
 def test_a_handoff_is_due_by_the_models_window(given, window, is_due):
     replies = [ModelReply(usage=Usage(input_tokens=tokens)) for tokens in (2000, 100_000)]
     assert handoff.is_due(Conversation([Briefing(), *replies]), given, window) == is_due
-
-
-@pytest.mark.parametrize(("tokens", "is_due"), [(100_000, True), (20_000, False)])
-def test_an_expert_that_is_stuck_in_a_long_context_gets_a_fresh_one(tokens, is_due):
-    replies = [ModelReply(usage=Usage(input_tokens=count)) for count in (2000, tokens)]
-    conversation, limits, due = Conversation([Briefing(), *replies]), Limits(100), []
-    for _ in range(4):
-        limits.add(Call(tool="read_file", effect="read"))
-        limits.add(ToolResult(tool="read_file", text="The same."))
-        due.append(handoff.is_due(conversation, None, 1_000_000, limits.is_stuck))
-    assert due == [False, False, False, is_due]
 
 
 def test_a_background_job_ends_with_the_turn(expert, bench):
