@@ -246,7 +246,7 @@ class Job:
         """Let the working folder record the state that this call is about to change."""
         if step.effect == "edit":
             try:
-                path = self.guard(tree).writable(step.path)
+                path = self.guard(tree).writable(step.path, follow=step.tool != "delete_file")
                 tree.note(path)
                 self.bank_edits.note(path)
             except (Mistake, OSError) as error:  # the tool meets the same error, and tells the model

@@ -8,7 +8,7 @@ import pytest
 
 from experts.sandbox import bubblewrap
 from navigator.workspace.git import landing
-from tests.harness.model import command, done, give_up, write
+from tests.harness.model import call, command, done, give_up, write
 from tests.harness.project import task, until
 
 needs_sandbox = pytest.mark.skipif(not bubblewrap.find(), reason="needs bubblewrap")
@@ -34,6 +34,19 @@ def hook(project, script):
 
 def findings(ended):
     return {check["name"]: check for check in ended.json["checks"]}
+
+
+def test_links_that_the_file_tools_delete_or_write_through_land_as_such(project, model):
+    project.write("target.txt", "old")
+    for name, target in {"deleted": "target.txt", "outside": "/nowhere", "written": "target.txt"}.items():
+        (project.root / name).symlink_to(target)
+    project.commit()
+    project.queue(task("A"), task("B"), task("C"))
+    model.on("A", call("delete_file", path="deleted") + done())
+    model.on("B", call("delete_file", path="outside") + done())
+    model.on("C", write("written", "new") + done())
+    project.run("batch")
+    assert project.git("ls-files").split() == ["target.txt", "written"] and project.read("target.txt") == "new"
 
 
 def test_a_red_check_lists_how_a_worktree_differs_from_the_terminal(checkout, model):

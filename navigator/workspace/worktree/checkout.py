@@ -155,6 +155,7 @@ class Slot:
         if self.origin is None:
             return
         private = self.top / ".git"
+        (private / "index").unlink(missing_ok=True)  # ext4 sends a file to the disk at once if it is overwritten
         shutil.copy2(self._index, private / "index")
         if self.origin is not self.repo:  # the commit holds the files as they are on disk
             if converted := as_committed(self.repo, self.origin, self.git, commit, self.home):
@@ -167,9 +168,10 @@ class Slot:
             if ref != "HEAD":
                 git.run("symbolic-ref", "HEAD", ref)
         else:  # two processes fewer
-            (private / "HEAD").write_bytes(os.fsencode(f"ref: {ref}\n"))
-            files.make_room(private / ref)
-            (private / ref).write_text(f"{commit}\n")
+            for name, text in {"HEAD": f"ref: {ref}\n", ref: f"{commit}\n"}.items():
+                files.make_room(private / name)
+                (private / name).unlink(missing_ok=True)
+                (private / name).write_bytes(os.fsencode(text))
         if staged:
             git.run("read-tree", "--reset", "-i", staged)
 
@@ -273,8 +275,9 @@ class Slot:
         return self._edited(changed), [path for path in new if not self._made_by_setup(path)]
 
     def _tracked(self, paths: Iterable[str]) -> set[str]:
-        """Those that are files here, and that our index is known to hold."""
-        present = (path for path in paths if self._tree and files.mode_of(self.top / path))
+        """Those that are regular files here, and that our index is known to hold."""
+        regular = (files.PLAIN, files.EXECUTABLE)
+        present = (path for path in paths if self._tree and files.mode_of(self.top / path) in regular)
         return {path for path in present if self.repo.git.find(f"{self._tree}:{path}")}
 
     def submodules(self) -> set[str]:
