@@ -21,6 +21,7 @@ from navigator.tasks import examining
 from navigator.tasks.proof.files import is_document
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
+from navigator.workspace.git.repo import in_thread
 from navigator.workspace.isolation import Owner, Work, WorkDir, is_engine_path
 
 EXAMINER, JUDGE = "rooroo-examiner", "rooroo-judge"
@@ -104,7 +105,7 @@ class Examiner:
             was_told = False
             while True:
                 await copy.begin_turn()
-                copy.note_command()
+                await in_thread(copy.note_command)
                 outcome = await turn.work(copy, access)
                 changes = await copy.changes()
                 requirements = outcome.requirements if isinstance(outcome, Tests) else []
