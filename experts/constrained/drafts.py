@@ -1,8 +1,10 @@
 """Has the model write files, or definitions in them, as plain text. A small one writes worse code inside JSON."""
 
+import re
 from dataclasses import dataclass
 
 from experts.constrained.chat import Chat, block, code_in
+from experts.constrained.definitions import definitions_in
 from experts.constrained.parts import Part
 from experts.constrained.prompts import prompt
 from experts.constrained.schemas import object_of
@@ -45,9 +47,18 @@ class Draft:
     async def _write(self, part: Part, shown: dict[Part, str]) -> str | None:
         holds_blocks = part.path.endswith(".md") or "```" in part.text
         text = code_in(await self._open(shown, prompt("write", goal=self.chat.goal, part=part.label)), holds_blocks)
-        if text and (fault := part.fault_in(text)):
+        if text and (fault := part.fault_in(text) or self._left_out(part, text)):
             text = code_in(await self.chat.ask(prompt("write again", fault=fault)), holds_blocks)
         return text if text and not part.fault_in(text) else None
+
+    def _left_out(self, part: Part, text: str) -> str:
+        """A small model tends to stop after the definition that it has changed. It may mean to, so it is asked once."""
+        if not (part.is_whole and part.path.endswith(".py")):
+            return ""
+        had, has = ({found.name for found in definitions_in(source)} for source in (part.text, text))
+        words = set(re.findall(r"\w+", self.chat.goal))
+        lost = sorted(name for name in had - has if not words & set(name.split(".")))
+        return prompt("left out", names=", ".join(lost)) if lost else ""
 
     async def _open(self, shown: dict[Part, str], order: str, schema: Json | None = None) -> str:
         """What differs between a draft's requests comes last, so that the server's prompt cache can be used."""

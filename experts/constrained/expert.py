@@ -62,7 +62,7 @@ class ConstrainedExpert(Loop):
         """Each fix is checked and undone in one step, so that none builds on a wrong one, and none is left behind."""
         steps, checks = self.conversation.steps, self._check_results()
         named = [part for part in found if part.file and not suspects.is_test(part.path)]
-        is_for_a_draft = named and all(part.is_whole for part in named)
+        is_for_a_draft = named and not any(part.path.endswith(".py") for part in named)
         has_gone_on = any(step.kind == "refusal" or _is_failed_edit(step) for step in steps)
         if is_for_a_draft or has_gone_on or not {"run_check", "edit_file"} <= set(self.calls.tools):
             return []

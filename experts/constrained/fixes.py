@@ -50,7 +50,9 @@ class Fixes:
                 if not edit:
                     continue
                 yield edit
-                if (changed := gist_of(self._latest_failure)) != gist:  # so the line matters
+                changed = gist_of(self._latest_failure)
+                has_broken_it = _raises(place, self._latest_failure) and not _raises(place, self.failure)
+                if changed != gist and not has_broken_it:  # so the line matters
                     _, edit = await self._ask(prompt("fix again", failure=changed), {line: place})
                     if edit:
                         yield edit
@@ -71,13 +73,12 @@ class Fixes:
         """By their text, the likeliest first. Of two alike, it is the one in the traceback, or else the first."""
         lines = [replace(part, start=number, end=number + 1, hidden=range(0)) for part in page for number in part.shown]
         lines = [line for line in lines if _can_be_at_fault(line.text.strip())]
-        frames = frames_in(self.failure)
         scores = likeness(self.chat.goal, {line: line.text for line in lines})
         for line in lines:
-            if any(number == line.start and path.endswith(line.path) for path, number in frames):
+            if _raises(line, self.failure):
                 scores[line] += 1
             elif line.text.startswith(("def ", "async def ", "class ", "@")):
-                scores[line] = 0  # it shares the goal's words only because the goal names it
+                scores[line] = -1  # it shares the goal's words only because the goal names it
         found: dict[str, Part] = {}
         for line in sorted(lines, key=lambda line: -scores[line]):
             found.setdefault(line.text.strip(), line)
@@ -112,6 +113,10 @@ def _reversible(edit: Json, before: str, after: str) -> Json | None:
         return None
     is_exact = after.find(new) == after.rfind(new) and mask(old + new) == old + new
     return {**edit, "old": old, "new": new} if is_exact else None
+
+
+def _raises(line: Part, output: str) -> bool:
+    return any(number == line.start and path.endswith(line.path) for path, number in frames_in(output))
 
 
 def _can_be_at_fault(line: str) -> bool:

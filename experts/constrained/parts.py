@@ -106,7 +106,7 @@ def named_in(goal: str, guard: PathGuard) -> list[Part]:
     """The parts of each file that the goal names. A file that does not exist is one empty part."""
     goal = goal[:SEARCHED]
     found: dict[str, list[Part]] = {}
-    for name in file_names_in(goal):
+    for name in dict.fromkeys(_FILE_NAME.findall(goal)):
         with suppress(Mistake, OSError):
             path = _locate(name, guard)
             place = guard.readable(path)
@@ -116,10 +116,6 @@ def named_in(goal: str, guard: PathGuard) -> list[Part]:
                 found[path] = divide(path, text.content, goal)
     existing_first = sorted(found.values(), key=lambda parts: not parts[0].file)
     return [part for parts in existing_first[:MOST_FILES] for part in parts]
-
-
-def file_names_in(text: str) -> list[str]:
-    return list(dict.fromkeys(_FILE_NAME.findall(text[:SEARCHED])))
 
 
 def divide(path: str, content: str, goal: str) -> list[Part]:

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from experts.constrained.definitions import definitions_in
 from experts.constrained.failures import frames_in
-from experts.constrained.parts import MOST_ENTRIES, SEARCHED, Part, can_rewrite, defined_in, file_names_in
+from experts.constrained.parts import MOST_ENTRIES, SEARCHED, Part, can_rewrite, defined_in
 from experts.errors import Mistake
 from experts.file_text import decode
 from experts.permissions.path_guard import PathGuard
@@ -24,6 +24,7 @@ TEST_LINES = 12  # above a test's failing line, whose names count as the check's
 CALLEE = 0.6  # the share of a definition's score that passes to what it uses
 CALL_DEPTH = 4
 _TEST = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|[^/]*_test\.py$|tests\.py$|conftest\.py$)")
+_SCRIPT = re.compile(r"(?:python[\d.]*(?: -\w)* |pytest(?: -\w+)* |uv run |\./)([\w./-]+\.py)")  # that a command runs
 _DEFINES = re.compile(r"^(?:[ \t]*(?:async def|def|class) (\w+)|(\w+) *[:=])", re.MULTILINE)
 # A name that is called, follows a dot, is quoted as code, or has a shape that no word has.
 _CODE = re.compile(r"\b\w+(?=\()|(?<=[.@`])\w+|\b(?=\w*(?:_|\w[A-Z]))\w+")
@@ -89,8 +90,8 @@ def is_test(path: str) -> bool:
 
 def _scores(goal: str, output: str, guard: PathGuard) -> Counter[Part]:
     project, goal = Project(guard), goal[:SEARCHED]
-    command = output.partition("\n")[0]
-    project.tests |= {path for name in file_names_in(command) if (path := project.path_of(name))}
+    scripts = _SCRIPT.findall(output.partition("\n")[0])
+    project.tests |= {path for name in scripts if (path := project.path_of(name))}
     frames = [(path, line) for traced, line in frames_in(output) if (path := project.path_of(traced))]
     tested = [
         "\n".join(project.sources[path].split("\n")[max(0, line - TEST_LINES) : line + 1])

@@ -1,17 +1,19 @@
 """A model with no tool calls, which answers with one JSON action a turn."""
 
 import json
+import re
 
 from tests.harness.model import Turn
 
 
-def test_a_file_is_drafted_until_the_check_passes(project, model):
-    project.write("sums.py", "def add_up(): return 1\n")
-    model.on("*", *(Turn(text=f"```\ndef add_up(): return {number}\n```") for number in (2, 3)))
+def test_lines_are_tried_until_the_check_passes_from_a_short_prompt(project, model):
+    project.write("sums.py", "def add_up():\n    more = 0\n    return 1\n")
+    fixes = [("more = 0", "more = 2"), ("return 1", "return 3")]
+    model.on("*", *(Turn(text=json.dumps({"buggy_line": old, "fixed_line": new})) for old, new in fixes))
     flags = ["--expert", "developer", "--tool-calls", "constrained", "--verify", "grep 'return 3' sums.py"]
     project.run("run", "add_up() in sums.py must give three.", *flags)
-    assert project.read("sums.py") == "def add_up(): return 3\n"
-    assert len(model.requests) == 2 and "return 2" in model.requests[1].text
+    assert project.read("sums.py") == "def add_up():\n    more = 0\n    return 3\n"
+    assert len(model.requests) == 2 and re.findall("## (.*)", model.requests[0].text) == ["Acceptance"]
 
 
 def test_doctor_tries_the_model_on_actions(project, model):

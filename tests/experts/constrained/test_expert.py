@@ -71,10 +71,10 @@ def small(bench):
     return Small(bench)
 
 
-@pytest.mark.parametrize("goal", ["Add c() to a.py.", "Elimina b de `./pkg/a.py`", "a.py?"])
-def test_a_short_file_becomes_the_answer_whatever_the_goal_says(small, bench, goal):
+@pytest.mark.parametrize(("goal", "replies"), [("Add c() to a.py.", 2), ("Elimina b de `./pkg/a.py`", 1), ("a.py?", 2)])
+def test_a_short_file_becomes_the_answer_after_one_question_on_what_it_leaves_out(small, bench, goal, replies):
     file = bench.put("pkg/a.py", "# Why.\r\ndef a(): ...\r\ndef b(): ...\r\n")
-    assert small.work(goal, code("def c(): os.sep")).status == "Done"
+    assert small.work(goal, *[code("def c(): os.sep")] * replies).status == "Done"
     assert file.read_bytes() == b"def c(): os.sep\r\n"
 
 
