@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -13,6 +14,11 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and os.environ.get("ROOROO_TEST_SLOW") != "1":
+        pytest.skip("slow: set ROOROO_TEST_SLOW=1, as .ci/run does")
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The page of `rooroo serve`, in a real browser."""
 
 import json
-import os
 import signal
 import threading
 from urllib.parse import urlsplit
@@ -105,7 +104,7 @@ def test_held_work_is_judged_beside_its_diff_on_a_phone(project, model, browser)
     assert not browser.texts(".need")
 
 
-@pytest.mark.skipif(os.environ.get("ROOROO_TEST_SLOW") != "1", reason="slow: set ROOROO_TEST_SLOW=1")
+@pytest.mark.slow
 def test_it_says_when_the_connection_is_lost_and_catches_up(project, model, browser):
     model.on("*", question("Tea?"), write("a.txt") + done())
     for number in range(1000):

@@ -7,7 +7,6 @@ import pytest
 from tests.experts.acp.scripts import DONE, edit, error, run, shorten_grace
 from tests.harness.model import done, give_up
 from tests.harness.project import KEY, task
-from tests.navigator.cluster.rig import slow
 
 pytest.importorskip("acp", reason="needs the agents extra")
 
@@ -22,7 +21,7 @@ def write(path):
     return ("tool", "write_file", {"path": path, "content": "Notes."})
 
 
-@slow
+@pytest.mark.slow
 def test_a_conflict_goes_back_to_the_session(project, agent):
     agent.plays(
         [edit("kept.txt"), QUESTION],
@@ -41,7 +40,7 @@ def test_a_conflict_goes_back_to_the_session(project, agent):
     assert project.landed() == ["A"] and project.read("kept.txt") == "both\n"
 
 
-@slow
+@pytest.mark.slow
 def test_retry_gives_a_failed_task_to_an_agent_and_it_lands_on_a_branch(project, model, agent):
     project.env |= {"ROOROO_MODEL": "openai/fake", "ROOROO_API_BASE": model.url}
     model.on("A", give_up())
@@ -53,7 +52,7 @@ def test_retry_gives_a_failed_task_to_an_agent_and_it_lands_on_a_branch(project,
     assert "Work on A." in agent.logged("prompt")[0] and len(model.requests) == 1
 
 
-@slow
+@pytest.mark.slow
 def test_a_model_takes_over_from_an_agent_that_was_stopped(project, model, agent):
     agent.plays([edit("a.txt"), write("b.txt"), error(-32000, "Authentication required")])
     project.run("batch", code=5)
@@ -62,7 +61,7 @@ def test_a_model_takes_over_from_an_agent_that_was_stopped(project, model, agent
     assert project.run("batch", "--json", "--model", "openai/fake").tasks["A"]["changed_files"] == ["a.txt", "b.txt"]
 
 
-@slow
+@pytest.mark.slow
 def test_the_flow_team_passes_work_on_with_no_key(project, agent):
     del project.env["OPENAI_API_KEY"]
     project.queue()
@@ -73,7 +72,7 @@ def test_the_flow_team_passes_work_on_with_no_key(project, agent):
     assert [each["changed_files"] for each in ended.tasks.values()] == [["design.md"], ["a.txt"], ["tests/test_a.py"]]
 
 
-@slow
+@pytest.mark.slow
 def test_the_adaptive_team_plans_works_and_verifies_with_no_key(project, agent):
     del project.env["OPENAI_API_KEY"]
     project.queue()
@@ -98,7 +97,7 @@ def test_the_requirements_team_cascades_with_no_key(project, agent):
     assert project.read("a.txt") == "changed\n"
 
 
-@slow
+@pytest.mark.slow
 def test_its_steps_are_in_the_live_view_the_transcript_and_the_report(project, agent):
     wait = "until test -e ~/.fake/go; do sleep 0.1; done"
     agent.plays([("say", f"Looking around. {KEY}"), run(wait), DONE])
@@ -111,7 +110,7 @@ def test_its_steps_are_in_the_live_view_the_transcript_and_the_report(project, a
         assert "Looking around." in shown and "until test -e" in shown and KEY not in shown
 
 
-@slow
+@pytest.mark.slow
 def test_a_silent_agent_is_restarted_twice_and_then_stops_the_run(project, agent):
     project.env |= {"ROOROO_STALL_SECONDS": "0.1", "ROOROO_COMMAND_TIMEOUT": "0.1", "ROOROO_RETRY_SECONDS": "0"}
     agent.configure("--deaf")
@@ -146,7 +145,7 @@ def test_no_fallback_is_promised_for_an_agent(project, model, agent):
     assert "do not stand in for agent/fake" in said and "as fallback" not in said
 
 
-@slow
+@pytest.mark.slow
 def test_agents_are_author_examiner_and_judge(project, agent):
     def submit(*requirements):
         return ("tool", "submit_tests", {"requirements": requirements})

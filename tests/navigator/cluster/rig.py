@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import os
 import shutil
 import signal
 import socket
@@ -16,7 +15,6 @@ import pytest
 from tests.harness.project import Project, until
 
 HEARTBEAT_TIMEOUT = 4.0  # seconds: long enough for a live worker's heartbeat on a busy machine
-slow = pytest.mark.skipif(os.environ.get("ROOROO_TEST_SLOW") != "1", reason="slow: set ROOROO_TEST_SLOW=1")
 
 
 def require_temporal():

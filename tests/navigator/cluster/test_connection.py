@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness.model import call, command, done, held, question, write
 from tests.harness.project import KEY, Project, task, until
-from tests.navigator.cluster.rig import free_port, slow
+from tests.navigator.cluster.rig import free_port
 
 
 def hide_the_extra():
@@ -33,7 +33,7 @@ def test_what_is_missing_is_named(queued, name):
     assert "[cluster]" in queued.run(name, "--temporal=127.0.0.1:1", "--remote=r", code=2, first=hide_the_extra).err
 
 
-@pytest.mark.parametrize("name", ["batch", pytest.param("worker", marks=slow)])
+@pytest.mark.parametrize("name", ["batch", pytest.param("worker", marks=pytest.mark.slow)])
 def test_an_unreachable_server_or_remote_is_named_and_no_password_is_shown(queued, empty_cluster, name):
     nobody = f"127.0.0.1:{free_port()}"
 
@@ -44,7 +44,7 @@ def test_an_unreachable_server_or_remote_is_named_and_no_password_is_shown(queue
     assert f"Cannot reach the git remote http://{nobody}/r.git" in no_remote and "hunter2" not in no_remote
 
 
-@slow
+@pytest.mark.slow
 def test_a_bad_address_a_wrong_namespace_and_a_remote_that_refuses_are_named(queued, empty_cluster):
     assert "HOST:PORT" in queued.run("batch", *empty_cluster.flags, "--temporal=https://x", code=2).err
     (hook := empty_cluster.remote / "hooks" / "pre-receive").parent.mkdir(exist_ok=True)
@@ -56,7 +56,7 @@ def test_a_bad_address_a_wrong_namespace_and_a_remote_that_refuses_are_named(que
     assert queued.statuses() == {"waits": "pending"}
 
 
-@slow
+@pytest.mark.slow
 def test_with_no_worker_tasks_wait_with_a_notice_and_a_question_frees_the_only_one(project, empty_cluster, model):
     project.commit()
     project.env["TEMPORAL_NAMESPACE"] = "other"
@@ -91,7 +91,7 @@ def test_temporal_sees_no_work_and_no_key_and_the_remote_no_key(project, cluster
     assert not any(secret.encode() in data for secret in (KEY, token) for data in (objects, *histories))
 
 
-@slow
+@pytest.mark.slow
 def test_a_copy_of_a_workspace_has_jobs_of_its_own(project, cluster):
     project.commit()
     both = threading.Event()
@@ -115,7 +115,7 @@ def test_a_copy_of_a_workspace_has_jobs_of_its_own(project, cluster):
         copy.close()
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_has_its_own_model_setup_and_sandbox(project, empty_cluster, model):
     project.commit()
     outside = project.base / "outside"
@@ -133,7 +133,7 @@ def test_a_worker_has_its_own_model_setup_and_sandbox(project, empty_cluster, mo
     assert project.git("ls-files").split() == ["made"] and not outside.exists()
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_that_denies_commands_runs_none_whatever_the_navigator_allows(project, empty_cluster, model):
     project.commit()
     model.on("denied", command("true"), done())
@@ -147,7 +147,7 @@ def test_a_worker_that_denies_commands_runs_none_whatever_the_navigator_allows(p
     assert project.landed() == []
 
 
-@slow
+@pytest.mark.slow
 def test_the_dollar_cap_is_hard_over_several_tasks_and_needs_a_price(project, cluster, empty_cluster):
     project.commit()
     cluster.model.on("*", lambda heard: call("write_file", path=f"{heard.task}-{heard.tokens}", content="words " * 900))
@@ -161,7 +161,7 @@ def test_the_dollar_cap_is_hard_over_several_tasks_and_needs_a_price(project, cl
     assert "--max-usd needs a price" in empty_cluster.run(project, "batch", "--max-usd=40", code=2).err
 
 
-@slow
+@pytest.mark.slow
 def test_a_check_does_not_wait_for_a_worker_that_is_busy_with_an_attempt(project, empty_cluster, model):
     project.commit()
     one_landed = threading.Event()
@@ -177,7 +177,7 @@ def test_a_check_does_not_wait_for_a_worker_that_is_busy_with_an_attempt(project
     running.wait()
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_on_another_remote_says_so(project, empty_cluster, model):
     project.commit()
     project.queue(task("astray"))
@@ -223,7 +223,7 @@ def tls_front(temporal, tmp_path):
     thread.join()
 
 
-@slow
+@pytest.mark.slow
 def test_tls_and_the_api_key_come_from_temporals_own_settings(project, empty_cluster, model, tls_front):
     project.commit()
     model.on("secure", write("made") + done())

@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness.model import call, command, done, held, write
 from tests.harness.project import task, until
-from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, Cluster, Temporal, hurry, kill, require_temporal, slow
+from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, Cluster, Temporal, hurry, kill, require_temporal
 
 
 def kinds(project, task_id):
@@ -61,7 +61,7 @@ def test_a_navigator_that_dies_while_recording_steps_loses_and_repeats_none(proj
     assert len(cluster.model.requests) == 2 and len(cluster.temporal.histories("/torn-")) == 1
 
 
-@slow
+@pytest.mark.slow
 def test_an_attempt_that_a_new_cap_cannot_cover_is_taken_from_its_worker(project, cluster):
     project.commit()
     in_flight = held(write("f0"), late := threading.Event())
@@ -82,7 +82,7 @@ def test_an_attempt_that_a_new_cap_cannot_cover_is_taken_from_its_worker(project
     assert "b/early" in patch and "b/f0" not in patch
 
 
-@slow
+@pytest.mark.slow
 def test_a_task_that_is_cancelled_while_no_navigator_runs_is_withdrawn_by_the_next(project, cluster):
     project.commit()
     cluster.model.on("orphan", held(done()))
@@ -97,7 +97,7 @@ def test_a_task_that_is_cancelled_while_no_navigator_runs_is_withdrawn_by_the_ne
     assert [status for _, status, _ in cluster.temporal.histories("/orphan-")] == ["TERMINATED"]
 
 
-@slow
+@pytest.mark.slow
 def test_the_deadline_stops_the_worker_too_and_the_next_run_goes_on_from_there(project, cluster):
     project.commit()
     cluster.model.on("late", write("early"), held(done()), done())
@@ -110,7 +110,7 @@ def test_the_deadline_stops_the_worker_too_and_the_next_run_goes_on_from_there(p
     assert project.exists("early") and kinds(project, "late") == "briefing reply call result reply outcome"
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_another_worker_continues_from_the_last_pushed_step_and_runs_no_command_again(
     project, empty_cluster, model, stop
@@ -137,7 +137,7 @@ def test_another_worker_continues_from_the_last_pushed_step_and_runs_no_command_
     assert project.git("ls-files").split() == ["early", "late"] and project.exists(notes) and empty_cluster.refs() == []
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_that_returns_after_its_heartbeat_timed_out_can_neither_land_nor_spend(project, empty_cluster, model):
     project.commit()
     too_late, in_time = threading.Event(), threading.Event()
@@ -160,7 +160,7 @@ def test_a_worker_that_returns_after_its_heartbeat_timed_out_can_neither_land_no
     assert project.git("ls-files").split() == ["fresh"] and empty_cluster.refs() == []
 
 
-@slow
+@pytest.mark.slow
 def test_the_call_that_dies_with_its_worker_counts_against_the_cap(project, empty_cluster, model):
     project.commit()
     model.on("costly", held(done()), done())
@@ -176,7 +176,7 @@ def test_the_call_that_dies_with_its_worker_counts_against_the_cap(project, empt
     empty_cluster.run(project, "batch", "--max-tokens=12k")  # the same cap is enough for one call
 
 
-@slow
+@pytest.mark.slow
 def test_a_remote_that_goes_away_for_a_while_costs_no_work(project, empty_cluster, model):
     project.commit()
     model.on("patient", held(write("made") + done(), reply := threading.Event()))
@@ -194,7 +194,7 @@ def test_a_remote_that_goes_away_for_a_while_costs_no_work(project, empty_cluste
     assert project.landed() == ["patient"] and len(model.requests) == 1 and empty_cluster.refs() == []
 
 
-@slow
+@pytest.mark.slow
 def test_forty_tasks_land_once_each_while_a_worker_the_navigator_and_the_server_are_killed(project, model, tmp_path):
     require_temporal()
     (tmp_path / "server").mkdir()

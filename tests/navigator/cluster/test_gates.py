@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness.model import call, command, done, give_up, held, write
 from tests.harness.project import task, until
-from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, kill, slow
+from tests.navigator.cluster.rig import HEARTBEAT_TIMEOUT, kill
 
 REVIEWER = "rooroo-reviewer"
 
@@ -85,7 +85,7 @@ def test_an_ignored_file_from_an_expert_or_an_earlier_check_decides_no_check(pro
     assert project.landed() == ["a", "b", "c"] and len(cluster.model.requests) == 6
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "both_at_once"), [([], False), (["--check-jobs=2"], True)])
 def test_a_worker_with_no_sandbox_runs_one_check_at_a_time_unless_told(
     project, empty_cluster, model, flags, both_at_once
@@ -106,7 +106,7 @@ def test_a_worker_with_no_sandbox_runs_one_check_at_a_time_unless_told(
     assert project.landed() == ["a", "b"]
 
 
-@slow
+@pytest.mark.slow
 def test_a_restarted_navigator_reattaches_to_a_running_check(project, cluster):
     project.commit()
     runs, go = project.base / "runs", project.base / "go"
@@ -122,7 +122,7 @@ def test_a_restarted_navigator_reattaches_to_a_running_check(project, cluster):
     assert project.landed() == ["checked"] and runs.read_text() == "\n" and len(cluster.model.requests) == 1
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["navigator", "worker"])
 def test_a_kill_during_stacked_checks_or_the_proof_loses_nothing(project, empty_cluster, model, victim):
     go, in_proof = project.base / "go", project.base / "in-proof"
@@ -161,7 +161,7 @@ def test_a_review_has_its_own_transcript_and_none_of_its_changes_land(project, c
     assert ended.json["usage"]["tokens"] == sum(heard.tokens + 10 for heard in cluster.model.requests)
 
 
-@slow
+@pytest.mark.slow
 def test_a_review_whose_base_drops_out_is_withdrawn_and_continues_later(project, cluster):
     go = project.base / "go"
     queue_a_then_b(project, cluster.model, f"{wait_for(go)}; false", "true")
@@ -182,7 +182,7 @@ def test_a_review_whose_base_drops_out_is_withdrawn_and_continues_later(project,
     assert project.git("ls-files").split() == ["b"] and review_steps(project, "b") == "briefing reply outcome"
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["navigator", "worker"])
 def test_a_review_continues_after_a_kill(project, empty_cluster, model, victim):
     project.commit()
@@ -207,7 +207,7 @@ def test_a_review_continues_after_a_kill(project, empty_cluster, model, victim):
     assert len(model.heard(REVIEWER)) == {"navigator": 2, "worker": 3}[victim]  # a worker takes its call with it
 
 
-@slow
+@pytest.mark.slow
 def test_a_new_worktree_is_set_up_without_the_work_that_has_not_landed(project, empty_cluster, model):
     seen, go = project.base / "seen", project.base / "go"
     queue_a_then_b(project, model, wait_for(go), f"test -e a && touch '{go}'")

@@ -1,11 +1,12 @@
+import pytest
+
 from tests.harness.model import command, done
 from tests.harness.project import task
-from tests.navigator.cluster.rig import slow
 
 SECRET = "s3cr3t-4f9a1c77e2b0"
 
 
-@slow
+@pytest.mark.slow
 def test_a_workers_secret_is_never_pushed_and_the_work_is_sent_back(project, empty_cluster, model):
     project.commit()
     project.queue(task("A"))

@@ -3,9 +3,10 @@
 import json
 import threading
 
+import pytest
+
 from tests.harness.model import command, done, held, write
 from tests.harness.project import KEY, task, until
-from tests.navigator.cluster.rig import slow
 
 
 def debug_log(worker):
@@ -22,7 +23,7 @@ def test_a_check_that_names_the_checkout_is_refused(project, cluster):
     assert cluster.model.requests == []
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_whose_python_imports_a_clone_of_the_project_verifies_nothing(project, empty_cluster, model):
     project.write("src/app.py")
     project.commit()
@@ -36,7 +37,7 @@ def test_a_worker_whose_python_imports_a_clone_of_the_project_verifies_nothing(p
     assert project.landed() == [] and project.statuses() == {"breaks": "pending"}
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_runs_setup_again_for_a_task_that_changes_a_manifest(project, empty_cluster, model):
     project.write("requirements.txt", "old")
     project.write(".gitignore", "deps/\n")
@@ -50,7 +51,7 @@ def test_a_worker_runs_setup_again_for_a_task_that_changes_a_manifest(project, e
     assert project.landed() == ["upgrade"] and len(model.requests) == 1
 
 
-@slow
+@pytest.mark.slow
 def test_a_worker_that_has_lost_its_job_starts_no_command_and_logs_what_it_did(project, empty_cluster, model):
     project.commit()
     started = project.base / "started"
