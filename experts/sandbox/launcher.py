@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -55,6 +55,14 @@ class _Machine:
     toolchains: Toolchains
     git_config: list[str]
     overlaid: list[Path] | None = None  # the lent folders that take writes, which are discarded
+    _rules: dict[Path, Confinement] = field(default_factory=dict)
+
+    def rules_for(self, program: Path) -> Confinement:
+        if program not in self._rules:
+            if program.is_absolute():
+                self.toolchains.add_program(program)
+            self._rules[program] = policy.machine_rules(self.toolchains)
+        return self._rules[program]
 
 
 class Launcher:
@@ -178,9 +186,7 @@ class Launcher:
                     Toolchains(variables.passed(), project), git_view.user_config(project)
                 )
             machine = self._machines[project]
-            if program.is_absolute():
-                machine.toolchains.add_program(program)
-            policy.lend_machine(box, machine.toolchains, private / "homes")
+            policy.lend_machine(box, machine.rules_for(program), private / "homes")
         git_view.lend_user_config(box, machine.git_config, is_expert)
         box.lend([] if is_expert else self._lent)
         policy.lend_project(box, guard, view, edits=may_edit, is_expert=is_expert)

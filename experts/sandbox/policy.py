@@ -40,14 +40,24 @@ def project_top(home: Path) -> Path:
     return home if _user_home().is_relative_to(top) else top
 
 
-def lend_machine(box: Confinement, found: toolchains.Toolchains, private: Path) -> None:
-    """The system and the toolchains, and in place of each home folder a new one under `private`."""
+def machine_rules(found: toolchains.Toolchains) -> Confinement:
+    """The system and the toolchains, and for each home folder the name of a new one. They hold for every command."""
+    box = Confinement(Path("/"))
     box.lend(found.lent)
     box.hidden += found.hidden
     places = toolchains.homes(os.environ)
     box.reach(places.values())
     real = {Path(os.path.realpath(place)) for place in places.values()} - {Path("/"), *box.readable}
-    box.homes = {place: private / str(n) for n, place in enumerate(sorted(real)) if real.isdisjoint(place.parents)}
+    box.homes = {place: Path(str(n)) for n, place in enumerate(sorted(real)) if real.isdisjoint(place.parents)}
+    return box
+
+
+def lend_machine(box: Confinement, machine: Confinement, private: Path) -> None:
+    """`machine` comes from `machine_rules`. The new home folders lie under `private`."""
+    box.readable += machine.readable
+    box.hidden += machine.hidden
+    box.links |= machine.links
+    box.homes = {place: private / name for place, name in machine.homes.items()}
 
 
 def lend_settings(box: Confinement, settings: CommandPolicy, home: Path) -> None:

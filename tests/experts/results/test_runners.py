@@ -61,7 +61,7 @@ LOUD = "; code=$?; seq 400000; exit $code"
 # The program that it needs, the files, the command, and the names with a gap for the test's own.
 CASES = [
     ("pytest", PYTHON, "pytest -qq >/dev/null", "test_a.py::T::test_{}"),
-    ("pytest", PYTHON, "PYTHONPATH=. python -m pytest -n 1", "test_a.py::T::test_{}"),
+    ("pytest", PYTHON, "PYTHONPATH=. python -m pytest -n 1 --basetemp=temp", "test_a.py::T::test_{}"),
     ("python", PYTHON, "(true) && (cd . && PYTHONPATH=src python -m unittest)", "test_a.T::test_{}"),
     ("make", PYTHON | {"Makefile": "test:\n\t@python -m unittest -q\n"}, "make test", "test_a.T::test_{}"),
     ("python", PYTHON, "seq 400000; python -m unittest" + LOUD, "test_a.T::test_{}"),
