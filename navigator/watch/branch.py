@@ -7,6 +7,7 @@ from navigator.store.watched import Merge
 from navigator.workspace.git import commits, merge, objects
 from navigator.workspace.git.destination import NamedBranch
 from navigator.workspace.git.history import UNRESOLVED_NOTE
+from navigator.workspace.git.joining import Ancestors
 from navigator.workspace.git.repo import Head, Repo
 from navigator.workspace.isolation import HEADS
 from navigator.workspace.worktree import saved_patch
@@ -43,7 +44,7 @@ class IssueBranch:
         """Merge the base if git can. Otherwise draft the merge that a task must complete, and name the conflicts."""
         repo, ours, subject = self._repo, self.tip(), f"Merge {base} into {self._name}"
         assert ours
-        marked, conflicts = merge.trees(repo, repo.git.line("merge-base", ours, theirs), theirs, ours)
+        marked, conflicts = merge.trees(repo, Ancestors(repo).base_of(ours, theirs), theirs, ours)
         if not conflicts:
             self._move(ours, commits.make_signed(repo, marked, [ours, theirs], subject))
             return None

@@ -74,3 +74,15 @@ def test_work_that_was_squashed_into_another_branch_and_edited_there_is_no_confl
     project.git("switch", "-q", "main")
     NamedBranch(repo, "new").include(*Bases(repo, MAIN).of(branch("new"), [first, late, early]))
     assert project.git("show", "new:early.txt") == "edited"
+
+
+def test_branches_that_have_each_merged_the_same_work_keep_their_changes_to_it(project, repo):
+    landed(project, "a"), landed(project, "b")
+    for name, removed in (("left", "a.txt"), ("right", "b.txt")):
+        NamedBranch(repo, name).include("refs/heads/a", "refs/heads/b")
+        project.git("switch", "-q", name)
+        project.git("rm", "-q", removed)
+        project.commit({f"{name}.txt": name})
+    project.git("switch", "-q", "main")
+    NamedBranch(repo, "new").include("refs/heads/left", "refs/heads/right")
+    assert files_on(project, "new") == ["base", "left", "right"]
