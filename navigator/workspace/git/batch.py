@@ -10,6 +10,7 @@ from contextlib import suppress
 
 # Seconds. git reads its settings and attributes once, and its memory only grows. Nobody has to close it, either.
 LIFETIME = 5.0
+MOST_REQUESTS = 200  # an older `hash-object --literally` closes no file, and macOS lets a process open 256
 
 IsWhole = Callable[[bytearray], bool]
 
@@ -20,17 +21,21 @@ class Batch:
     def __init__(self) -> None:
         self._turn = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._requests = 0  # that this process has been given
 
     def ask(
         self, start: Callable[[], subprocess.Popen[bytes]], request: bytes, is_whole: IsWhole
     ) -> subprocess.CompletedProcess[bytes]:
         """The exit status is 0 if git has answered."""
         with self._turn:
+            if self._process and self._requests == MOST_REQUESTS:
+                _end(self._process)
             if self._process is None or self._process.poll() is not None:
-                self._process = start()
+                self._process, self._requests = start(), 0
                 timer = threading.Timer(LIFETIME, self._retire, [weakref.finalize(self, _end, self._process)])
                 timer.daemon = True
                 timer.start()
+            self._requests += 1
             try:
                 return _exchange(self._process, request, is_whole)
             except BaseException:  # the rest of this answer must not be taken for the next

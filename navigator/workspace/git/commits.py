@@ -69,7 +69,7 @@ def parent_of(repo: Repo, commit: str) -> str:
     """The first parent, or the empty tree. Read from the commit, since a shallow clone hides parents."""
     header = repo.git.read(f"{commit}^{{commit}}").data.decode(errors="replace").partition("\n\n")[0]
     parents = [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
-    return parents[0] if parents else repo.git.line("mktree")
+    return parents[0] if parents else objects.empty_tree(repo.git)
 
 
 def _with_task_id(repo: Repo, task_id: str, since: str | None, tip: str) -> dict[str, list[str]]:

@@ -79,7 +79,9 @@ def _write(git: Git, kind: str, data: bytes) -> str:
     with NamedTemporaryFile(prefix="rooroo-object-") as file:
         file.write(data)
         file.flush()
-        command = ("hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
+        # From 2.40 on, git would refuse a tree for what the user's history already holds, such as a linked .mailmap.
+        unchecked = ["--literally"] if kind == "tree" else []
+        command = ("hash-object", "-w", "-t", kind, *unchecked, "--no-filters", "--stdin-paths")
         answer = git.ask(*command, request=os.fsencode(file.name) + b"\n", is_whole=lambda answer: b"\n" in answer)
     return answer.decode().strip()
 
@@ -135,7 +137,11 @@ def spare_index(git: Git) -> Iterator[Git]:
 def tree_with(git: Git, commit: str, blobs: Mapping[str, Blob | None]) -> str:
     """The commit's tree, with these files set or dropped. A file replaces a folder in its way, and the reverse."""
     old = git.tree(commit)
-    return (_edited_tree(git, old, blobs) or _write(git, "tree", b"")) if blobs else old.sha
+    return (_edited_tree(git, old, blobs) or empty_tree(git)) if blobs else old.sha
+
+
+def empty_tree(git: Git) -> str:
+    return _write(git, "tree", b"")
 
 
 def _edited_tree(git: Git, old: Object | None, blobs: Mapping[str, Blob | None]) -> str | None:
@@ -198,4 +204,4 @@ def fixed_commit(git: Git, tree: str, parent: str | None, message: str) -> str:
 
 def empty_commit(git: Git) -> str:
     """Work needs a base, so this stands in for the tip of a branch with no commit yet."""
-    return fixed_commit(git, _write(git, "tree", b""), None, "Nothing yet")
+    return fixed_commit(git, empty_tree(git), None, "Nothing yet")

@@ -81,7 +81,7 @@ class Worktrees(Isolation):
     async def try_committing(self, branch: str | None = None) -> None:
         repo = self._repo
         if repo.enabled("commit.gpgsign", False):
-            await in_thread(lambda: commits.make_signed(repo, repo.git.line("mktree"), [], "Try signing"))
+            await in_thread(lambda: commits.make_signed(repo, objects.empty_tree(repo.git), [], "Try signing"))
         _, hooks = await self.recover()
         if "pre-commit" in hooks.present:
             async with self.checkout(branch=branch) as tip:

@@ -27,6 +27,14 @@ def test_an_edited_tree_is_the_one_that_gits_index_gives(project, object_format)
         assert tree == git.line("write-tree")
 
 
+def test_a_tree_can_be_edited_though_git_would_warn_of_it(project):
+    """From 2.40 on, hash-object refuses such a tree."""
+    (project.init().root / ".mailmap").symlink_to("docs/mailmap")
+    project.commit({"a": "a"})
+    tree = objects.tree_with(Repo.find(project.root).git, "HEAD", {"a": None})
+    assert project.git("ls-tree", "--name-only", tree).split() == [".mailmap"]
+
+
 def test_a_commit_is_the_one_that_git_makes(project):
     project.init({"a": "a"}).git("config", "user.name", " Zoë <O'Neil>. ")
     repo = Repo.find(project.root)
@@ -62,6 +70,15 @@ def test_a_batch_command_says_why_it_failed_and_starts_again(project):
     with pytest.raises(UserError, match="hash-object failed"):
         objects.write_commit(git, "no tree", [], [], b"")
     assert git.find(objects.empty_commit(git)) and git.find("HEAD:no such file") is None
+
+
+def test_a_batch_command_is_replaced_after_many_requests(project, monkeypatch):
+    monkeypatch.setattr(batch, "MOST_REQUESTS", 2)
+    git, processes = Repo.find(project.init({"a": "a"}).root).git, set()
+    for _ in range(5):
+        assert git.read("HEAD:a").data == b"a"
+        processes.update(one._process for one in git._batches.values())
+    assert len(processes) >= 3 and sum(process.poll() is None for process in processes) <= 1
 
 
 def test_a_batch_command_ends_by_itself(project, monkeypatch):
