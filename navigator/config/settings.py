@@ -28,7 +28,7 @@ def seconds_in(text: str) -> float | None:
     text = text.strip().lower()[:100]
     part = r"(\d*\.?\d++) ?([a-z]++) ?"
     parts = re.findall(part, text)
-    if not re.fullmatch(f"(?:{part})++", text) or any(unit not in _SECONDS for _, unit in parts):
+    if not parts or re.sub(part, "", text) or any(unit not in _SECONDS for _, unit in parts):
         return None
     return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
 

@@ -129,4 +129,5 @@ def conflict_hunks(version: Version | None) -> bytes:
 
 
 def without_binary_data(patch: bytes) -> bytes:
-    return re.sub(rb"\nGIT binary patch\n(?:(?!diff --git ).*\n?)*+", b"\nBinary files differ\n", patch)
+    parts = (one.partition(b"\nGIT binary patch\n") for one in re.split(rb"(?m)^(?=diff --git )", patch))
+    return b"".join(head + b"\nBinary files differ\n" if mark else head for head, mark, _ in parts)

@@ -4,6 +4,7 @@ import pytest
 
 from experts.errors import UserError
 from navigator.config.loader import load_config
+from navigator.config.settings import seconds_in
 
 
 @pytest.fixture
@@ -52,6 +53,11 @@ def test_tables_merge(load):
 def test_amounts(load, key, text, value):
     for config in (load(f"{key} = '{text}'"), load(flags={key: text}), load(**{f"ROOROO_{key.upper()}": text})):
         assert getattr(config.settings, key) == value
+
+
+@pytest.mark.parametrize("text", ["1h30", "h", "1h, 30m", ""])
+def test_a_time_with_anything_left_over_is_not_read(text):
+    assert seconds_in(text) is None
 
 
 def test_braces_in_a_protected_glob_stand_for_each_choice(load):
