@@ -53,6 +53,8 @@ class History:
         times = self._times()
         if times[0] != self._read_at[0]:
             return True
+        if self.store and not self.store.is_dir():  # the cache was emptied, or a newer store has replaced it
+            return True
         if self.store or times == self._read_at:
             return False
         # Every landing changes the index, so read only the commits that are new.

@@ -11,6 +11,7 @@ import tempfile
 
 import pytest
 
+from experts.folders import user_folder
 from experts.permissions.credentials import holds_login
 from experts.sandbox import bubblewrap, git_config, git_folder, scratch, stand_ins, variables
 from experts.sandbox.toolchains import Toolchains
@@ -132,6 +133,15 @@ def test_a_file_that_is_hidden_during_a_run_leaves_the_history_too(box):
     assert SECRET in box.run("git log -p").output
     box.put(".rooignore", "list.csv")
     assert SECRET not in box.run("git log -p").output
+
+
+def test_the_history_is_copied_again_if_the_cache_loses_it(box):
+    box.put(".rooignore", "list.csv")
+    box.put("list.csv", SECRET)
+    commit(box)
+    first = box.run("git log -p").output
+    shutil.rmtree(user_folder("cache") / "history")
+    assert SECRET not in first and box.run("git log -p").output == first
 
 
 def test_a_hidden_file_that_is_committed_during_a_run_stays_out_of_the_history(box):
