@@ -54,7 +54,7 @@ class Baseline:
     """What the run found in the project before any task started."""
 
     default_check: str | None = None  # the project's own, for the tasks that were given none
-    is_red_tolerated: bool = False  # as if by --allow-red
+    is_red_tolerated: bool = False  # that check alone, as if by --allow-red
     opened: dict[str, CheckRun] = field(default_factory=dict)  # the first result of the project's check
     green: set[str] = field(default_factory=set)  # the checks that passed then, or have since
     seconds: dict[str, float] = field(default_factory=dict)  # how long each of them took
@@ -92,14 +92,13 @@ class RunContext:
         self.prompts = Prompts(self.root, settings, services.models, self.events)
         self.refused: dict[str, Task] = {}  # for each obstacle in the tasks' surroundings, the first task that met it
 
-    @property
-    def allows_red(self) -> bool:
-        return self.settings.allow_red or self.baseline.is_red_tolerated
+    def allows_red(self, command: str | None) -> bool:
+        return self.settings.allow_red or (self.baseline.is_red_tolerated and command == self.baseline.default_check)
 
     def tolerates(self, command: str, ran: CheckRun) -> bool:
         """With --allow-red: whether a red check is no worse than at the start, as far as its results can be read."""
         start = self.baseline.opened.get(command)
-        if not (self.allows_red and start and start.fault):
+        if not (self.allows_red(command) and start and start.fault):
             return False
         return not start.failures or (bool(ran.failures) and results.fails_only(ran.tests, start.failures))
 

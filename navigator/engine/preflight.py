@@ -106,7 +106,8 @@ def _tried(choice: default_check.Choice) -> str:
 
 
 async def _try_check(run: RunContext, tasks: list[Task], choice: default_check.Choice) -> None:
-    command, allow_red = run.settings.verify or run.baseline.default_check, run.allows_red
+    command = run.settings.verify or run.baseline.default_check
+    allow_red = run.allows_red(command)
     if not command or (not allow_red and any(_is_midway(run, task) for task in tasks)):
         return None
     has_failed_once = command == choice.command and not choice.is_green

@@ -17,11 +17,12 @@ async def before_work(job: Job, tree: WorkDir) -> None:
     """Run what can only be known now, or what the expert should be told. A batch has run the project's check."""
     run, task, runner = job.run, job.task, judging.runner_for(job, tree)
     command, has_proof = task.project_check, run.settings.proof != "off"
-    if command and job.role.must_edit and command not in run.baseline.opened and (has_proof or run.allows_red):
+    allows_red = run.allows_red(command)
+    if command and job.role.must_edit and command not in run.baseline.opened and (has_proof or allows_red):
         ran = await runner.confirm(command, [], "before the work")
         if ran and command not in run.baseline.opened:
             opening.note(run, command, ran)
-    if command and run.allows_red and (start := run.baseline.opened.get(command)) and start.fault:
+    if command and allows_red and (start := run.baseline.opened.get(command)) and start.fault:
         run.baseline.opened[command] = await _before_its_plan(job, command) or start
     if task.attempt.red_before is not None or not has_proof:
         return
@@ -47,7 +48,7 @@ async def red_at_start(job: Job, tree: WorkDir) -> str:
     if not ran.fault:
         return ""
     text = f"The project's check `{command}` is already red before your work: it {ran.fault}. {ran.failing}".strip()
-    if job.run.allows_red and command != job.task.entry.verify:
+    if job.run.allows_red(command) and command != job.task.entry.verify:
         return f"{text} That is tolerated, so leave it unless it is your goal. Make nothing else fail."
     return f"{text} It must pass before the work can land."
 

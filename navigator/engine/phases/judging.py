@@ -39,7 +39,7 @@ async def freeze(job: Job, tree: WorkDir, ahead: Collection[str] = (), green: Co
     checks = due(job, tree, ahead)
     if not ahead and (checks.all or checks.deferred):
         green = run.results.passed_on(await tree.tree_id([]))
-    elif run.allows_red:  # the work ahead may leave them red
+    elif run.allows_red(job.task.project_check):  # the work ahead may leave them red
         green = [command for command in green if command != job.task.project_check]
     return Candidate(
         tree=await tree.tree_id(),

@@ -16,7 +16,7 @@ def note(run: RunContext, command: str, ran: CheckRun) -> None:
     if not ran.fault:
         run.baseline.green.add(command)
         return
-    if not run.allows_red:
+    if not run.allows_red(command):
         rule = "It must pass before work lands. To tolerate what fails now, give --allow-red."
     elif ran.failures:
         rule = "Exactly these are tolerated, each until it passes."
