@@ -129,7 +129,7 @@ def test_no_part_hides_behind_a_red_one(red):
 
 @pytest.mark.parametrize(
     ("first", "second", "is_used"),
-    [(RED, GREEN, True), (ran(2), ran(0), True), (RED, RED, False), (MISSING, None, False)],
+    [(RED, GREEN, True), (ran(2), ran(0), True), (RED, RED, True), (MISSING, None, False)],
 )
 def test_one_failure_does_not_cost_a_run_its_check(monkeypatch, first, second, is_used):
     monkeypatch.setattr(preflight.own_checks, "find", lambda root: [["suite"]])
