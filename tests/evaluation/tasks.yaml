@@ -115,6 +115,7 @@ funcy-invalidate:
     note(1), note(2), note.invalidate(1), note.invalidate(1), note(1), note(2)
     assert calls == [1, 2, 1]
 
+# This release does not export throttle either, so the checks need that second change, which the goal does not mention.
 funcy-throttle:
   package: funcy
   releases: ["1.15", "1.16"]
