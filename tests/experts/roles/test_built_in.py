@@ -39,7 +39,11 @@ def test_every_team_can_do_what_its_files_promise(root):
 
 def test_prompts_stay_short(root):
     words = {role.slug: len(role.prompt.split()) for role in Catalog(root).roles}
-    assert words["rooroo-developer"] < 130 and max(words.values()) < 170
+    # These two do not get the rules of conduct, and say all that themselves.
+    assert words.pop("rooroo-examiner") < 270
+    assert words.pop("rooroo-judge") < 180
+    assert words["rooroo-developer"] < 130
+    assert max(words.values()) < 170
 
 
 def test_a_run_reads_only_the_roles_that_it_uses(root):
