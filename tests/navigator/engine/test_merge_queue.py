@@ -82,7 +82,7 @@ class Folder:
     def maybe_built(self):
         return []
 
-    async def snapshot(self):
+    async def snapshot(self, message):
         await self.world.pause()
         return named(self.base | {self.name})
 
