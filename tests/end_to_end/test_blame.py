@@ -10,6 +10,8 @@ from navigator.engine.phases import dispatch
 from tests.harness.model import Turn, call, command, done, give_up, held, question, write
 from tests.harness.project import KEY, task, until
 
+pytestmark = pytest.mark.slow
+
 needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 OFFLINE = "echo 'Could not resolve host: example.invalid'; false"
 

@@ -12,6 +12,8 @@ from navigator.workspace.git.repo import Git
 from tests.harness.model import done, give_up, plan, question, write
 from tests.harness.project import task
 
+pytestmark = pytest.mark.slow
+
 EACH = ("--branch", "rooroo/{id}")
 
 

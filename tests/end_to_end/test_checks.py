@@ -8,6 +8,8 @@ import pytest
 from tests.harness.model import Turn, command, done, plan, question, write
 from tests.harness.project import KEY, task
 
+pytestmark = pytest.mark.slow
+
 needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 
 

@@ -15,6 +15,8 @@ from tests.harness.github import REPOSITORY, FakeGitHub
 from tests.harness.model import PATIENCE, call, done, give_up, question, write
 from tests.harness.project import KEY, task
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 RECIPE = EXAMPLES / "github-actions.yml"
 WORKFLOW = yaml.safe_load(RECIPE.read_text())

@@ -5,6 +5,8 @@ import pytest
 from tests.harness.model import call, done, question, write
 from tests.harness.project import task
 
+pytestmark = pytest.mark.slow
+
 SUITE = "python -m unittest"
 CALC = "def add(a, b):\n    return a + b\n"
 DOUBLE = CALC + "def double(a):\n    return 2 * a\n"

@@ -7,6 +7,8 @@ import pytest
 from tests.harness.model import Turn, call, command, done, give_up, write
 from tests.harness.project import KEY, task
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def one_task(project):

@@ -12,6 +12,8 @@ from navigator.machine import Action
 from tests.harness.model import Turn, call, done, give_up, held, plan, question, write
 from tests.harness.project import task, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def bank_declined(project):

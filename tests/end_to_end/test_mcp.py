@@ -13,6 +13,8 @@ from experts.extras import install_command
 from tests.harness.model import PATIENCE, call, done, question
 from tests.harness.project import INSTALLED, KEY, task
 
+pytestmark = pytest.mark.slow
+
 needs_sdk = pytest.mark.skipif(not find_spec("mcp"), reason="needs the mcp extra")
 
 # Written without the SDK, so that it starts at once.

@@ -16,9 +16,12 @@ import pytest
 from tests.harness import project as harness
 from tests.harness.model import call, done, write
 
-pytestmark = pytest.mark.skipif(
-    os.environ.get("ROOROO_TEST_DOWNLOADS") != "1", reason="needs the package index: set ROOROO_TEST_DOWNLOADS=1"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        os.environ.get("ROOROO_TEST_DOWNLOADS") != "1", reason="needs the package index: set ROOROO_TEST_DOWNLOADS=1"
+    ),
+]
 
 CHECKOUT = Path(__file__).parents[2]
 STRAYS = ["notes.txt", ".env", ".rooroo/tasks/a/transcript.jsonl", "experts/__pycache__/a.pyc", "dist/old.whl"]

@@ -12,7 +12,7 @@ from tests.harness.model import call, done, give_up, held, plan, question, write
 from tests.harness.project import task, until
 from tests.harness.service import Service
 
-pytestmark = needs_browser
+pytestmark = [pytest.mark.slow, needs_browser]
 
 TYPED = "document.activeElement.value"
 
@@ -104,7 +104,6 @@ def test_held_work_is_judged_beside_its_diff_on_a_phone(project, model, browser)
     assert not browser.texts(".need")
 
 
-@pytest.mark.slow
 def test_it_says_when_the_connection_is_lost_and_catches_up(project, model, browser):
     model.on("*", question("Tea?"), write("a.txt") + done())
     for number in range(1000):

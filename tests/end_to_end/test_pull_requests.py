@@ -14,7 +14,7 @@ from tests.harness.github import REPOSITORY, FakeGitHub
 from tests.harness.model import call, done, plan, question, write
 from tests.harness.project import KEY, task
 
-pytestmark = pytest.mark.skipif(not shutil.which("gh"), reason="needs gh on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("gh"), reason="needs gh on PATH")]
 
 
 @pytest.fixture(autouse=True)

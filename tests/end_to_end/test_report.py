@@ -18,6 +18,8 @@ from tests.harness.browser import Browser, needs_browser
 from tests.harness.model import call, command, done, give_up, held, plan, question, write
 from tests.harness.project import task
 
+pytestmark = pytest.mark.slow
+
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP = "</pre><img src=x onerror=alert(1)> ]]> \"'&amp; {{ 7 }} | [a](//b.invalid) @team #12 :tada: ` **b** \x1b[31m"
 HOSTILE = f"{MARKUP}\n```\n# heading\n</details><script>document.title=1</script>\x01\uffff"

@@ -11,6 +11,8 @@ from tests.harness.model import Turn, command, done, give_up, held, plan, questi
 from tests.harness.project import task, until
 from tests.harness.service import Service
 
+pytestmark = pytest.mark.slow
+
 
 def own_file(heard):
     return write(f"{heard.task}.txt") + done()

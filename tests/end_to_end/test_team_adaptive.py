@@ -7,6 +7,8 @@ import pytest
 
 from tests.harness.model import done, give_up, plan, question, write
 
+pytestmark = pytest.mark.slow
+
 MANAGER, ARCHITECT, CODE, VERIFIER = (f"adaptive-{name}" for name in ("manager", "architect", "code", "verifier"))
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.harness.model import call, command, done, give_up, question, write
 
+pytestmark = pytest.mark.slow
+
 CASCADE = ["re", "po", "tm", "swe", "dev"]
 FILES = [
     "dev/implementationGuides.md",

@@ -13,6 +13,8 @@ import pytest
 from tests.harness.model import PATIENCE, call, command, done, give_up, held, plan, question, write
 from tests.harness.project import INSTALLED, KEY, Terminal, task, until
 
+pytestmark = pytest.mark.slow
+
 READING = "\x1b[?2004h"
 
 

@@ -4,8 +4,12 @@ import itertools
 import json
 import random
 
+import pytest
+
 from tests.harness.model import Turn, call, command, done, write
 from tests.harness.project import task
+
+pytestmark = pytest.mark.slow
 
 SEED, TASKS = 7, 30
 DONE = '{"status": "Done", "message": "ok"}'

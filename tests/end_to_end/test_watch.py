@@ -14,7 +14,7 @@ from tests.harness.model import PATIENCE, call, done, give_up, held, question, w
 from tests.harness.project import KEY, until
 from tests.harness.service import Service
 
-pytestmark = pytest.mark.skipif(not shutil.which("gh"), reason="needs gh on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("gh"), reason="needs gh on PATH")]
 
 BRANCH = "rooroo/issue-70"
 
@@ -141,7 +141,6 @@ def test_from_an_issue_to_a_merge_with_kills_in_between(project, model, github):
     assert project.git("status", "--porcelain") == "" and project.read("tides.txt") == "low\n"
 
 
-@pytest.mark.slow
 def test_a_conflict_is_merged_and_the_fourth_round_is_refused(project, model, github):
     push_elsewhere(project, "main", {"newer.txt": "x"})
     model.on("issue-70", write("tides.txt", "low\nhigh\n") + done())
@@ -175,7 +174,6 @@ def test_a_conflict_is_merged_and_the_fourth_round_is_refused(project, model, gi
     assert "its limit" in github.said(1)[-1] and len(service.tasks()) == 4
 
 
-@pytest.mark.slow
 def test_a_merge_that_drops_the_pull_requests_own_test_is_held(project, model, github):
     project.env.pop("ROOROO_PROOF", None)
     low, high, other = (f"grep -q {word} tides.txt\n" for word in ("low", "high", "ow"))

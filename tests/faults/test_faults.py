@@ -7,6 +7,8 @@ import pytest
 
 from tests.faults import injection, trials
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("isolation", trials.KINDS)
 def test_a_night_survives_kills_and_a_full_disk(isolation):

@@ -10,6 +10,8 @@ from tests.experts.acp.scripts import CHECK, DONE, edit, error, run, shorten_gra
 from tests.harness.model import give_up
 from tests.harness.project import KEY, task, until
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("acp", reason="needs the agents extra")
 
 

@@ -7,6 +7,8 @@ from experts.errors import RunError
 from experts.sandbox import bubblewrap, landlock, seatbelt
 from tests.experts.sandbox.test_reach import PYTHON, box  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 
 def lacking(bench, command):
     assert not bench.run(command, approved=True).ok

@@ -11,6 +11,8 @@ import pytest
 from tests.harness.model import Turn, call, command, done, give_up, held, plan, question, write
 from tests.harness.project import task, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["local", "temporal"])
 def executor(request, project, model):

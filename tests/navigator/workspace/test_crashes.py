@@ -17,7 +17,7 @@ from tests.navigator.workspace.project import Project, finish, shell, write
 
 STRIDE = int(os.environ.get("KILL_STRIDE", "11"))
 EVENTS = {"subprocess.Popen", "os.rename", "os.remove", "os.symlink"}
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")]
 
 
 def killed(story, when):
