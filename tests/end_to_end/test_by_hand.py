@@ -5,6 +5,8 @@ import pytest
 from tests.harness.model import command, done, give_up, write
 from tests.harness.project import task
 
+pytestmark = pytest.mark.slow
+
 CHECK = "test ! -e a || test -e c"
 
 

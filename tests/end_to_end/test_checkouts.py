@@ -11,6 +11,8 @@ from navigator.workspace.git import landing
 from tests.harness.model import call, command, done, give_up, write
 from tests.harness.project import task, until
 
+pytestmark = pytest.mark.slow
+
 needs_sandbox = pytest.mark.skipif(not bubblewrap.find(), reason="needs bubblewrap")
 
 

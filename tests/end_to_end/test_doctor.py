@@ -7,6 +7,8 @@ import pytest
 from tests.harness.model import Turn, call, done
 from tests.harness.project import KEY, task
 
+pytestmark = pytest.mark.slow
+
 
 def found(ended, status):
     return {check["name"]: check for check in ended.json["checks"] if check["status"] == status}

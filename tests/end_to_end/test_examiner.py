@@ -1,11 +1,14 @@
 """Tests that a second expert writes from the goal alone."""
 
+import shutil
 import signal
 
 import pytest
 
 from tests.harness.model import call, command, done, give_up, held, question, write
 from tests.harness.project import task
+
+pytestmark = pytest.mark.slow
 
 GOAL = "Add greet.sh. It prints a greeting. A name in capitals gets an exclamation mark."
 SHOUTS = "A name in capitals gets an exclamation mark"
@@ -42,6 +45,8 @@ def heard(model, role):
 
 @pytest.mark.parametrize("isolation", ["worktree", "copy", "inplace"])
 def test_half_done_work_goes_back_and_neither_side_sees_the_other(project, model, isolation):
+    if isolation == "inplace" and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap: with no mounts, git's objects are hidden altogether")
     everything = "git cat-file --batch-all-objects --batch; cat greet.sh exam.sh; grep -rs '' .rooroo"
     look = command(f"git log --oneline && ({everything}) | grep -a -e QUIN[N] -e BY-THE-AUTHO[R]")
     peeks = call("read_file", path=".rooroo/tasks/A/.exam/files/exam.sh")

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.harness.model import done, plan, question, write
 from tests.harness.project import task
+
+pytestmark = pytest.mark.slow
 
 
 def checks(ended):

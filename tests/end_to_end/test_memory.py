@@ -8,6 +8,8 @@ import pytest
 from tests.harness.model import Turn, call, done, give_up, held, plan, question, write
 from tests.harness.project import task
 
+pytestmark = pytest.mark.slow
+
 
 def remember(text, kind="decision"):
     return call("remember", kind=kind, text=text)

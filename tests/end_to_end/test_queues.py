@@ -11,6 +11,8 @@ import pytest
 from tests.harness.model import command, done, give_up, held, question, write
 from tests.harness.project import task, until
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_night_parks_blocks_and_continues(project, model):
     project.queue(task("ask"), task("next", "ask"), task("bad"), task("fine"), path="night.jsonl")

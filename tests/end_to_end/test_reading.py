@@ -8,6 +8,8 @@ import pytest
 from tests.harness.model import call, command, done, give_up, plan, question, write
 from tests.harness.project import task, until
 
+pytestmark = pytest.mark.slow
+
 
 def hints(ended):
     return [line.strip() for line in ended.out.partition("Next:")[2].strip().splitlines()]

@@ -1,5 +1,9 @@
+import pytest
+
 from tests.harness.model import done, question, write
 from tests.harness.project import task
+
+pytestmark = pytest.mark.slow
 
 TEST = "import unittest\n\nclass T(unittest.TestCase):\n    def test_one(self):\n        assert {}\n"
 

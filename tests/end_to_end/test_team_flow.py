@@ -5,6 +5,8 @@ import pytest
 from experts.sandbox import bubblewrap, landlock, seatbelt
 from tests.harness.model import call, command, done, give_up, plan, write
 
+pytestmark = pytest.mark.slow
+
 ROLES = ["flow-architect", "flow-code", "flow-test", "flow-debug", "flow-ask", "flow-default"]
 
 

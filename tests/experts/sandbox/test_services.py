@@ -10,6 +10,8 @@ import pytest
 
 from experts.sandbox.session import Session
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[3] / "docs/safety.md"
 
 

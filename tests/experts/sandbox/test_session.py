@@ -33,6 +33,7 @@ def run_all(bench, request):
         pytest.skip("needs a sandbox")
     bench.put("server.py", SERVER)
     bench.put("client.py", CLIENT)
+    bench.put("port", "")  # Landlock allows no new file beside .rooroo/
 
     async def run(commands):
         session, results = Session(), []

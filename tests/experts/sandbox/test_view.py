@@ -248,7 +248,9 @@ def test_a_copy_of_a_folder_outside_git_is_shown_in_the_same_way(anywhere):
         ("echo 'Temporary failure in name resolution'; false", "network"),
         ("echo 'Temporary failure in name resolution'", None),
         ("echo 'Connection refused'; false", None),
-        ("echo > ../beside", "read-only"),
+        pytest.param(
+            "echo > ../beside", "read-only", marks=pytest.mark.skipif(not bubblewrap.find(), reason="needs bubblewrap")
+        ),
         ("no-such-program", "missing-program"),
         ("false", None),
     ],
