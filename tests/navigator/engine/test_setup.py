@@ -9,6 +9,8 @@ from experts.sandbox.shell import Shell, own_access
 from experts.sandbox.view import record_origin
 from navigator.engine.setup import Setup
 
+pytestmark = pytest.mark.slow
+
 
 class Site:
     """A checkout with installed dependencies, and one worktree."""

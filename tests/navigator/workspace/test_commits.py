@@ -13,6 +13,8 @@ from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import CannotLand, Owner
 from tests.navigator.workspace.project import Project, finish, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
 async def test_commits_and_reverts_are_signed_or_wait(project, tmp_path):

@@ -7,6 +7,8 @@ from navigator.config.settings import Settings
 from navigator.workspace.isolation import HookRefused
 from tests.navigator.workspace.project import finish, write
 
+pytestmark = pytest.mark.slow
+
 either_way = pytest.mark.parametrize("commands", ["allow", "auto"], ids=["unconfined", "sandboxed"])
 
 
