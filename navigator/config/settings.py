@@ -81,7 +81,7 @@ class Settings(AgentSettings, CommandPolicy):
     max_tokens: int | None = Field(None, gt=0)
     """Tokens for one run."""
     max_usd: float | None = Field(None, gt=0)
-    """Dollars for one run. By default 20, unless `max_tokens` is set."""
+    """Dollars for one run. By default 20, unless you set or approve a `max_tokens`."""
     deadline: float | None = Field(None, gt=0)
     """Time for one run, such as `5h`."""
     handoff_tokens: int | None = Field(None, ge=1000)
