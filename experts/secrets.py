@@ -9,20 +9,14 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from stat import S_ISREG
-from subprocess import TimeoutExpired, run
 from typing import Any
 
+from experts.environment import is_secret_name
+from experts.git_queries import git_output
 from experts.text import decode
 
 PLACEHOLDER = re.compile(r"\[secret:\w+\]")
-NO_PLUGINS = ("PYDANTIC_DISABLE_PLUGINS", "__all__")  # for this process only
 
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:KEYS?|PASS|PASSPHRASE|PAT|AUTH|CREDENTIALS?|COOKIE)(?:_|$)"
-    r"|(?:API|ACCESS|SECRET|PRIVATE)KEY|(?:TOKEN|SECRETS?|PASSWORD|PASSWD|_PWD)(?:_|\d*$)",
-    re.IGNORECASE,
-)
-_ONLY_LOOKS_SECRET = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|\w*_PASS_ENV")
 _HOLDS_SECRET_NAME = re.compile(r"WEBHOOK|CONNECTION_?STRING", re.IGNORECASE)  # masked, but `notify` may need them
 _HOST_NAME = re.compile(r"(?:HOST|HOSTNAME|DOMAIN|SERVER|ADDR|ADDRESS|URL|URI|ENDPOINT)S?$", re.IGNORECASE)
 _URL_LOGIN = re.compile(r"://(?:[^\s/:@]*:([^\s/]+)|([^\s/:@]{20,}))@")  # a password, or a token in place of a user
@@ -100,21 +94,11 @@ def _known(
 @cache
 def _stands_in_source(project: Path, value: str) -> bool:
     """Whether a file that experts may read holds the value. Only committed text counts, which no task can edit."""
-    holders = _git_names(project, ["grep", "-lzIF", "-f", "-", "HEAD"], value)
+    holders = git_output(project, "grep", "-lzIF", "-f", "-", "HEAD", feed=value, timeout=30)
     names = {name.removeprefix("HEAD:") for name in holders}
     if names and (project / ".rooignore").is_file():
-        names -= _git_names(project, ["ls-files", "-z", "--cached", "--ignored", "--exclude-per-directory=.rooignore"])
+        names -= set(git_output(project, "ls-files", "-zci", "--exclude-per-directory=.rooignore"))
     return any(not name.startswith(".rooroo/") and not is_secret_file(Path(name).name) for name in names)
-
-
-def _git_names(folder: Path, arguments: list[str], stdin: str = "") -> set[str]:
-    """The paths that git lists. Empty if it fails, as it does outside a repository."""
-    env = keyless_env() | {"GIT_NO_LAZY_FETCH": "1"}
-    try:
-        ran = run(["git", *arguments], cwd=folder, env=env, input=os.fsencode(stdin), capture_output=True, timeout=30)
-    except (OSError, TimeoutExpired):
-        return set()
-    return set(os.fsdecode(ran.stdout).split("\0")) - {""}
 
 
 def learn(project: Path) -> None:
@@ -170,20 +154,9 @@ def is_secret_file(name: str) -> bool:
     return bool(_ENV_FILE.fullmatch(name)) and not _ENV_SAMPLE.search(name)
 
 
-def keyless_env() -> dict[str, str]:
-    """This process's environment, without secrets or rooroo's own settings."""
-    others = (pair for pair in os.environ.items() if pair != NO_PLUGINS and not pair[0].startswith("ROOROO_"))
-    return {name: value for name, value in others if not _is_secret(name)}
-
-
-@cache
-def _is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _ONLY_LOOKS_SECRET.fullmatch(name)
-
-
 def _secrets_in(name: str, value: str, looks_random: bool = False) -> dict[str, str]:
     parts = [password or token for password, token in _URL_LOGIN.findall(value)]
-    if looks_random or _is_secret(name) or _HOLDS_SECRET_NAME.search(name):
+    if looks_random or is_secret_name(name) or _HOLDS_SECRET_NAME.search(name):
         parts += [line.strip() for line in value.splitlines() if not _is_plain_address(name, line.strip())]
     return dict.fromkeys((part for part in parts if not _is_ordinary(part)), re.sub(r"\W", "_", name))
 

@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from experts.secrets import keyless_env
+from experts.git_queries import git_output
 
 _NAME = re.compile(
     r"""
@@ -69,18 +68,9 @@ def is_users_credential(home: Path, name: str) -> bool:
 
 @lru_cache(maxsize=8)
 def _index(home: Path) -> Path:
-    return home / (_git(home, "rev-parse", "--git-path", "index").rstrip("\n") or ".git/index")
+    return home / ("".join(git_output(home, "rev-parse", "--git-path", "index")).rstrip("\n") or ".git/index")
 
 
 @lru_cache(maxsize=8)
 def _tracked_credentials(home: Path, index_time: int) -> frozenset[str]:
-    return frozenset(filter(is_credential, _git(home, "ls-files", "-z", "--recurse-submodules").split("\0")))
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """Empty outside a repository, and where git is not installed."""
-    env = {name: value for name, value in keyless_env().items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
-    argv = ["git", "-c", "core.fsmonitor=false", *arguments]
-    with suppress(FileNotFoundError):
-        return os.fsdecode(subprocess.run(argv, cwd=folder, env=env, input=b"", capture_output=True).stdout)
-    return ""
+    return frozenset(filter(is_credential, git_output(home, "ls-files", "-z", "--recurse-submodules")))

@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from experts.git_queries import git_output
 from experts.permissions.credentials import file_holds_login
 from experts.permissions.path_guard import HOME_FOLDERS, PathGuard
 from experts.sandbox import git_config, git_folder, hidden, policy
 from experts.sandbox.confinement import Confinement
 from experts.sandbox.git_folder import GitFolders
 from experts.sandbox.history import History, items
-from experts.sandbox.untracked import git_output
 from experts.sandbox.view import View
 
 _ALTERNATES = "objects/info/alternates"

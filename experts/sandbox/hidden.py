@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from experts.git_queries import git_output
 from experts.permissions.credentials import file_holds_login, is_users_credential
 from experts.permissions.path_guard import STATE, PathGuard
 from experts.permissions.walk import INSTALLED
-from experts.sandbox.untracked import git_output
 from experts.secrets import is_secret_file
 
 DEPENDENCIES = INSTALLED | {"site-packages"}  # they stay, though .rooignore often lists them: checks need them

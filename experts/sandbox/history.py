@@ -18,12 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from experts import disk
+from experts.environment import git_env
 from experts.errors import UserError
 from experts.folders import private_folder, user_folder
 from experts.permissions.credentials import is_credential
 from experts.permissions.path_guard import PathGuard
 from experts.sandbox import copies, hidden
-from experts.sandbox.untracked import command_env
 
 _NOTICE = b"rooroo hides this file.\n"
 _WORTH_RECORDING = 5000  # objects
@@ -187,7 +187,7 @@ def _git(
     objects: Path | None = None,
     stdout: int = subprocess.PIPE,
 ) -> str:
-    env = command_env() | {"GIT_DIR": os.fspath(git_dir), "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+    env = git_env() | {"GIT_DIR": os.fspath(git_dir), "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
     env |= {"GIT_OBJECT_DIRECTORY": os.fspath(objects)} if objects else {}
     data = feed if isinstance(feed, bytes) else os.fsencode("".join(f"{line}\n" for line in feed))
     argv = ["git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *arguments]

@@ -11,8 +11,9 @@ from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
+from experts.git_queries import git_output
 from experts.sandbox import copies
-from experts.sandbox.untracked import Untracked, as_repository, git_output, is_environment, may_be_shown, outermost
+from experts.sandbox.untracked import Untracked, as_repository, is_environment, may_be_shown, outermost
 from experts.sandbox.view import View
 
 _MOST_SEARCHED = 50  # names; with more, the search would cost more than it saves

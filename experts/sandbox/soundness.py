@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from experts.git_queries import git_output
 from experts.sandbox import git_folder
-from experts.sandbox.untracked import Untracked, git_output
+from experts.sandbox.untracked import Untracked
 from experts.sandbox.view import View
 
 _ABSOLUTE_PATH = re.compile(r"""(?<=")/[^"]+|(?<=')/[^']+|(?<![\w.}'"/-])/[^\s;&|<>()'":]+""")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
+from experts.git_queries import git_output
 from experts.permissions.path_guard import HOME_FOLDERS
-from experts.secrets import keyless_env
 
 INCLUDE_FILE = ".worktreeinclude"
 LARGE_FILE = 50_000_000  # bytes; an untracked file over this size is lent, and not copied with the project
@@ -24,10 +23,6 @@ _OUTPUT_SUFFIXES = {".o", ".obj", ".lo", ".a", ".la", ".class", ".pyc", ".tsbuil
 _BUILD_RECORDS = ("CMakeCache.txt", "build.ninja", "config.status", ".rustc_info.json")
 _PROGRAM_HEADERS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # Linux and macOS
 _INSTALL_FOLDERS = {"node_modules", ".tox", ".nox"}
-_REPOSITORY_VARIABLES = """
-    GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_PREFIX
-    GIT_NAMESPACE GIT_QUARANTINE_PATH GIT_SHALLOW_FILE GIT_GRAFT_FILE GIT_IMPLICIT_WORK_TREE GIT_CONFIG
-"""
 
 
 @dataclass
@@ -45,22 +40,6 @@ class Untracked:
     @property
     def to_lend(self) -> list[str]:
         return self.needed + self.submodules + self.build_trees
-
-
-def command_env() -> dict[str, str]:
-    """The environment with no keys, and without the variables by which a git hook points git at its repository."""
-    dropped = _REPOSITORY_VARIABLES.split()
-    return {name: value for name, value in keyless_env().items() if name not in dropped}
-
-
-def git_output(folder: Path, *arguments: str) -> list[str]:
-    """The NUL-separated items that a read-only git command prints. Empty if it fails."""
-    argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    try:
-        ran = subprocess.run(argv, cwd=folder, env=command_env(), stdin=subprocess.DEVNULL, capture_output=True)
-    except FileNotFoundError:
-        return []
-    return [os.fsdecode(item) for item in ran.stdout.split(b"\0") if item]
 
 
 def git_status(folder: Path, *arguments: str, where: Sequence[str] = ()) -> list[str]:

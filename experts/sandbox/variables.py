@@ -5,8 +5,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from experts.environment import NO_PLUGINS, REPOSITORY_VARIABLE, keyless_env
 from experts.permissions.credentials import holds_login
-from experts.secrets import NO_PLUGINS, keyless_env
 
 _LISTED = """
     PATH HOME USER LOGNAME SHELL TMPDIR TZ TZDIR LANG LANGUAGE LC_* LOCALE_ARCHIVE CI SOURCE_DATE_EPOCH
@@ -34,11 +34,7 @@ _NAMES = set(_LISTED.split())
 _GLOBS = re.compile("|".join(name.replace("*", ".*") for name in _NAMES if "*" in name))
 _UNUSABLE = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR")  # they name a folder that commands cannot write
 _PATHS = re.compile(r"[/.][^=:]*(:(?!//)[^=:]*)*")  # such as /opt/secret:/usr/bin
-# Never passed: rooroo's own settings, and the variables by which a git hook points git at its repository.
-_NEVER = re.compile(
-    r"ROOROO_.*|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|PREFIX"
-    r"|NAMESPACE|QUARANTINE_PATH|SHALLOW_FILE|GRAFT_FILE|IMPLICIT_WORK_TREE|CONFIG)"
-)
+_NEVER = re.compile(rf"ROOROO_.*|{REPOSITORY_VARIABLE.pattern}")  # not even with `pass_env`
 
 
 def passed(pass_env: Sequence[str] = ()) -> dict[str, str]:

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import typer
 
+from experts.environment import NO_PLUGINS
 from experts.errors import explain
-from experts.secrets import NO_PLUGINS
 from navigator.cli.commands import deliver, inspect, maintenance, project, run, serve, tasks
 from navigator.cli.display.output import complain
 from navigator.cli.help import GroupedCommands, GroupedOptions

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from experts import disk
+from experts.git_queries import git_output
 
 _GITIGNORE = b"""\
 # Only what people write is shared through git; the rest is this machine's state.
@@ -42,11 +43,7 @@ class Layout:
             disk.replace(gitignore, _GITIGNORE)
 
     def _queue_is_tracked(self) -> bool:
-        if not self.queue.exists():
-            return False
-        from experts.sandbox.untracked import git_output
-
-        return bool(git_output(self.folder, "ls-files", "-z", self.queue.name))
+        return self.queue.exists() and bool(git_output(self.folder, "ls-files", "-z", self.queue.name))
 
 
 def write_text(path: Path, text: str) -> None:

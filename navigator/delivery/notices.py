@@ -7,8 +7,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from experts.environment import keyless_env
 from experts.sandbox.process import execute
-from experts.secrets import keyless_env, masked
+from experts.secrets import masked
 from experts.text import clip
 from navigator.config.loader import Config
 from navigator.config.trust import is_approved

@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from experts.errors import UserError
+from experts.git_queries import git_output
 from experts.permissions.access import Access
 from experts.permissions.globs import globs_in, matches
 from experts.sandbox import copies
 from experts.sandbox.shell import CommandResult, Shell, own_access
-from experts.sandbox.untracked import INCLUDE_FILE, as_repository, git_output, git_status, is_build_output
+from experts.sandbox.untracked import INCLUDE_FILE, as_repository, git_status, is_build_output
 from experts.sandbox.view import View
 from experts.text import clip
 from navigator.tasks.check_results import failure

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from experts import disk
 from experts.errors import UserError
-from experts.sandbox.untracked import git_output
+from experts.git_queries import git_output
 from experts.text import printable
 from navigator.memory import selection
 from navigator.memory.document import Document

@@ -10,8 +10,9 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+from experts.git_queries import git_output
 from experts.sandbox.git_folder import top_of
-from experts.sandbox.untracked import as_repository, folders_above, git_output
+from experts.sandbox.untracked import as_repository, folders_above
 from experts.text import read_text
 
 _MANIFESTS = """

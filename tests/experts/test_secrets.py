@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from experts import secrets
-from experts.secrets import added_secrets, keyless_env, learn, mask
+from experts.environment import keyless_env
+from experts.secrets import added_secrets, learn, mask
 
 
 @pytest.fixture(autouse=True)

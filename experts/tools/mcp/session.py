@@ -16,7 +16,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from experts.secrets import keyless_env
+from experts.environment import keyless_env
 from experts.text import printable
 from experts.tools.mcp.config import Server
 

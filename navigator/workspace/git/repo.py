@@ -15,10 +15,10 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from experts.environment import keyless_env
 from experts.errors import RunError, UserError
 from experts.permissions.access import CommandPolicy
 from experts.sandbox.git_folder import top_of
-from experts.secrets import keyless_env
 from navigator.config.trust import approved_settings
 from navigator.workspace.git.batch import Batch, IsWhole
 from navigator.workspace.isolation import is_cache, is_engine_path
