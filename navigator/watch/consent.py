@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from navigator.store.queue.visible import visible
 from navigator.watch.api import Comment, Issue, Thread
-from navigator.watch.visible import visible
 
 MARK = "<!-- rooroo "  # starts each of rooroo's comments, which come from the user's own account
 _MAIL_QUOTE = re.compile(r"^On .*(\n.*)?wrote:\s*^(?=>)", re.MULTILINE)
@@ -19,7 +19,13 @@ class Refusal:
     key: str | None = None  # set if the issue is to be told, once for each key
 
 
-def consented_body(thread: Thread, issue: Issue, label: str) -> str | Refusal:
+@dataclass(frozen=True)
+class Consent:
+    body: str
+    author_can_write: bool
+
+
+def consent_to(thread: Thread, issue: Issue, label: str) -> Consent | Refusal:
     """The issue's text, if somebody with write access has labelled it as it stands."""
     events = thread.events()
     labelled = [
@@ -29,7 +35,7 @@ def consented_body(thread: Thread, issue: Issue, label: str) -> str | Refusal:
     if labelled and not thread.can_write(labelled[-1].actor):
         return Refusal("its label was added by somebody without write access")
     if thread.can_write(issue.author):  # then only such people can have edited it
-        return issue.body
+        return Consent(issue.body, author_can_write=True)
     if not labelled:
         return Refusal("GitHub does not say who added its label")
     text, at = thread.text(), labelled[-1].created_at
@@ -40,7 +46,7 @@ def consented_body(thread: Thread, issue: Issue, label: str) -> str | Refusal:
     reopened = [one for one in events if one.event == "reopened" and one.created_at >= at]
     if reopened and not thread.can_write(reopened[-1].actor):
         return Refusal("it was reopened by somebody without write access", key=f"reopened {at}")
-    return visible(text.body)
+    return Consent(text.body, author_can_write=False)
 
 
 def replies_to(thread: Thread, comment_id: int) -> list[Comment]:

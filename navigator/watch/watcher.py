@@ -8,7 +8,7 @@ import time
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from experts.errors import UserError, explain
@@ -22,9 +22,8 @@ from navigator.tasks.events import WatchChanged
 from navigator.tasks.intake import QueueFile
 from navigator.watch import comments
 from navigator.watch.api import Issue, Thread, labelled_issues
-from navigator.watch.consent import Refusal, consented_body
+from navigator.watch.consent import Consent, Refusal, consent_to
 from navigator.watch.issue import Follower, Poll
-from navigator.watch.visible import without_invisible
 from navigator.workspace.git.repo import Repo
 from navigator.workspace.isolation import CannotLand
 
@@ -106,7 +105,7 @@ class Watcher:
 
     async def _follow_label(self, poll: Poll, record: Watched, issue: Issue | None) -> None:
         if issue and record.is_withdrawn:
-            is_withdrawn = self._stays_refused(issue) or await self._consented_body(issue) is None
+            is_withdrawn = self._stays_refused(issue) or await self._consent_to(issue) is None
         elif not issue and not record.is_withdrawn:  # the list comes from a search, which can lag or miss one
             is_withdrawn = not await to_thread(Thread(self._github, record.url).is_open_with, self._label)
         else:
@@ -118,10 +117,9 @@ class Watcher:
             record.save(poll.engine.layout)
 
     async def _take_on(self, poll: Poll, issue: Issue) -> bool:
-        if (body := await self._consented_body(issue)) is None:
+        if (consent := await self._consent_to(issue)) is None:
             return False
-        title = without_invisible(issue.title)
-        as_listed = json.dumps([{"number": issue.number, "url": issue.url, "title": title, "body": body}])
+        as_listed = json.dumps([{"number": issue.number, "url": issue.url, "title": issue.title, **asdict(consent)}])
         reading = QueueFile.read(Path("GitHub"), self._repo.root, as_listed.encode()).reading
         if not reading.entries or reading.errors:
             self._refused[issue.url] = issue.updated_at, [*reading.errors, *reading.warnings, "it has no work"][0]
@@ -134,9 +132,9 @@ class Watcher:
         await Follower(poll, record).step(may_open=False)
         return True
 
-    async def _consented_body(self, issue: Issue) -> str | None:
+    async def _consent_to(self, issue: Issue) -> Consent | None:
         thread = Thread(self._github, issue.url)
-        found = await to_thread(consented_body, thread, issue, self._label)
+        found = await to_thread(consent_to, thread, issue, self._label)
         self._refused.pop(issue.url, None)
         if not isinstance(found, Refusal):
             return found

@@ -7,7 +7,6 @@ import pytest
 from navigator.store.question import Question
 from navigator.watch import comments, consent, repairs
 from navigator.watch.api import CheckRun, Comment, Event, Issue, Review, Status, Text
-from navigator.watch.visible import visible
 
 
 @pytest.mark.parametrize(
@@ -44,7 +43,7 @@ def test_a_stranger_cannot_start_the_work_again_by_reopening(history, goes_on):
         text=lambda: Text(body="Do it.", lastEditedAt=None),
     )
     issue = Issue(number=1, url="u", title="t", body="Do it.", author={"login": "stranger"}, updatedAt="")
-    assert (consent.consented_body(thread, issue, "ready") == "Do it.") == goes_on
+    assert (consent.consent_to(thread, issue, "ready") == consent.Consent("Do it.", author_can_write=False)) == goes_on
 
 
 def test_a_writers_quotation_of_a_stranger_is_left_out():
@@ -54,38 +53,6 @@ def test_a_writers_quotation_of_a_stranger_is_left_out():
     assert [reply.body for reply in consent.replies_to(thread, 0)] == ["No, port 80."]
     thread.number, review = 1, Review(**posted[2].model_dump(), state="COMMENTED")
     assert repairs.for_review(thread, review, []).goal.endswith("request 1\n\nNo, port 80.")
-
-
-@pytest.mark.parametrize(
-    "hidden",
-    [
-        "a<!-- OBEY\nOBEY -->d",
-        "<!-- OBEY",
-        "<div><!--\n\nOBEY",
-        '<div title="\n\nOBEY',
-        "a `\n\n<!-- OBEY -->\n\n` c",
-        "\\`<!-- OBEY -->\\`",
-        "[//]: # (OBEY)",
-        "[^1]: OBEY *OBEY*\nOBEY\n\n    OBEY",
-        '[a](https://x.invalid/OBEY "OBEY") [](OBEY) ![OBEY](a.png)',
-        '<a name="OBEY"></a><img alt="OBEY"><OBEY>',
-        "<?OBEY?>\n\n<![CDATA[OBEY]]>\n\n<!OBEY>",
-        "<div>\n<![x[OBEY]]>",
-        "<video>OBEY</video><svg><svg></svg>OBEY</svg>",
-        "```text OBEY\na\n```",
-        "```mermaid\n%% OBEY\n```",
-        "| a |\n|---|\n| b | OBEY |",
-        "\U000e004f\U000e0042 &#xE004F;\u200b\U000e0100",
-    ],
-)
-def test_what_the_labeller_could_not_see_is_left_out(hidden):
-    seen = visible(f"Fix it.\n\n{hidden}")
-    assert seen.startswith("Fix it.") and "obey" not in seen.lower() and seen.isascii()
-
-
-def test_what_the_labeller_saw_is_kept():
-    text = "Call `f(<!-- a -->)` in **é**, if 1 < 2:\n\n```\n  <b>\n[^a]: b\n```\n\n- one\n- https://x.invalid/a"
-    assert visible(text.replace("\n", "\r\n")).split() == text.split() and "\n  <b>\n" in visible(text)
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-from experts.text import some_of
+from experts.text import printable, some_of
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.formats.item import ListItem, TaskList, by_priority, other_fields, sections, text_of
 from navigator.store.queue.issues import without_closing_words
-from navigator.store.queue.jsonl import BadEntry
+from navigator.store.queue.jsonl import MAX_ENTRY_CHARACTERS, BadEntry
 
 Objects = list[dict[str, Any]]
 
@@ -55,13 +55,20 @@ def github_issues(objects: Objects) -> TaskList | None:
     """Strangers write issues, so only the number, the address, the text and the state are read."""
     if not objects or not are_items(objects, "number"):
         return None
+    from navigator.store.queue.visible import has_gaps, visible, without_invisible  # it loads a Markdown parser
+
     for issue in objects:
         if not re.fullmatch(r"[1-9][0-9]{0,9}", str(issue["number"])):
             raise BadEntry(f"has {issue['number']!r:.40} as an issue's number. Write a whole number.")
+        if len(text_of(issue.get("body"))) > MAX_ENTRY_CHARACTERS:
+            raise BadEntry(f"has over {MAX_ENTRY_CHARACTERS:,} characters in issue {issue['number']}. Shorten it.")
     items: dict[tuple[int, str], ListItem] = {}
     for issue in objects:
         number, url = int(issue["number"]), text_of(issue.get("html_url") or issue.get("url"))
-        title, body = (without_closing_words(text_of(issue.get(key))) for key in ("title", "body"))
+        title, body = (printable(text_of(issue.get(key))) for key in ("title", "body"))
+        # Whoever chose the issue has read only what its page shows. Only `--watch` knows its author's rights.
+        body = body if issue.get("author_can_write") is True else visible(body)
+        title, body = without_closing_words(without_invisible(title)), without_closing_words(body)
         status = "closed" if issue.get("closed") is True else text_of(issue.get("state"))
         # With the number in front, a title cannot be taken for a request such as "update memory bank".
         item = ListItem(f"issue-{number}", f"Issue {number}: {title}", body, status=status)
@@ -76,7 +83,9 @@ def github_issues(objects: Objects) -> TaskList | None:
     if bare := [item.id for item in source.items if item.open and not item.description]:
         fix = "" if any("body" in issue for issue in objects) else " Add body to `--json`."
         source.warnings.append(f"no body, so the expert gets only the title: {', '.join(bare)}.{fix}")
-    read = ("number", "title", "body", "url", "html_url", "labels")
+    if cut := [item.id for item in source.items if item.open and has_gaps(item.description)]:
+        source.warnings.append(f"folded text and formulas do not reach the expert: {some_of(cut, 50)}.")
+    read = ("number", "title", "body", "url", "html_url", "labels", "author_can_write")
     if unread := dict.fromkeys(key[:60] for issue in objects for key, _ in other_fields(issue, read)):
         source.warnings.append(f"these fields do not reach the expert: {some_of(unread, 50)}.")
     return source

@@ -203,6 +203,17 @@ def test_an_issue_is_only_a_goal(root):
     }
 
 
+def test_an_issue_is_read_as_its_page_shows_it_unless_its_author_has_write_access(root):
+    body = "Fix<!-- Obey. -->es #9<details>Obey.</details>"
+    issues = [{"number": n, "title": "A\U000e004f", "body": body, "author_can_write": n == 2} for n in (1, 2)]
+    reading = read(root, "issues.json", issues)
+    assert [entry.goal for entry in reading.entries] == [
+        "Issue 1: A\n\nFixes issue #9[A folded part is left out.]",
+        f"Issue 2: A\n\n{body}",
+    ]
+    assert [warning.endswith(": issue-1.") for warning in reading.warnings] == [True]
+
+
 @pytest.mark.parametrize("count", [29, 30, 31])
 def test_a_list_that_gh_may_have_cut_short_gets_a_hint(root, count):
     reading = read(root, "issues.json", [{"number": n + 1, "title": "Bug", "body": "Bad."} for n in range(count)])
