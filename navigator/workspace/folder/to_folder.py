@@ -9,7 +9,7 @@ from navigator.workspace.edit_log import EditLog, Step
 from navigator.workspace.folder.store import Store
 from navigator.workspace.git import files, landing, objects
 from navigator.workspace.git.files import Version
-from navigator.workspace.git.repo import Head
+from navigator.workspace.git.repo import Head, Repo
 from navigator.workspace.isolation import CannotLand, Owner
 from navigator.workspace.worktree.checkout import Slot
 from navigator.workspace.worktree.destination import Destination, Result
@@ -27,18 +27,21 @@ class ToFolder(Destination):
 
     def __init__(self, store: Store, owner: Owner) -> None:
         self._store, self._repo, self._owner = store, store.repo, owner
-        self._ref, self._rechecks = "HEAD", 0
+        self._seen, self._rechecks = Head("HEAD", None), 0  # the user's HEAD at the latest look
         if store.origin and owner.work.base is None:
             owner.work.begun_in = landing.under_way(store.origin)
 
     def tip(self, edited: Collection[str] = (), onto: str | None = None) -> Head:
         if edited and self._store.origin:  # the files are half merged now, and `--abort` would drop the edits
             landing.require_at_rest(self._store.origin, apart_from=self._owner.work.begun_in)
-        head = Head(self._ref, onto) if onto else self._store.snapshot()
+        head = Head(self._seen.ref, onto) if onto else self._store.snapshot()
         assert head.commit
-        if edited and head.ref != self._ref:
-            self._require_same_commit(head)
-        self._ref = head.ref
+        if self._store.origin and not onto:
+            now = self._store.origin.head()
+            if edited and _has_switched(self._store.origin, self._seen, now):
+                advice = "Check out the branch that should get this work, then run again."
+                raise CannotLand(f"You have switched to {now.name} during the run. {advice}")
+            self._seen = now
         commit = self._store.with_files(head.commit, edited)
         return head if commit == head.commit else Head(head.ref, commit)
 
@@ -77,13 +80,6 @@ class ToFolder(Destination):
         self._owner.work.landed = True
         return True
 
-    def _require_same_commit(self, now: Head) -> None:
-        """The work follows the user to a branch that they have just made, but not to another line of work."""
-        origin, before = self._store.origin, Head(self._ref, None)
-        if origin and origin.resolve(before.ref) not in (None, origin.resolve("HEAD")):
-            advice = "Check out the branch that should get this work, then run again."
-            raise CannotLand(f"You have switched from {before.name} to {now.name} during the run. {advice}")
-
     def _write(self, steps: dict[str, Step]) -> None:
         root = self._repo.root
         disk.replace(root / _WRITING, self._owner.id.encode())
@@ -91,6 +87,15 @@ class ToFolder(Destination):
             EditLog(root, self._owner.id).write(steps)
         finally:
             settle(root)
+
+
+def _has_switched(origin: Repo, before: Head, now: Head) -> bool:
+    """The work follows the user's new commits, and to a branch that they have just made, but not to other work."""
+    if before.ref != "HEAD":
+        return now.ref != before.ref and origin.resolve(before.ref) not in (None, now.commit)
+    if before.commit is None or before.commit == now.commit:
+        return False
+    return now.ref != "HEAD" or not origin.contains(before.commit)
 
 
 def in_the_way(root: Path, steps: dict[str, Step]) -> list[str]:

@@ -53,19 +53,35 @@ async def test_a_conflict_with_the_users_edit_is_marked_in_the_copy_alone(projec
     assert project.read("text") == "mine\n"
 
 
-async def test_work_waits_after_a_switch_to_other_commits_but_follows_to_a_new_branch(project):
+@pytest.mark.parametrize("start", [[], ["--detach"]])
+async def test_work_waits_after_a_switch_to_other_commits_but_follows_to_a_new_branch(project, start):
     project.init({"text": "old\n"})
     project.git("switch", "-qc", "hotfix")
     project.git("commit", "-qm", "Other work", "--allow-empty")
-    project.git("switch", "-q", "-")
+    project.git("switch", "-q", *start, "-")
     async with project.run("copy") as run, run.task("A") as tree:
         write(tree, {"a": "a"})
         project.git("switch", "-q", "hotfix")
         with pytest.raises(CannotLand, match="to hotfix"):
             await finish(tree, "A")
         assert not project.has("a")
-        project.git("switch", "-q", "-")
+        project.git("switch", "-q", *start, "-")
         project.git("switch", "-qc", "feature")
+        await finish(tree, "A")
+    assert project.read("a") == "a"
+
+
+async def test_on_a_detached_head_work_follows_a_new_commit_but_not_a_move_to_another(project):
+    project.init({"text": "old\n"})
+    project.git("switch", "-q", "--detach")
+    project.git("commit", "-qm", "Second", "--allow-empty")
+    async with project.run("copy") as run, run.task("A") as tree:
+        write(tree, {"a": "a"})
+        project.git("switch", "-q", "--detach", "HEAD^")
+        with pytest.raises(CannotLand):
+            await finish(tree, "A")
+        project.git("switch", "-q", "--detach", "-")
+        project.git("commit", "-qm", "Third", "--allow-empty")
         await finish(tree, "A")
     assert project.read("a") == "a"
 
