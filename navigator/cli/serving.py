@@ -18,7 +18,7 @@ from navigator.cli.display.summary import tally
 from navigator.cli.options import Invocation
 from navigator.cli.signals import interrupting
 from navigator.cluster.connect import cluster_executor
-from navigator.config.loader import load_config
+from navigator.config.loader import PROJECT_FILE, load_config
 from navigator.delivery.notices import Notices
 from navigator.delivery.pull_requests import Delivery, PullRequests, with_pr
 from navigator.engine.context import RunRequest
@@ -57,25 +57,27 @@ async def serve(call: Invocation, port: int, label: str | None) -> int:
 
 
 def _announce(engine: Engine, address: str, token: str) -> None:
-    """Only a terminal or a program gets the token, since other output is often a log. The event's copy has none."""
+    """Only a terminal, or a program that asked for JSON, gets the token: other output is often a log."""
     logged, link = events.write(engine.events.activity, events.Serving(address)), f"{address}?token={token}"
     with ignoring_closed(sys.stdout):
         if engine.config.settings.json_output:
-            print(replace(logged, details={"url": link, "token": token}).to_json())
+            is_asked = not engine.config.sources["json"].startswith(PROJECT_FILE)
+            details = {"url": link, "token": token} if is_asked else {"url": address, "file": _keep_link(engine, link)}
+            print(replace(logged, details=details).to_json())
         elif sys.stdout.isatty():
             print(f"Serving {engine.layout.root} at {link}")
         else:
             print(f"Serving {engine.layout.root} at {address}. Its link is in {_keep_link(engine, link)}")
 
 
-def _keep_link(engine: Engine, link: str) -> Path:
+def _keep_link(engine: Engine, link: str) -> str:
     """In a folder that neither other users nor sandboxed commands can read."""
     try:
         file = private_folder("state") / f"{workspace_key(engine.layout.root)}.link"
         file.write_text(f"{link}\n")
     except OSError as error:
         raise UserError(f"Cannot save the page's link: {error}. Set XDG_STATE_HOME, or give --json.") from None
-    return file
+    return str(file)
 
 
 async def _after_run(engine: Engine, notices: Notices, is_watching: bool, summary: Summary) -> None:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import starmap
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, cast, get_origin
 
 from pydantic import ValidationError
 
@@ -22,11 +23,11 @@ from navigator.config.toml_file import error_at, read_toml
 PROJECT_FILE = ".rooroo/config.toml"
 
 KEYS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # each with its attribute
-_GRANTS_ACCESS = {"api_base", "allow_commands", "network", "sandbox_writable", "verify", "setup", "temporal", "remote"}
-_GRANTS_ACCESS |= {"expose", "model_options", "agents", "branch", "pr", "notify", "sandbox_readable", "pass_env"}
-_GRANTS_ACCESS |= {"services"}
-_SKIPS_A_GUARD = {"yes", "allow_red", "soft_budget"}
-_LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout"}
+_HARMLESS = {"team", "jobs", "check_jobs", "json", "transport", "tool_calls", "context_window", "handoff_tokens"}
+_HARMLESS |= {"memory_bytes", "retry_seconds", "stall_seconds"}
+_SAFE_WHEN_OFF = {"allow_commands", "network", "sandbox_readable", "sandbox_writable", "expose", "pass_env", "agents"}
+_SAFE_WHEN_OFF |= {"model_options", "yes", "allow_red", "soft_budget", "signoff"}
+_LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout", "max_output_tokens"}
 
 
 @dataclass(frozen=True)
@@ -95,40 +96,59 @@ def _part_in_effect(given: _Given, above: list[_Given]) -> Any:
     overrides = [other.value for other in above if other.key == given.key]
     if isinstance(given.value, dict):
         return {name: value for name, value in given.value.items() if not any(name in table for table in overrides)}
-    if given.key in _LIMITS and given.value is None and not overrides:
-        return ""  # no limit at all
-    return None if overrides else given.value
+    if overrides:
+        return None
+    return "" if given.value is None else given.value
 
 
 def _needs_trust(key: str, value: Any, own: dict[str, Any]) -> bool:
-    """Whether a project's value gives access to the user's keys or machine, or loosens a limit the user set."""
-    if key in _GRANTS_ACCESS or key in _SKIPS_A_GUARD:
+    """Whether a project's value gives access to the user's keys or machine, or loosens a guard or a limit."""
+    if key in _HARMLESS:
+        return False
+    if key in _SAFE_WHEN_OFF:
         return bool(value)
     if key in _LIMITS:
         limit = own.get(key, _default_limit(key, own))
         return limit is not None and (value == "" or bool(value > limit))
+    usual = own.get(key, Settings.model_fields[key].get_default(call_default_factory=True))
     match key:
         case "commands":
             return bool(value != "deny")
+        case "verify":  # an empty one switches off the project's own test command
+            return bool(value or own.get(key, True))
+        case "tests":
+            return _matches_less(value, usual)
         case "protect":
-            return not set(own.get(key, ())) <= set(value)
+            return bool(usual) and _matches_less(value, usual)
         case "isolation":
-            return bool(value == "inplace" and own.get(key) != "inplace")
+            return bool(value == "inplace" != usual)
+        case "poll_seconds":  # it spends the user's rate limit at GitHub
+            return bool(value < usual)
         case "prices":  # a low price would let the run spend more than max_usd
-            is_cheap = any(_is_below_usual(model, price) for model, price in value.items())
-            return bool(value and own.get("max_usd")) or (is_cheap and _default_limit("max_usd", own) is not None)
+            if own.get("max_usd"):
+                return bool(value)
+            return _default_limit("max_usd", own) is not None and any(starmap(_is_below_usual, value.items()))
         case "proof":
             strictness = {"hold": 1, "require": 2}
-            return strictness.get(value, 0) < strictness.get(own.get(key, "hold"), 0)
-        case "review" | "examine":
-            return bool(own.get(key) and not value)
-        case "model" | "escalate_to":
-            return model_needs_trust(value or "")
-        case "models":
-            return any(map(model_needs_trust, value.values()))
-        case "fallback_models":
-            return any(map(model_needs_trust, value))
-    return False
+            return strictness.get(value, 0) < strictness.get(usual, 0)
+        case "review" | "examine" | "confirm_handoff":
+            return bool(usual and not value)
+        case "model" | "escalate_to" | "models" | "fallback_models":
+            names = _models_in({key: value}) or [""] * (key == "model")  # with none, the user's keys choose one
+            chosen = {name.partition("/")[0] for name in _models_in(own)} if own.get("model") else None
+            return any(model_needs_trust(name) or (chosen and name.partition("/")[0] not in chosen) for name in names)
+    # To switch off the user's own branch or server is no safer than to name one.
+    return bool(value or usual)
+
+
+def _matches_less(globs: list[str], own: list[str]) -> bool:
+    """Whether these patterns drop or reorder one of the user's, or make an exception that the user has not."""
+    return own != [glob for glob in globs if glob in own or glob.lstrip().startswith("!")]
+
+
+def _models_in(values: dict[str, Any]) -> list[str]:
+    names = [values.get("model"), values.get("escalate_to"), *values.get("models", {}).values()]
+    return [name for name in (*names, *values.get("fallback_models", ())) if name]
 
 
 def _is_below_usual(model: str, price: dict[str, float | None]) -> bool:
@@ -141,10 +161,12 @@ def _is_below_usual(model: str, price: dict[str, float | None]) -> bool:
 
 
 def _default_limit(key: str, own: dict[str, Any]) -> float | None:
-    """The default cap, where the user has not set one."""
+    """The limit that holds where the user has not set this one."""
+    if key not in ("max_usd", "max_tokens"):
+        return cast(float | None, Settings.model_fields[key].default)
     if "max_usd" in own or own.get("max_tokens"):
         return None
-    return {"max_usd": DEFAULT_USD, "max_tokens": DEFAULT_USD / UNKNOWN_PRICE * 1e6}.get(key)
+    return DEFAULT_USD if key == "max_usd" else DEFAULT_USD / UNKNOWN_PRICE * 1e6
 
 
 def model_needs_trust(name: str) -> bool:

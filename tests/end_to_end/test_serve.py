@@ -59,7 +59,9 @@ def test_every_command_works_while_it_serves_and_each_change_is_one_numbered_eve
     service.stop()
 
 
-def test_output_that_may_be_a_log_only_names_the_file_with_the_link(project):
+@pytest.mark.parametrize("config", ["", "json = true"])
+def test_output_that_may_be_a_log_only_names_the_file_with_the_link(project, config):
+    project.write(".rooroo/config.toml", config)
     running = project.start("serve", "--port", "0")
     until(lambda: any(file.read_text() for file in project.home.rglob("*.link")))
     (file,) = project.home.rglob("*.link")

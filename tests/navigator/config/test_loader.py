@@ -150,10 +150,19 @@ def test_faults_name_the_flag_or_variable(load):
         ("protect = []", 'protect = ["tests/"]'),
         ('isolation = "inplace"', 'isolation = "worktree"'),
         ("prices = {m = {input = 0, output = 0}}", "max_usd = 5"),
+        *((line, "") for line in ('tests = ["!**"]', 'tests = ["{a,!tests}/"]', 'verify = ""', "signoff = true")),
+        *((line, "") for line in ("max_steps = 101", 'command_timeout = "1h"', "poll_seconds = 0.1")),
+        ("tests = []", 'tests = ["qa/"]'),
+        ('protect = ["tests/", "!**"]', 'protect = ["tests/"]'),
+        ('protect = ["*", "!a"]', 'protect = ["!a", "*"]'),
+        *((f'{key} = ""', f'{key} = "http://x"') for key in ("api_base", "branch", "notify", "setup")),
+        ("pr = false", "pr = true"),
+        ("max_output_tokens = 9", "max_output_tokens = 8"),
+        *((line, 'model = "ollama/x"') for line in ('model = ""', 'models.a = "xai/b"', 'escalate_to = "xai/b"')),
     ],
 )
 def test_what_a_project_needs_approval_for(load, project, user):
-    assert list(load(project, user).needs_trust) == [project.split()[0]]
+    assert list(load(project, user).needs_trust) == [project.split()[0].partition(".")[0]]
     assert load(user=project).needs_trust == {}
 
 
@@ -181,3 +190,5 @@ def test_a_projects_token_cap_lifts_the_default_cap_only_with_the_users_say(load
 def test_what_a_project_may_set_freely(load):
     project = 'jobs = 4\nmodel = "openai/x"\ncommands = "deny"\nnetwork = false\nmax_usd = 1\nverify = "beaten"'
     assert load(project, "max_usd = 5", ROOROO_VERIFY="mine").needs_trust == {}
+    project = 'tests = ["qa/", "!a"]\nprotect = ["*.lock", "!a.lock"]\nmax_steps = 9\nbranch = ""\nmodels.a = "xai/b"'
+    assert load(project, 'tests = ["!a"]\nmodel = "xai/a"').needs_trust == {}
