@@ -8,7 +8,7 @@ from experts.text import quoted
 from navigator.cli.display.output import label
 from navigator.cli.options import Invocation
 from navigator.config.kept_flags import KeptFlags, as_words
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 
 if TYPE_CHECKING:
     from navigator.store.task import Task
@@ -22,7 +22,7 @@ def next_commands(call: Invocation, summary: "Summary", again: str) -> list[str]
         idea = call.layout.brainstorming / f"{summary.tasks[0].id}_handoff.md"
         if idea.exists():
             return [f"rooroo run --file {quoted(os.path.relpath(idea))}{as_words(flags)}"]
-    if navigator_is_running(call.layout):  # it takes up answers and retries by itself
+    if engine_is_running(call.layout):  # it takes up answers and retries by itself
         return summary.next_commands("rooroo log --follow", label)
     # A run that was refused at its start has taken nothing on, so it has kept no flags.
     kept = KeptFlags(call.layout)

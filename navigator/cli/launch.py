@@ -30,7 +30,7 @@ from navigator.engine import session
 from navigator.engine.consent import NeedsTrust
 from navigator.engine.context import RunRequest
 from navigator.engine.engine import Engine
-from navigator.store.lock import EngineRunning, navigator_is_running
+from navigator.store.lock import EngineRunning, engine_is_running
 from navigator.tasks import effects
 from navigator.tasks.commands import Start
 from navigator.tasks.emitter import Listener
@@ -57,7 +57,7 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
         request = make_request()
         request.flags = call.setting_flags
         asks = request.attended = has_keyboard() and not request.batch
-        summary = _pass_to_running_navigator(call, request) or asyncio.run(_navigate(call, request, notices))
+        summary = _pass_to_running_engine(call, request) or asyncio.run(_navigate(call, request, notices))
         if summary.exit_code not in (130, 143):
             deliveries = _deliver(call, summary)
         if summary.exit_code == 0 and any(delivery.error for delivery in deliveries):
@@ -162,9 +162,9 @@ def _answering(
     return answering(call, terminal, OwnEngine(engine) if isinstance(engine, Engine) else engine)
 
 
-def _pass_to_running_navigator(call: Invocation, request: RunRequest) -> Summary | None:
+def _pass_to_running_engine(call: Invocation, request: RunRequest) -> Summary | None:
     """A memory update is only queued for a running engine, so that a hook or a script need not wait for it."""
-    if not (request.goals and request.goals[0].updates_memory and navigator_is_running(call.layout)):
+    if not (request.goals and request.goals[0].updates_memory and engine_is_running(call.layout)):
         return None
     result = asyncio.run(call.send(Start(entry=request.goals[0])))
     note("A run is under way here. It will pause to update the memory bank.")

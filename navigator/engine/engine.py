@@ -23,7 +23,7 @@ from navigator.memory.bank import Bank
 from navigator.store import mailbox
 from navigator.store.activity import Activity, Event
 from navigator.store.debug_log import debug_log
-from navigator.store.lock import sole_navigator
+from navigator.store.lock import sole_engine
 from navigator.store.task import Task
 from navigator.tasks import applying
 from navigator.tasks.board import Board
@@ -120,7 +120,7 @@ class Engine:
 
     def _lock(self) -> None:
         if not self._is_locked:
-            self._held.enter_context(sole_navigator(self.layout))
+            self._held.enter_context(sole_engine(self.layout))
             self._is_locked = True
 
     def _see_through(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:

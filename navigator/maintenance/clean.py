@@ -7,7 +7,7 @@ from pathlib import Path
 
 from navigator.config.settings import Settings
 from navigator.memory.bank import Bank
-from navigator.store.lock import EngineRunning, sole_navigator
+from navigator.store.lock import EngineRunning, sole_engine
 from navigator.store.task import Task
 from navigator.tasks.applying import Workspace
 from navigator.tasks.board import Board
@@ -30,7 +30,7 @@ async def clean(board: Board, bank: Bank, age: float, dry_run: bool) -> Cleaned:
     """Only tasks that ended at least `age` seconds ago lose their transcripts. A running engine keeps its copies."""
     layout, cleaned = board.layout, Cleaned()
     # Worktrees go first: unlanded work is saved from them, and its task then keeps its transcript.
-    with suppress(EngineRunning), sole_navigator(layout) if layout.folder.is_dir() else nullcontext():
+    with suppress(EngineRunning), sole_engine(layout) if layout.folder.is_dir() else nullcontext():
         cleaned.notes = await in_thread(_copies_left if dry_run else leftovers.remove_all, layout.root)
     needed = _needed(board.load())
     for task in board.tasks.values():

@@ -32,7 +32,7 @@ from navigator.maintenance.model_check import try_agent, try_model
 from navigator.maintenance.trial_run import try_in_a_copy
 from navigator.memory.files import Folder
 from navigator.memory.sections import BLANKS
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 from navigator.tasks.board import Board
 from navigator.workspace import leftovers
 from navigator.workspace.git.repo import Git, Repo, environment
@@ -85,7 +85,7 @@ class Doctor:
         folder = layout.folder if os.path.lexists(layout.folder) else self._root
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             yield Finding("workspace", "problem", f"{folder} is not a folder that you can write.", "Make it one.")
-        elif navigator_is_running(layout):
+        elif engine_is_running(layout):
             fix = "Wait for it before you start another. `rooroo log --follow` shows what it does."
             yield Finding("workspace", "warning", f"A run is under way in {self._root}.", fix)
         else:
@@ -164,7 +164,7 @@ class Doctor:
             why_not = "it needs git"
         elif settings.temporal:
             why_not = "workers run it"
-        elif navigator_is_running(Layout(self._root)) or leftovers.hold_work(self._root):
+        elif engine_is_running(Layout(self._root)) or leftovers.hold_work(self._root):
             why_not = "a run is using the copies of the project, or has left some behind"
         elif repo and repo.head().commit is None:
             why_not = "there is no commit yet"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from experts.text import quoted
 from navigator.report.results import GRADES, READ_ONLY, Results
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.tasks.summary import CHANGED_TESTS, Summary, unblocking_command
@@ -63,7 +63,7 @@ class Overview:
 
         self.timeline = view or View.of(board.layout, only=board.tasks)
         self.stop = self.timeline.stop[1]
-        if navigator_is_running(board.layout):
+        if engine_is_running(board.layout):
             self.timeline.extend_to_now()
             self.stop = ""
         self.needs = self._needs()

@@ -15,7 +15,7 @@ from pydantic import Field
 from experts.errors import UserError
 from experts.secrets import masked
 from navigator.report.task_json import details_of
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 from navigator.store.task import Task
 from navigator.tasks.board import Board
 from navigator.tasks.commands import Add, Answer, Command, Result, made
@@ -91,7 +91,7 @@ def _as_tool(function: Callable[..., Json]) -> Callable[..., CallToolResult]:
 
 def _listing(board: Board, tasks: list[Task]) -> Json:
     summary = Summary(blocked=board.blocked())
-    return {"tasks": [summary.describe(task) for task in tasks], "running": navigator_is_running(board.layout)}
+    return {"tasks": [summary.describe(task) for task in tasks], "running": engine_is_running(board.layout)}
 
 
 def _urgency(task: Task) -> tuple[bool, bool, float]:

@@ -13,9 +13,9 @@ class EngineRunning(UserError):
 
 
 @contextmanager
-def sole_navigator(layout: Layout) -> Iterator[None]:
+def sole_engine(layout: Layout) -> Iterator[None]:
     """The engine is also the only writer, for as long as it runs."""
-    with locks.held(layout.folder, wait=0.3) as lock:  # `navigator_is_running` holds it for an instant
+    with locks.held(layout.folder, wait=0.3) as lock:  # `engine_is_running` holds it for an instant
         if lock is None:
             raise EngineRunning(
                 f"Another rooroo ({holder_of(layout)}) is working in {layout.root}. Wait for it or stop it, or give it "
@@ -37,7 +37,7 @@ def sole_writer(layout: Layout) -> Iterator[bool]:
         yield lock is not None
 
 
-def navigator_is_running(layout: Layout) -> bool:
+def engine_is_running(layout: Layout) -> bool:
     if not layout.folder.is_dir():
         return False
     with locks.held(layout.folder, wait=0, shared=True) as lock:

@@ -19,7 +19,7 @@ from navigator.store.activity import Activity
 from navigator.store.archive import Archive, named_by
 from navigator.store.dependents import Dependents
 from navigator.store.ids import match_id
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 from navigator.store.queue.entry import Entry
 from navigator.store.queue.file import Queue
 from navigator.store.queue.reader import ParsedQueue
@@ -62,7 +62,7 @@ class Board:
             folder = self.store.folder(task.id)
             with suppress(UserError, OSError):  # its state has the usage only up to its last change of status
                 task.usage = usage_in(read_steps(folder) + side_steps(folder))
-        if not navigator_is_running(self.layout):
+        if not engine_is_running(self.layout):
             self.forget_runners()
         self.apply_queue(reading or self.queue.read())
         return self

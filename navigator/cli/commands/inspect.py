@@ -12,7 +12,7 @@ from navigator.cli.display.output import complain, count, label, note, say, say_
 from navigator.cli.hints import command_to_run, next_commands
 from navigator.cli.options import AsJson, Invocation, OptionalTaskId, TaskId
 from navigator.store.activity import Activity
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 
 
 def status(call: Invocation, as_json: AsJson = False) -> int:
@@ -27,7 +27,7 @@ def status(call: Invocation, as_json: AsJson = False) -> int:
         say_json({"tasks": [summary.describe(task) for task in summary.tasks]})
     elif summary.tasks or not board.errors:
         commands = []
-        if navigator_is_running(board.layout):  # the running navigator picks up answers and retries
+        if engine_is_running(board.layout):  # the running engine picks up answers and retries
             commands = summary.next_commands("rooroo log --follow", label)
             if pause := View.of(board.layout, whole=False).pause:
                 say_prose(f"Paused. {pause.details.get('reason')}\n")

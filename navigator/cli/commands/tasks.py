@@ -11,7 +11,7 @@ from navigator.cli.display.output import say_json, say_prose, with_labels
 from navigator.cli.hints import command_to_run
 from navigator.cli.options import AsJson, Invocation, TaskId
 from navigator.config.kept_flags import KeptFlags
-from navigator.store.lock import navigator_is_running
+from navigator.store.lock import engine_is_running
 
 if TYPE_CHECKING:
     from navigator.tasks.commands import Result, UserCommand
@@ -81,7 +81,7 @@ def cancel(call: Invocation, task_id: TaskId, as_json: AsJson = False) -> None:
     from navigator.tasks.commands import Cancel
 
     result = _send(call, Cancel, id=task_id)
-    if KeptFlags(call.layout).of(*result.tasks).get("temporal") and not navigator_is_running(call.layout):
+    if KeptFlags(call.layout).of(*result.tasks).get("temporal") and not engine_is_running(call.layout):
         result.message += f"\nA worker may go on with it until you run `rooroo {command_to_run(call, [])}`."
     _confirm(call, [result], as_json)
 
