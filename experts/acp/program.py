@@ -16,8 +16,8 @@ from experts.permissions.globs import matches
 from experts.permissions.path_guard import PathGuard
 from experts.permissions.walk import Walk
 from experts.sandbox import git_folder, landlock
+from experts.sandbox.caches import download_cache
 from experts.sandbox.confinement import Confinement
-from experts.sandbox.policy import download_cache
 from experts.sandbox.process import MARK, Process, end_survivors
 from experts.sandbox.shell import Shell
 

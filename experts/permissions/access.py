@@ -51,6 +51,7 @@ class Access(BaseModel):
     others: list[Role] = []  # teammates, so that a refusal can name the role that is allowed
     is_blind: bool = False  # it must not learn of the task's work, so it gets neither .rooroo/ nor the memory bank
     is_examined: bool = False  # git's unreachable objects hold both the work and the examiner's tests, so it gets none
+    fills_cache: bool = False  # only the user's commands and landed code run, so later checks may use what they cache
 
     @property
     def owner(self) -> str:

@@ -1,5 +1,6 @@
 """Copies, compares and removes the files of what is lent, in plain folders and in an overlay's layers."""
 
+import math
 import os
 import re
 import shutil
@@ -29,19 +30,35 @@ def is_large(source: Path) -> bool:
 
 def mirror(source: Path, target: Path, moved: tuple[Path, Path] | None) -> None:
     """Make `target` equal to `source`, copying only what differs. `moved` is a path to replace, and its new value."""
+    if source.is_symlink() or not source.is_dir():
+        _mirror(source, target, moved, math.inf)
+        return
+    # A command can set a file's time of modification back, but not that of its last change.
+    stamp = target.with_name(f"{target.name}.mirrored")
+    _mirror(source, target, moved, stamp.stat().st_ctime_ns if stamp.exists() else 0)
+    stamp.touch()
+
+
+def _mirror(source: Path, target: Path, moved: tuple[Path, Path] | None, since: float) -> None:
     wanted = source.lstat()
     present = target.lstat() if os.path.lexists(target) else None
     if stat.S_ISDIR(wanted.st_mode):
         if not (present and stat.S_ISDIR(present.st_mode)):
             remove(target)
             target.mkdir(parents=True)
+        elif ~present.st_mode & stat.S_IRWXU:
+            target.chmod(present.st_mode | stat.S_IRWXU)
         names = {child.name for child in source.iterdir()} - {".git"}
         for extra in [child for child in target.iterdir() if child.name not in names]:
             remove(extra)
         for name in names:
             with suppress(FileNotFoundError, PermissionError):
-                mirror(source / name, target / name, moved)
-    elif not present or (present.st_mtime_ns, present.st_mode) != (wanted.st_mtime_ns, wanted.st_mode):
+                _mirror(source / name, target / name, moved, since)
+    elif (
+        not present
+        or present.st_ctime_ns >= since
+        or (present.st_mtime_ns, present.st_mode) != (wanted.st_mtime_ns, wanted.st_mode)
+    ):
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         copy_file(source, target, moved)

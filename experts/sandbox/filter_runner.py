@@ -11,7 +11,7 @@ from experts.folders import private_folder
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.path_guard import PathGuard
 from experts.roles.role import Role
-from experts.sandbox import git_folder, git_view, policy, selection, stand_ins, variables
+from experts.sandbox import caches, git_folder, git_view, policy, selection, stand_ins, variables
 from experts.sandbox.allow_list import is_listed
 from experts.sandbox.confinement import Confinement
 from experts.sandbox.scratch import Scratch
@@ -73,7 +73,10 @@ class _Runner:
         machine = policy.machine_rules(Toolchains(variables.passed(), git.top))
         policy.lend_machine(box, machine, self._scratch.path / "homes")
         git_view.lend_user_config(box, git_view.user_config(home), is_expert=False)
-        policy.lend_project(box, guard, None, edits=False, is_expert=False)
+        policy.lend_project(box, guard, None, edits=False)
+        (cache := self._scratch.path / "cache").mkdir()
+        box.writable.append(cache)
+        box.env |= caches.variables(cache, edits=False)
         policy.lend_settings(box, self._user, home)
         policy.expose(box, policy.exposed_paths(home, self._user.expose), None)
         box.folder = git.top

@@ -15,7 +15,7 @@ from experts.folders import private_folder
 from experts.permissions.access import Access, CommandPolicy
 from experts.permissions.hosts import Host
 from experts.permissions.path_guard import PathGuard
-from experts.sandbox import copies, git_view, policy, selection, stand_ins, variables
+from experts.sandbox import caches, copies, git_view, policy, selection, stand_ins, variables
 from experts.sandbox.confinement import Confinement
 from experts.sandbox.history import History
 from experts.sandbox.network import Opening, opened
@@ -144,6 +144,7 @@ class Launcher:
                 temp.mkdir(exist_ok=True)
                 box = Confinement(guard.folder, temp, network, can.mounts)
                 self._lend_all(box, guard, view, private, Path(argv[0]), purpose, may_edit)
+                caches.lend(box, guard, view, can, private, purpose, may_edit)
                 if opening:
                     opening.add_rules(box, private)
             else:
@@ -189,7 +190,7 @@ class Launcher:
             policy.lend_machine(box, machine.rules_for(program), private / "homes")
         git_view.lend_user_config(box, machine.git_config, is_expert)
         box.lend([] if is_expert else self._lent)
-        policy.lend_project(box, guard, view, edits=may_edit, is_expert=is_expert)
+        policy.lend_project(box, guard, view, edits=may_edit)
         policy.lend_settings(box, self.policy, guard.home)
         if git := git_view.repository(guard, view):
             key = git.own, guard.access.is_examined

@@ -1,7 +1,6 @@
 """Decides what a sandboxed command is lent, on any operating system."""
 
 import glob
-import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,8 +17,6 @@ from experts.sandbox.view import Overlay, View
 from experts.secrets import is_secret_file, learn_file
 
 MOST_HIDDEN = 2000  # each is a mount, and bubblewrap takes 9,000 arguments
-_CACHES = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "YARN_CACHE_FOLDER", "GOCACHE", "CCACHE_DIR")
-_IN_PROJECT = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "COVERAGE_FILE")
 _TOX_BUILDS_A_WHEEL = "testenv.package=wheel;env_run_base.package=wheel;tool.tox.env_run_base.package=wheel"
 _SOCKET_FOLDERS = ("/tmp", "/run", "/var/tmp")
 
@@ -27,11 +24,6 @@ _SOCKET_FOLDERS = ("/tmp", "/run", "/var/tmp")
 def project_only(guard: PathGuard) -> Confinement:
     """Nothing is limited, except that the project cannot be changed."""
     return Confinement(guard.folder, network=True, read_only=[guard.folder, guard.home, *git_folders(guard.folder)])
-
-
-def download_cache(home: Path) -> Path:
-    """Where package managers and compilers keep their caches, for the sandboxed commands of a workspace."""
-    return user_folder("cache") / "sandbox" / hashlib.sha256(os.fsencode(home)).hexdigest()[:16]
 
 
 def project_top(home: Path) -> Path:
@@ -79,17 +71,10 @@ def lend_settings(box: Confinement, settings: CommandPolicy, home: Path) -> None
     box.hidden = [path for path in box.hidden + _real(secrets) if path not in named]
 
 
-def lend_project(box: Confinement, guard: PathGuard, view: View | None, *, edits: bool, is_expert: bool) -> None:
+def lend_project(box: Confinement, guard: PathGuard, view: View | None, *, edits: bool) -> None:
     folder, home = guard.folder, guard.home
     (box.writable if edits else box.read_only).append(folder)
     box.reach([guard.access.folder, guard.access.home])
-    with suppress(OSError):  # with a read-only home folder, tools do without a cache
-        private_folder("cache")
-        # Apart, so that what an expert puts in a cache cannot decide a check, and no author finds compiled tests there.
-        users = "examiners" if guard.access.is_blind else "experts" if is_expert else "checks"
-        (cache := download_cache(home) / users).mkdir(parents=True, exist_ok=True)
-        box.writable += box.reach([cache])
-        box.env |= {name: str(cache / name.lower()) for name in _CACHES + (() if edits else _IN_PROJECT)}
     if not box.network:
         overrides = filter(None, [_TOX_BUILDS_A_WHEEL, os.environ.get("TOX_OVERRIDE")])
         # Both would rebuild the project in a new environment, which takes a download.

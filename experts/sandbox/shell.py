@@ -80,10 +80,10 @@ class _Order:
     services: str
 
 
-def own_access(folder: Path, home: Path) -> Access:
+def own_access(folder: Path, home: Path, fills_cache: bool = False) -> Access:
     """For the user's commands that belong to no task."""
     role = Role(slug="rooroo-navigator", name="Navigator", prompt="", groups=("read", "edit", "command"))
-    return Access(role=role, folder=folder, home=home, task_id=_NO_TASK)
+    return Access(role=role, folder=folder, home=home, task_id=_NO_TASK, fills_cache=fills_cache)
 
 
 class Shell(Launcher):

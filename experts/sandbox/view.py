@@ -225,12 +225,14 @@ class View:
 
         def take_back(lent: Path) -> None:
             if os.path.lexists(lent):
+                if lent.lstat().st_ctime_ns != lent_at:  # the next `mirror` cannot tell that from the renaming
+                    os.utime(lent, follow_symlinks=False)
                 lent.rename(copy)
             elif purpose == "expert":
                 in_use.write_text("deleted")
 
         self._clear_place(name, undo)
-        copy.rename(target)
+        lent_at = copy.rename(target).lstat().st_ctime_ns
         undo.callback(self._take_out, target, take_back)
 
 

@@ -39,7 +39,7 @@ class Setup:
 
     async def first(self, folder: Path) -> None:
         """Set up a new copy."""
-        access = own_access(folder, self._root)
+        access = own_access(folder, self._root, fills_cache=True)
         view = await self._shell.view(access)
         assert view
         digest = await self._digest(view, folder)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from experts.folders import user_folder
+from experts.sandbox.caches import download_cache
 from experts.sandbox.copies import remove_if_empty
-from experts.sandbox.policy import download_cache
 from experts.sandbox.shell import CommandResult, Shell, own_access
 from experts.text import clip, some_of
 from navigator.config.settings import Settings

@@ -249,3 +249,19 @@ def test_yes_never_overrides_an_answer(project, model, words, roles):
     assert f"counts as {'a change' if roles == 2 else 'yes'}" in project.run("answer", waiting, words).out
     project.run("resume", "--yes")
     assert len(model.heard("re")) == roles
+
+
+@needs_sandbox
+@pytest.mark.parametrize("start", [("batch",), ("run", "Go.", "--expert", "developer")])
+def test_only_landed_code_fills_the_cache_of_checks(project, model, start):
+    script = """
+        test -e a.txt || { mkdir -p "$GOCACHE"; touch "$GOCACHE/warm"; }
+        if grep -s wrong a.txt; then touch "$GOCACHE/spoilt"; exit 1; fi
+        test "$(ls "$GOCACHE")" = warm
+    """
+    project.write("check.sh", script)
+    project.commit()
+    project.queue(*([task("A")] if start == ("batch",) else []))
+    model.on("*", write("a.txt", "wrong") + done(), write("a.txt", "right") + done())
+    project.run(*start, "--verify", "sh check.sh")
+    assert project.read("a.txt") == "right"

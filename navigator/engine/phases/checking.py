@@ -1,5 +1,7 @@
 """Checks outside the gates: before an expert starts, and when it asks for them."""
 
+from dataclasses import replace
+
 from experts.envelope import Envelope
 from experts.text import clip
 from experts.tools.tool import Result
@@ -19,7 +21,8 @@ async def before_work(job: Job, tree: WorkDir) -> None:
     command, has_proof = task.project_check, run.settings.proof != "off"
     allows_red = run.allows_red(command)
     if command and job.role.must_edit and command not in run.baseline.opened and (has_proof or allows_red):
-        ran = await runner.confirm(command, [], "before the work")
+        on_base = replace(runner, access=runner.access.model_copy(update={"fills_cache": True}))
+        ran = await on_base.confirm(command, [], "before the work")
         if ran and command not in run.baseline.opened:
             opening.note(run, command, ran)
     if command and allows_red and (start := run.baseline.opened.get(command)) and start.fault:

@@ -33,18 +33,25 @@ async def confirm_red(
 
 async def try_once(run: RunContext, command: str) -> CheckRun:
     """For a command that may not be the right one."""
-    return await _check(run, command, run.folders, run.branches.default, None, again=False)
+    return await _check(run, command, run.folders, run.branches.default, None, again=False, is_projects=True)
 
 
 async def _check(
-    run: RunContext, command: str, folders: Isolation, branch: str | None, commit: str | None, again: bool
+    run: RunContext,
+    command: str,
+    folders: Isolation,
+    branch: str | None,
+    commit: str | None,
+    again: bool,
+    is_projects: bool = False,
 ) -> CheckRun:
     async with run.services.budget.until_deadline(), folders.checkout(commit, branch=branch, command=command) as tip:
         if not again and (known := run.results.get(tip.tree, command)):
             return known
         run.events.emit(CheckStarted(command))
         start = time.monotonic()
-        ran = await execute(run, command, own_access(tip.folder, run.root), tip, again)
+        is_users = is_projects or run.services.trust.knows(command)  # and not one that only a planner has seen
+        ran = await execute(run, command, own_access(tip.folder, run.root, fills_cache=is_users), tip, again)
         ran = replace(ran, confirmed=again and ran.started and bool(ran.fault))
         run.baseline.seconds[command] = time.monotonic() - start
     run.results.keep(tip.tree, command, ran)

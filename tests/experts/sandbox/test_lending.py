@@ -245,3 +245,12 @@ def test_edits_count_while_a_background_job_holds_the_sandbox_open(anywhere):
             await session.close()
 
     assert asyncio.run(work()) == [(True, "edited"), (False, "edited")]
+
+
+@pytest.mark.parametrize("path", ["node_modules/a/index.js", "_version.py"])
+def test_a_check_gets_the_users_dependency_though_a_command_hid_its_change(anywhere, path):
+    anywhere.put(path, "users\n")
+    enter_worktree(anywhere)
+    assert check(anywhere, "true").ok
+    assert anywhere.run(f'cp -p {path} "$HOME/old" && echo tasks > {path} && touch -r "$HOME/old" {path}').ok
+    assert check(anywhere, f"cat {path}").output == "users\n"

@@ -303,3 +303,18 @@ def test_only_a_killed_runs_temporary_folder_is_swept(tmp_path, monkeypatch):
     assert living.path.exists() and not killed.exists()
     living.close()
     assert not living.path.exists()
+
+
+@pytest.mark.parametrize("overlays", [True, False])
+def test_a_check_starts_from_what_landed_code_cached_and_leaves_nothing(box, enter, overlays):
+    commit(box)
+    enter()
+    box.shell._overlays = None if overlays else False
+    show = 'cat "$GOCACHE"/*/*'
+    spoil = 'cd "$GOCACHE/a" && cp -p built ../old && echo false >built && touch -r ../old built && echo >new'
+    assert box.run('mkdir -p "$GOCACHE/a" && echo early >"$GOCACHE/a/early"', approved=True).ok
+    box.grant(fills_cache=True)
+    assert box.run('mkdir -p "$GOCACHE/a" && echo true >"$GOCACHE/a/built"', approved=True).ok
+    box.grant(fills_cache=False)
+    assert box.run(f"{spoil}; chmod 500 .; {show}", approved=True).output.split() == ["false"]
+    assert box.run(show, approved=True).output == "true\n"
