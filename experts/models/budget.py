@@ -16,6 +16,10 @@ ROOMY_REPLY = 4096  # tokens; with this much room a call starts at once instead 
 _TOO_LATE = "The deadline has passed. Run again, or give a later --deadline."
 
 
+def counted_dollars(usage: Usage, under_default_cap: bool) -> float:
+    return usage.tokens * UNKNOWN_PRICE / 1e6 if usage.usd is None and under_default_cap else usage.usd or 0
+
+
 @dataclass(eq=False)
 class Hold:
     """A reserved part of the budget. All of it counts as used unless `settle` is called."""
@@ -31,7 +35,7 @@ class Hold:
 
 
 class Budget:
-    """The default cap holds for models whatever is known of their price, and is soft for agents and workers."""
+    """The default cap holds for models whatever is known of their price, and is soft for agents."""
 
     def __init__(
         self,
@@ -57,6 +61,10 @@ class Budget:
         return self.max_tokens is not None or self.max_usd is not None
 
     @property
+    def has_default_cap(self) -> bool:
+        return self.default_usd is not None
+
+    @property
     def seconds_left(self) -> float | None:
         return None if self._ends_at is None else max(0.0, self._ends_at - time.monotonic())
 
@@ -70,9 +78,7 @@ class Budget:
 
     def dollars_for(self, usage: Usage) -> float:
         """What the usage counts as."""
-        if usage.usd is None and self.default_usd:
-            return usage.tokens * UNKNOWN_PRICE / 1e6
-        return usage.usd or 0
+        return counted_dollars(usage, self.has_default_cap)
 
     def follow(self, earlier: "Budget", seconds: float) -> None:
         """Count what the same command has used under another budget, in that much time."""
@@ -138,8 +144,16 @@ class Budget:
             if free_tokens >= max(1, tokens / 2) and free_usd >= usd / 2:
                 break
             await self._next_release()
-        with self._holding(min(tokens, free_tokens), math.inf if self.default_usd else min(usd, free_usd)) as hold:
+        with self._holding(min(tokens, free_tokens), min(usd, free_usd)) as hold:
             yield hold
+
+    def exhausted(self) -> BudgetReached:
+        """For a worker that had all that was left, and could not make its next call."""
+        need = ", and the next call may need more than is left"
+        cap = self.max_usd or self.default_usd
+        if cap and (self.max_tokens is None or self._usd_left / cap < self._tokens_left / self.max_tokens):
+            return self._out_of_dollars(need)
+        return self._out_of_tokens(need)
 
     @property
     def _tokens_left(self) -> float:
@@ -161,7 +175,7 @@ class Budget:
 
     @contextmanager
     def _holding(self, tokens: float, usd: float) -> Iterator[Hold]:
-        has_usd = (self.max_usd is not None or self.default_usd) and usd < math.inf
+        has_usd = self.max_usd is not None or self.has_default_cap
         hold = Hold(None if self.max_tokens is None else int(tokens), usd if has_usd else None)
         self._holds.append(hold)
         try:
@@ -170,7 +184,7 @@ class Budget:
             self._holds.remove(hold)
             if hold.usage is None:
                 self.charge(Usage(), Usage(input_tokens=hold.max_tokens or 0, usd=hold.max_usd))
-            elif hold.usage.tokens and hold.usage.usd is None and not self.default_usd:  # so all of its dollars count
+            elif hold.usage.tokens and hold.usage.usd is None and not self.has_default_cap:  # so all its dollars count
                 self.charge(hold.usage, Usage(input_tokens=hold.unreported.tokens, usd=hold.max_usd))
             else:
                 self.charge(hold.usage, hold.unreported)
@@ -181,7 +195,7 @@ class Budget:
 
     def _out_of_dollars(self, need: str = "") -> BudgetReached:
         unsure = f"${self.unreported.usd:.4f}" if self.unreported.usd else ""
-        if self.default_usd:
+        if self.has_default_cap:
             used = f"${self._counted_usd + (self.unreported.usd or 0):.2f} of ${self.default_usd:g} used"
             is_unpriced = self.spent.tokens and self.spent.usd is None
             rate = f", with ${UNKNOWN_PRICE} for a million tokens of unknown price" if is_unpriced else ""

@@ -34,7 +34,7 @@ class Metered(Layer):
 
     @property
     def _is_capped(self) -> bool:
-        return self.budget.capped or bool(self.budget.default_usd and self.facts.price(0) != FREE)
+        return self.budget.capped or (self.budget.has_default_cap and self.facts.price(0) != FREE)
 
     async def complete(self, request: Request) -> Reply:
         limit = min(filter(None, (request.max_tokens, self.max_output_tokens)), default=None)
@@ -43,7 +43,7 @@ class Metered(Layer):
         parts = [request.tools, request.force_tool, request.reply_schema, messages]
         prompt = encode(parts)[:-2] if self._is_capped else b""
         most = self._most_input(request.task_id, prompt)
-        price = self.facts.price(most) or (_ASSUMED if self.budget.default_usd else FREE)
+        price = self.facts.price(most) or (_ASSUMED if self.budget.has_default_cap else FREE)
         input_usd = most * max(price.input, price.cache_write or 0, price.cache_read or 0) / 1e6
         reservation = self.budget.reserve(most, limit or self._usual_limit(), input_usd, price.output / 1e6)
         async with reservation as (hold, fitted):

@@ -4,15 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from experts.errors import BudgetReached
 from experts.models.budget import Budget, Hold
 from experts.models.protocol import Usage
 from navigator.cluster.checkpoint import Allowance, Checkpoint
 
 
 class BudgetShare:
-    def __init__(self, hold: Hold, whole: bool) -> None:
-        self.allowance = Allowance(max_tokens=hold.max_tokens, max_usd=hold.max_usd, whole=whole)
+    def __init__(self, hold: Hold, is_default: bool, whole: bool) -> None:
+        self.allowance = Allowance(max_tokens=hold.max_tokens, max_usd=hold.max_usd, is_default=is_default, whole=whole)
         self._hold = hold
         self._earlier: Usage | None = None  # what the attempt had spent when this run first saw it
         hold.settle(Usage())
@@ -21,7 +20,7 @@ class BudgetShare:
         """Whether an attempt that an earlier run started can use the rest of its allowance within this share."""
         units = (
             (self.allowance.max_tokens, theirs.max_tokens, theirs.spent.tokens),
-            (self.allowance.max_usd, theirs.max_usd, theirs.spent.usd or 0),
+            (self.allowance.max_usd, theirs.max_usd, theirs.dollars(theirs.spent)),
         )
         return all(ours is None or (cap is not None and cap - spent <= ours) for ours, cap, spent in units)
 
@@ -42,7 +41,7 @@ class BudgetShare:
         )
         rest = Usage(
             input_tokens=max(0, (self.allowance.max_tokens or 0) - spent.tokens),
-            usd=max(0, (self.allowance.max_usd or 0) - (spent.usd or 0)),
+            usd=max(0, (self.allowance.max_usd or 0) - theirs.dollars(spent)),
         )
         self._hold.settle(spent, theirs.unreported if checkpoint.ended else rest)
 
@@ -56,29 +55,15 @@ class BudgetShares:
     @asynccontextmanager
     async def reserve(self, parts: int) -> AsyncIterator[BudgetShare]:
         """Reserve one of `parts` shares of what is left. With one part, wait until no other share is reserved."""
-        whole = parts == 1 or not self._budget.capped
-        while parts == 1 and self._budget.capped and self._reserved:
+        is_capped = self._budget.capped or self._budget.has_default_cap
+        while parts == 1 and is_capped and self._reserved:
             await self._all_released.wait()
         async with self._budget.slice(parts) as hold:
             self._reserved += 1
             self._all_released.clear()
             try:
-                yield BudgetShare(hold, whole)
+                yield BudgetShare(hold, self._budget.has_default_cap, whole=parts == 1 or not is_capped)
             finally:
                 self._reserved -= 1
                 if not self._reserved:
                     self._all_released.set()
-
-    def exhausted(self) -> BudgetReached:
-        budget, caps = self._budget, {}
-        if budget.max_tokens is not None:
-            caps["--max-tokens"] = f"{budget.spent.tokens:,} of {budget.max_tokens:,} tokens"
-        if budget.max_usd is not None:
-            caps["--max-usd"] = f"${budget.spent.usd or 0:.4f} of ${budget.max_usd:g}"
-        used = " and ".join(caps.values()) + " used"
-        if budget.unreported.tokens or budget.unreported.usd:
-            used += ", more is set aside for calls that reported nothing"
-        return BudgetReached(
-            f"The budget is reached: {used}, "
-            f"and the next call may need more than is left. Run again, or raise {' or '.join(caps)}."
-        )

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from experts import errors
 from experts.assignment import Assignment
 from experts.errors import RunError
+from experts.models.budget import counted_dollars
 from experts.models.protocol import Usage
 from experts.permissions.access import Access
 from experts.sandbox.shell import CommandResult
@@ -32,9 +33,13 @@ class Allowance(BaseModel):
 
     max_tokens: int | None = None
     max_usd: float | None = None
+    is_default: bool = False  # the dollars are of the default cap, which needs no price
     whole: bool = True  # the share is all that the run has left
     spent: Usage = Usage()
     unreported: Usage = Usage()  # the worst-case cost of calls that reported no usage, or are in flight
+
+    def dollars(self, usage: Usage) -> float:
+        return counted_dollars(usage, self.is_default)
 
 
 class Code(BaseModel):

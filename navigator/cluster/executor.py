@@ -74,7 +74,7 @@ class ClusterExecutor:
             if checkpoint.fault.kind != "BudgetReached":
                 raise checkpoint.fault.error()
             if share.is_all_of(checkpoint.allowance):
-                raise self._shares.exhausted()
+                raise self._budget.exhausted()
             if len(local.steps) == steps:  # the share was too small for even one call
                 parts = max(1, parts // 2)
         return outcome

@@ -21,10 +21,9 @@ class AttemptBudget:
         self._given, self._push = given, push
         self._in_flight = Usage()
         tokens, usd = given.max_tokens, given.max_usd
-        self.remaining = Budget(
-            None if tokens is None else tokens - given.spent.tokens - given.unreported.tokens,
-            None if usd is None else usd - (given.spent.usd or 0) - (given.unreported.usd or 0),
-        )
+        tokens = None if tokens is None else tokens - given.spent.tokens - given.unreported.tokens
+        usd = None if usd is None else usd - given.dollars(given.spent) - (given.unreported.usd or 0)
+        self.remaining = Budget(tokens, default_usd=usd) if given.is_default else Budget(tokens, usd)
 
     @property
     def allowance(self) -> Allowance:
@@ -56,6 +55,10 @@ class _PerAttemptBudget(Budget):
     @property
     def capped(self) -> bool:
         return _current.get().remaining.capped
+
+    @property
+    def has_default_cap(self) -> bool:
+        return _current.get().remaining.has_default_cap
 
     @asynccontextmanager
     async def reserve(
