@@ -5,9 +5,9 @@ from experts.text import some_of
 from navigator.delivery.remotes import Remotes
 from navigator.store.watched import Merge
 from navigator.workspace.git import commits, merge, objects
+from navigator.workspace.git.ancestors import Ancestors
 from navigator.workspace.git.destination import NamedBranch
 from navigator.workspace.git.history import UNRESOLVED_NOTE
-from navigator.workspace.git.joining import Ancestors
 from navigator.workspace.git.repo import Head, Repo
 from navigator.workspace.isolation import HEADS
 from navigator.workspace.worktree import saved_patch

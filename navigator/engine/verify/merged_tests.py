@@ -9,6 +9,7 @@ from navigator.store.task import Proof
 from navigator.tasks.proof import assertions, reading
 from navigator.tasks.proof.files import Texts, is_test, sort_changes, texts_of
 from navigator.workspace.git import history, objects
+from navigator.workspace.git.ancestors import Ancestors
 from navigator.workspace.git.repo import Repo
 
 _MOST_SHOWN = 8
@@ -19,7 +20,7 @@ def add_losses(proof: Proof, repo: Repo, start: str, files: Mapping[str, Texts],
     if not history.is_unresolved_merge(repo, start):
         return
     ours, theirs = f"{start}^1", f"{start}^2"
-    fork = repo.git.line("merge-base", ours, theirs)
+    fork = Ancestors(repo).base_of(ours, theirs)
     own = objects.edits(repo.git, fork, ours)
 
     def between(old: str, new: str) -> dict[str, Texts]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from navigator.workspace.git import merge
+from navigator.workspace.git.ancestors import Ancestors
 from navigator.workspace.git.repo import Repo, split
 from navigator.workspace.isolation import HEADS
 from navigator.workspace.message import IDENTITY_TRAILER
@@ -62,9 +63,10 @@ def is_merged(repo: Repo, commit: str, tip: str) -> bool:
 def was_squashed(repo: Repo, commit: str, tip: str) -> bool:
     """Whether `tip` got the changes up to `commit` under some other message. It may have edited them since."""
     git = repo.git
-    base = git.attempt("merge-base", "--end-of-options", commit, tip).stdout.decode().strip()
-    if not base:
+    bases = git.attempt("merge-base", "--all", "--end-of-options", commit, tip).stdout.decode().split()
+    if not bases:
         return False
+    base = Ancestors(repo).merged(bases)
     ours, theirs = (
         set(split(git.run("diff-tree", "-r", "-z", "--name-only", base, end, "--"))) for end in (commit, tip)
     )

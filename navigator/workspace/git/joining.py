@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from navigator.workspace.git import commits, history, merge, objects
+from navigator.workspace.git import commits, history, merge
+from navigator.workspace.git.ancestors import Ancestors
 from navigator.workspace.git.repo import Repo
 
 
@@ -14,30 +15,6 @@ class Join(NamedTuple):
 
 
 Joins = dict[tuple[str | None, ...], Join]  # by the arguments of `join`
-
-
-class Ancestors:
-    """Where two branches have each merged the same others, no single ancestor holds all that they share."""
-
-    def __init__(self, repo: Repo) -> None:
-        self._repo = repo
-        self._merged: dict[frozenset[str], str] = {}
-
-    def base_of(self, one: str, other: str) -> str:
-        """The commit that a merge of the two starts from."""
-        return self._merge(self._repo.git.line("merge-base", "--all", one, other).split())
-
-    def _merge(self, bases: list[str]) -> str:
-        """As in git's own merge, conflict markers stay in it."""
-        repo, key = self._repo, frozenset(bases)
-        if key not in self._merged:
-            so_far = bases[0]
-            for other in bases[1:]:
-                earlier = repo.git.attempt("merge-base", "--all", so_far, other).stdout.decode().split()
-                tree, _ = merge.trees(repo, self._merge(earlier or [objects.empty_commit(repo.git)]), so_far, other)
-                so_far = commits.make(repo, tree, [so_far, other], "The base of a merge")
-            self._merged[key] = so_far
-        return self._merged[key]
 
 
 def join(repo: Repo, ours: str | None, *others: str) -> Join:

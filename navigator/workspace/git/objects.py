@@ -196,10 +196,10 @@ def write_commit(git: Git, tree: str, parents: list[str], people: list[str], mes
     return _write(git, "commit", os.fsencode("\n".join(header)) + b"\n\n" + message)
 
 
-def fixed_commit(git: Git, tree: str, parent: str | None, message: str) -> str:
+def fixed_commit(git: Git, tree: str, parent: str | None, message: str, *merged: str) -> str:
     """A commit that never lands, and whose name depends on nothing but these."""
     people = [f"{role} rooroo <rooroo@localhost> 1 +0000" for role in ("author", "committer")]
-    return write_commit(git, tree, [parent] if parent else [], people, f"{message}\n".encode())
+    return write_commit(git, tree, [parent, *merged] if parent else [], people, f"{message}\n".encode())
 
 
 def empty_commit(git: Git) -> str:

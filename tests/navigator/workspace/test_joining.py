@@ -6,6 +6,7 @@ from navigator.engine.bases import Bases
 from navigator.store.queue.entry import Entry
 from navigator.store.task import Task
 from navigator.workspace.git.destination import NamedBranch
+from navigator.workspace.git.history import was_squashed
 from navigator.workspace.git.repo import Git, Repo
 from navigator.workspace.isolation import Branch, CannotLand, Work
 
@@ -86,3 +87,19 @@ def test_branches_that_have_each_merged_the_same_work_keep_their_changes_to_it(p
     project.git("switch", "-q", "main")
     NamedBranch(repo, "new").include("refs/heads/left", "refs/heads/right")
     assert files_on(project, "new") == ["base", "left", "right"]
+
+
+@pytest.mark.parametrize("removed", ["a.txt", "b.txt"])
+def test_a_squash_must_hold_the_changes_to_all_the_work_that_both_have_merged(project, repo, removed):
+    landed(project, "a"), landed(project, "b")
+    for name in ("left", "right"):
+        NamedBranch(repo, name).include("refs/heads/a", "refs/heads/b")
+    project.git("switch", "-q", "left")
+    project.git("rm", "-q", removed)
+    project.commit({"new.txt": "new"})
+    project.git("switch", "-q", "right")
+    project.commit({"new.txt": "new"})
+    assert not was_squashed(repo, repo.resolve("left"), "right")
+    project.git("rm", "-q", removed)
+    project.git("commit", "-qm", "The rest")
+    assert was_squashed(repo, repo.resolve("left"), "right")
