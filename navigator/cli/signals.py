@@ -6,8 +6,7 @@ import signal
 from contextlib import ExitStack, suppress
 
 from navigator.engine.engine import Engine
-
-_EXIT_CODES: dict[int, int] = {signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGHUP: 143}
+from navigator.engine.stop import stop_signals
 
 
 def interrupting(engine: Engine) -> ExitStack:
@@ -21,14 +20,14 @@ def interrupting(engine: Engine) -> ExitStack:
     def leave_if_repeated(number: int, frame: object) -> None:
         """Unlike the loop's handler, this runs in the middle of a long computation too."""
         if received:
-            os._exit(_EXIT_CODES[number])
+            os._exit(codes[number])
         received.append(number)
 
     loop, handlers, received = asyncio.get_running_loop(), ExitStack(), list[int]()
-    for number, code in _EXIT_CODES.items():
-        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup means carry on
-            with suppress(ValueError, RuntimeError):  # only the main thread gets signals
-                loop.add_signal_handler(number, interrupt, code)
-                signal.signal(number, leave_if_repeated)  # the loop still hears of it, through its own pipe
-                handlers.callback(loop.remove_signal_handler, number)
+    codes = stop_signals()
+    for number, code in codes.items():
+        with suppress(ValueError, RuntimeError):  # only the main thread gets signals
+            loop.add_signal_handler(number, interrupt, code)
+            signal.signal(number, leave_if_repeated)  # the loop still hears of it, through its own pipe
+            handlers.callback(loop.remove_signal_handler, number)
     return handlers

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from experts import disk
 from experts.errors import RunError
 from navigator.cluster.checkpoint import CheckJob, Checkpoint, Fault, digest
-from navigator.cluster.git_remote import Remote
+from navigator.cluster.git_remote import SharedRemote
 from navigator.cluster.retry import RetryUnreachable
 from navigator.cluster.temporal import Progress, TemporalServer
 from navigator.cluster.workflow import JobRef
@@ -23,7 +23,7 @@ NO_WORKER_SECONDS = 10.0  # how long no job may be running before the user is to
 class Dispatcher:
     def __init__(self, repo: Repo, address: str, url: str, settings: Settings, notify: Callable[[str], None]) -> None:
         self.address, self.notify = address, notify
-        self._repo, self._remote = repo, Remote(repo.git, url)
+        self._repo, self._remote = repo, SharedRemote(repo.git, url)
         self._retry = RetryUnreachable(settings.retry_seconds, notify)
         self._pause = POLL_SECONDS * max(1, settings.jobs / 32)  # bounds the rate of polls with many jobs
         self.is_open = False

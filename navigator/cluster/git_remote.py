@@ -22,7 +22,7 @@ _PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed"
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 
 
-class Remote:
+class SharedRemote:
     def __init__(self, git: Git, url: str) -> None:
         # Credential helpers read variables that rooroo keeps from every other git command.
         env = {

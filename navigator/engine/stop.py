@@ -1,6 +1,7 @@
 """Why a run stops starting tasks, and the exit code that follows."""
 
 import errno
+import signal
 from dataclasses import dataclass, field
 
 from experts.errors import BudgetReached, ModelUnavailable, StopRun, UserError, explain
@@ -41,3 +42,9 @@ class StopReason:
             self.set(2, explain(error))
             if not isinstance(error, UserError | OSError):
                 self.bug = error
+
+
+def stop_signals() -> dict[int, int]:
+    """The signals that end an engine or a worker, each with its exit code. Under nohup, a closed terminal does not."""
+    codes: dict[int, int] = {signal.SIGINT: 130, signal.SIGTERM: 143}
+    return codes if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else codes | {signal.SIGHUP: 143}

@@ -207,10 +207,10 @@ class Doctor:
         if not (self._settings.temporal and self._config_is_usable):
             return
         address, url = addresses(self._settings)
-        from navigator.cluster.git_remote import Remote
+        from navigator.cluster.git_remote import SharedRemote
         from navigator.cluster.temporal import TemporalServer
 
-        remote = Remote(Git(self._root, environment()), url)
+        remote = SharedRemote(Git(self._root, environment()), url)
         await remote.refs("HEAD")
         server = await TemporalServer.connect(address, await remote.queue())
         if await server.has_workers():

@@ -22,7 +22,7 @@ from experts.text import some_of
 from experts.tools.tool import Result, StopWork, Tool
 from navigator.cluster import artifacts
 from navigator.cluster.checkpoint import CheckJob, Checkpoint, Code, Fault
-from navigator.cluster.git_remote import Remote
+from navigator.cluster.git_remote import SharedRemote
 from navigator.cluster.retry import RetryUnreachable, Unreachable
 from navigator.cluster.sync import without_secrets
 from navigator.cluster.worker.budget import AttemptBudget, SharedModels
@@ -55,7 +55,7 @@ class WorkerContext:
 
     name: str
     clone: Clone
-    remote: Remote
+    remote: SharedRemote
     retry: RetryUnreachable
     models: SharedModels
     settings: Settings

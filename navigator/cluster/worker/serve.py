@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import os
-import signal
 import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
@@ -24,7 +23,7 @@ from experts.secrets import learn, mask
 from experts.text import clip
 from experts.tools.mcp.config import read_servers
 from experts.tools.mcp.tools import Connections
-from navigator.cluster.git_remote import Remote
+from navigator.cluster.git_remote import SharedRemote
 from navigator.cluster.retry import RetryUnreachable
 from navigator.cluster.temporal import TemporalServer
 from navigator.cluster.worker.attempt import RefMissing, RefMoved, WorkerAttempt, WorkerContext
@@ -37,6 +36,7 @@ from navigator.config.trust import Trust
 from navigator.engine import consent
 from navigator.engine.executor import default_check_jobs
 from navigator.engine.setup import Setup
+from navigator.engine.stop import stop_signals
 
 HEARTBEAT_SECONDS = 1.0  # the answer to a heartbeat says whether the job was withdrawn
 REMOTE_RETRY_SECONDS = 30  # after this, a worker that cannot reach the remote leaves the job to another
@@ -56,7 +56,7 @@ async def serve(root: Path, config: Config, address: str, url: str, notify: Call
     async with AsyncExitStack() as held:
         clone = Clone(url, partial(_set_up, shell, settings.setup) if settings.setup else None)
         held.callback(clone.close)
-        remote = Remote(clone.git, url)
+        remote = SharedRemote(clone.git, url)
         await remote.refs("HEAD")
         server = await TemporalServer.connect(address, await remote.queue())
         await server.has_workers()  # fails if the namespace or the key is wrong
@@ -102,8 +102,8 @@ async def _until_stopped(worker: WorkerContext, server: TemporalServer, jobs: in
             os._exit(code)
         stopped.set_result(code)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, stop, 128 + number)
+    for number, code in stop_signals().items():
+        loop.add_signal_handler(number, stop, code)
     running = asyncio.gather(*(poller.run() for poller in pollers))
     watching = asyncio.create_task(_watch(server, worker.notify))
     either: list[asyncio.Future[Any]] = [running, stopped]

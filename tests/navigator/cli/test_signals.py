@@ -4,6 +4,7 @@ import signal
 from types import SimpleNamespace
 
 from navigator.cli.signals import interrupting
+from navigator.engine.stop import stop_signals
 
 
 def test_a_second_signal_leaves_while_the_loop_is_busy(monkeypatch):
@@ -22,3 +23,9 @@ def test_a_second_signal_leaves_while_the_loop_is_busy(monkeypatch):
     asyncio.run(run())
     for number, handler in handlers.items():
         signal.signal(number, handler)
+
+
+def test_a_closed_terminal_stops_the_work_unless_under_nohup(monkeypatch):
+    for handler, code in ((signal.SIG_DFL, 143), (signal.SIG_IGN, None)):
+        monkeypatch.setattr(signal, "getsignal", lambda _, handler=handler: handler)
+        assert stop_signals().get(signal.SIGHUP) == code
