@@ -45,5 +45,5 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
-        return f"{error.strerror or error}{place}. Fix it, then run `rooroo resume`. Progress is saved."
+        return f"{error.strerror or error}{place}. Fix it, then run the command again."
     return f"rooroo has a bug: {type(error).__name__}: {error}. See .rooroo/logs/debug.jsonl, or set ROOROO_DEBUG=1."
