@@ -13,6 +13,7 @@ Purpose = Literal["attempt", "review", "examiner", "judge"]
 class Assignment(BaseModel):
     access: Access
     system: str
+    rules: str = ""  # the project's, which `system` holds too
     steps: list[Step]  # the transcript so far, which starts with a briefing
     goal: str = ""  # the briefing has it too; the constrained mode reminds the model of it
     may_draft: bool = False  # the constrained mode may ask for files without showing the role's prompt

@@ -25,8 +25,8 @@ _FOREIGN = {*HOME_FOLDERS, "node_modules", "site-packages", "vendor", ".venv"}
 
 
 class LocalRules:
-    def __init__(self, guard: PathGuard, system: str) -> None:
-        self._guard, self._system = guard, f"{system}\n"
+    def __init__(self, guard: PathGuard, in_prompt: str) -> None:
+        self._guard, self._in_prompt = guard, f"{in_prompt}\n"
         # The user's own files come first, committed or not. A worker has only the task's copy of the project.
         home = guard.access.home
         self._readers = [Reader(root, home) for root in dict.fromkeys((home, guard.access.folder))]
@@ -44,7 +44,7 @@ class LocalRules:
             return None
         context = takewhile(lambda step: step.kind not in ("briefing", "handoff"), reversed(steps))
         given = {name for step in context if isinstance(step, MoreRules) for name in step.files}
-        files = [one for one in found.values() if one.name not in given and f"\n{one.text}\n" not in self._system]
+        files = [one for one in found.values() if one.name not in given and f"\n{one.text}\n" not in self._in_prompt]
         if not files:
             return None
         text, cut = fit(sections_of(files), room_for(window))

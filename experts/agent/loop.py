@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 MAX_EMPTY_REPLIES = 8  # in a row; the task is then set aside, since the provider is the likely cause
 EMPTY_REPLY_PAUSE = 0.05  # seconds; doubles with each empty reply
 _STOPPED_EARLY = {  # what happened, and advice for the model
-    "length": ("The reply was cut off at max_output_tokens, so none of it was run.", "Write less at once."),
+    "length": ("The reply was too long, so none of it was run.", "Write less at once."),
     "refusal": ("The model refused the request.", "Find another approach, or report Failed."),
     "filter": ("The provider's content filter blocked the reply.", "Find another approach, or report Failed."),
     "bad_call": ("The provider could not parse the tool call, so it was not run.", "Send it again as valid JSON."),
@@ -31,8 +31,8 @@ _STOPPED_EARLY = {  # what happened, and advice for the model
 
 class Loop(Expert):
     async def work(self) -> Outcome:
-        self.model = self.equipment.models.get(self.role.slug, self.assignment.model)
-        self._local_rules = LocalRules(self.calls.guard, self.assignment.system)
+        self.model = await self.equipment.models.get(self.role.slug, self.assignment.model)
+        self._local_rules = LocalRules(self.calls.guard, self.assignment.rules)
         await self._add_optional_tools()
         try:
             await self._show_the_goals_images()
@@ -162,7 +162,7 @@ class Loop(Expert):
     def _read_plain_reply(self, reply: ModelReply) -> None:
         stop = "length" if reply.cut_off else reply.stop
         if stop != "end":
-            detail = f" The provider said: {reply.text}" if reply.text else ""
+            detail = f" The reason given: {reply.text}" if reply.text else ""
             what, advice = _STOPPED_EARLY[stop]
             return self._add(Refusal(cause="form", text=what + detail, advice=advice))
         advice = f"Use a tool, or call {' or '.join(self.role.finishes)} to finish."

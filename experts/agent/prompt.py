@@ -11,8 +11,6 @@ from experts.roles.role import Role
 from experts.secrets import mask
 from experts.steps import Prompt
 
-_RULES = "The project's rules:\n"
-
 
 @cache
 def template(name: str) -> str:
@@ -32,14 +30,12 @@ def system_prompt(role: Role, teammates: list[Role], rules: str, does_the_task: 
         reasons = "\n".join(f"- {slug}: {', '.join(names)}" for slug, names in role.triggers.items())
         parts.append(f"When you set next_role, name the reason in your message:\n{reasons}")
     if rules:
-        parts.append(_RULES + rules)
+        parts.append(rules_section(rules))
     return "\n\n".join(parts)
 
 
-def rules_in(system: str) -> str:
-    """The part of a system prompt that holds the project's rules."""
-    _, heading, rules = system.partition(_RULES)
-    return heading + rules
+def rules_section(rules: str) -> str:
+    return rules and f"The project's rules:\n{rules}"
 
 
 def pack(system: str, schemas: list[Json]) -> Prompt:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from experts.agent.prompt import rules_in
+from experts.agent.prompt import rules_section
 from experts.constrained.prompts import prompt
 from experts.models.protocol import NO_REQUEST, Json, Model, Request, Usage
 from experts.models.transports.openai_format import text_of
@@ -19,6 +19,7 @@ class Chat:
     model: Model
     request: Request
     goal: str
+    rules: str
     _turns: list[Json] = field(default_factory=list)
     _usage: Usage = field(default_factory=lambda: NO_REQUEST)
 
@@ -32,12 +33,13 @@ class Chat:
 
     async def ask(self, question: str, schema: Json | None = None, max_tokens: int | None = None) -> str:
         """An answer that was cut off is returned only if `max_tokens` cut it."""
-        system, briefing = map(text_of, self.request.messages[:2])
+        briefing = text_of(self.request.messages[1])
         if not self._turns:
             question = f"{short_briefing(briefing, self.goal)}\n\n{question}".strip()
         self._turns.append({"role": "user", "content": mask(question)})
         # The role's prompt is left out: its talk of tools misleads.
-        messages = [{"role": "system", "content": prompt("draft rules", rules=rules_in(system))}, *self._turns]
+        system = prompt("draft rules", rules=rules_section(mask(self.rules)))
+        messages = [{"role": "system", "content": system}, *self._turns]
         plain = replace(self.request, messages=messages, tools=[], on_text=None)
         reply = await self.model.complete(replace(plain, reply_schema=schema, max_tokens=max_tokens))
         self._usage += reply.usage

@@ -42,7 +42,7 @@ class ConstrainedExpert(Loop):
     async def _next_reply(self, request: Request) -> Reply:
         if request.force_tool:
             return await choose_action(self.model, request, shapes_for(request))
-        chat = self._chat = self._chat or Chat(self.model, request, self.assignment.goal.strip())
+        chat = self._chat = self._chat or Chat(self.model, request, self.assignment.goal.strip(), self.assignment.rules)
         if "read_file" in self.calls.tools and self._has_only_drafted():
             found = await asyncio.to_thread(parts.named_in, chat.goal, self.calls.guard)
             if self._may_draft() and (calls := await self._next_fix(chat, found)):

@@ -3,6 +3,7 @@
 From the outside in: fallbacks, tool calls, retries, Ollama's window, budget, workarounds, stall timer, transport.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar, cast
@@ -71,7 +72,7 @@ class Models:
                     self._without_tools.add(name)
         for name in (default, *self._by_role.values()):
             if not is_agent(name):
-                self._stack(name)
+                await self._stack(name)
         self.warm()
         while self._to_load:
             await self._to_load[0]()
@@ -92,8 +93,8 @@ class Models:
             await self._to_confirm[0]()
             del self._to_confirm[0]
 
-    def get(self, role: str, name: str | None = None) -> Model:
-        return self._stack(self.name_for(role, name))
+    async def get(self, role: str, name: str | None = None) -> Model:
+        return await self._stack(self.name_for(role, name))
 
     def name_for(self, role: str, name: str | None = None) -> str:
         role = role.lower()
@@ -132,24 +133,23 @@ class Models:
         self._chosen_because = f" (found on the Ollama at {shown_url(endpoint.api_base or '')})"
         return endpoint.model
 
-    def _stack(self, name: str) -> Model:
-        if name not in self._stacks:
-            names = list(dict.fromkeys([name, *self._options.fallback_models]))
-            if len(names) == 1:
-                self._stacks[name] = self._retrying(name, has_fallback=False)
-            else:
-                choices = {choice: self._retrying(choice, has_fallback=True) for choice in names}
-                first = FirstAvailable(choices, self._notify)
-                retries = Retries(Backoff(self._notify), self._budget, self._options.retry_seconds)
-                self._stacks[name] = Retrying(first, retries)
-        return self._stacks[name]
+    async def _stack(self, name: str) -> Model:
+        if name in self._stacks:
+            return self._stacks[name]
+        names = list(dict.fromkeys([name, *self._options.fallback_models]))
+        choices = {choice: await self._retrying(choice, has_fallback=len(names) > 1) for choice in names}
+        model = choices[name]
+        if len(names) > 1:
+            retries = Retries(Backoff(self._notify), self._budget, self._options.retry_seconds)
+            model = Retrying(FirstAvailable(choices, self._notify), retries)
+        return self._stacks.setdefault(name, model)  # another job may have made one meanwhile
 
-    def _retrying(self, name: str, has_fallback: bool) -> Model:
+    async def _retrying(self, name: str, has_fallback: bool) -> Model:
         if is_agent(name):
             raise UserError(f"{name} is an agent, which cannot be a fallback or run on a worker. Name a model instead.")
         options, facts = self._options, self._facts(name)
         if self._budget.max_usd is not None and not facts.prices and self._is_on_openrouter(name):
-            facts = openrouter.with_listed_prices(facts, self._endpoint(name))
+            facts = await asyncio.to_thread(openrouter.with_listed_prices, facts, self._endpoint(name))
         if self._budget.max_usd is not None and not facts.prices:
             raise UserError(
                 f"--max-usd needs a price for {name}, and none is known. Use --max-tokens, or give the price in "

@@ -43,6 +43,7 @@ class LocalCopy:
         parts = {
             "access": without_folders(self._assignment.access),
             "system": mask(self._assignment.system),
+            "rules": mask(self._assignment.rules),
             "steps": [without_secrets(step) for step in self.steps],
         }
         job = self._assignment.model_copy(update=parts)

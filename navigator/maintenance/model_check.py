@@ -59,7 +59,7 @@ async def try_model(settings: Settings, name: str | None, budget: Budget) -> Asy
         phrase = await models.prepare()
         notices.clear()
         yield Finding("model", "ok", phrase if name == settings.model else str(name))
-        async for finding in _converse(models.get("doctor", name)):
+        async for finding in _converse(await models.get("doctor", name)):
             yield finding
         for notice in notices[:3]:
             yield Finding("model", "warning", notice)

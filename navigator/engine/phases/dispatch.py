@@ -101,11 +101,13 @@ def _checked_out(repo: Repo | None) -> str | None:
 async def _work(job: Job) -> Outcome:
     """Let the expert work until it ends its turn, and find out what it has changed."""
     run, task, tree = job.run, job.task, await job.tree()
+    prompt = await run.prompts.of(job.role, job.teammates, job.model)
     _tell_of_lost_edits(job)
     job.save_phase()
     assignment = Assignment(
         access=job.access(tree),
-        system=run.prompts.of(job.role, job.teammates, job.model),
+        system=prompt.text,
+        rules=prompt.rules,
         steps=job.steps,
         goal=mask(task.goal),
         may_draft=task.stage is None and only_makes_the_change(job.role),

@@ -36,9 +36,11 @@ class SideTurn:
         run = self._job.run
         on_text = (lambda text: None) if self._is_secret else partial(run.events.listener.stream, access.task_id)
         while True:
+            prompt = await run.prompts.of(access.role, [], does_the_task=not access.is_blind)
             assignment = Assignment(
                 access=access,
-                system=run.prompts.of(access.role, [], does_the_task=not access.is_blind),
+                system=prompt.text,
+                rules=prompt.rules,
                 steps=self._steps,
                 purpose=self._purpose,
                 max_steps=run.settings.max_steps,

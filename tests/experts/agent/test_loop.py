@@ -64,7 +64,7 @@ class Expert:
     def record(self, step):
         append_step(self.folder, step)
 
-    def get(self, role, name):
+    async def get(self, role, name):
         return self
 
     async def complete(self, request):

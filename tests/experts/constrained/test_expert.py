@@ -42,7 +42,7 @@ class Small:
     def __init__(self, bench):
         self.bench, self.steps, self.requests = bench, [Briefing(text="The briefing.")], []
 
-    def get(self, role, name):
+    async def get(self, role, name):
         return WithoutTools(self)
 
     async def complete(self, request):
@@ -51,9 +51,11 @@ class Small:
         text, stop = reply if isinstance(reply, tuple) else (reply, "end")
         return Reply({"role": "assistant", "content": text}, Usage(input_tokens=7), stop=stop)
 
-    def work(self, goal, *replies, may_draft=True):
+    def work(self, goal, *replies, may_draft=True, **more):
         self.replies = list(replies)
-        given = Assignment(access=self.bench.access, system="Work.", steps=self.steps, goal=goal, may_draft=may_draft)
+        given = Assignment(
+            access=self.bench.access, system="Work.", steps=self.steps, goal=goal, may_draft=may_draft, **more
+        )
         outcome = asyncio.run(turn.work(given, Equipment(self, self.bench.shell, str), self.steps.append))
         assert not self.replies
         return outcome
@@ -145,6 +147,12 @@ def test_a_chat_holds_no_example_alternates_and_extends_the_one_before(small, be
     assert second[:2] == first and first[1]["content"] == "The briefing."
     assert second[2]["content"] == action("read_file", path="a.py")
     assert second[3]["content"].endswith("Look.")
+
+
+def test_a_draft_gets_the_projects_rules_but_not_the_roles_prompt(small, bench):
+    bench.put("a.py", "a = 1\n")
+    small.work("Fix a.py.", code("a = 2"), rules="Use tabs.")
+    assert "Use tabs." in small.heard(0) and "Work." not in small.heard(0)
 
 
 def test_an_unread_file_is_not_overwritten(small, bench):

@@ -287,7 +287,10 @@ class Client:
         return asyncio.run(whole())
 
     def ask(self, *arguments, **more):
-        return self.run(lambda models: models.get("rooroo-developer").complete(request(*arguments, **more)))
+        async def complete(models):
+            return await (await models.get("rooroo-developer")).complete(request(*arguments, **more))
+
+        return self.run(complete)
 
     def prepare(self):
         self.run(lambda models: asyncio.sleep(0))

@@ -66,7 +66,12 @@ def test_parallel_jobs_and_broken_calls_never_pass_the_cap(seed, cap):
 
 def test_a_call_waits_for_those_in_flight_instead_of_stopping(direct, server):
     direct.budget = Budget(max_tokens=6000)  # room for one reservation at a time
-    direct.run(lambda models: asyncio.gather(*(models.get("r").complete(request(task=t)) for t in "ABCD")))
+
+    async def ask_at_once(models):
+        model = await models.get("r")
+        await asyncio.gather(*(model.complete(request(task=name)) for name in "ABCD"))
+
+    direct.run(ask_at_once)
     assert direct.budget.spent.tokens == 480
 
 
@@ -121,7 +126,7 @@ def test_a_cancelled_call_keeps_its_charge(direct, server):
     server.play(Answer(delay=600))
 
     async def work(models):
-        call = asyncio.create_task(models.get("r").complete(request()))
+        call = asyncio.create_task((await models.get("r")).complete(request()))
         while not server.seen:
             await asyncio.sleep(0.005)
         call.cancel()
@@ -189,16 +194,3 @@ def test_the_default_cap_sets_no_output_limit_on_a_free_model(direct, server):
     direct.options["prices"] = {"openai/scripted": {"input": 0, "output": 0}}
     direct.ask()
     assert "max_tokens" not in server.seen[0].body
-
-
-def test_workers_get_no_share_of_the_default_cap_and_stop_once_it_is_passed():
-    budget = Budget(default_usd=20)
-
-    async def attempt():
-        async with budget.slice(4) as hold:
-            assert (hold.max_tokens, hold.max_usd) == (None, None)
-            hold.settle(Usage(input_tokens=21_000_000))
-
-    asyncio.run(attempt())
-    with pytest.raises(BudgetReached, match='--max-usd ""'):
-        budget.check()

@@ -145,7 +145,7 @@ def test_refused_thinking_is_left_out_from_then_on_and_later_thinking_is_kept(cl
     changed = [{"role": "system", "content": "New rules."}, OPENING[1]]
 
     async def work(models):
-        model = models.get("r")
+        model = await models.get("r")
         messages = continued(await model.complete(request(messages=OPENING, tools=[TOOL])), changed)
         messages = continued(await model.complete(request(messages=messages, tools=[TOOL])), messages)
         await model.complete(request(messages=messages, tools=[TOOL]))
@@ -175,7 +175,7 @@ def test_a_tool_that_cannot_be_forced_is_offered_from_then_on(client, server, mo
 
     async def work(models):
         for _ in range(2):
-            await models.get("r").complete(request(tools=[TOOL], force_tool="read_file"))
+            await (await models.get("r")).complete(request(tools=[TOOL], force_tool="read_file"))
 
     client.run(work)
     assert ["read_file" in str(seen.body.get("tool_choice")) for seen in server.seen] == [True, False, False]
@@ -252,7 +252,7 @@ def test_a_request_over_the_per_minute_limit_is_made_smaller_or_hands_off(client
         return refusal(429, words) if asked > 8000 else Answer()
 
     async def work(models):
-        model = models.get("r")
+        model = await models.get("r")
         await model.complete(request())
         await model.complete(request())
         assert model.window == 8000
@@ -494,9 +494,9 @@ def test_closing_one_pool_leaves_anothers_calls_alone(client, server):
     server.play(lambda seen: Answer(delay=0.3 if seen.headers["X-Rooroo-Task"] == "slow" else 0))
 
     async def work(models):
-        slow = asyncio.create_task(models.get("r").complete(request(task="slow")))
+        slow = asyncio.create_task((await models.get("r")).complete(request(task="slow")))
         other = Models(ModelOptions(**client.options), Budget(), client.notices.append)
-        await other.get("r").complete(request())
+        await (await other.get("r")).complete(request())
         await other.close()
         await slow
 
@@ -541,7 +541,7 @@ def test_a_refused_image_is_left_out_from_then_on(client, server, answer):
 
     async def twice(models):
         for _ in range(2):
-            await models.get("r").complete(asked)
+            await (await models.get("r")).complete(asked)
 
     client.run(twice)
     assert [PICTURE.base64 in json.dumps(seen.body) for seen in server.seen] == [True, False, False]

@@ -33,7 +33,7 @@ def test_a_fallback_takes_over_at_its_own_price_and_is_reported_once(client, ser
     play(server, scripted=fault, spare=Answer())
 
     async def work(models):
-        return [await models.get("r").complete(request()) for _ in range(2)]
+        return [await (await models.get("r")).complete(request()) for _ in range(2)]
 
     replies = client.run(work)
     assert asked(server)[-2:] == ["spare", "spare"]
@@ -51,7 +51,7 @@ def test_the_first_model_comes_back_and_neither_sees_the_others_signatures(clien
         messages = [{"role": "user", "content": "Go."}]
         for first in (signed, refusal(402, "No credit."), signed):
             play(server, scripted=first, spare=signed)
-            reply = await models.get("r").complete(request(messages=messages, tools=[TOOL]))
+            reply = await (await models.get("r")).complete(request(messages=messages, tools=[TOOL]))
             result = {"role": "tool", "tool_call_id": reply.message["tool_calls"][0]["id"], "content": "x"}
             messages = [*messages, reply.message, result]
 

@@ -52,7 +52,7 @@ def test_an_ollama_model_without_tools_is_constrained(server, monkeypatch):
     play_ollama(server, monkeypatch, {"chat": ["completion"]})
     models = pool()
     asyncio.run(models.prepare())
-    assert isinstance(models.get("r"), WithoutTools)
+    assert isinstance(asyncio.run(models.get("r")), WithoutTools)
 
 
 @pytest.mark.parametrize("prefix", ["ollama", "ollama_chat"])
@@ -148,10 +148,10 @@ def test_a_name_beats_the_roles_model_which_beats_the_default(direct, server):
     direct.options |= {"models": {"Developer": "openai/coder"}, "context_window": 9000}
 
     async def work(models):
-        assert models.get("rooroo-developer") is models.get("other", "openai/coder")
-        assert models.get("other").window == 9000
+        assert await models.get("rooroo-developer") is await models.get("other", "openai/coder")
+        assert (await models.get("other")).window == 9000
         for choice in [("rooroo-developer", "openai/named"), ("rooroo-developer",), ("rooroo-planner",)]:
-            await models.get(*choice).complete(request())
+            await (await models.get(*choice)).complete(request())
 
     direct.run(work)
     assert [seen.body["model"] for seen in server.seen] == ["named", "coder", "scripted"]
@@ -176,8 +176,8 @@ def test_the_local_model_is_loaded_constrained_and_free(server, monkeypatch):
     monkeypatch.setattr("experts.models.local.engine.LocalModel", Embedded)
 
     async def work(models):
-        assert isinstance(models.get("r"), WithoutTools) and models.get("r").window
-        return await models.get("r").complete(request())
+        assert isinstance(await models.get("r"), WithoutTools) and (await models.get("r")).window
+        return await (await models.get("r")).complete(request())
 
     assert Client(model="local").run(work).usage == Usage(input_tokens=9, usd=0)
 

@@ -20,10 +20,10 @@ def test_one_jobs_rate_limit_holds_back_another_on_another_model(direct, server)
     server.play(refusal(429, "Slow down.", {"Retry-After": "0.3"}), Answer())
 
     async def work(models):
-        limited = asyncio.create_task(models.get("r").complete(request(task="A")))
+        limited = asyncio.create_task((await models.get("r")).complete(request(task="A")))
         while not direct.notices:
             await asyncio.sleep(0.005)
-        await asyncio.gather(limited, models.get("r", "openai/other").complete(request(task="B")))
+        await asyncio.gather(limited, (await models.get("r", "openai/other")).complete(request(task="B")))
 
     direct.run(work)
     first, *later = server.seen
@@ -169,10 +169,10 @@ def test_one_tasks_500_does_not_pause_the_others(direct, server, monkeypatch):
     server.play(refusal(500, "Oops."), Answer())
 
     async def work(models):
-        failing = asyncio.create_task(models.get("r").complete(request(task="A")))
+        failing = asyncio.create_task((await models.get("r")).complete(request(task="A")))
         while not direct.notices:
             await asyncio.sleep(0.005)
-        await models.get("r").complete(request(task="B"))
+        await (await models.get("r")).complete(request(task="B"))
         failing.cancel()
 
     direct.run(work)

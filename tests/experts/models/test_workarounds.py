@@ -16,7 +16,7 @@ def limits(server):
 def ask_times(client, times, **more):
     async def work(models):
         for _ in range(times):
-            await models.get("r").complete(request(**more))
+            await (await models.get("r")).complete(request(**more))
 
     client.run(work)
 

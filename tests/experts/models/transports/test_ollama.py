@@ -36,8 +36,8 @@ def test_the_served_window_beats_the_setting_and_is_reported_once(direct, server
 
     async def work(models):
         for _ in range(2):
-            await models.get("r").complete(request())
-        return models.get("r").window
+            await (await models.get("r")).complete(request())
+        return (await models.get("r")).window
 
     assert direct.run(work) == 4096
     (notice,) = direct.notices
@@ -91,7 +91,7 @@ def test_no_prompt_that_the_real_ollama_would_cut_is_answered(real_ollama):
         return "heron" in post(f"{real_ollama}/v1/chat/completions", body)["_debug_info"]["rendered_template"]
 
     async def work(models):
-        model, answered = models.get("r"), []
+        model, answered = await models.get("r"), []
         code, digits = Path(json.__file__).with_name("decoder.py").read_text()[5000:], " ".join(map(str, range(999)))
         for text in (code, digits, "日本語の説明。" * 999):
             for size in (100, 300, 500, 700, 1500, 2000, 4000):
