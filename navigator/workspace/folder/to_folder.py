@@ -72,13 +72,18 @@ class ToFolder(Destination):
                 if self.tip(result.edits).commit != tip:  # saved just now
                     return False
                 raise CannotLand(f"It would overwrite your {some_of(blocked, 5)}. Move that, then run again.")
-            newer = [path.removeprefix(prefix) for path in moved if not path.endswith(_LOGS)]
+            newer = [path.removeprefix(prefix) for path in moved if not self._is_log(path)]
             if newer != self._owner.work.saved_meanwhile:
                 self._owner.work.saved_meanwhile = newer
                 self._owner.save()  # first, so that a kill cannot leave the work landed and verified
             self._write(steps)
         self._owner.work.landed = True
         return True
+
+    def _is_log(self, path: str) -> bool:
+        """A committed file of such a name is what some test expects."""
+        origin = self._store.origin
+        return path.endswith(_LOGS) and not (origin and origin.git.find(f"HEAD:{path}"))
 
     def _write(self, steps: dict[str, Step]) -> None:
         root = self._repo.root

@@ -102,18 +102,19 @@ async def test_what_the_user_stashes_meanwhile_stays_stashed(project):
 
 
 async def test_a_user_who_keeps_saving_another_file_does_not_keep_the_work_out(project):
+    project.init({"expected.out": "old"})
     async with project.run("copy") as run, run.task("A") as tree:
         write(tree, {"a": "a"})
         landed = []
         for number in range(3):
             await tree.catch_up()
-            for name in ("other.py", "server.log"):
+            for name in ("expected.out", "other.py", "server.log"):
                 project.put(name, "x" * (number + 1))
             landed.append(await tree.commit("A"))
     assert landed == [False, False, True] and project.read("a") == "a"
     task = Task(entry=Entry(task_id="A", goal="Go."), role="rooroo-developer", work=tree._work)
     task.attempt.verdicts["proof"] = Findings(proof=Proof(finding="proved"))
-    assert (task.work.saved_meanwhile, task.evidence) == (["other.py"], "unchecked")
+    assert (task.work.saved_meanwhile, task.evidence) == (["expected.out", "other.py"], "unchecked")
 
 
 @pytest.mark.parametrize("path", ["local.yaml", "library/code"])
