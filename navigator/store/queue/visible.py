@@ -15,7 +15,7 @@ _SHRINKING = ("sub", "sup")
 _ENDS = {"code": "`", "em": "*", "strong": "**", "s": "~~", "p": "\n", "td": " ", "th": " "}
 _STARTS = {"td": "| ", "th": "| ", "code": "`", "em": "*", "strong": "**", "s": "~~", "blockquote": "> "}
 _STARTS |= {f"h{level}": "#" * level + " " for level in range(1, 7)}
-_FOOTNOTE = re.compile(r"^\s*\[\^[^\]]+\]:.*", re.DOTALL | re.MULTILINE)  # shown only if something refers to it
+_FOOTNOTE = re.compile(r"^[ \t]*\[\^[^\]\n]+\]:.*", re.DOTALL | re.MULTILINE)  # shown only if something refers to it
 _DOLLAR_IN_CODE = "\0"  # it starts no formula. The parser lets no NUL through
 
 
