@@ -1,12 +1,18 @@
 """Where rooroo keeps the user's own files."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 
 def user_folder(kind: Literal["config", "state", "cache"]) -> Path:
     """rooroo's XDG folder of this kind, on macOS too. It may not exist yet."""
+    return _folder(kind, os.environ.get("HOME"), os.environ.get(f"XDG_{kind.upper()}_HOME"))
+
+
+@lru_cache(maxsize=8)
+def _folder(kind: str, *variables_that_decide: str | None) -> Path:
     from platformdirs.unix import Unix
 
     folder = Path(getattr(Unix("rooroo"), f"user_{kind}_dir"))

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from experts.errors import Mistake, UserError
 from experts.file_text import lines_of
+from experts.paths import name_in
 from experts.permissions.access import Access
 from experts.permissions.credentials import is_users_credential
 from experts.permissions.files import Files
@@ -142,10 +143,10 @@ class PathGuard:
         return self.files.real_path(path)
 
     def _name_inside(self, path: Path, *more_roots: Path) -> str | None:
-        names = [name for root in (self.folder, *more_roots) if (name := _below(root, path)) is not None]
+        names = [name for root in (self.folder, *more_roots) if (name := name_in(root, path)) is not None]
         if names:
             return min(names, key=lambda name: 0 if name == "." else len(name))  # from the innermost root
-        name = _below(self.home, path) or ""
+        name = name_in(self.home, path) or ""
         return name if fold(name.partition("/")[0]) in HOME_FOLDERS else None
 
     def _suggestion(self, name: str) -> str:
@@ -204,12 +205,6 @@ class PathGuard:
     def _owner(self, name: str) -> Role | None:
         roles = (self.access.role, *self.access.others)
         return next((role for role in roles if fold(f"{name}/").startswith(tuple(map(fold, _owned(role))))), None)
-
-
-def _below(root: Path, path: Path) -> str | None:
-    """Like `relative_to`, which takes many times as long. None if the path is not inside the root."""
-    prefix, text = str(root).rstrip("/") + "/", f"{path}/"
-    return (text.removeprefix(prefix).rstrip("/") or ".") if text.startswith(prefix) else None
 
 
 def _owned(role: Role) -> tuple[str, ...]:

@@ -1,11 +1,12 @@
 """The rules for one sandboxed command, in a form that every sandbox can apply."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from experts.paths import rebased, upwards
 from experts.permissions.hosts import Host
 from experts.sandbox.view import Overlay
 
@@ -50,8 +51,8 @@ class Confinement:
 
     def source(self, path: Path) -> Path:
         """What is mounted at this path."""
-        place = next((place for place in (path, *path.parents) if place in self.aliases), None)
-        return self.aliases[place] / path.relative_to(place) if place else path
+        place = governing(self.aliases, path)
+        return rebased(path, place, self.aliases[place]) if place else path
 
     def rules(self) -> dict[Path, Kind]:
         """Those that make a difference, in the order in which to apply them."""
@@ -65,15 +66,13 @@ class Confinement:
         }
         strictest = {path: kind for kind, paths in kinds.items() for path in paths}
         rules: dict[Path, Kind] = {}
-        by_parts: dict[tuple[str, ...], Kind] = {}  # since `Path.parents` is slow
         for path, kind in sorted(strictest.items(), key=lambda rule: len(rule[0].parts)):
-            above = (by_parts.get(path.parts[:depth]) for depth in range(len(path.parts), 0, -1))
-            outer = next(filter(None, above), "hidden" if self.temp else "writable")
+            outer = next(filter(None, map(rules.get, upwards(path))), "hidden" if self.temp else "writable")
             is_shown = outer not in ("hidden", "home")
             if (kind == "readable" and is_shown) or (kind == "hidden" and not is_shown):
                 continue
             if kind != "home" or outer in ("hidden", "readable"):
-                rules[path] = by_parts[path.parts] = kind
+                rules[path] = kind
         return rules
 
     def _follow(self, path: str, hops: int) -> str:
@@ -87,9 +86,9 @@ class Confinement:
         return current or "/"
 
 
-def governing(rules: dict[Path, Kind], path: Path) -> Path | None:
+def governing(rules: Container[Path], path: Path) -> Path | None:
     """The deepest rule at or above this path."""
-    return next((above for above in (path, *path.parents) if above in rules), None)
+    return next(filter(rules.__contains__, upwards(path)), None)
 
 
 def shows(rules: dict[Path, Kind], path: Path) -> bool:
@@ -102,5 +101,5 @@ def unmovable(rules: dict[Path, Kind]) -> list[Path]:
     folders: dict[Path, None] = {}
     for path in [path for path, kind in rules.items() if kind == "hidden"]:
         if (outer := governing(rules, path.parent)) and rules[outer] == "writable":
-            folders |= dict.fromkeys(path.parents[: len(path.parts) - len(outer.parts) - 1])
+            folders |= dict.fromkeys(upwards(path)[1 : len(path.parts) - len(outer.parts)])
     return list(folders)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from experts.paths import upwards
+
 _COPIED_FILES = ("packed-refs", "shallow")
 _COPIED_FOLDERS = ("refs", "reftable", "info", "hooks")
 _LEFT_OUT = ("objects", "lfs", "modules", "worktrees", "logs", "rebase-merge", "rebase-apply", "sequencer", "rooroo")
@@ -22,7 +24,7 @@ class GitFolders:
 
 def top_of(start: Path) -> Path:
     """The nearest folder that holds a .git, or else `start`."""
-    return next((folder for folder in (start, *start.parents) if os.path.lexists(folder / ".git")), start)
+    return next((folder for folder in upwards(start) if os.path.lexists(folder / ".git")), start)
 
 
 def find(start: Path) -> GitFolders | None:

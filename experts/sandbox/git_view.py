@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from experts.git_queries import git_output
+from experts.paths import is_below, is_in
 from experts.permissions.credentials import file_holds_login
 from experts.permissions.path_guard import HOME_FOLDERS, PathGuard
 from experts.sandbox import git_config, git_folder, hidden, policy
@@ -71,7 +72,7 @@ def lend(
 
     def show(path: Path) -> Path:
         """Lend a part of the real git folder, and return where the command finds it."""
-        seen = private / "real" / path.relative_to("/") if path.is_relative_to(covered) else path
+        seen = Path(f"{private}/real{path}") if is_in(path, covered) else path
         if path.exists():
             box.aliases[seen] = path
             box.read_only.append(seen)
@@ -146,11 +147,11 @@ def _put_in_place(box: Confinement, own: Path, top: Path, is_expert: bool) -> No
 
 def _mark_unchanged(box: Confinement, history: History, own: Path, top: Path) -> None:
     """A hidden file is empty or absent, and the memory bank is the user's own. git would take either for an edit."""
-    shared = [path.relative_to(top) for path in box.aliases if path.name in HOME_FOLDERS and top in path.parents]
+    shared = [path.relative_to(top) for path in box.aliases if path.name in HOME_FOLDERS and is_below(path, top)]
     (own / "info").mkdir(exist_ok=True)
     with (own / "info/exclude").open("ab") as file:
         file.writelines(b"\n/" + os.fsencode(path) + b"\n" for path in shared)
-    changed = tuple(f"{path.relative_to(top)}/" for path in box.hidden if top in path.parents)
+    changed = tuple(f"{path.relative_to(top)}/" for path in box.hidden if is_below(path, top))
     changed += tuple(f"{path}/" for path in shared if any((top / path).iterdir()))  # else it has no tracked file
     if not changed and not history.store:
         return
@@ -172,7 +173,7 @@ def _stores(objects: Path) -> list[Path]:
 
 
 def _hidden_in_submodules(box: Confinement, git: GitFolders) -> list[Path]:
-    in_project, found = [path for path in box.hidden if git.top in path.parents], []
+    in_project, found = [path for path in box.hidden if is_below(path, git.top)], []
     for folder, names, files in os.walk(git.own / "modules"):
         if "HEAD" in files:
             place = git_output(git.top, "config", "-z", f"--file={folder}/config", "core.worktree") or ["."]

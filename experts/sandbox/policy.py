@@ -4,10 +4,12 @@ import glob
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from experts.errors import UserError
 from experts.folders import private_folder, user_folder
+from experts.paths import is_below, is_in, is_in_any, rebased
 from experts.permissions.access import CommandPolicy
 from experts.permissions.credentials import file_holds_login, is_credential
 from experts.permissions.path_guard import EXAM, HOME_FOLDERS, PathGuard
@@ -29,7 +31,7 @@ def project_only(guard: PathGuard) -> Confinement:
 def project_top(home: Path) -> Path:
     """The top of the workspace's repository, unless that is a repository of the user's whole home folder."""
     top = git_folder.top_of(home)
-    return home if _user_home().is_relative_to(top) else top
+    return home if is_in(_user_home(), top) else top
 
 
 def machine_rules(found: toolchains.Toolchains) -> Confinement:
@@ -57,16 +59,16 @@ def lend_settings(box: Confinement, settings: CommandPolicy, home: Path) -> None
     readable = box.reach(exposed_paths(home, settings.sandbox_readable))
     writable = box.reach(home / os.path.expanduser(path) for path in settings.sandbox_writable)  # noqa: PTH111
     open_anyway = [*writable, project_top(home)]
-    box.read_only += [path for path in readable if not any(map(path.is_relative_to, open_anyway))]
+    box.read_only += [path for path in readable if not is_in_any(path, open_anyway)]
     box.writable += writable
-    box.readable = [path for path in box.readable if not any(map(path.is_relative_to, writable))]
+    box.readable = [path for path in box.readable if not is_in_any(path, writable)]
     secrets = hidden.named_by_variables()
-    if any(map(_user_home().is_relative_to, [*readable, *open_anyway])):
+    if is_in_any(_user_home(), [*readable, *open_anyway]):
         secrets += hidden.in_home(_user_home()) + list(filter(file_holds_login, [_user_home() / ".gitconfig"]))
     if Path("/") in readable:
         secrets += map(Path, _SOCKET_FOLDERS)
     named = {*readable, *writable, box.folder}
-    own = [private_folder(kind) for kind in ("config", "state", "cache")] if _user_home().is_relative_to(home) else []
+    own = [private_folder(kind) for kind in ("config", "state", "cache")] if is_in(_user_home(), home) else []
     secrets += [*own, user_folder("config"), user_folder("state"), user_folder("cache")]
     box.hidden = [path for path in box.hidden + _real(secrets) if path not in named]
 
@@ -99,8 +101,8 @@ def exposed_paths(home: Path, patterns: list[str]) -> list[Path]:
 def expose(box: Confinement, paths: list[Path], view: View | None) -> None:
     shown = box.reach(paths)
     if view and view.checkout:
-        shown += [view.top / path.relative_to(view.checkout) for path in paths if view.checkout in path.parents]
-    box.hidden = [path for path in box.hidden if not any(map(path.is_relative_to, shown))]
+        shown += [rebased(path, view.checkout, view.top) for path in paths if is_below(path, view.checkout)]
+    box.hidden = [path for path in box.hidden if not is_in_any(path, shown)]
     box.read_only += shown
     box.secret_files = [name for name in box.secret_files if not any(path.match(name) for path in paths)]
 
@@ -108,7 +110,7 @@ def expose(box: Confinement, paths: list[Path], view: View | None) -> None:
 def folders_in_homes(box: Confinement) -> list[Path]:
     """The lent folders in which test tools write locks and scratch files, even when they download nothing."""
     lent = [path for path, kind in box.rules().items() if kind == "readable" and path.is_dir()]
-    return [path for path in lent if any(map(path.is_relative_to, box.homes))]
+    return [path for path in lent if is_in_any(path, box.homes)]
 
 
 def discard_writes(box: Confinement, folders: list[Path]) -> None:
@@ -129,8 +131,8 @@ def add_view(box: Confinement, view: View) -> None:
 def put_in_home(box: Confinement, name: str, text: str) -> None:
     """Write a file in the folder that stands in for the user's home."""
     for place, private in box.homes.items():
-        if _user_home().is_relative_to(place):
-            folder = private / _user_home().relative_to(place)
+        if is_in(_user_home(), place):
+            folder = rebased(_user_home(), place, private)
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(os.fsencode(text))
 
@@ -149,25 +151,22 @@ def _mount_at_checkout(box: Confinement, view: View) -> None:
     """Move each rule about the copy to the checkout's path, in place of the checkout's own rules."""
     top, place = view.top, view.place
     lent = [*view.overlays, *view.read_only]
-    in_lent = [path for path in box.hidden if any(map(path.is_relative_to, lent))]
-    opened_by_user = [path for path in box.writable if place in path.parents]
+    in_lent = [path for path in box.hidden if is_in_any(path, lent)]
+    opened_by_user = [path for path in box.writable if is_below(path, place)]
     aliases = {place: top} | {path: path for path in in_lent + opened_by_user}
     for paths in (box.writable, box.read_only, box.hidden):
-        moved = {place / path.relative_to(top): box.source(path) for path in paths if path.is_relative_to(top)}
-        paths[:] = [
-            *(path for path in paths if not path.is_relative_to(place) and not path.is_relative_to(top)),
-            *moved,
-        ]
+        moved = {rebased(path, top, place): box.source(path) for path in paths if is_in(path, top)}
+        paths[:] = [*(path for path in paths if not is_in_any(path, (place, top))), *moved]
         aliases |= moved
     box.aliases |= aliases
     box.hidden += in_lent
     box.writable += opened_by_user
-    box.folder = place / box.folder.relative_to(top)
+    box.folder = rebased(box.folder, top, place)
 
 
 def _make_read_only(box: Confinement, paths: list[Path]) -> None:
     """Make paths read-only. Symlinks that leave the project are skipped: a rule would reveal their targets."""
-    box.read_only += [path for path in _real(paths) if path.is_relative_to(box.folder)]
+    box.read_only += [path for path in _real(paths) if is_in(path, box.folder)]
 
 
 def _share_home_folders(box: Confinement, home: Path) -> None:
@@ -190,21 +189,26 @@ def _hide_project_secrets(box: Confinement, guard: PathGuard, tops: dict[Path, P
     for path in found:
         if is_secret_file(path.name):
             learn_file(path)
-        if (is_secret_file(path.name) or is_credential(path.name)) and path.is_relative_to(guard.home):
+        if (is_secret_file(path.name) or is_credential(path.name)) and is_in(path, guard.home):
             box.secret_files.append(path.relative_to(guard.home).as_posix())
         if path.name.lower() != ".git":
-            box.hidden += [real for real in _real([path]) if not box.folder.is_relative_to(real)]
+            box.hidden += [real for real in _real([path]) if not is_in(box.folder, real)]
         elif path.parent not in tops:  # another repository inside the project
             _make_read_only(box, [path])
             box.hidden += (
                 hidden.in_git_folder(path, path.parent, found) if path.is_dir() and not path.is_symlink() else []
             )
     for place, source in box.aliases.items():
-        box.hidden += [place / path.relative_to(source) for path in box.hidden if path.is_relative_to(source)]
+        box.hidden += [rebased(path, source, place) for path in box.hidden if is_in(path, source)]
 
 
 def _user_home() -> Path:
-    return Path(os.path.realpath(Path("/nonexistent") / os.path.expanduser("~")))  # noqa: PTH111 - never raises
+    return _real_home(os.path.expanduser("~"))  # noqa: PTH111 - never raises
+
+
+@lru_cache(maxsize=1)
+def _real_home(home: str) -> Path:
+    return Path(os.path.realpath(Path("/nonexistent") / home))
 
 
 def _real(paths: Iterable[Path]) -> list[Path]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from experts.paths import is_in, is_in_any, upwards
 from experts.permissions.credentials import file_holds_login, is_credential
 from experts.permissions.walk import INSTALLED
 from experts.secrets import is_secret_file
@@ -101,7 +102,7 @@ class Toolchains:
         places = homes(env)
         personal = [*places.values(), places["HOME"] / ".local/share", Path(tempfile.gettempdir()), project]
         personal.remove(places["PRE_COMMIT_HOME"])
-        self._too_wide = {above for path in map(_real, personal) for above in (path, *path.parents)}
+        self._too_wide = {above for path in map(_real, personal) for above in upwards(path)}
         self._add_system()
         for name, place in places.items():
             for pattern in HOMES[name][1].split():
@@ -119,7 +120,7 @@ class Toolchains:
     def add_program(self, program: Path) -> None:
         """Lend a program with the installation that it belongs to."""
         for path in dict.fromkeys((program, _real(program))):
-            packages = [above for above in path.parents if above.name == "node_modules"]
+            packages = [above for above in upwards(path.parent) if above.name == "node_modules"]
             if packages:
                 self._add(packages[-1])
             elif path.parent.name in _PROGRAM_FOLDERS:
@@ -142,14 +143,14 @@ class Toolchains:
 
     def _add_programs(self, folder: Path) -> None:
         """A folder on PATH, and whatever its links and scripts lead to."""
-        is_system = self._is_system(_real(folder))
+        is_system = is_in_any(_real(folder), self._system)
         self._add(folder)
         if folder.name == "shims":  # a version manager, which keeps its versions beside them
             self._add(folder.parent)
             return
         if folder.name in _PROGRAM_FOLDERS:
             self._add_installation(folder.parent)
-        if _real(folder).is_relative_to(self._project):
+        if is_in(_real(folder), self._project):
             return  # a task can write there, and must not choose what is lent
         for entry in _entries(folder):
             if entry.is_symlink():
@@ -192,10 +193,10 @@ class Toolchains:
 
     def _add(self, path: Path, is_source: bool = False) -> None:
         real = _real(path)
-        if path in self.lent or real in self._too_wide or real.is_relative_to(self._project):
+        if path in self.lent or real in self._too_wide or is_in(real, self._project):
             return
         if os.path.isdir(real):  # noqa: PTH112 - never raises
-            if not self._is_system(real):
+            if not is_in_any(real, self._system):
                 self.hidden += _credentials_in(real, 3 if is_source else 1)
                 self.hidden += [real / ".git", *_glob(real, "*/.git")] if is_source else []
                 scripts = (script for pattern in _ACTIVATION_SCRIPTS.split() for script in _glob(real, pattern))
@@ -204,9 +205,6 @@ class Toolchains:
             self.lent.append(path)
         elif os.path.isfile(real) and not (is_secret_file(real.name) or file_holds_login(real)):  # noqa: PTH113
             self.lent.append(path)
-
-    def _is_system(self, real: Path) -> bool:
-        return any(map(real.is_relative_to, self._system))
 
 
 def _credentials_in(folder: Path, depth: int) -> Iterator[Path]:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from experts.errors import CopyVanished
 from experts.folders import user_folder
+from experts.paths import is_in, upwards
 from experts.permissions.path_guard import PathGuard
 from experts.sandbox import choice, copies, git_folder, writes
 from experts.sandbox.layers import Layers, Purpose
@@ -55,10 +56,10 @@ class View:
         """None for work in place."""
         if guard.folder == guard.home:
             return None
-        for top in (guard.folder, *guard.folder.parents[:-1]):
+        for top in upwards(guard.folder)[:-1]:
             with suppress(FileNotFoundError):
-                checkout, repository, has_uncommitted = json.loads(_origin_file(top).read_bytes())
-                git = git_folder.find(Path(repository)) if repository else None
+                checkout, git_folders, has_uncommitted = json.loads(_origin_file(top).read_bytes())
+                git = git_folder.GitFolders(*map(Path, git_folders)) if git_folders else None
                 return cls(top, checkout and Path(checkout), git, can, has_uncommitted)
         raise CopyVanished(guard.folder)
 
@@ -70,7 +71,7 @@ class View:
     def place(self) -> Path:
         """Where commands see the copy. Mounting it must not cover rooroo's cache or the copy itself."""
         needed = (self.top, user_folder("cache").resolve())
-        if self.can.mounts and self.checkout and not any(path.is_relative_to(self.checkout) for path in needed):
+        if self.can.mounts and self.checkout and not any(is_in(path, self.checkout) for path in needed):
             return self.checkout
         return self.top
 
@@ -238,9 +239,9 @@ class View:
 
 def record_origin(top: Path, checkout: Path | None, repository: Path | None, has_uncommitted: bool = False) -> None:
     """Say what the copy at `top` stands for: the user's folder, and the top of the repository that it came from."""
-    _origin_file(top).write_text(
-        json.dumps([checkout and str(checkout), repository and str(repository), has_uncommitted])
-    )
+    git = git_folder.find(repository) if repository else None
+    origin = [checkout, git and [git.top, git.own, git.common], has_uncommitted]
+    _origin_file(top).write_text(json.dumps(origin, default=str))
 
 
 def _origin_file(top: Path) -> Path:
