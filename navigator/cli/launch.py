@@ -26,6 +26,7 @@ from navigator.cli.signals import interrupting
 from navigator.cluster.connect import cluster_executor
 from navigator.config.trust import Trust
 from navigator.delivery.notices import Notices
+from navigator.delivery.wanted import with_pr
 from navigator.engine import session
 from navigator.engine.consent import NeedsTrust
 from navigator.engine.context import RunRequest
@@ -90,10 +91,11 @@ def launch(call: Invocation, make_request: Callable[[], RunRequest], again: str 
 
 
 def _deliver(call: Invocation, summary: Summary) -> list["Delivery"]:
-    from navigator.delivery.pull_requests import PullRequests, with_pr
+    if not (tasks := with_pr(call.layout, call.config, summary.tasks)):
+        return []
+    from navigator.delivery.pull_requests import PullRequests
 
-    tasks = with_pr(call.layout, call.config, summary.tasks)
-    return PullRequests(call.root, call.config, warn).deliver(call.board(), tasks) if tasks else []
+    return PullRequests(call.root, call.config, warn).deliver(call.board(), tasks)
 
 
 def _display_for(as_json: bool) -> PlainLines:

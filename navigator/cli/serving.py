@@ -20,7 +20,8 @@ from navigator.cli.signals import interrupting
 from navigator.cluster.connect import cluster_executor
 from navigator.config.loader import PROJECT_FILE, load_config
 from navigator.delivery.notices import Notices
-from navigator.delivery.pull_requests import Delivery, PullRequests, with_pr
+from navigator.delivery.pull_requests import Delivery, PullRequests
+from navigator.delivery.wanted import with_pr
 from navigator.engine.context import RunRequest
 from navigator.engine.engine import Engine
 from navigator.engine.service import Service

@@ -8,8 +8,6 @@ from pathlib import Path
 
 from experts.errors import UserError
 from experts.text import quoted, some_of
-from navigator.config.kept_flags import KeptFlags
-from navigator.config.layout import Layout
 from navigator.config.loader import Config
 from navigator.config.trust import approved_settings
 from navigator.delivery import body, outgoing, pre_push
@@ -33,12 +31,6 @@ class Delivery:
     url: str | None = None
     description: str | None = None  # for the user to paste, if no pull request could be opened
     error: str | None = None
-
-
-def with_pr(layout: Layout, config: Config, tasks: list[Task]) -> list[Task]:
-    """Those that get a pull request at the end of a run."""
-    kept = KeptFlags(layout)
-    return [task for task in tasks if kept.of(task.id, task.plan_id).get("pr", config.settings.pr)]
 
 
 class PullRequests:

@@ -2,24 +2,24 @@
 
 import os
 import re
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from experts import disk
 from experts.errors import UserError
 from experts.git_queries import git_output
 from experts.text import printable
-from navigator.memory import selection
 from navigator.memory.document import Document
 from navigator.memory.files import Folder
 from navigator.memory.held import HeldNotes
-from navigator.memory.index import FILE_NAME, Index
 from navigator.memory.note import Note
 from navigator.memory.sections import BLANKS, BRIEF, FOLDER, GOAL, PRODUCT, PROGRESS
 from navigator.memory.writer import list_queued, write_notes
+
+if TYPE_CHECKING:
+    from navigator.memory.search import Search
 
 _FENCE_OR_HEADING = re.compile(r"(?ms)^(```|~~~).*?^\1|^(#{1,4} )")
 
@@ -29,7 +29,6 @@ class Bank:
         self._folder = Folder(root, warn)
         self.run_branch: str | None = None  # the name, or the pattern for names, of where the run's work goes
         self._held = HeldNotes(self._folder.root, warn)
-        self._in_memory: Index | None = None
 
     @property
     def active(self) -> bool:
@@ -86,12 +85,14 @@ class Bank:
         """What an expert with this goal gets: at most `budget` bytes."""
         if budget <= 0 or not self.active:
             return ""
-        return self._query(lambda index: selection.select(index, goal, budget))
+        with self._folder.locked():
+            return self._search.select(self._all_folders(), goal, budget)
 
     def search(self, query: str, limit: int = 20) -> str:
         if not self.active:
             return "There is no memory bank. To make one, run: rooroo memory init"
-        found = self._query(lambda index: selection.render(index.matching(query, min(max(limit, 1), 10_000))))
+        with self._folder.locked():
+            found = self._search.matching(self._all_folders(), query, min(max(limit, 1), 10_000))
         return found or "Nothing in the memory bank matches. Try other words."
 
     def _brief(self) -> str:
@@ -105,28 +106,11 @@ class Bank:
                     self._folder.unreadable(path, error)
         return ""
 
-    def _query(self, ask: Callable[[Index], str]) -> str:
-        """Query an up-to-date index: the cached one, else a rebuilt one, else one in memory."""
-        cache = self._folder.root / ".rooroo" / "cache"
-        with self._folder.locked():
-            folders = [self._folder, *([self._held.folder] if self._held.folder.path.is_dir() else [])]
-            if not self._in_memory:
-                for rebuild in (False, True):
-                    with suppress(OSError, sqlite3.Error, UnicodeError), closing(_open(cache, rebuild)) as index:
-                        index.update(self._folder.root, folders)
-                        return ask(index)
-                self._in_memory = Index(None)
-            self._in_memory.update(self._folder.root, folders)
-            return ask(self._in_memory)
+    def _all_folders(self) -> list[Folder]:
+        return [self._folder, *([self._held.folder] if self._held.folder.path.is_dir() else [])]
 
+    @cached_property
+    def _search(self) -> "Search":
+        from navigator.memory.search import Search  # a project with no bank never loads SQLite
 
-def _open(cache: Path, rebuild: bool) -> Index:
-    if Path(os.path.realpath(cache)) != cache:
-        raise OSError("the cache folder is behind a symlink")
-    if not cache.is_dir():
-        cache.mkdir(parents=True, exist_ok=True)
-        (cache / ".gitignore").write_text("*\n")
-    if rebuild or (cache / FILE_NAME).is_symlink():
-        for path in cache.glob(f"{FILE_NAME}*"):
-            path.unlink()
-    return Index(cache / FILE_NAME)
+        return Search(self._folder.root)

@@ -12,7 +12,7 @@ from experts.models.protocol import Json, Reply
 LOOK_UP_SECONDS = 10
 
 
-class _Pricing(BaseModel):
+class _Pricing(BaseModel, defer_build=True):
     """Dollars per token. A router such as openrouter/auto lists -1, and so gets no price."""
 
     prompt: float = Field(0, ge=0, lt=1)
@@ -21,16 +21,16 @@ class _Pricing(BaseModel):
     overrides: list["_Pricing"] = []  # for long prompts, or some hours of the day
 
 
-class _Host(BaseModel):
+class _Host(BaseModel, defer_build=True):
     pricing: _Pricing
     context_length: int | None = None
 
 
-class _Model(BaseModel):
+class _Model(BaseModel, defer_build=True):
     endpoints: list[_Host] = Field(min_length=1)
 
 
-class _Listing(BaseModel):
+class _Listing(BaseModel, defer_build=True):
     data: _Model
 
 
