@@ -159,6 +159,7 @@ class Git:
         try:
             return subprocess.Popen(
                 ["git", *options, *arguments],
+                executable=_program(self.env.get("PATH")),
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -170,6 +171,13 @@ class Git:
             )
         except OSError as error:
             raise UserError(f"Cannot run git in {self.folder}: {error}. Check that both exist.") from error
+
+
+@lru_cache(maxsize=1)
+def _program(search_path: str | None) -> str:
+    """Each start would otherwise try every folder of PATH."""
+    found = shutil.which("git", path=search_path) or ""
+    return found if found.startswith("/") else "git"
 
 
 def _is_whole_object(answer: bytearray) -> bool:

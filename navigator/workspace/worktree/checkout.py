@@ -114,7 +114,7 @@ class Slot:
         if self._tree:
             self.require_whole()
         else:
-            self.expect()
+            self._touched = None if self.top.exists() else set()  # a new folder needs no sweeping
             self.top.mkdir(exist_ok=True)
             if self.origin:  # this marks the top of the copy, until `show_origin` fills it
                 remove(self.top / ".git")
