@@ -62,7 +62,7 @@ class Models:
         """Choose the default model and check every configured one. Returns a phrase that names the choice.
 
         If litellm will be needed, its import goes on in the background after this returns. Without `confirm`, the
-        caller can do other work before it calls that.
+        caller chooses when to call `warm` and `confirm`.
         """
         default = self._default = self._default or await self._discover()
         for name in self._names():
@@ -73,11 +73,11 @@ class Models:
         for name in (default, *self._by_role.values()):
             if not is_agent(name):
                 await self._stack(name)
-        self.warm()
         while self._to_load:
             await self._to_load[0]()
             del self._to_load[0]
         if confirm:
+            self.warm()
             await self.confirm()
         base = None if default in self._found else api_base_for(self._options, default)
         phrase = f"{default} at {shown_url(base)}" if base else default

@@ -17,7 +17,7 @@ from experts.permissions.path_guard import PathGuard
 from experts.results.outcomes import Results
 from experts.results.recorder import recording
 from experts.roles.role import Role
-from experts.sandbox import diagnosis, soundness
+from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
 from experts.sandbox.confinement import Confinement
 from experts.sandbox.launcher import Launch, Launcher, task_folder
@@ -94,6 +94,7 @@ class Shell(Launcher):
         self._approve = approve
         self._leftovers = Leftovers()
         self.terminal: Callable[[str, str], Awaitable[bool]] | None = None  # can also ask outside any task
+        self.on_command: Callable[[], None] = lambda: None  # called as each one starts
         self._asking = asyncio.Lock()
         self._consented: set[str] = set()
         self._latest_red: tuple[str, str, Confinement] | None = None  # the command, output and box of a user's check
@@ -131,6 +132,8 @@ class Shell(Launcher):
         """The lines of config that would lend the latest failed check what it lacked, if that was `check`. Blocks."""
         if self._latest_red is None or check not in (None, self._latest_red[0]):
             return []
+        from experts.sandbox import diagnosis
+
         command, output, box = self._latest_red
         return diagnosis.settings_to_add(box, self.policy, PathGuard(own_access(root, root)), command, output)
 
@@ -212,6 +215,7 @@ class Shell(Launcher):
 
         def on_process(process: Process) -> None:
             services.process = process
+            self.on_command()
             if order.on_process:
                 order.on_process(process)
 

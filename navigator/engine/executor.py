@@ -57,6 +57,8 @@ class LocalExecutor:
 
     async def prepare(self) -> str:
         self._agents.check()
+        # litellm loads during `setup` or the opening check. Any earlier, it would slow the steps that start them.
+        self._equipment.shell.on_command = self._equipment.models.warm
         return await self._equipment.models.prepare(confirm=False)
 
     async def work(

@@ -142,7 +142,7 @@ async def _work(run: RunContext, runner: Runner, config: Config, intake: Intake 
         await _get_ready(run, runner, to_run)
         warnings.give(run, [*warnings.of_input(board, config), *await warnings.of_environment(run)])
         await preflight.require_green(run, to_run)
-        await run.services.models.confirm()  # litellm has loaded meanwhile
+        await run.services.models.confirm()
     else:
         warnings.give(run, warnings.of_input(board, config))
         if run.settings.temporal:
