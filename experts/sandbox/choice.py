@@ -29,7 +29,7 @@ def may_lend(guard: PathGuard, source: Path, top: Path) -> bool:
 
 
 def outdated(found: Untracked, checkout: Path, top: Path) -> set[str]:
-    """The ignored files that were made from sources which are different in the copy."""
+    """The ignored paths that were made from sources which are different in the copy."""
 
     def differs(name: str) -> bool:
         with suppress(OSError):
@@ -41,7 +41,7 @@ def outdated(found: Untracked, checkout: Path, top: Path) -> set[str]:
     modules = [name for name in found.needed if re.search(r"\.(cpython-[\w-]+|abi3)\.so$", name)]
     if modules and any(differs(name) for name, time in copies.times(top).items() if time and name.endswith(_COMPILED)):
         names.update(modules)
-    return names
+    return names - found.listed
 
 
 def named_in_briefing(guard: PathGuard, uncommitted: list[str], checkout: Path, top: Path) -> list[str]:

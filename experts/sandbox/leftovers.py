@@ -97,7 +97,7 @@ def _suspects(command: str, view: View, found: Untracked, known: set[str]) -> di
     suspects = {
         name: source
         for name, source in lent.items()
-        if not (name in known or name in found.listed or name in found.made_from or os.path.lexists(view.top / name))
+        if not (name in known or name in found.listed or os.path.lexists(view.top / name))
         and not (is_environment(source) or is_environment((view.checkout or view.top) / name))
     }
     leaves = {name.rpartition("/")[2] for name in suspects}

@@ -19,6 +19,7 @@ from experts.results.recorder import recording
 from experts.roles.role import Role
 from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
+from experts.sandbox.choice import outdated
 from experts.sandbox.confinement import Confinement
 from experts.sandbox.launcher import Launch, Launcher, task_folder
 from experts.sandbox.leftovers import Leftovers
@@ -205,10 +206,15 @@ class Shell(Launcher):
             return await self._run_once(order)
         found = await asyncio.to_thread(self.untracked, view.checkout)
         ran = await self._leftovers.run(command, view, found, lambda: self._run_once(order))
-        if ran.ok or not (outputs := sorted(self._leftovers.outputs[command])):
+        if ran.ok:
             return ran
-        note = f"The check makes {some_of(outputs)}, so it starts without the user's, unless {INCLUDE_FILE} lists that."
-        return replace(ran, output=f"[{note}]\n{ran.output}")
+        notes = []
+        if outputs := sorted(self._leftovers.outputs[command]):
+            notes.append(f"The check makes {some_of(outputs)}, so it starts without the user's")
+        if view.checkout and (old := sorted(await asyncio.to_thread(outdated, found, view.checkout, view.top))):
+            notes.append(f"The user's {some_of(old)} was built from older source, so the check must build its own")
+        said = "".join(f"[{note}, unless {INCLUDE_FILE} lists that.]\n" for note in notes)
+        return replace(ran, output=said + ran.output)
 
     async def _run_once(self, order: _Order) -> CommandResult:
         shell, access, services = shutil.which("bash") or "/bin/sh", order.access, Services(order.services)

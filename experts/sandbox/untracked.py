@@ -1,23 +1,22 @@
 """Finds what a checkout has and a private copy lacks: dependencies, submodules, generated files and build output."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from experts.git_queries import git_output
 from experts.permissions.path_guard import HOME_FOLDERS
+from experts.sandbox import generated
 
 INCLUDE_FILE = ".worktreeinclude"
 LARGE_FILE = 50_000_000  # bytes; an untracked file over this size is lent, and not copied with the project
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".nyc_output", ".coverage"}
 _CACHES |= {".DS_Store", ".eslintcache", ".turbo", "coverage", "htmlcov"}
 _NEVER_SHOWN = {*_CACHES, *HOME_FOLDERS}
-_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".pyx", ".rs", ".ts", ".tsx", ".y", ".l", ".scss", ".proto")
 _OUTPUT_FOLDERS = {"build", "_build", "dist", "out", "output", "lib", "bin", "obj", "target", "esm", "cjs", ".next"}
 _OUTPUT_SUFFIXES = {".o", ".obj", ".lo", ".a", ".la", ".class", ".pyc", ".tsbuildinfo"}
 _BUILD_RECORDS = ("CMakeCache.txt", "build.ninja", "config.status", ".rustc_info.json")
@@ -35,7 +34,7 @@ class Untracked:
     output: list[str] = field(default_factory=list)  # built from the user's code, so never shown
     uncommitted: list[str] = field(default_factory=list)  # the other files that git neither tracks nor ignores
     listed: set[str] = field(default_factory=set)  # in the include file
-    made_from: dict[str, list[str]] = field(default_factory=dict)  # a needed file -> its sources
+    made_from: dict[str, list[str]] = field(default_factory=dict)  # a needed path -> its sources
 
     @property
     def to_lend(self) -> list[str]:
@@ -84,7 +83,10 @@ def survey(top: Path) -> Untracked:
     found.needed = outermost([*found.needed, *scan.large, *found.listed.difference(found.build_trees)])
     found.submodules = [name for name in scan.submodules() + scan.repositories if os.path.lexists(top / name / ".git")]
     found.uncommitted = scan.files
-    found.made_from = _sources_beside(top, found.needed)
+    unlisted = [name for name in found.needed if name not in found.listed]
+    found.made_from = generated.sources_beside(top, unlisted)
+    others = {name: top / name for name in unlisted if name not in found.made_from and not is_environment(top / name)}
+    found.made_from |= generated.sources_elsewhere(top, others, scan.project_files())
     return found
 
 
@@ -113,9 +115,13 @@ class _Scan:
         names = [*self._ignored, *self._environments]
         # A folder can ignore itself with a .gitignore inside it, as virtual environments do.
         if folders := {name.removesuffix("/.gitignore") for name in self._ignored if name.endswith("/.gitignore")}:
-            others = [*self.files, *(entry.partition("\t")[2] for entry in self._index)]
-            names += folders - {folder for name in others for folder in folders_above(name)}
+            names += folders - {folder for name in self.project_files() for folder in folders_above(name)}
         return [name for name in outermost(names) if may_be_shown(name)]
+
+    def project_files(self) -> Iterator[str]:
+        """Those that git tracks, or does not ignore."""
+        yield from self.files
+        yield from (entry.partition("\t")[2] for entry in self._index)
 
     def submodules(self) -> list[str]:
         return sorted({entry.partition("\t")[2] for entry in self._index if entry.startswith("160000 ")})
@@ -138,21 +144,6 @@ class _Scan:
             else:
                 for entry in list(os.scandir(path)):
                     self._add(f"{name}/{entry.name}", entry.is_dir(follow_symlinks=False))
-
-
-def _sources_beside(top: Path, ignored: list[str]) -> dict[str, list[str]]:
-    """For each of these files, the neighbours that it may be made from, as `a.js` is from `a.ts`."""
-    neighbours = cache(lambda folder: set(os.listdir(top / folder)))  # noqa: PTH208 - only the names are needed
-    known, found = set(ignored), {}
-    for name in ignored:
-        folder, slash, file = name.rpartition("/")
-        stem = re.sub(r"_pb2(_grpc)?$", "", file.partition(".")[0])
-        with suppress(OSError):
-            beside = neighbours(folder).intersection(stem + suffix for suffix in _SOURCE_SUFFIXES)
-            sources = [source for leaf in beside if (source := folder + slash + leaf) not in known]
-            if sources and (top / name).is_file():
-                found[name] = sources
-    return found
 
 
 def is_environment(folder: Path) -> bool:

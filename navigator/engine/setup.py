@@ -2,19 +2,21 @@
 
 import asyncio
 import hashlib
+import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from experts import disk
 from experts.errors import UserError
 from experts.git_queries import git_output
 from experts.permissions.access import Access
 from experts.permissions.globs import globs_in, matches
-from experts.sandbox import copies
+from experts.sandbox import copies, generated
 from experts.sandbox.shell import CommandResult, Shell, own_access
-from experts.sandbox.untracked import INCLUDE_FILE, as_repository, git_status, is_build_output
+from experts.sandbox.untracked import INCLUDE_FILE, as_repository, git_status, is_build_output, is_environment
 from experts.sandbox.view import View
 from experts.text import clip
 from navigator.tasks.check_results import failure
@@ -29,6 +31,7 @@ _MANIFESTS = """
 # Digests of the manifests, among a copy's layers: when it was new, and at the last run, if that passed.
 _FIRST, _LATEST = "first-manifests", "latest-manifests"
 _BUILT_FROM = "built-from"  # a digest of all the copy's files at the last run, if that passed and builds the project
+_GENERATED = "generated"  # for each other path that the last run generated, its sources and their digest
 
 
 class Setup:
@@ -88,7 +91,7 @@ class Setup:
         return await self._again(view, access, digest, network=is_users)
 
     async def _again(self, view: View, access: Access, digest: str, network: bool) -> CommandResult | None:
-        for name in _built(view):
+        for name in _built(view) + await asyncio.to_thread(_outdated, view):
             (view.layers.folder / _BUILT_FROM).write_text("")
             await asyncio.to_thread(view.layers.drop_from_setup, name)
         ran = await self._run(access, network)
@@ -119,19 +122,44 @@ async def _record(view: View, manifests: str) -> None:
     (view.layers.folder / _BUILT_FROM).unlink(missing_ok=True)
     if _built(view):
         (view.layers.folder / _BUILT_FROM).write_text(await asyncio.to_thread(_digest_files, view.top))
+    await asyncio.to_thread(_record_generated, view)
 
 
 def _has_stale_output(view: View) -> bool:
     """Whether `setup` builds the project, and has not built it from these files."""
     record = view.layers.folder / _BUILT_FROM
-    return record.exists() and record.read_text() != _digest_files(view.top)
+    return (record.exists() and record.read_text() != _digest_files(view.top)) or bool(_outdated(view))
 
 
 def _built(view: View) -> list[str]:
-    """The build output among what `setup` made."""
-    listed = globs_in((view.checkout or view.top) / INCLUDE_FILE)
-    built = [name for name in view.layers.made_by_setup() if is_build_output(name, view.layers.upper(name, "setup"))]
-    return [name for name in built if not matches(listed, name) and not matches(listed, f"{name}/")]
+    """What `setup` made that has the name of build output."""
+    return [name for name, content in _made(view).items() if is_build_output(name, content)]
+
+
+def _record_generated(view: View) -> None:
+    made_from = generated.sources_elsewhere(view.top, _made(view), copies.times(view.top))
+    record = {name: (sources, _digest_content(view.top, sources)) for name, sources in made_from.items()}
+    disk.replace(view.layers.folder / _GENERATED, json.dumps(record).encode())
+
+
+def _outdated(view: View) -> list[str]:
+    """What `setup` generated from files that have changed since."""
+    file = view.layers.folder / _GENERATED
+    record = json.loads(file.read_bytes()) if file.exists() else {}
+    return [name for name, (sources, digest) in record.items() if digest != _digest_content(view.top, sources)]
+
+
+def _made(view: View) -> dict[str, Path]:
+    """Where the content is of each path that `setup` made, apart from environments and what is always lent."""
+    checkout = view.checkout or view.top
+    listed = globs_in(checkout / INCLUDE_FILE)
+    made = {name: view.layers.upper(name, "setup") for name in view.layers.made_by_setup()}
+    return {
+        name: content
+        for name, content in made.items()
+        if not (matches(listed, name) or matches(listed, f"{name}/"))
+        and not (is_environment(content) or is_environment(checkout / name))
+    }
 
 
 def _digest_files(top: Path) -> str:
@@ -149,8 +177,12 @@ def _pathspecs(folder: Path, command: str) -> list[str]:
 def _digest_manifests(folder: Path, command: str, is_repository: bool) -> str:
     with as_repository(folder, is_repository) as where:
         names = git_output(folder, *where, "ls-files", "-zco", "--exclude-standard", "--", *_pathspecs(folder, command))
+    return _digest_content(folder, (name for name in names if not re.search("site-packages/|node_modules/", name)))
+
+
+def _digest_content(folder: Path, names: Iterable[str]) -> str:
     digest = hashlib.sha256()
     for name in sorted(set(names)):
-        if (folder / name).is_file() and "site-packages/" not in name and "node_modules/" not in name:
+        if (folder / name).is_file():
             digest.update(name.encode(errors="replace") + hashlib.sha256((folder / name).read_bytes()).digest())
     return digest.hexdigest()

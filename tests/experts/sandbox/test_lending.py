@@ -254,3 +254,50 @@ def test_a_check_gets_the_users_dependency_though_a_command_hid_its_change(anywh
     assert check(anywhere, "true").ok
     assert anywhere.run(f'cp -p {path} "$HOME/old" && echo tasks > {path} && touch -r "$HOME/old" {path}').ok
     assert check(anywhere, f"cat {path}").output == "users\n"
+
+
+TIDES = "export function highTide(hour: number) { return hour + OFFSET }\n"
+BUILT = "function highTide(hour) { return hour + OFFSET; }\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "is_generated"),
+    [
+        ({"site/js/tides.js": BUILT, "site/logo.png": ""}, True),
+        ({"site/tides.min.js": BUILT}, True),
+        ({"site/app.js": f"// src/tides.ts\n{BUILT}"}, True),
+        ({"site/tides.js": "window.port = 'Brest'"}, False),
+        ({"site/tides.json": BUILT}, False),
+        ({"site/tides.js": BUILT, "site/moon.js": BUILT, "site/sun.js": BUILT}, False),
+    ],
+)
+def test_output_is_known_by_its_content_whatever_it_is_called(checkout, files, is_generated):
+    ignore(checkout, "site")
+    for name, text in {"src/tides.ts": TIDES, **files}.items():
+        checkout.put(name, text)
+    assert survey(checkout.root).made_from == ({"site": ["src/tides.ts"]} if is_generated else {})
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_check_that_only_reads_output_gets_it_until_its_source_changes(checkout, is_listed):
+    ignore(checkout, "site")
+    checkout.put("src/tides.ts", TIDES)
+    checkout.put(".worktreeinclude", "site" if is_listed else "")
+    commit(checkout)
+    checkout.put("site/tides.js", BUILT)
+    top = enter_worktree(checkout)
+    (top / "src/calc.py").write_text("other work")
+    assert check(checkout, "grep OFFSET site/tides.js").ok
+    (top / "src/tides.ts").write_text("broken")
+    ran = check(checkout, "grep OFFSET site/tides.js")
+    assert ran.ok == is_listed
+    assert (".worktreeinclude" in ran.output) != is_listed
+
+
+def test_a_check_is_not_lent_what_it_built_beside_a_source_that_has_changed_since(checkout):
+    ignore(checkout, "src/a.js")
+    checkout.put("src/a.js", "old")
+    checkout.put("src/a.ts", "new")
+    commit(checkout)
+    enter_worktree(checkout)
+    assert check(checkout, "test -e src/a.js || cp src/a.ts src/a.js; cat src/a.js").output == "new"

@@ -96,3 +96,14 @@ def test_a_setup_that_builds_the_project_runs_again_when_the_code_changes(site):
     (site.tree / "code").write_text("new")
     assert site.refresh("A", "one\n") is None
     assert site.check("cat dist/code") == ["new"]
+
+
+def test_a_setup_that_generates_code_runs_again_when_its_source_changes(site):
+    (site.tree / "calc.ts").write_text("before")
+    site.first("test -d site || { mkdir site; cp calc.ts site/calc.js; }")
+    (site.tree / "other.ts").write_text("other work")
+    assert asyncio.run(site.setup.refresh(own_access(site.tree, site.root))) is None
+    assert len(site.events) == 2
+    (site.tree / "calc.ts").write_text("after")
+    assert asyncio.run(site.setup.refresh(own_access(site.tree, site.root))) is None
+    assert site.check("cat site/calc.js") == ["after"]
