@@ -3,6 +3,7 @@
 import filecmp
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,18 +31,23 @@ def may_lend(guard: PathGuard, source: Path, top: Path) -> bool:
 
 def outdated(found: Untracked, checkout: Path, top: Path) -> set[str]:
     """The ignored paths that were made from sources which are different in the copy."""
-
-    def differs(name: str) -> bool:
-        with suppress(OSError):
-            return not filecmp.cmp(checkout / name, top / name)
-        return True
-
-    names = {name for name, sources in found.made_from.items() if any(map(differs, sources))}
+    names = {name for name, sources in found.made_from.items() if _any_differs(sources, checkout, top)}
     # The name of a Python extension module need not match that of any of its sources.
     modules = [name for name in found.needed if re.search(r"\.(cpython-[\w-]+|abi3)\.so$", name)]
-    if modules and any(differs(name) for name, time in copies.times(top).items() if time and name.endswith(_COMPILED)):
+    if modules and compiled_code_differs(checkout, top):
         names.update(modules)
     return names - found.listed
+
+
+def compiled_code_differs(checkout: Path, top: Path) -> bool:
+    sources = (name for name, time in copies.times(top).items() if time and name.endswith(_COMPILED))
+    return _any_differs(sources, checkout, top)
+
+
+def _any_differs(names: Iterable[str], checkout: Path, top: Path) -> bool:
+    with suppress(OSError):
+        return not all(filecmp.cmp(checkout / name, top / name) for name in names)
+    return True
 
 
 def named_in_briefing(guard: PathGuard, uncommitted: list[str], checkout: Path, top: Path) -> list[str]:

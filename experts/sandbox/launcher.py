@@ -208,6 +208,7 @@ class Launcher:
     ) -> None:
         if not can.mounts:
             if view:
+                policy.hide_checkout(box, view)
                 stand_ins.move_aside(box, view.top, undo)
             stand_ins.furnish_homes(box)
             return

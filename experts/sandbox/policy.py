@@ -60,6 +60,7 @@ def lend_settings(box: Confinement, settings: CommandPolicy, home: Path) -> None
     writable = box.reach(home / os.path.expanduser(path) for path in settings.sandbox_writable)  # noqa: PTH111
     open_anyway = [*writable, project_top(home)]
     box.read_only += [path for path in readable if not is_in_any(path, open_anyway)]
+    box.readable += readable
     box.writable += writable
     box.readable = [path for path in box.readable if not is_in_any(path, writable)]
     secrets = hidden.named_by_variables()
@@ -126,6 +127,13 @@ def add_view(box: Confinement, view: View) -> None:
     box.overlays |= view.overlays
     box.aliases |= view.read_only
     box.read_only += view.read_only
+
+
+def hide_checkout(box: Confinement, view: View) -> None:
+    """With no mounts, a script that names the checkout would test the user's code, and not the task's."""
+    if view.checkout and view.checkout not in box.readable and not is_in(_user_home(), view.checkout):
+        box.hidden.append(view.checkout)
+        box.readable += view.originals
 
 
 def put_in_home(box: Confinement, name: str, text: str) -> None:

@@ -19,20 +19,19 @@ from experts.results.recorder import recording
 from experts.roles.role import Role
 from experts.sandbox import soundness
 from experts.sandbox.allow_list import is_listed
-from experts.sandbox.choice import outdated
 from experts.sandbox.confinement import Confinement
 from experts.sandbox.launcher import Launch, Launcher, task_folder
 from experts.sandbox.leftovers import Leftovers
 from experts.sandbox.lent_files import LentFiles
 from experts.sandbox.obstacles import Obstacle, recognise
-from experts.sandbox.policy import exposed_paths
+from experts.sandbox.policy import exposed_paths, project_top
 from experts.sandbox.process import Process, end_survivors, execute
 from experts.sandbox.services import Services, failure
 from experts.sandbox.session import Session
-from experts.sandbox.untracked import INCLUDE_FILE, outermost
+from experts.sandbox.untracked import outermost
 from experts.sandbox.view import Purpose
 from experts.secrets import is_secret_file, mask
-from experts.text import ROOM, clip, decode, some_of
+from experts.text import ROOM, clip, decode
 
 __all__ = ["CommandResult", "Obstacle", "Process", "Shell", "Surroundings", "end_survivors"]
 
@@ -79,6 +78,7 @@ class _Order:
     on_process: Callable[[Process], None] | None
     session: Session | None
     services: str
+    is_hook: bool
 
 
 def own_access(folder: Path, home: Path, fills_cache: bool = False) -> Access:
@@ -186,9 +186,9 @@ class Shell(Launcher):
         timeout: float | None = None,
         on_process: Callable[[Process], None] | None = None,
         session: Session | None = None,
-        name: str | None = None,
+        is_hook: bool = False,
     ) -> CommandResult:
-        """`approved` marks a command of the user's own, which the role does not limit. `name` stands for it if asked.
+        """`approved` marks a command of the user's own, which the role does not limit.
 
         What a `setup` command installs is kept for all later commands in the same worktree. What a command leaves
         running ends with it, or else with its `session`.
@@ -196,25 +196,19 @@ class Shell(Launcher):
         if re.search(r"[\0\ud800-\udfff]", command) or len(command.encode()) > _LONGEST_COMMAND:
             raise Mistake("The command is over 100 KB or is not plain text. Write a script file and run that.")
         if approved:
-            await self.require_consent(name or command, "" if access.task_id == _NO_TASK else access.task_id)
+            name = "git's commit hooks" if is_hook else command
+            await self.require_consent(name, "" if access.task_id == _NO_TASK else access.task_id)
         else:
             await self.clear(command, access.task_id)
         purpose: Purpose = "setup" if setup else "check" if approved else "expert"
         seconds, services = timeout or self.policy.command_timeout, "" if setup else self.policy.services.strip()
-        order = _Order(command, access, purpose, network, read_tests, seconds, on_process, session, services)
-        if purpose != "check" or (view := await self.view(access)) is None:
+        order = _Order(command, access, purpose, network, read_tests, seconds, on_process, session, services, is_hook)
+        # A hook is never tried again, since it would edit its message or stage its changes twice.
+        if purpose != "check" or is_hook or (view := await self.view(access)) is None:
             return await self._run_once(order)
         found = await asyncio.to_thread(self.untracked, view.checkout)
-        ran = await self._leftovers.run(command, view, found, lambda: self._run_once(order))
-        if ran.ok:
-            return ran
-        notes = []
-        if outputs := sorted(self._leftovers.outputs[command]):
-            notes.append(f"The check makes {some_of(outputs)}, so it starts without the user's")
-        if view.checkout and (old := sorted(await asyncio.to_thread(outdated, found, view.checkout, view.top))):
-            notes.append(f"The user's {some_of(old)} was built from older source, so the check must build its own")
-        said = "".join(f"[{note}, unless {INCLUDE_FILE} lists that.]\n" for note in notes)
-        return replace(ran, output=said + ran.output)
+        ran, notes = await self._leftovers.run(command, view, found, lambda: self._run_once(order))
+        return replace(ran, output=notes + ran.output)
 
     async def _run_once(self, order: _Order) -> CommandResult:
         shell, access, services = shutil.which("bash") or "/bin/sh", order.access, Services(order.services)
@@ -229,6 +223,11 @@ class Shell(Launcher):
             argv = recorder.argv(shell, order.command) if recorder else [shell, "-c", "--", order.command]
             writable = [recorder.folder] if recorder else []
 
+            def add_rules(box: Confinement) -> None:
+                box.writable += writable
+                if order.is_hook:  # it runs from the user's checkout, and may find other scripts from there
+                    box.readable.append(project_top(access.home.resolve()))
+
             @asynccontextmanager
             async def prepare(program: list[str]) -> AsyncIterator[Launch]:
                 async with AsyncExitStack() as stack:
@@ -237,11 +236,8 @@ class Shell(Launcher):
                             await stack.enter_async_context(self._loopback)
                         program, folder = await stack.enter_async_context(services.before(shell, program))
                         writable.append(folder)
-                    yield await stack.enter_async_context(
-                        self.prepared(
-                            program, access, order.purpose, order.network, lambda box: box.writable.extend(writable)
-                        )
-                    )
+                    prepared = self.prepared(program, access, order.purpose, order.network, add_rules)
+                    yield await stack.enter_async_context(prepared)
 
             if order.session:
                 launch, code, output = await order.session.run(argv, prepare, order.seconds, on_process)

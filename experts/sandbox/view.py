@@ -50,6 +50,7 @@ class View:
     has_uncommitted: bool = False  # the copy started from the user's files as they are, and not from a commit
     overlays: dict[Path, Overlay] = field(default_factory=dict)
     read_only: dict[Path, Path] = field(default_factory=dict)  # a place -> what to mount there
+    originals: list[Path] = field(default_factory=list)  # the checkout's folders and large files that are lent
 
     @classmethod
     def of(cls, guard: PathGuard, can: Abilities) -> "View | None":
@@ -139,6 +140,8 @@ class View:
         is_folder, is_ours = source.is_dir() and not source.is_symlink(), source.is_relative_to(self.layers.folder)
         if not is_folder and (target.exists() or not os.access(source, os.R_OK, follow_symlinks=False)):
             return
+        if not is_ours and (is_folder or source.lstat().st_size > LARGE_FILE):
+            self.originals.append(source)
         if is_folder and self.can.overlays and (is_ours or not self._has_too_many_overlays(source)):
             self._lend_overlay(name, sources, purpose, undo)
         elif is_ours or self._is_worth_copying(name, source, purpose):

@@ -80,7 +80,7 @@ class Hooks:
         script = "".join(f'{step} "$@" || exit\n' for step in steps) + then
         command = "GIT_EDITOR=: " + shlex.join(["/bin/sh", "-c", script, name, *arguments])
         ran = await self._shell.run(
-            command, own_access(folder, self._repo.root), approved=True, timeout=TIMEOUT, name="git's commit hooks"
+            command, own_access(folder, self._repo.root), approved=True, timeout=TIMEOUT, is_hook=True
         )
         if not ran.ok:
             outcome = f"refused the commit (exit status {ran.exit_code})"

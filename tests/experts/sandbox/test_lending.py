@@ -301,3 +301,28 @@ def test_a_check_is_not_lent_what_it_built_beside_a_source_that_has_changed_sinc
     commit(checkout)
     enter_worktree(checkout)
     assert check(checkout, "test -e src/a.js || cp src/a.ts src/a.js; cat src/a.js").output == "new"
+
+
+@pytest.mark.parametrize("builds", [True, False])
+def test_a_build_tree_counts_only_for_a_check_that_builds_in_it(anywhere, builds):
+    if anywhere.mode:
+        pytest.skip("needs mounts")
+    anywhere.put("src/a.c", "old")
+    commit(anywhere)
+    anywhere.put("build/CMakeCache.txt")
+    anywhere.put("build/a", "\0old")
+    top = enter_worktree(anywhere)
+    command = (r"printf '\0new' >build/a; " if builds else "") + "echo ran >build/log && test -s build/a"
+    assert check(anywhere, command).ok
+    (top / "src/a.c").write_text("new")
+    ran = check(anywhere, command)
+    assert ran.ok == builds
+    assert (".worktreeinclude" in ran.output) != builds
+
+
+def test_a_hook_runs_once(checkout):
+    ignore(checkout, "data")
+    checkout.put("data/rows")
+    top = enter_worktree(checkout)
+    assert check(checkout, "cat data/rows; echo Trailer >> src/calc.py", is_hook=True).ok
+    assert (top / "src/calc.py").read_text().count("Trailer") == 1

@@ -318,3 +318,19 @@ def test_a_check_starts_from_what_landed_code_cached_and_leaves_nothing(box, ent
     box.grant(fills_cache=False)
     assert box.run(f"{spoil}; chmod 500 .; {show}", approved=True).output.split() == ["false"]
     assert box.run(show, approved=True).output == "true\n"
+
+
+def test_the_checkouts_own_path_never_leads_to_the_users_code(box):
+    box.put(".gitignore", "tools\n")
+    commit(box)
+    box.put("tools/sdk", "sdk\n")
+    (enter_copy(box) / "a.txt").write_text("task\n")
+    root = shlex.quote(str(box.root))
+    assert box.run(f"cat {root}/tools/sdk", approved=True).output == "sdk\n"
+    assert box.run(f"cat {root}/a.txt 2>/dev/null", approved=True).output in ("task\n", "")
+    assert box.run(f"cat {root}/a.txt", approved=True, is_hook=True).ok
+    box.policy(sandbox_writable=[str(box.root.parent)])
+    box.run(f"echo changed | tee {root}/a.txt {root}/tools/sdk", approved=True)
+    assert [(box.root / name).read_text() for name in ("a.txt", "tools/sdk")] == ["x\n", "sdk\n"]
+    box.policy(sandbox_readable=["a.txt"])
+    assert box.run(f"cat {root}/a.txt", approved=True).ok
