@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from experts.errors import UserError
 from experts.file_text import decode
 
 if TYPE_CHECKING:
@@ -22,7 +23,9 @@ def globs_in(path: Path) -> Globs:
         return ()
     with path.open("rb") as file:
         text = decode(file.read(1_000_000))
-    lines = text.content.splitlines() if text else []
+    if text is None:  # as when PowerShell's >> has added UTF-16 to it
+        raise UserError(f"{path} is not text in one encoding, so its patterns cannot be read. Save it as UTF-8.")
+    lines = text.content.splitlines()
     return tuple(line for line in lines if line.strip() and not line.startswith("#"))
 
 

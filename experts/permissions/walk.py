@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from experts.errors import Mistake
+from experts.errors import Mistake, UserError
 from experts.permissions.files import Entry
 from experts.permissions.globs import Globs, globs_in, verdict
 from experts.permissions.path_guard import BANK, STATE, PathGuard
@@ -90,7 +90,7 @@ class Walk:
     def _rule(self, prefix: str) -> tuple[str, Globs]:
         try:
             return prefix, globs_in(self._guard.place(f"{prefix}.gitignore"))
-        except OSError:
+        except (OSError, UserError):
             return prefix, ()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from experts.errors import Mistake
+from experts.errors import Mistake, UserError
 from tests.experts.bench import role
 
 
@@ -112,3 +112,9 @@ def test_a_path_that_the_system_cannot_look_up_is_a_mistake(bench, path):
         with pytest.raises(Mistake):
             admit(path)
     assert bench.guard.writable("loop", follow=False).name == "loop"
+
+
+def test_ignore_rules_that_cannot_be_read_are_not_taken_for_none(bench):
+    bench.put(".rooignore", b"private/\n" + "list.csv\r\n".encode("utf-16-le"))
+    with pytest.raises(UserError, match="UTF-8"):
+        bench.guard.readable("private/a")
