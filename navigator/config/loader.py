@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import starmap
 from pathlib import Path
-from typing import Any, cast, get_origin
+from typing import Any, get_origin
 
 from pydantic import ValidationError
 
@@ -24,9 +24,9 @@ PROJECT_FILE = ".rooroo/config.toml"
 
 KEYS = {info.alias or name: name for name, info in Settings.model_fields.items()}  # each with its attribute
 _HARMLESS = {"team", "jobs", "check_jobs", "json", "transport", "tool_calls", "context_window", "handoff_tokens"}
-_HARMLESS |= {"memory_bytes", "retry_seconds", "stall_seconds"}
+_HARMLESS |= {"memory_bytes", "retry_seconds", "stall_seconds", "signoff"}
 _SAFE_WHEN_OFF = {"allow_commands", "network", "sandbox_readable", "sandbox_writable", "expose", "pass_env", "agents"}
-_SAFE_WHEN_OFF |= {"model_options", "yes", "allow_red", "soft_budget", "signoff"}
+_SAFE_WHEN_OFF |= {"model_options", "yes", "allow_red", "soft_budget"}
 _LIMITS = {"max_usd", "max_tokens", "deadline", "max_steps", "command_timeout", "max_output_tokens"}
 
 
@@ -161,12 +161,10 @@ def _is_below_usual(model: str, price: dict[str, float | None]) -> bool:
 
 
 def _default_limit(key: str, own: dict[str, Any]) -> float | None:
-    """The limit that holds where the user has not set this one."""
-    if key not in ("max_usd", "max_tokens"):
-        return cast(float | None, Settings.model_fields[key].default)
+    """The default cap, where the user has not set one. It also bounds what more steps or time can cost."""
     if "max_usd" in own or own.get("max_tokens"):
         return None
-    return DEFAULT_USD if key == "max_usd" else DEFAULT_USD / UNKNOWN_PRICE * 1e6
+    return {"max_usd": DEFAULT_USD, "max_tokens": DEFAULT_USD / UNKNOWN_PRICE * 1e6}.get(key)
 
 
 def model_needs_trust(name: str) -> bool:

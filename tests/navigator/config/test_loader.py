@@ -150,8 +150,8 @@ def test_faults_name_the_flag_or_variable(load):
         ("protect = []", 'protect = ["tests/"]'),
         ('isolation = "inplace"', 'isolation = "worktree"'),
         ("prices = {m = {input = 0, output = 0}}", "max_usd = 5"),
-        *((line, "") for line in ('tests = ["!**"]', 'tests = ["{a,!tests}/"]', 'verify = ""', "signoff = true")),
-        *((line, "") for line in ("max_steps = 101", 'command_timeout = "1h"', "poll_seconds = 0.1")),
+        *((line, "") for line in ('tests = ["!**"]', 'tests = ["{a,!tests}/"]', 'verify = ""', "poll_seconds = 0.1")),
+        ("max_steps = 101", "max_steps = 100"),
         ("tests = []", 'tests = ["qa/"]'),
         ('protect = ["tests/", "!**"]', 'protect = ["tests/"]'),
         ('protect = ["*", "!a"]', 'protect = ["!a", "*"]'),
@@ -192,3 +192,4 @@ def test_what_a_project_may_set_freely(load):
     assert load(project, "max_usd = 5", ROOROO_VERIFY="mine").needs_trust == {}
     project = 'tests = ["qa/", "!a"]\nprotect = ["*.lock", "!a.lock"]\nmax_steps = 9\nbranch = ""\nmodels.a = "xai/b"'
     assert load(project, 'tests = ["!a"]\nmodel = "xai/a"').needs_trust == {}
+    assert load('max_steps = 500\ncommand_timeout = "1h"\nsignoff = true').needs_trust == {}
