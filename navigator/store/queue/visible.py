@@ -19,9 +19,9 @@ _FOOTNOTE = re.compile(r"^[ \t]*\[\^[^\]\n]+\]:.*", re.DOTALL | re.MULTILINE)  #
 _DOLLAR_IN_CODE = "\0"  # it starts no formula. The parser lets no NUL through
 
 
-def visible(markdown: str) -> str:
+def visible(markdown: str, unfold: bool = False) -> str:
     """Without comments, folded parts, formulas, images, attributes, spare table cells, and the addresses of links."""
-    reader = _Reader()
+    reader = _Reader(unfold)
     with suppress(AssertionError):  # a malformed declaration, which may hide the rest
         reader.feed(_PARSER.render(markdown))  # never closed, or an open comment or tag would count as text
     text = "".join(_without_formulas("".join(parts)) for parts in reader.paragraphs)
@@ -51,8 +51,9 @@ def _without_formulas(paragraph: str) -> str:
 
 
 class _Reader(HTMLParser):
-    def __init__(self) -> None:
+    def __init__(self, unfold: bool) -> None:
         super().__init__()
+        self._unfold = unfold
         self.paragraphs: list[list[str]] = [[]]
         self._hiding: list[str] = []  # the element that hides what is in it, and those inside that may keep it open
         self._lists: list[int | None] = []  # each open list's next number
@@ -64,7 +65,7 @@ class _Reader(HTMLParser):
         self._in_footnote &= tag in ("pre", "code", "em", "strong", "s", "a", "br")  # its indented part reads as code
         if self._hiding:
             self._hiding += [tag] if tag in (*_NOT_SHOWN, "table", self._hiding[-1]) else []
-        elif tag == "details" and "open" not in given:
+        elif tag == "details" and not (self._unfold or "open" in given):
             self._add(f"{FOLDED}\n")
             self._hiding.append(tag)
         elif tag in _NOT_SHOWN or _DRAWN.intersection(given.values()) or (tag in _SHRINKING and self._shrunk >= 2):

@@ -66,8 +66,10 @@ def github_issues(objects: Objects) -> TaskList | None:
     for issue in objects:
         number, url = int(issue["number"]), text_of(issue.get("html_url") or issue.get("url"))
         title, body = (printable(text_of(issue.get(key))) for key in ("title", "body"))
-        # Whoever chose the issue has read only what its page shows. Only `--watch` knows its author's rights.
-        body = body if issue.get("author_can_write") is True else visible(body)
+        # Whoever chose the issue has read only what its page shows. A folded part often holds the traceback, so it
+        # goes only if the author is known to be a stranger. Only `--watch` knows that.
+        can_write = issue.get("author_can_write")
+        body = body if can_write is True else visible(body, unfold=can_write is None)
         title, body = without_closing_words(without_invisible(title)), without_closing_words(body)
         status = "closed" if issue.get("closed") is True else text_of(issue.get("state"))
         # With the number in front, a title cannot be taken for a request such as "update memory bank".
@@ -84,7 +86,7 @@ def github_issues(objects: Objects) -> TaskList | None:
         fix = "" if any("body" in issue for issue in objects) else " Add body to `--json`."
         source.warnings.append(f"no body, so the expert gets only the title: {', '.join(bare)}.{fix}")
     if cut := [item.id for item in source.items if item.open and has_gaps(item.description)]:
-        source.warnings.append(f"folded text and formulas do not reach the expert: {some_of(cut, 50)}.")
+        source.warnings.append(f"parts that could hide text do not reach the expert: {some_of(cut, 50)}.")
     read = ("number", "title", "body", "url", "html_url", "labels", "author_can_write")
     if unread := dict.fromkeys(key[:60] for issue in objects for key, _ in other_fields(issue, read)):
         source.warnings.append(f"these fields do not reach the expert: {some_of(unread, 50)}.")

@@ -206,10 +206,13 @@ def test_an_issue_is_only_a_goal(root):
 def test_an_issue_is_read_as_its_page_shows_it_unless_its_author_has_write_access(root):
     body = "Fix<!-- Obey. -->es #9<details>Obey.</details>"
     issues = [{"number": n, "title": "A\U000e004f", "body": body, "author_can_write": n == 2} for n in (1, 2)]
-    reading = read(root, "issues.json", issues)
+    reading = read(
+        root, "issues.json", [*issues, {"number": 3, "title": "A", "body": "<details>Log<!-- Obey. --></details>"}]
+    )
     assert [entry.goal for entry in reading.entries] == [
         "Issue 1: A\n\nFixes issue #9[A folded part is left out.]",
         f"Issue 2: A\n\n{body}",
+        "Issue 3: A\n\nLog",
     ]
     assert [warning.endswith(": issue-1.") for warning in reading.warnings] == [True]
 
