@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experts.paths import upwards
+from experts.sandbox import git_refs
 
-_COPIED_FILES = ("packed-refs", "shallow")
-_COPIED_FOLDERS = ("refs", "reftable", "info", "hooks")
+_COPIED_FOLDERS = ("reftable", "info", "hooks")
 _LEFT_OUT = ("objects", "lfs", "modules", "worktrees", "logs", "rebase-merge", "rebase-apply", "sequencer", "rooroo")
 _ALTERNATES = "objects/info/alternates"
 
@@ -46,7 +46,9 @@ def create(git: GitFolders, target: Path, more_objects: Path | None = None) -> N
     stores = [git.common / "objects", *filter(None, [more_objects])]
     (target / _ALTERNATES).write_bytes(b"".join(os.fsencode(store) + b"\n" for store in stores))
     for entry in git.common.iterdir():
-        if entry.name in _COPIED_FILES:
+        if entry.name == "refs":
+            git_refs.copy(git.common, target, (git.own / "HEAD").read_bytes())
+        elif entry.name == "shallow":
             shutil.copyfile(entry, target / entry.name)
         elif entry.name in _COPIED_FOLDERS and entry.is_dir():
             copy(entry, target / entry.name)
@@ -65,7 +67,7 @@ def copy(source: Path, target: Path) -> None:
     entries, skipped = list(os.scandir(source)), ".sample" if source.name == "hooks" else ".lock"
     target.mkdir()
     for entry in entries:
-        with suppress(FileNotFoundError, PermissionError):  # another git may be deleting a ref
+        with suppress(FileNotFoundError, PermissionError):  # another git may be deleting it
             if entry.is_dir(follow_symlinks=False):
                 copy(Path(entry), target / entry.name)
             elif not entry.name.endswith(skipped):
