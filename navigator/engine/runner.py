@@ -14,7 +14,7 @@ from navigator.engine.phases.dispatch import working_phase
 from navigator.engine.phases.drive import drive
 from navigator.engine.schedule import Schedule
 from navigator.engine.scope import Scope
-from navigator.engine.stop import stops_every_task
+from navigator.engine.stop import QUEUE_ERROR, stops_every_task
 from navigator.store.debug_log import bind_task
 from navigator.store.question import RESULT
 from navigator.store.queue.reader import ParsedQueue
@@ -245,9 +245,9 @@ class Runner:
         board = self.board
         known = [task.entry for task in board.tasks.values()]
         board.apply_queue(reading)
-        self.run.stop.deferred.pop("", None)
+        self.run.stop.deferred.pop(QUEUE_ERROR, None)
         if board.errors:
-            self.run.stop.deferred[""] = (2, board.errors[0])
+            self.run.stop.deferred[QUEUE_ERROR] = (2, board.errors[0])
             self.run.events.warn(f"{board.errors[0]} Until that is fixed, the queue is used as it was.")
             board.apply_queue(ParsedQueue(entries=known))
         known_ids = {entry.task_id for entry in known}

@@ -19,6 +19,7 @@ from navigator.engine.executor import default_check_jobs
 from navigator.engine.runner import Runner, can_go_on
 from navigator.engine.scope import Scope, asked_for
 from navigator.engine.services import Services
+from navigator.engine.stop import QUEUE_ERROR
 from navigator.engine.verify import closing
 from navigator.store.archive import Archive
 from navigator.store.task import Task
@@ -201,7 +202,8 @@ async def _get_ready(run: RunContext, runner: Runner, tasks: list[Task]) -> None
 async def _close(run: RunContext) -> None:
     try:
         await run.services.close()
-        if run.stop.exit_code != 2:
+        # The queue's error may be a new goal under a finished task's id, which the user has yet to rename.
+        if run.stop.exit_code != 2 and QUEUE_ERROR not in run.stop.deferred:
             run.board.queue.remove({task.id for task in run.board.tasks.values() if task.finished})
     except (UserError, OSError) as error:
         run.stop.set_for(error)

@@ -8,6 +8,7 @@ from experts.errors import BudgetReached, ModelUnavailable, StopRun, UserError, 
 from experts.tools.tool import MACHINE_FAULTS
 
 _PRECEDENCE = (130, 143, 2, 5, 4, 1, 3)
+QUEUE_ERROR = ""  # its key among the deferred problems, where the others have a task's id
 
 
 def stops_every_task(error: Exception) -> bool:

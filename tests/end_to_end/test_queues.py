@@ -164,16 +164,21 @@ def test_add_answer_cancel_and_edits_work_beside_a_run(project, model):
     assert "Changed." in model.heard("edited")[0].text and project.read(".rooroo/queue.jsonl") == ""
 
 
-def test_a_queue_that_is_damaged_in_mid_run_is_left_alone(project, model):
+@pytest.mark.parametrize(
+    ("added", "clue"), [('{"goal": "half', "line 3"), ('{"id": "old", "goal": "Something new."}\n', "a new id")]
+)
+def test_a_queue_that_is_damaged_in_mid_run_is_left_alone(project, model, added, clue):
+    project.queue(task("old"))
+    project.run("done", "old")
     project.queue(task("A"), task("B"))
     model.on("A", held(done(), gate := threading.Event()))
     model.on("B", done())
     running = project.start("batch", "--json")
     model.wait("A")
-    project.write(".rooroo/queue.jsonl", damaged := project.read(".rooroo/queue.jsonl") + '{"goal": "half')
+    project.write(".rooroo/queue.jsonl", damaged := project.read(".rooroo/queue.jsonl") + added)
     gate.set()
     ended = running.wait(2)
-    assert "line 3" in ended.err and set(ended.statuses.values()) == {"done"}
+    assert clue in ended.err and set(ended.statuses.values()) == {"done"}
     assert project.read(".rooroo/queue.jsonl") == damaged
 
 
