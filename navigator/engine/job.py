@@ -20,7 +20,7 @@ from navigator.engine.context import RunContext
 from navigator.engine.verify.check_runner import Examining
 from navigator.machine import Event, Status
 from navigator.memory.note import Kind
-from navigator.store.queue.entry import Entry, Route
+from navigator.store.queue.entry import Route
 from navigator.store.task import Task
 from navigator.store.transcript import append_step, read_steps, side_steps, usage_in
 from navigator.tasks import effects, events
@@ -39,7 +39,6 @@ class Job:
         self.asking, self.answered = asyncio.Lock(), asyncio.Event()  # for the approval of its commands
         self.is_ending = False
         self.queue_only = run.terms(task).queue_only  # what follows this task is left for a later run
-        self.adopted: list[Entry] = []  # goals that the user took from it
         self.bank_edits = BankEdits(run.root, task.id)
         self.examiner: Examining | None = None  # it ends with the folder
         self._tree: WorkDir | None = None
@@ -137,7 +136,7 @@ class Job:
             self.examiner.watch(step)
 
     def announce(self, step: Step, role: str) -> None:
-        """Count and show a step, by the task's expert or by its reviewer."""
+        """Count and show a step, by the task's expert or by a second model."""
         if usage := usage_of(step):
             self.task.usage += usage
             self.run.events.emit(events.ModelReplied(usage.tokens, usage.usd), self.task, role)

@@ -1,12 +1,14 @@
 """After and during a task: revise it, steer it, follow it up and take it back."""
 
 import asyncio
+import os
 import signal
 import threading
 from functools import partial
 
 import pytest
 
+from navigator.engine.context import RunRequest
 from navigator.engine.phases import drive
 from navigator.machine import Action
 from tests.harness.model import Turn, call, done, give_up, held, plan, question, write
@@ -342,3 +344,19 @@ def test_slashes_reach_no_model_and_messages_at_the_prompt_use_short_ids(project
     terminal.reply(f"edits of {name} to a.txt", "quit")
     terminal.ends_with(0)
     assert len(model.requests) == 1
+
+
+def ask_and_die_before_finishing():
+    RunRequest.asks = True
+    drive.ACTIONS[Action.FINISH] = lambda job: os._exit(9)
+
+
+def test_an_idea_that_the_user_chose_to_run_outlasts_a_kill(project, model):
+    model.on("rooroo-idea-sparker", done(message="Decision: add an index."))
+    model.on("rooroo-navigator", call("triage", route="simple"))
+    model.on("rooroo-developer", done())
+    project.run("brainstorm", "speed", first=ask_and_die_before_finishing, code=3)
+    project.run("answer", "last", "run")
+    project.run("resume", first=ask_and_die_before_finishing, code=9)
+    assert list(project.run("resume", "--json").statuses.values()) == ["done", "done"]
+    assert "add an index" in model.heard("rooroo-developer")[0].text

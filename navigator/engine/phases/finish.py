@@ -11,7 +11,7 @@ from experts.secrets import mask
 from experts.text import quoted, some_of
 from navigator.config.layout import write_text
 from navigator.engine.job import Job
-from navigator.engine.phases import claims
+from navigator.engine.phases import brainstorm, claims
 from navigator.machine import Event
 from navigator.store.task import VERIFIED
 from navigator.tasks import effects, events, plans
@@ -26,8 +26,10 @@ async def finish(job: Job) -> Literal[Event.ENDED]:
     task.attempt.envelope = report.model_copy(update={"output_artifact_paths": artifacts})
     task.attempt.description = claims.description(job)
     following = next_steps(run.board, task, outcome)  # made anew, since the user may have edited the plan
-    is_idea = task.role == job.team.brainstorm and isinstance(outcome, Envelope)
-    task.pending_entries = job.adopted if is_idea else following.entries + task.attempt.findings("checks").repairs
+    if task.role == job.team.brainstorm and isinstance(outcome, Envelope):
+        task.pending_entries = brainstorm.adopted(job)
+    else:
+        task.pending_entries = following.entries + task.attempt.findings("checks").repairs
     task.attempt.results = {}
     if task.work and (newer := task.work.saved_meanwhile) and task.checks:
         task.attempt.proof.note = f"Its checks passed, but you have saved {some_of(newer)} since they last ran."
