@@ -9,10 +9,9 @@ from experts.sandbox import scratch
 from experts.sandbox.copies import remove
 from navigator.workspace.folder import in_place, to_folder
 from navigator.workspace.folder.copies import pool_of
-from navigator.workspace.folder.store import Store
+from navigator.workspace.folder.store import Store, has_unlanded_work
 from navigator.workspace.git import landing
 from navigator.workspace.git.repo import Repo
-from navigator.workspace.isolation import WORK_PATCH
 from navigator.workspace.worktree.pool import Pool
 
 _BRIEFLY = 1.0  # seconds to wait for the git command of a run that was just killed
@@ -47,7 +46,7 @@ def remove_all(root: Path) -> list[str]:
             if not taken:
                 raise UserError(f"A run is using the copies of {root}. Clean up when it has ended.")
             done += pool.empty()
-    if not any((root / ".rooroo/tasks").glob(f"*/{WORK_PATCH}")):  # the store holds the bases of unlanded work
+    if not has_unlanded_work(root):
         remove(store.home)
     return done
 

@@ -20,10 +20,11 @@ from navigator import locks
 from navigator.workspace.git import files, objects
 from navigator.workspace.git.objects import Blob
 from navigator.workspace.git.repo import Git, Head, Repo, create_store, environment, join, split
-from navigator.workspace.isolation import is_cache, is_engine_path, workspace_key
+from navigator.workspace.isolation import WORK_PATCH, is_cache, is_engine_path, workspace_key
 
 MOST_FILES, MOST_MEGABYTES = 100_000, 2_000  # that git does not track
 KEPT_DAYS = 30
+_WORKSPACE = "workspace"  # beside a store, the file that holds its workspace's path
 _UNTRACKED = ("--others", "--exclude-standard", "-xnode_modules/", "-x__pycache__/", "-x.rooroo/")
 
 
@@ -55,6 +56,7 @@ class Store:
         if not (git_dir / "HEAD").exists():
             self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
             (self.home / ".gitignore").write_text("*\n")  # the cache may be inside the project
+            (self.home / _WORKSPACE).write_bytes(os.fsencode(self.repo.root))
             create_store(git_dir, origin.object_format if origin else "sha1")
             self._latest = None
         if origin:
@@ -185,15 +187,25 @@ def home_of(root: Path) -> Path:
     return user_folder("cache").resolve() / "copies" / workspace_key(root.resolve())
 
 
+def has_unlanded_work(root: Path) -> bool:
+    """If so, the workspace's store must stay: it holds the bases that such work is merged from."""
+    return any((root / ".rooroo/tasks").glob(f"*/{WORK_PATCH}"))
+
+
 def remove_old() -> None:
     """Stores only grow, and their workspaces may be gone. One that is still wanted is made again."""
     for made in (user_folder("cache") / "copies").glob("*/git/HEAD"):
         home = made.parents[1]
         with suppress(OSError):
-            if time.time() - made.stat().st_mtime > KEPT_DAYS * 86_400 and not any(home.glob("slots/*/claim.json")):
+            if time.time() - made.stat().st_mtime > KEPT_DAYS * 86_400 and not _is_needed(home):
                 with locks.held(home / "git/rooroo" / f"{home.name}.flock", 0) as lock:
                     if lock is not None:
                         remove(home)
+
+
+def _is_needed(home: Path) -> bool:
+    root = files.read(home, _WORKSPACE)
+    return any(home.glob("slots/*/claim.json")) or bool(root and has_unlanded_work(Path(os.fsdecode(root.data))))
 
 
 def _if_empty(top: Path, path: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Work in a private copy of the user's folder."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from navigator.workspace import leftovers
 from navigator.workspace.apply import apply
 from navigator.workspace.edit_log import EditLog
 from navigator.workspace.folder import to_folder
-from navigator.workspace.folder.store import home_of
+from navigator.workspace.folder.store import home_of, remove_old
 from navigator.workspace.git import files
 from navigator.workspace.git.files import Version
 from navigator.workspace.isolation import CannotLand
@@ -303,3 +304,16 @@ async def test_work_waits_for_a_merge_that_the_user_has_begun_since(project):
         project.git("commit", "-qam", "Merge")
         await run.do("A")
     assert project.read("text") == "resolved\n" and project.has("a")
+
+
+async def test_an_old_store_stays_for_as_long_as_unlanded_work_is_based_on_it(project):
+    project.put("text", LINES)
+    async with project.run("copy") as run, run.task("A") as tree:
+        write(tree, {"text": LINES.replace("5", "task")})
+    os.utime(home_of(project.root) / "git/HEAD", (0, 0))
+    project.put("text", LINES.replace("3", "mine"))
+    async with project.run("copy") as run:
+        await run.do("A")
+    assert project.read("text") == LINES.replace("5", "task").replace("3", "mine")
+    remove_old()
+    assert not home_of(project.root).exists()
