@@ -65,7 +65,8 @@ async def in_thread(step: Callable[..., T], *arguments: object) -> T:
 def environment() -> dict[str, str]:
     env = {name: value for name, value in keyless_env().items() if not name.startswith("GIT_")}
     env |= {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
-    return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    # _DISK_FAULT reads git's messages. LANGUAGE keeps them in English, and leaves filters the user's encoding.
+    return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C"}
 
 
 def split(output: bytes) -> list[str]:

@@ -1,11 +1,12 @@
 """git's batch commands, and the trees and commits that are written through them."""
 
+import os
 import random
 import time
 
 import pytest
 
-from experts.errors import UserError
+from experts.errors import RunError, UserError
 from navigator.workspace.git import batch, commits, objects
 from navigator.workspace.git.files import Version
 from navigator.workspace.git.repo import Repo
@@ -89,3 +90,12 @@ def test_a_batch_command_ends_by_itself(project, monkeypatch):
     while process.returncode is None:
         time.sleep(0.01)
     assert repo.git.read("HEAD:a").data == b"a"
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
+def test_a_full_disk_stops_the_run_in_any_language(project, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.setenv("LANGUAGE", "de")
+    git = Repo.find(project.init({"a": "a"}).root).git
+    with pytest.raises(RunError):
+        git.run("archive", "--output=/dev/full", "HEAD")
