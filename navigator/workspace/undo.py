@@ -130,7 +130,7 @@ def _draft_revert(repo: Repo, head: Head, task_id: str, work: Work) -> tuple[str
             f"Edit by hand from: rooroo diff {quoted(task_id)}"
         )
     parent = commits.parent_of(repo, commit)
-    if not git.succeeds("cat-file", "-e", parent):
+    if not git.find(parent):
         raise UserError(f"This clone is too shallow to undo {task_id}. Run `git fetch --unshallow` first.")
     tree, conflicts = merge.trees(repo, commit, head.commit, parent)
     if conflicts:

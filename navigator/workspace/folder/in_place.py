@@ -245,7 +245,7 @@ def _changed_since(store: Store, snapshot: str) -> Files:
         now = store.snapshot().tree
     except TooLargeToCopy:
         return {}
-    if not now or now == tree or not repo.git.succeeds("cat-file", "-e", tree):
+    if not now or now == tree or not repo.git.find(tree):
         return {}
     edits = objects.edits(repo.git, tree, now)
     versions = objects.load(repo.git, (edit.old for edit in edits.values()))

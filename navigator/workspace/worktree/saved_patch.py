@@ -49,7 +49,7 @@ def load(
         return None
     wanted = named_base or recorded_base
     # A shallow clone, a history that was rewritten, or an emptied cache may lack the base.
-    base = wanted if wanted and git.succeeds("cat-file", "-e", f"{wanted}^{{commit}}") else tip
+    base = wanted if wanted and git.find(f"{wanted}^{{commit}}") else tip
     tree = objects.patched(git, base, redaction.restored(git, patch), repo.prefix)
     if tree is None:
         raise CannotLand(
