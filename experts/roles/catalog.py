@@ -204,6 +204,13 @@ def only_makes_the_change(role: Role) -> bool:
     return role.slug in ("rooroo-developer", "rooroo-documenter") and role.prompt == _built_in(role.slug).prompt
 
 
+def may_change_code(role: Role) -> bool:
+    """Only the built-in roles' patterns are known to keep a role to documents, tests or notes."""
+    if "edit" not in role.groups or not role.writes:
+        return role.edits_freely
+    return bool(set(role.writes).difference(*(_built_in(slug).writes or () for slug in _built_in_files())))
+
+
 def _define(source: str, read: Callable[..., Role], *arguments: object) -> _Defined:
     try:
         role = read(*arguments)

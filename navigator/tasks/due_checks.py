@@ -28,7 +28,9 @@ class Due:
 def due_checks(board: Board, task: Task, outcome: Outcome, passes_on: bool, ahead: Collection[str] = ()) -> Due:
     """`passes_on` says that other tasks follow from this outcome. The tasks in `ahead` will land before this one."""
     route, role = task.entry.route, board.role_of(task)
-    if task.role == board.team_of(task).brainstorm:  # an idea does not have to make the project's check pass
+    # An idea does not have to make the project's check pass. But a project's team may give that job to any role.
+    is_idea = task.role == board.team_of(task).brainstorm and "edit" not in role.groups
+    if is_idea and not _has_changes(board, task.plan_id, ahead):
         return Due(distinct([task.entry.verify]))
 
     def is_last(group: Iterable[Task]) -> bool:
@@ -41,7 +43,7 @@ def due_checks(board: Board, task: Task, outcome: Outcome, passes_on: bool, ahea
     deferred = [task.entry.verify] if excused else []
     if not passes_on:
         now += [other.entry.verify for other in handed_on(board, task) if is_last(board.family([other.id]))]
-    if route and route.pipeline in (None, "goal"):
+    if route and (route.pipeline in (None, "goal") or task.changes or _has_changes(board, task.plan_id, ahead)):
         if not ends_plan:
             deferred.append(route.verify)
         # A role that has only read is not bound by the project's check, unless it ends a plan that changed files.

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from experts.envelope import Envelope, Tests
 from experts.permissions.access import Access
 from experts.permissions.path_guard import EXAM, PathGuard
+from experts.roles.catalog import may_change_code
 from experts.roles.role import Role
 from experts.sandbox.copies import remove
 from experts.steps import Refusal, Step
@@ -28,7 +29,7 @@ EXAMINER, JUDGE = "rooroo-examiner", "rooroo-judge"
 
 
 def examiner_of(job: Job, tree: WorkDir) -> Examining | None:
-    if job.examiner is None and job.run.settings.examine and job.role.edits_freely:
+    if job.examiner is None and job.run.settings.examine and may_change_code(job.role):
         job.examiner = Examiner(job, tree)
     return job.examiner
 

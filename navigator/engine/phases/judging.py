@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from experts.permissions.walk import Walk
+from experts.roles.catalog import may_change_code
 from navigator.engine.asking import answered
 from navigator.engine.job import Job
 from navigator.engine.phases import claims
@@ -23,7 +24,7 @@ def due(job: Job, tree: WorkDir, ahead: Collection[str] = ()) -> Due:
     """`ahead` are the tasks that will land before this one."""
     task = job.task
     checks = due_checks(job.run.board, task, job.outcome, bool(job.next.entries), ahead)
-    if job.run.settings.proof == "require" and task.changes and job.role.edits_freely:
+    if job.run.settings.proof == "require" and task.changes and may_change_code(job.role):
         checks.now, checks.deferred = distinct(checks.now + checks.deferred), []  # each task needs its own proof
     if tree.can_hold:
         own = task.project_check if task.project_check in checks.deferred else None

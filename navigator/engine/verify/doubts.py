@@ -3,6 +3,7 @@
 import textwrap
 
 from experts.permissions.path_guard import BANK
+from experts.roles.catalog import may_change_code
 from experts.secrets import mask
 from experts.text import clip, quoted
 from navigator.engine.verify.candidate import Candidate
@@ -52,7 +53,7 @@ def _unchanged(candidate: Candidate) -> Verdict:
 
 
 def _require(candidate: Candidate, changes: SortedChanges, proof: Proof) -> Verdict:
-    if not candidate.role.edits_freely or changes.only_inline or all(map(is_document, changes.code)):
+    if not may_change_code(candidate.role) or changes.only_inline or all(map(is_document, changes.code)):
         return Pass()
     if not candidate.due.now:
         return Wait("--proof require needs a check, and this task has none. Give --verify, or use --proof hold.")

@@ -5,6 +5,7 @@ from textwrap import indent
 
 from experts.envelope import Envelope
 from experts.permissions.path_guard import EXAM, STATE
+from experts.roles.catalog import may_change_code
 from experts.text import clip
 from navigator.engine.verify.candidate import Candidate
 from navigator.engine.verify.check_runner import CheckRunner
@@ -21,8 +22,9 @@ MAX_ROUNDS = 2
 
 
 async def subject(candidate: Candidate) -> str | None:
-    changes_code = candidate.role.edits_freely and not all(map(is_document, candidate.task.changed_paths))
-    return f"{candidate.tree} {len(candidate.steps)}" if candidate.settings.examine and changes_code else None
+    if not (candidate.settings.examine and may_change_code(candidate.role)):
+        return None
+    return None if all(map(is_document, candidate.task.changed_paths)) else f"{candidate.tree} {len(candidate.steps)}"
 
 
 async def judge(candidate: Candidate, runner: CheckRunner) -> Verdict:

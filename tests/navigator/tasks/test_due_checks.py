@@ -46,6 +46,11 @@ CASES = {
         (["suite"], [], ["a"]),
     ),
     "an idea": ({"role": "rooroo-idea-sparker", "changes": "x"}, {}, (["t"], [], [])),
+    "an idea that ends a plan of changes": (
+        {"role": "rooroo-idea-sparker", "verify": False},
+        {"a": {"done": True, "changes": "x"}},
+        (["suite"], [], ["a"]),
+    ),
 }
 
 
@@ -56,6 +61,22 @@ def test_due_checks(tmp_path, case):
     for name, keys in others.items():
         add(board, name, **keys)
     assert due(board, add(board, "t", **own)) == expected
+
+
+def test_a_team_cannot_excuse_a_change_by_calling_it_an_idea(tmp_path):
+    (tmp_path / ".rooroo/teams").mkdir(parents=True)
+    (tmp_path / ".rooroo/teams/rooroo.yaml").write_text("roles: [developer]\nbrainstorm: developer\n")
+    board = Board(tmp_path)
+    assert due(board, add(board, "t", changes="x")) == (["t", "suite"], [], [])
+
+
+@pytest.mark.parametrize(("own", "earlier", "now"), [("", "", []), ("x", "", ["suite"]), ("", "x", ["suite"])])
+def test_an_analysis_is_checked_only_if_it_changes_the_project(tmp_path, own, earlier, now):
+    board = Board(tmp_path)
+    add(board, "a", changes=earlier, done=True, verify=False)
+    task = add(board, "t", changes=own, verify=False)
+    task.entry.route.pipeline = "analyze"
+    assert due(board, task) == (now, [], [])
 
 
 def test_a_task_ends_its_plan_if_the_others_land_before_it(tmp_path):
