@@ -9,7 +9,7 @@ from pathlib import Path
 from experts.errors import Mistake, UserError
 from experts.permissions.access import Access
 from experts.permissions.path_guard import PathGuard
-from experts.roles.catalog import Catalog
+from experts.roles.catalog import Catalog, may_change_code
 from experts.roles.role import Role
 from experts.roles.team import Team
 from experts.text import quoted, suggest
@@ -163,7 +163,9 @@ class Board:
     def role_of(self, task: Task) -> Role:
         team = task.entry.route.team if task.entry.route else self.team_name
         role = self.catalog.role(task.role, self.catalog.team(team))
-        return role.model_copy(update={"writes": ()}) if task.stage and task.stage.read_only else role
+        # No check is looked for before a memory update, so it changes no code, whatever the team says.
+        is_read_only = task.stage and (task.stage.read_only or (task.updates_memory and may_change_code(role)))
+        return role.model_copy(update={"writes": ()}) if is_read_only else role
 
     def among(self, ids: Iterable[str]) -> list[Task]:
         """The tasks with these ids. An id may name one that has been removed."""

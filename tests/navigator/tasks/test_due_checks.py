@@ -3,6 +3,7 @@
 import pytest
 
 from experts.envelope import Envelope
+from experts.roles.team import Stage
 from navigator.store.queue.entry import Entry, Route
 from navigator.store.queue.reader import ParsedQueue
 from navigator.store.task import Check, Findings
@@ -77,6 +78,13 @@ def test_an_analysis_is_checked_only_if_it_changes_the_project(tmp_path, own, ea
     task = add(board, "t", changes=own, verify=False)
     task.entry.route.pipeline = "analyze"
     assert due(board, task) == (now, [], [])
+
+
+def test_a_memory_update_which_may_have_no_check_changes_no_code(tmp_path):
+    board = Board(tmp_path)
+    task = add(board, "t")
+    task.entry.route = Route(team="rooroo", pipeline="memory", stages=(Stage(role="rooroo-developer"),))
+    assert board.role_of(task).writes == ()
 
 
 def test_a_task_ends_its_plan_if_the_others_land_before_it(tmp_path):
