@@ -25,6 +25,7 @@ _IMPORT = re.compile(
     re.MULTILINE,
 )
 _ROO_PLACES = (".roo", ".clinerules")  # the rules there are read even if .rooignore lists them
+_TEXT_SUFFIXES = ("", ".md", ".mdc", ".txt")
 _PLAINLY_A_FILE = re.compile(r"(\.\.?|~)/.*|.*\.(md|mdc|txt)", re.I)  # unlike @param or @types/node
 
 
@@ -59,6 +60,8 @@ class Reader:
         except UserError as problem:
             self.left_out.append(str(problem))
             return None
+        if "\0" in text and path.suffix.lower() in _TEXT_SUFFIXES:  # as when PowerShell's >> has added UTF-16 to it
+            self.left_out.append(f"{self._name(path)} is not text in one encoding. Save it as UTF-8.")
         return RulesFile(self._name(path), text) if text and "\0" not in text else None
 
     def with_imports(self, file: RulesFile) -> list[RulesFile]:

@@ -87,5 +87,7 @@ def main() -> NoReturn:
 def _explain(error: Exception) -> str:
     if isinstance(error, typer.TyperException):
         context = getattr(error, "ctx", None)
-        return f"{error.format_message()} See `{context.command_path if context else 'rooroo'} --help`."
+        problem = error.format_message()
+        problem += "" if problem.endswith((".", "?")) else "."
+        return f"{problem} See `{context.command_path if context else 'rooroo'} --help`."
     return explain(error)

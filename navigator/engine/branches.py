@@ -31,6 +31,8 @@ class Branches:
             if repo is None:
                 raise UserError(f"--branch and --pr need git. Run `git init` in {board.layout.root}.")
             require_usable(repo, self.default)  # git allows braces in a name
+            if unknown := re.search(r"\{(?!id\})\w*\}", self.default):
+                raise UserError(f"The branch {self.default} has {unknown[0]}, but only {ID} is filled in. Write {ID}.")
         if repo and (self.default or any(task.branch for task in board.tasks.values())):
             head = repo.head()
             self._start = head.commit if head.ref == "HEAD" else head.ref

@@ -256,6 +256,7 @@ async def _undo_one(board: Board, bank: Bank, task: Task) -> str:
         else:
             board.store.save(task)
 
+    was_open = not task.finished
     said = await take_back(board.layout.root, task.id, work, save)
     save()
     if restored := [name for name in in_bank if name not in conflicts]:
@@ -263,6 +264,8 @@ async def _undo_one(board: Board, bank: Bank, task: Task) -> str:
         said = f"{in_project} Put back {', '.join(restored)}."
     if conflicts:
         said += f" Its text stays in {', '.join(conflicts)}, because later edits conflict. Remove it by hand."
+    if was_open:
+        said += f" It is now cancelled. To have it run: rooroo retry {quoted(task.id)}"
     effects.apply(board, bank, task)
     board.events.emit(events.TaskUndone(said), task)
     return said

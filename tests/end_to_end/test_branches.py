@@ -256,7 +256,7 @@ def test_a_repository_with_no_commit_and_a_task_called_main(project, model):
 def test_a_name_that_cannot_work_is_refused_before_any_model_call(project, model):
     project.queue(task("A"))
     project.git("symbolic-ref", "refs/heads/alias", "refs/heads/main")
-    for name in ("a b", "-x", "HEAD", "a..b/{id}", "main/{id}", "alias"):
+    for name in ("a b", "-x", "HEAD", "a..b/{id}", "main/{id}", "x/{ID}", "alias"):
         assert name in project.run("batch", f"--branch={name}", code=2).err
     assert "worktree" in project.run("batch", "--branch", "night", "--isolation", "inplace", code=2).err
     assert not model.requests

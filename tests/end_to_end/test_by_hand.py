@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.model import command, done, give_up, write
+from tests.harness.model import command, done, give_up, question, write
 from tests.harness.project import task
 
 pytestmark = pytest.mark.slow
@@ -45,6 +45,13 @@ def test_apply_after_done_still_gives_the_edits_with_the_held_work_under_them(pr
     project.run("apply", "B", code=2)
     project.run("undo", "B")
     assert not project.exists("b")
+
+
+def test_undo_says_that_it_has_cancelled_an_unfinished_task(project, model):
+    project.queue(task("A"))
+    model.on("A", question("Which?"))
+    project.run("batch", code=3)
+    assert "rooroo retry A" in project.run("undo", "A").out and project.statuses() == {"A": "cancelled"}
 
 
 def test_a_mistaken_done_can_be_undone(project):

@@ -109,4 +109,10 @@ def test_copies_and_binaries_are_left_out(root, put):
     put("AGENTS.md", "Be brief.\n")
     put(".clinerules", "Be brief.\r\n")
     put(".rooroo/rules/logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
-    assert rules_for(root, CODE).text == "# Rules from AGENTS.md\nBe brief."
+    assert rules_for(root, CODE) == ("# Rules from AGENTS.md\nBe brief.", [])
+
+
+def test_rules_in_mixed_encodings_are_not_dropped_silently(root, put):
+    put("AGENTS.md", b"Be brief.\n" + "Use tabs.\r\n".encode("utf-16-le"))
+    [warning] = rules_for(root, CODE).warnings
+    assert "AGENTS.md" in warning and "UTF-8" in warning
