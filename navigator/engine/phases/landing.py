@@ -107,6 +107,8 @@ async def commit(job: Job) -> Literal[Event.LANDED, Event.STALE, Event.CHANGED, 
     if await judging.next_gate(job, candidate):  # nothing lands that each gate has not passed, exactly as it is now
         return Event.STALE
     task.attempt.deferred_checks = [command for command in candidate.due.deferred if not task.passed(command)]
+    if task.attempt.deferred_checks:
+        job.save()  # first, so that a kill cannot leave the work landed and those checks forgotten
     held, hold = run.held_under(task), not all(map(task.passed, candidate.due.awaited))
     message = task.attempt.findings("hooks").commit_message or draft_message(candidate)
     try:
