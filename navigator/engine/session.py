@@ -204,7 +204,7 @@ async def _close(run: RunContext) -> None:
         await run.services.close()
         # The queue's error may be a new goal under a finished task's id, which the user has yet to rename.
         if run.stop.exit_code != 2 and QUEUE_ERROR not in run.stop.deferred:
-            run.board.queue.remove({task.id for task in run.board.tasks.values() if task.finished})
+            run.board.unqueue_finished()
     except (UserError, OSError) as error:
         run.stop.set_for(error)
 

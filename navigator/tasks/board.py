@@ -116,6 +116,14 @@ class Board:
         self._put(task)
         return task
 
+    def unqueue_finished(self) -> None:
+        """A new goal that has just been written under a finished task's id stays, for the user to rename."""
+        finished = {task.id: task.entry.goal for task in self.tasks.values() if task.finished}
+        entries = Queue(self.queue.path).read().entries if finished else []  # not `self.queue`: it may hold news
+        unread = (entry for entry in entries if entry != self.edits.get(entry.task_id))
+        reused = {entry.task_id for entry in unread if entry.goal != finished.get(entry.task_id)}
+        self.queue.remove(finished.keys() - reused)
+
     def archive_finished(self) -> None:
         """Keep in memory only the latest finished tasks, and those that unfinished ones are linked to."""
         ended = [task for task in self.tasks.values() if task.finished and not task.is_held]
