@@ -19,10 +19,11 @@ class Results(BaseModel):
     def add(self, name: str, outcome: Outcome) -> None:
         {"passed": self.passed, "failed": self.failed, "skipped": self.skipped}[outcome].append(name)
 
-    def __add__(self, other: "Results") -> "Results":
-        return Results(
-            passed=self.passed + other.passed,
-            failed=self.failed + other.failed,
-            skipped=self.skipped + other.skipped,
-            unfinished=self.unfinished or other.unfinished,
-        )
+
+def joined(parts: list[Results]) -> Results:
+    return Results(
+        passed=[name for part in parts for name in part.passed],
+        failed=[name for part in parts for name in part.failed],
+        skipped=[name for part in parts for name in part.skipped],
+        unfinished=any(part.unfinished for part in parts),
+    )

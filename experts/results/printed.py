@@ -15,7 +15,7 @@ _WORDS: dict[str, Outcome] = {
 # For each runner: the lines that count its tests, and those that name a failure.
 _SUMMARIES = {
     "pytest": (
-        r"^(?:=+ )?((?:\d+ \w+(?:, )?)+|no tests ran) in [\d.]+s(?: \(.*\))?(?: =+)?$",
+        r"^(?:=+ )?(\d+ \w+(?:, \d+ \w+)*|no tests ran) in [\d.]+s(?: \(.*\))?(?: =+)?$",
         r"^(?:FAILED|ERROR) (\S+\.\w+(?:::.+?)?)(?: - .*)?$",
     ),
     "jest": (r"^Tests: +(.*\d+ total)$", r"^  ● (?!Console$)(.+)$"),
@@ -51,12 +51,13 @@ def from_go(output: str) -> Results | None:
 
 def _go_lines(output: str) -> list[str]:
     """With -json, the same lines come wrapped in events, and those of several packages are mixed."""
-    by_package: dict[str, str] = {}
+    by_package: dict[str, list[str]] = {}
     for line in re.findall(r'^\{"Time".*', output, re.M):
         with suppress(ValueError, KeyError, TypeError):
             event = json.loads(line)
-            by_package[event["Package"]] = by_package.get(event["Package"], "") + event["Output"]
-    return ("".join(by_package.values()) or output).splitlines()
+            if isinstance(event["Output"], str):
+                by_package.setdefault(event["Package"], []).append(event["Output"])
+    return ("".join(map("".join, by_package.values())) or output).splitlines()
 
 
 def from_cargo(output: str) -> Results | None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from experts.results import printed
-from experts.results.outcomes import Results
+from experts.results.outcomes import Results, joined
 
 _HOOKS = Path(__file__).with_name("hooks")
 _LARGEST_REPORT = 200_000_000
@@ -36,7 +36,7 @@ class Recorder:
                     (junit if path.suffix == ".junit" else hooks).append(found)
         if not (parts := hooks or junit or printed.read(output)):
             return None
-        total = sum(parts, Results())
+        total = joined(parts)
         for names in (total.passed, total.failed, total.skipped):
             names[:] = mask("".join(f"{name}\0" for name in sorted(names))).split("\0")[:-1]
         return total
