@@ -242,6 +242,12 @@ def test_format_1_steps_still_say_that_a_reply_was_cut_off(expert):
     assert "Write less" in expert.told(0)
 
 
+def test_a_reply_over_the_size_limit_is_not_blamed_on_a_setting(expert):
+    expert.work(says("", stop="length", detail="The reply was over 100 characters long."), done())
+    told = expert.told(1)
+    assert "too long" in told and "over 100 characters" in told and "max_output_tokens" not in told
+
+
 def test_the_developers_fixed_prompt_is_under_1200_tokens(expert, monkeypatch):
     import tiktoken
 

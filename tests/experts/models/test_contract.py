@@ -566,3 +566,4 @@ def test_a_reply_past_the_limit_counts_as_cut_off(client, server, monkeypatch):
     server.play(Answer(words=["word "] * 100))
     reply = client.ask()
     assert (reply.stop, reply.message["content"], len(server.seen)) == ("length", "", 1)
+    assert "over 100 characters" in reply.detail
