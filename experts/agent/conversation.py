@@ -27,7 +27,7 @@ class Conversation:
         self.messages: list[Json] = []
         self.open_calls: dict[str, ToolCall] = {}  # asked for, with no result yet
         self.started: dict[str, Call | ProcessStarted] = {}  # the latest call or process step of each open call
-        self.call_failed = False  # a call in the latest reply has failed
+        self.call_failed = False  # a call in the latest reply has failed, or was sent back
         self.tokens = 0  # the size of the next request: the provider's last figure plus an estimate of the rest
         self.opening_tokens: int | None = None  # the size of this context's first request
         self._images: list[images.Image] = []  # nothing may come between the results of one reply's calls
@@ -47,7 +47,8 @@ class Conversation:
                 self.call_failed |= step.failed
                 self._add_text(f"{step.text}\n{step.warning}" if step.warning else step.text, step.call_id)
             case Refusal() | Answer() | Note() | MoreRules():
-                # The call that ended the turn is still open, and this is its result.
+                # This is the result of the call that ended the turn, or of one that a crash left open.
+                self.call_failed = True  # so a report later in that reply, written without this news, does not count
                 advice = step.advice if isinstance(step, Refusal) else ""
                 self._add_text(f"{step.text}\n{advice}" if advice else step.text, next(iter(self.open_calls), None))
         if isinstance(step, ToolResult | Note) and step.image:

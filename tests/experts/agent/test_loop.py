@@ -26,7 +26,7 @@ from experts.models.transports.errors import InvalidRequest
 from experts.models.transports.openai_format import body_for
 from experts.roles.catalog import Catalog
 from experts.sandbox.session import JOBS_ENDED
-from experts.steps import STEP, Answer, Briefing, Call, Ending, FreshContext, ModelReply, ToolResult
+from experts.steps import STEP, Answer, Briefing, Call, Ending, FreshContext, ModelReply, Note, ToolResult
 from experts.tools.tool import Result, StopWork, Tool
 from navigator.store.transcript import append_step, read_steps
 from tests.experts.bench import role
@@ -246,6 +246,17 @@ def test_a_reply_over_the_size_limit_is_not_blamed_on_a_setting(expert):
     expert.work(says("", stop="length", detail="The reply was over 100 characters long."), done())
     told = expert.told(1)
     assert "too long" in told and "over 100 characters" in told and "max_output_tokens" not in told
+
+
+def test_a_report_from_before_a_crash_does_not_pass_over_news_of_lost_edits(expert):
+    command = call("run_command", command="touch again").message
+    [started] = command["tool_calls"]
+    expert.record(ModelReply(message=command | {"tool_calls": [started, *done().message["tool_calls"]]}))
+    expert.record(Call(call_id=started["id"], tool="run_command", effect="execute"))
+    expert.record(Note(text="Some edits were lost."))
+    assert expert.work(question()).status == "NeedsClarification"
+    assert "Some edits were lost." in str(expert.requests[0].messages)
+    assert not (expert.bench.root / "again").exists()
 
 
 def test_the_developers_fixed_prompt_is_under_1200_tokens(expert, monkeypatch):
