@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from pathlib import Path
 from zlib import crc32
@@ -20,6 +21,7 @@ from experts.tools.syntax import syntax_note
 from experts.tools.tool import Result
 
 NO_CHANGE = "The edit changes nothing. Put the faulty line in `old`, and its correction in `new`."
+_STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
 class Change(BaseModel, coerce_numbers_to_str=True):
@@ -53,6 +55,7 @@ async def write_file(guard: PathGuard, call: WriteFile) -> Result:
     before = _current_bytes(guard.files.source(path), call.path)
     text = decode(before or b"") or Text("")
     refuse_placeholders(text.content, call.content)
+    _refuse_lost_bytes(text.content, call.content)
     guard.allow_change(path, text.content, call.content)
     after = text.encode(text.in_own_endings(call.content))
     if after == before:
@@ -68,6 +71,17 @@ async def write_file(guard: PathGuard, call: WriteFile) -> Result:
     guard.seen_in_part.discard(path)
     verb = "Created" if before is None else "Replaced"
     return Result(f"{verb} {call.path}.{notes}", edited=True, checksum=guard.seen[path])
+
+
+def _refuse_lost_bytes(before: str, after: str) -> None:
+    """A byte that cannot be decoded is shown as "?", and a model that copies its line would write that back."""
+    if not _STRAY_BYTE.search(before):
+        return
+    old = lines_of(before)
+    added = set(map(str.strip, lines_of(after))) - set(map(str.strip, old))
+    for number, line in enumerate(old, 1):
+        if _STRAY_BYTE.sub("?", line).strip() in added:
+            raise Mistake(f"Nothing was written: line {number} has bytes that show as `?`. Use edit_file around it.")
 
 
 def _lost_lines(before: str, after: str) -> str:

@@ -120,6 +120,17 @@ def test_impossible_writes_are_mistakes(bench, path, content):
         bench.call("write_file", path=path, content=content)
 
 
+@pytest.mark.parametrize("comment", ["# ファイル、テスト。".encode("shift_jis"), "# café ".encode() + b"\xff"])
+def test_a_rewrite_does_not_turn_unreadable_bytes_into_question_marks(bench, comment):
+    path = bench.put("a.rb", comment + b"\r\nx = 1\r\n")
+    shown = bench.call("read_file", path="a.rb").text
+    with pytest.raises(Mistake, match="line 1"):
+        bench.call("write_file", path="a.rb", content=shown.replace("x = 1", "x = 2"))
+    bench.call("edit_file", path="a.rb", old="x = 1", new="x = 2")
+    assert path.read_bytes() == comment + b"\r\nx = 2\r\n"
+    assert bench.call("write_file", path="a.rb", content="x = 3\n").edited
+
+
 def test_creating_and_deleting(bench):
     bench.call("write_file", path="a/b/__init__.py", content="")
     assert not bench.call("write_file", path="a/b/__init__.py", content="").edited
