@@ -60,7 +60,8 @@ class Metered(Layer):
             if not reply.usage.tokens:
                 return reply
             usage = self._priced(reply)
-            hold.settle(usage)
+            # An alias may lead to a model that is not listed yet. The default cap then counts the alias's own price.
+            hold.settle(usage, Usage(usd=self.facts.cost(reply)) if usage.usd is None else None)
         if prompt and usage.input_tokens:
             self._counted[request.task_id] = len(prompt), hash(prompt), usage.tokens
         return replace(reply, usage=usage)

@@ -2,6 +2,7 @@ import asyncio
 import json
 import random
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
@@ -194,3 +195,20 @@ def test_the_default_cap_sets_no_output_limit_on_a_free_model(direct, server):
     direct.options["prices"] = {"openai/scripted": {"input": 0, "output": 0}}
     direct.ask()
     assert "max_tokens" not in server.seen[0].body
+
+
+def test_the_default_cap_counts_an_unlisted_model_at_the_price_of_its_alias():
+    class BehindAnAlias(Provider):
+        async def complete(self, request):
+            return replace(await super().complete(request), model_version="not-listed-yet")
+
+    budget, provider = Budget(default_usd=2), BehindAnAlias()
+    model = Metered(provider, replace(PRICED, listed_as="gemini/gemini-pro-latest"), budget)
+
+    async def spend():
+        while True:
+            await model.complete(request())
+
+    with pytest.raises(BudgetReached):
+        asyncio.run(spend())
+    assert 1.5 < provider.billed.usd <= 2
