@@ -29,7 +29,7 @@ _LOGIN = re.compile(
       |[._](key|pass)|(?-i:[a-z]Pass))
       ["']?\ *([=:]\ *(?!true\b|false\b)\S|>[^<\s])
     | \b_(auth|authToken|password)"?\ +[^\s=] | <httpHeaders> | ^BUNDLE_(?!MIRROR)\w+__(COM|DEV|IO|NET|ORG):
-    | ^BUNDLE_\w+:\ *["']?[^\s:/"']+:[^\s/] | ://\S+/(t/[\w-]{20}|(?=[a-z]{0,19}\d)[a-z\d]{20})
+    | ^BUNDLE_\w+:\ *["']?[^\s:/"']+:[^\s/] | ://\S{1,500}/(t/[\w-]{20}|(?=[a-z]{0,19}\d)[a-z\d]{20})
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )

@@ -18,8 +18,8 @@ _SUMMARIES = {
         r"^(?:=+ )?(\d+ \w+(?:, \d+ \w+)*|no tests ran) in [\d.]+s(?: \(.*\))?(?: =+)?$",
         r"^(?:FAILED|ERROR) (\S+\.\w+(?:::.+?)?)(?: - .*)?$",
     ),
-    "jest": (r"^Tests: +(.*\d+ total)$", r"^  ● (?!Console$)(.+)$"),
-    "vitest": (r"^ +Tests  (\d+ \w+.* \(\d+\)|no tests)$", r"^ FAIL  (.+)$"),
+    "jest": (r"^Tests: +(\d.{0,200} total)$", r"^  ● (?!Console$)(.+)$"),
+    "vitest": (r"^ +Tests  (\d+ \w.{0,200} \(\d+\)|no tests)$", r"^ FAIL  (.+)$"),
     "mocha": (r"^  (\d+ passing \(\w+\)(?:\n  \d+ \w+)*)$", r"^  \d+\) (.+(?:\n {7,}\S.*)*):$"),
 }
 
