@@ -2,17 +2,16 @@
 
 import os
 import re
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from experts.paths import upwards
-from experts.sandbox import git_refs
+from experts.sandbox import folder_content, git_refs
+from experts.sandbox.folder_content import Content, File, Link
 
 _COPIED_FOLDERS = ("reftable", "info", "hooks")
 _LEFT_OUT = ("objects", "lfs", "modules", "worktrees", "logs", "rebase-merge", "rebase-apply", "sequencer", "rooroo")
-_ALTERNATES = "objects/info/alternates"
 
 
 @dataclass(frozen=True)
@@ -39,39 +38,31 @@ def find(start: Path) -> GitFolders | None:
     return GitFolders(top, Path(os.path.realpath(own)), Path(os.path.realpath(common)))
 
 
-def create(git: GitFolders, target: Path, more_objects: Path | None = None) -> None:
-    """Make `target` a git folder with the same HEAD, index and refs, which reads its objects from the real one."""
-    (target / "objects/info").mkdir(parents=True)
-    (target / "lfs").mkdir()  # git-lfs finds the real objects through the alternates file
+def create(git: GitFolders, target: Path) -> None:
+    folder_content.write(target, content_of(git))
+
+
+def content_of(git: GitFolders, more_objects: Path | None = None) -> Content:
+    """A git folder with the same HEAD, index and refs, which reads its objects from the real one."""
     stores = [git.common / "objects", *filter(None, [more_objects])]
-    (target / _ALTERNATES).write_bytes(b"".join(os.fsencode(store) + b"\n" for store in stores))
-    for entry in git.common.iterdir():
-        if entry.name == "refs":
-            git_refs.copy(git.common, target, (git.own / "HEAD").read_bytes())
-        elif entry.name == "shallow":
-            shutil.copyfile(entry, target / entry.name)
-        elif entry.name in _COPIED_FOLDERS and entry.is_dir():
-            copy(entry, target / entry.name)
-        elif entry.name not in _LEFT_OUT and entry.is_dir() and _has_entries(entry):
-            (target / entry.name).symlink_to(entry)
-    for file in (git.own / "HEAD", git.own / "index", *git.own.glob("sharedindex.*")):
-        with suppress(FileNotFoundError):
-            shutil.copy2(file, target / file.name)
+    alternates = File(b"".join(os.fsencode(store) + b"\n" for store in stores))
     # The real config may be a submodule's or a bare repository's.
-    config = re.sub(rb"(?im)^\s*worktree\s*=.*$", b"", (git.common / "config").read_bytes())
-    (target / "config").write_bytes(config + b"\n[core]\nbare = false\nsparseCheckout = false\n")
-
-
-def copy(source: Path, target: Path) -> None:
-    """Copy a git folder, or a folder of one, without locks and sample hooks."""
-    entries, skipped = list(os.scandir(source)), ".sample" if source.name == "hooks" else ".lock"
-    target.mkdir()
-    for entry in entries:
-        with suppress(FileNotFoundError, PermissionError):  # another git may be deleting it
-            if entry.is_dir(follow_symlinks=False):
-                copy(Path(entry), target / entry.name)
-            elif not entry.name.endswith(skipped):
-                shutil.copy2(entry, target / entry.name, follow_symlinks=False)
+    config = re.sub(rb"(?im)^[ \t]*worktree\s*=.*$", b"", (git.common / "config").read_bytes())
+    content: Content = {
+        "objects": {"info": {"alternates": alternates}},
+        "lfs": {},  # git-lfs finds the real objects through the alternates file
+        "config": File(config + b"\n[core]\nbare = false\nsparseCheckout = false\n"),
+        **git_refs.packed(git.common, (git.own / "HEAD").read_bytes()),
+    }
+    for entry in list(os.scandir(git.common)):
+        if entry.name in _COPIED_FOLDERS and entry.is_dir():
+            content[entry.name] = folder_content.read(entry.path, (".sample" if entry.name == "hooks" else ".lock",))
+        elif entry.name not in _LEFT_OUT and entry.is_dir() and _has_entries(Path(entry)):
+            content.setdefault(entry.name, Link(entry.path))
+    for file in (git.common / "shallow", git.own / "HEAD", git.own / "index", *git.own.glob("sharedindex.*")):
+        with suppress(FileNotFoundError):
+            content[file.name] = folder_content.read_file(file)
+    return content
 
 
 def _has_entries(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Copies a repository's refs into one file. A file for each, made anew for every command, is slow with hundreds."""
+"""Gathers a repository's refs in one file. A file for each, written for every command, is slow with hundreds."""
 
 import os
 import re
@@ -6,27 +6,28 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from experts.sandbox.folder_content import Content, File, put
+
 _PACKED = re.compile(rb"^([0-9a-f]{40,64}) (.+)$", re.MULTILINE)
 _ID = re.compile(rb"[0-9a-f]{40,64}")
 _IS_NO_REF = re.compile(rb"/\.|\.lock$|\s")
 
 
-def copy(source: Path, target: Path, head: bytes) -> None:
-    """Between two git folders. The branch that `head` names keeps its own file, since build scripts read that."""
-    loose = dict(_loose(os.fsencode(source), b"refs"))  # first, as git does, in case it is packing them right now
-    packed: dict[bytes, bytes] = {}
+def packed(git_dir: Path, head: bytes) -> Content:
+    """For a new git folder. The branch that `head` names keeps its own file, since build scripts read that."""
+    loose = dict(_loose(os.fsencode(git_dir), b"refs"))  # first, as git does, in case it is packing them right now
+    ids: dict[bytes, bytes] = {}
     with suppress(FileNotFoundError):
-        packed = {name: key for key, name in _PACKED.findall((source / "packed-refs").read_bytes())}
-    (target / "refs").mkdir()
-    for name, content in loose.items():
-        if _ID.fullmatch(content) and head.strip() != b"ref: " + name:
-            packed[name] = content
+        ids = {name: key for key, name in _PACKED.findall((git_dir / "packed-refs").read_bytes())}
+    content: Content = {"refs": {}}
+    for name, value in loose.items():
+        if _ID.fullmatch(value) and head.strip() != b"ref: " + name:
+            ids[name] = value
         else:
-            file = target / os.fsdecode(name)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content + b"\n")
-    if packed:
-        (target / "packed-refs").write_bytes(b"".join(b"%s %s\n" % (key, name) for name, key in packed.items()))
+            put(content, os.fsdecode(name), File(value + b"\n"))
+    if ids:
+        content["packed-refs"] = File(b"".join(b"%s %s\n" % (key, name) for name, key in ids.items()))
+    return content
 
 
 def _loose(git_dir: bytes, name: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -10,8 +10,9 @@ from experts.git_queries import git_output
 from experts.paths import is_below, is_in
 from experts.permissions.credentials import file_holds_login
 from experts.permissions.path_guard import HOME_FOLDERS, PathGuard
-from experts.sandbox import git_config, git_folder, hidden, policy
+from experts.sandbox import folder_content, git_config, git_folder, hidden, policy
 from experts.sandbox.confinement import Confinement
+from experts.sandbox.folder_content import File, write_file
 from experts.sandbox.git_folder import GitFolders
 from experts.sandbox.history import History, items
 from experts.sandbox.view import View
@@ -60,12 +61,9 @@ def lend_in_place(box: Confinement, git: GitFolders, history: History, is_expert
 def lend(
     box: Confinement, git: GitFolders, history: History, view: View | None, private: Path, is_expert: bool
 ) -> None:
-    """Make the git folder at `private`, and show it as the project's. Only a check or a hook may write in it."""
-    top, own = view.top if view else git.top, private / "git"
-    if view:
-        git_folder.copy(top / ".git", own)
-    else:
-        git_folder.create(git, own)
+    """Make the command's git folder, and show it as the project's. Only a check or a hook may write in it."""
+    top, own = (view.top, view.layers.git(is_expert)) if view else (git.top, private / "git")
+    folder_content.write(own, folder_content.read(top / ".git") if view else git_folder.content_of(git))
     covered = view.place if view else top  # what lies there is out of the command's sight
     if git.common != Path(os.path.realpath(covered / ".git")):
         box.hidden.append(git.common)
@@ -81,7 +79,7 @@ def lend(
     config = _settings_in((own / "config").read_bytes())
     if any(entry.startswith("include") for entry in config):
         config = items(own, "config", "--list", "-z", "--includes", f"--file={own / 'config'}")
-    _write_anew(own / "config", os.fsencode(git_config.rewrite(config, with_filters=not is_expert)))
+    write_file(own / "config", File(os.fsencode(git_config.rewrite(config, with_filters=not is_expert))))
     _lend_named_files(box, config)
     _mark_unchanged(box, history, own, top)
     stores = [history.store] if history.store else _stores(own / "objects")[1:]
@@ -93,7 +91,7 @@ def lend(
         history.top_up(source, own / "objects")
     else:
         show(git.common / "lfs/objects")
-    _write_anew(own / _ALTERNATES, b"".join(os.fsencode(show(store)) + b"\n" for store in stores))
+    write_file(own / _ALTERNATES, File(b"".join(os.fsencode(show(store)) + b"\n" for store in stores)))
     for link in [entry for entry in own.iterdir() if entry.is_symlink()]:  # such as git-crypt's keys
         link.unlink()
         if not is_expert:
@@ -109,12 +107,6 @@ def lend(
 def _settings_in(config: bytes) -> list[str]:
     """Without those of the files that it includes."""
     return items(Path("/nonexistent"), "config", "--list", "-z", "--file=-", feed=config)
-
-
-def _write_anew(file: Path, data: bytes) -> None:
-    """ext4 sends an overwritten file to the disk at once, which is wasted on one that lasts for a single command."""
-    file.unlink(missing_ok=True)
-    file.write_bytes(data)
 
 
 def _lend_submodules(box: Confinement, git: GitFolders, top: Path, own: Path) -> None:

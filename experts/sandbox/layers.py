@@ -2,6 +2,7 @@
 
 setup/   what the `setup` command added        task/    what the current task's own commands wrote
 once/    what one check or hook wrote          copies/  the copied paths, where there are no overlays
+git/     the git folders that commands see
 """
 
 import hashlib
@@ -47,6 +48,10 @@ class Layers:
 
     def upper(self, name: str, purpose: Purpose) -> Path:
         return self.scratch(name, purpose) / "upper"
+
+    def git(self, is_expert: bool) -> Path:
+        """A command's git folder. An agent keeps its own while a check runs."""
+        return self.folder / "git" / ("expert" if is_expert else "check")
 
     def copy(self, name: str) -> Path:
         return self.folder / "copies" / _key(name)

@@ -2,13 +2,12 @@
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from experts import disk
 from experts.errors import CopyVanished
-from experts.sandbox import git_folder, stand_ins
+from experts.sandbox import folder_content, git_folder, stand_ins
 from experts.sandbox.copies import remove
 from experts.sandbox.view import setup_owner_file
 from navigator.workspace.git import files, objects
@@ -142,12 +141,12 @@ class Slot:
     def show_origin(self) -> None:
         """Give the folder a new git folder of its own, with the user's HEAD and index, for commands to run there."""
         self.expect()
-        remove(self.top / ".git")
         if origin := self.origin:
             store = None if origin is self.repo else self.repo.common_dir / "objects"
-            git_folder.create(
-                git_folder.GitFolders(origin.top, origin.git_dir, origin.common_dir), self.top / ".git", store
-            )
+            real = git_folder.GitFolders(origin.top, origin.git_dir, origin.common_dir)
+            folder_content.write(self.top / ".git", git_folder.content_of(real, store))
+        else:
+            remove(self.top / ".git")
 
     def set_head(self, commit: str, staged: str | None = None, ref: str = "HEAD") -> None:
         """Like `show_origin`, with this branch at this commit. The index holds `staged`, or else the same as ours."""
@@ -155,8 +154,7 @@ class Slot:
         if self.origin is None:
             return
         private = self.top / ".git"
-        (private / "index").unlink(missing_ok=True)  # ext4 sends a file to the disk at once if it is overwritten
-        shutil.copy2(self._index, private / "index")
+        folder_content.write_file(private / "index", folder_content.read_file(self._index))
         if self.origin is not self.repo:  # the commit holds the files as they are on disk
             if converted := as_committed(self.repo, self.origin, self.git, commit, self.home):
                 commit = converted
@@ -170,8 +168,7 @@ class Slot:
         else:  # two processes fewer
             for name, text in {"HEAD": f"ref: {ref}\n", ref: f"{commit}\n"}.items():
                 files.make_room(private / name)
-                (private / name).unlink(missing_ok=True)
-                (private / name).write_bytes(os.fsencode(text))
+                folder_content.write_file(private / name, folder_content.File(os.fsencode(text)))
         if staged:
             git.run("read-tree", "--reset", "-i", staged)
 
