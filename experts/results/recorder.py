@@ -6,31 +6,41 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from experts.results import printed
 from experts.results.outcomes import Results, joined
 
 _HOOKS = Path(__file__).with_name("hooks")
+_PREFIX = "rooroo-results-"
+_INSTALLED_FROM = {
+    "node.cjs": "node.cjs",
+    "python/sitecustomize.py": "sitecustomize.py.txt",
+    "go/go": "shim.sh",
+    "cargo/cargo": "shim.sh",
+    "run.sh": "run.sh",  # last, since it marks the folder as complete
+}
 _LARGEST_REPORT = 200_000_000
 _SETS_PYTHONPATH = re.compile(
     r"(?:^\s*\(?|(?:&&|;) \()(?:cd [\w./-]+ && )?(?:\w+=[\w./:-]* +)*PYTHONPATH=(?=[\w./$\"'])"
 )
 
 
+@dataclass(frozen=True)
 class Recorder:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder  # the command must be able to read, write and run what is in it
+    hooks: Path  # the command must be able to read and run what is in it
+    folder: Path  # and to write its reports here
 
     def argv(self, shell: str, command: str) -> list[str]:
         # Setting it would switch Python's hook off.
-        command = _SETS_PYTHONPATH.sub(lambda start: f"{start[0]}{shlex.quote(str(self.folder))}/python:", command)
-        return ["/bin/sh", str(self.folder / "run.sh"), shell, "-c", "--", command]
+        command = _SETS_PYTHONPATH.sub(lambda start: f"{start[0]}{shlex.quote(str(self.hooks))}/python:", command)
+        return ["/bin/sh", f"{self.hooks}/run.sh", str(self.folder), shell, "-c", "--", command]
 
     def results(self, output: str, mask: Callable[[str], str]) -> Results | None:
         """From the best source that there is: the hooks, JUnit files, or the output. None if no runner was seen."""
         hooks, junit = list[Results](), list[Results]()
-        for path in self.folder.glob("reports/*"):
+        for path in self.folder.glob("*"):
             with suppress(OSError, ValueError):
                 if found := _read(path):
                     (junit if path.suffix == ".junit" else hooks).append(found)
@@ -42,21 +52,20 @@ class Recorder:
         return total
 
     def without_traces(self, output: str) -> str:
-        """Without the lines in which a runner says where it wrote our report."""
-        return "".join(line for line in output.splitlines(keepends=True) if self.folder.name not in line)
+        """Without the lines in which a runner says where it wrote our report, or names a hook in a traceback."""
+        return "".join(line for line in output.splitlines(keepends=True) if _PREFIX not in line)
 
 
 @contextmanager
 def recording(parent: Path) -> Iterator[Recorder]:
-    with tempfile.TemporaryDirectory(prefix="rooroo-results-", dir=parent, ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        for part in ("bin", "python", "reports"):
-            (folder / part).mkdir()
-        for hook in ("run.sh", "shim.sh", "node.cjs"):
-            shutil.copyfile(_HOOKS / hook, folder / hook)
-        shutil.copyfile(_HOOKS / "sitecustomize.py.txt", folder / "python/sitecustomize.py")
-        (folder / "shim.sh").chmod(0o700)
-        yield Recorder(folder)
+    """All commands with the same `parent` share the hooks, and each gets a new folder for its reports."""
+    hooks = parent.resolve() / f"{_PREFIX}hooks"
+    if not (hooks / "run.sh").exists():
+        for name, source in _INSTALLED_FROM.items():
+            (hooks / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(_HOOKS / source, hooks / name).chmod(0o700)
+    with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=hooks.parent, ignore_cleanup_errors=True) as name:
+        yield Recorder(hooks, Path(name))
 
 
 def _read(path: Path) -> Results | None:

@@ -225,6 +225,7 @@ class Shell(Launcher):
 
             def add_rules(box: Confinement) -> None:
                 box.writable += writable
+                box.readable += [recorder.hooks] if recorder else []
                 if order.is_hook:  # it runs from the user's checkout, and may find other scripts from there
                     box.readable.append(project_top(access.home.resolve()))
 

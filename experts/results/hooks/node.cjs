@@ -2,21 +2,22 @@
 const fs = require("fs");
 const path = require("path");
 
-const here = process.env.ROOROO_RESULTS;
+const results = process.env.ROOROO_RESULTS;
 const [, script = "", ...words] = process.argv;
 const has = (pattern) => words.some((word) => pattern.test(word));
 
 function reportFile(kind) {
   delete process.env.ROOROO_RESULTS;
-  const hooks = {
-    NODE_OPTIONS: `--require "${here}/node.cjs" `,
-    PATH: `${here}/bin:`,
-    PYTHONPATH: `${here}/python`,
-  };
-  for (const [name, hook] of Object.entries(hooks)) {
+  const hooks = [
+    ["NODE_OPTIONS", `--require "${__filename}" `],
+    ["PATH", `${__dirname}/go:`],
+    ["PATH", `${__dirname}/cargo:`],
+    ["PYTHONPATH", `${__dirname}/python`],
+  ];
+  for (const [name, hook] of hooks) {
     if (name in process.env) process.env[name] = process.env[name].replace(hook, "").replace(/^:/, "");
   }
-  return path.join(here, "reports", `${process.pid}.${kind}`);
+  return path.join(results, `${process.pid}.${kind}`);
 }
 
 // jest and vitest write the same JSON. Its paths are absolute, so the folder is noted beside it.
@@ -53,9 +54,9 @@ function listenToNode() {
   process.on("exit", () => fs.writeFileSync(file, JSON.stringify(tests)));
 }
 
-if (here && process.execArgv.includes("--test")) {
+if (results && process.execArgv.includes("--test")) {
   listenToNode();
-} else if (here && !has(/^--(output-?[fF]ile|json$|version$|help$)/)) {
+} else if (results && !has(/^--(output-?[fF]ile|json$|version$|help$)/)) {
   if (/\/(jest(\.js)?|react-scripts\/scripts\/test(\.js)?)$/.test(script)) {
     askForJson((file) => ["--json", `--outputFile=${file}`]);
   } else if (/\/vitest(\.mjs)?$/.test(script) && !has(/^(bench|list|init)$/)) {

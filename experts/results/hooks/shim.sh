@@ -1,10 +1,13 @@
 #!/bin/sh
 # Stands in for go and cargo: has `test` name every test, and keeps a copy of what it prints.
 program=${0##*/}
-here=${0%/bin/*}
+hooks=${0%/*/*}
+results=${ROOROO_RESULTS-}
 eval "real=\$ROOROO_REAL_$program"
-case $PATH in *"$here/bin:"*) PATH=${PATH%%"$here/bin:"*}${PATH#*"$here/bin:"} ;; esac
-[ -n "${ROOROO_RESULTS-}" ] || exec "$real" "$@"
+for shim in "$hooks/go:" "$hooks/cargo:"; do
+    case $PATH in *"$shim"*) PATH=${PATH%%"$shim"*}${PATH#*"$shim"} ;; esac
+done
+[ -n "$results" ] || exec "$real" "$@"
 
 subcommand=
 for word; do
@@ -40,4 +43,4 @@ mark="rooroo-$$-exit-"
     case $line in *"$mark"*) printf %s "${line%"$mark"*}" && exit "${line##*"$mark"}" ;; esac
     printf '%s\n' "$line" >&3
     case "$quiet $line" in "yes === "* | "yes "*"--- PASS: "*) ;; *) printf '%s\n' "$line" ;; esac
-done 3>>"$here/reports/$$.$program"
+done 3>>"$results/$$.$program"

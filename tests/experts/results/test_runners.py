@@ -159,4 +159,4 @@ def test_the_projects_own_start_up_file_still_loads(check):
 
 
 def test_an_old_report_or_a_link_is_not_read(check):
-    assert check("sh", JUNIT, 'ln -s "$PWD/sample.xml" "$ROOROO_RESULTS/reports/a.junit"').tests is None
+    assert check("sh", JUNIT, 'ln -s "$PWD/sample.xml" "$ROOROO_RESULTS/a.junit"').tests is None
