@@ -1,6 +1,5 @@
 """Writes that survive a crash at any instant."""
 
-import glob
 import os
 import stat
 import threading
@@ -57,10 +56,13 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes) -> bool:
     return True
 
 
-def drop_drafts(path: Path) -> None:
-    """Delete the temporary files that a killed replace() of this path left behind."""
-    for draft in path.parent.glob(f".{glob.escape(path.name[:50])}.*rooroo-draft"):
-        draft.unlink(missing_ok=True)
+def drop_drafts(*paths: Path) -> None:
+    """Delete the temporary files that a killed replace() of these paths left behind."""
+    shortened = {(path.parent, path.name[:50]) for path in paths}
+    for folder in {folder for folder, _ in shortened}:
+        for draft in folder.glob(".*.rooroo-draft"):
+            if (folder, draft.name[1:].rsplit(".", 2)[0]) in shortened:
+                draft.unlink(missing_ok=True)
 
 
 def append(path: Path, data: bytes, sync: bool = True) -> None:

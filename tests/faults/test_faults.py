@@ -19,6 +19,13 @@ def test_a_night_survives_kills_and_a_full_disk(isolation):
     trials.killed_at_random(isolation, 1, seconds)
 
 
+def test_a_landing_that_is_killed_half_way_leaves_no_draft_in_the_users_folder():
+    with trials.fresh_night("copy") as night:
+        night.start(partial(injection.kill_before_renaming, f"{night.project.root}/alpha.txt")).wait(-9)
+        assert list(night.project.root.glob(".alpha.txt.*"))
+        night.finish_and_verify()
+
+
 @pytest.mark.parametrize("isolation", ["worktree", "copy", "inplace"])
 def test_a_write_that_is_killed_half_way_leaves_no_draft(isolation):
     with trials.fresh_night(isolation) as night:

@@ -120,6 +120,7 @@ def settle(root: Path) -> None:
         return
     log = EditLog(root, (root / _WRITING).read_text())
     steps = {path: steps[0] for path, steps in log.steps.items()}
+    files.drop_drafts(root, steps)
     now = {path: files.read(root, path) for path in steps}
     halfway = {path for path, step in steps.items() if _is_halfway(now[path], *step)}
     if not steps or halfway or any(now[path] == before for path, (before, _) in steps.items()):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -86,6 +86,7 @@ def delete(root: Path, path: str, keep: Path | None = None) -> None:
 
 def write(root: Path, versions: Mapping[str, Version | None], permissions: Mapping[str, int] | None = None) -> None:
     """`permissions` are for files that are made anew. The others keep theirs."""
+    drop_drafts(root, versions)
     for path in [path for path, version in versions.items() if version is None]:
         delete(root, path)
     for path, version in versions.items():
@@ -104,6 +105,11 @@ def write(root: Path, versions: Mapping[str, Version | None], permissions: Mappi
         if mode_of(file) != version.mode:
             bits = stat.S_IMODE(file.stat().st_mode)
             file.chmod(bits | (bits & 0o444) >> 2 if version.mode == EXECUTABLE else bits & ~0o111)
+
+
+def drop_drafts(root: Path, paths: Iterable[str]) -> None:
+    """Those that a killed `write` has left."""
+    disk.drop_drafts(*(root / path for path in paths))
 
 
 def marked(ours: bytes | None, theirs: bytes | None) -> bytes:
