@@ -38,8 +38,9 @@ def lend(
     users = "checks" if purpose != "expert" else "examiners" if access.is_blind else "experts"
     with suppress(OSError):  # with a read-only home folder, tools do without a cache
         private_folder("cache")
-        (download_cache(guard.home) / users).mkdir(parents=True, exist_ok=True)
-        shared = folder = (download_cache(guard.home) / users).resolve()
+        cache = download_cache(guard.home) / users
+        cache.mkdir(parents=True, exist_ok=True)
+        shared = folder = cache.resolve()
         if purpose == "expert" or access.fills_cache:
             box.writable.append(shared)
         elif not any(shared.iterdir()):

@@ -38,12 +38,8 @@ def find(start: Path) -> GitFolders | None:
     return GitFolders(top, Path(os.path.realpath(own)), Path(os.path.realpath(common)))
 
 
-def create(git: GitFolders, target: Path) -> None:
-    folder_content.write(target, content_of(git))
-
-
-def content_of(git: GitFolders, more_objects: Path | None = None) -> Content:
-    """A git folder with the same HEAD, index and refs, which reads its objects from the real one."""
+def create(git: GitFolders, target: Path, more_objects: Path | None = None) -> None:
+    """Make `target` a git folder with the same HEAD, index and refs, which reads its objects from the real one."""
     stores = [git.common / "objects", *filter(None, [more_objects])]
     alternates = File(b"".join(os.fsencode(store) + b"\n" for store in stores))
     # The real config may be a submodule's or a bare repository's.
@@ -62,7 +58,7 @@ def content_of(git: GitFolders, more_objects: Path | None = None) -> Content:
     for file in (git.common / "shallow", git.own / "HEAD", git.own / "index", *git.own.glob("sharedindex.*")):
         with suppress(FileNotFoundError):
             content[file.name] = folder_content.read_file(file)
-    return content
+    folder_content.write(target, content)
 
 
 def _has_entries(folder: Path) -> bool:

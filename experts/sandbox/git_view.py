@@ -63,7 +63,10 @@ def lend(
 ) -> None:
     """Make the command's git folder, and show it as the project's. Only a check or a hook may write in it."""
     top, own = (view.top, view.layers.git(is_expert)) if view else (git.top, private / "git")
-    folder_content.write(own, folder_content.read(top / ".git") if view else git_folder.content_of(git))
+    if view:
+        folder_content.write(own, folder_content.read(top / ".git"))
+    else:
+        git_folder.create(git, own)
     covered = view.place if view else top  # what lies there is out of the command's sight
     if git.common != Path(os.path.realpath(covered / ".git")):
         box.hidden.append(git.common)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from experts.errors import Mistake
+from experts.paths import name_in
 from experts.permissions.files import Entry, Files
 from experts.sandbox import copies
 from experts.sandbox.untracked import folders_above
@@ -89,8 +90,8 @@ class LentFiles(Files):
             copies.put_into(layer, name.removeprefix(f"{lent}/"), path)  # or commands would see their older version
 
     def _name(self, path: Path) -> str | None:
-        text, top = f"{path}/", f"{self._top}/"
-        return text.removeprefix(top).rstrip("/") if text.startswith(top) else None
+        name = name_in(self._top, path)
+        return "" if name == "." else name
 
     def _lent_at(self, name: str) -> str | None:
         """The lent path that is or holds this one."""

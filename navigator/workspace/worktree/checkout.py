@@ -144,7 +144,7 @@ class Slot:
         if origin := self.origin:
             store = None if origin is self.repo else self.repo.common_dir / "objects"
             real = git_folder.GitFolders(origin.top, origin.git_dir, origin.common_dir)
-            folder_content.write(self.top / ".git", git_folder.content_of(real, store))
+            git_folder.create(real, self.top / ".git", store)
         else:
             remove(self.top / ".git")
 
