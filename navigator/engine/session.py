@@ -107,7 +107,7 @@ async def _carry_out(engine: Engine, intake: Intake | None) -> Summary:
     except Exception as error:
         _log.exception("run stopped")
         run.stop.set_for(error)
-        if isinstance(error, OSError):  # its advice is a bare `rooroo resume`, even before the first task
+        if isinstance(error, OSError):  # a bare `rooroo resume` can then go on, even before the first task
             runner.scope.keep_flags()
     await _close(run)
     if run.stop.bug and os.environ.get("ROOROO_DEBUG"):

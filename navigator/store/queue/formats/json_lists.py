@@ -94,7 +94,7 @@ def github_issues(objects: Objects) -> TaskList | None:
 
 
 def separate_repositories(items: list[ListItem], entry_of: Callable[[str], Entry | None]) -> None:
-    """Issue 7 of the first repository seen is issue-7. The id of any other's includes a hash of its address."""
+    """In the first repository seen, an id is issue-NUMBER. In any other, it includes a hash of the address."""
     owners: dict[str, str] = {}
     for item in items:
         if not (url := (item.issue_url or "").lower()):
